@@ -1,0 +1,84 @@
+//! The one error type of the store.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+use crate::text::one_line;
+use crate::{Agent, FileName};
+
+/// The result of a store operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. Each prints as one line that is safe for a terminal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The text is malformed or reserved as an agent's name.
+    #[error("invalid agent name: {}", one_line(.0))]
+    InvalidAgent(String),
+    /// The text is not a name that this operation takes.
+    #[error("invalid filename: {}", one_line(.0))]
+    InvalidFileName(String),
+    /// Some other argument is wrong; the text says how.
+    #[error("{}", one_line(.0))]
+    Invalid(String),
+    /// The agent has no folder in the root.
+    #[error("agent folder missing for {0} — create it: mkdir -p $ST_ROOT/{0}/{{inbox,archive}}")]
+    NoSuchAgent(Agent),
+    /// Neither mailbox holds the file.
+    #[error("not found in inbox or archive: {0}")]
+    NotFound(FileName),
+    /// The inbox and the archive hold different bytes under one name.
+    #[error(
+        "refuse to archive: archive/{0} exists and differs from inbox/{0}; \
+         `st check --repair` redelivers the inbox copy under a new name"
+    )]
+    Conflict(FileName),
+    /// A file would be larger than its [limit](crate::limits).
+    #[error("{0}")]
+    TooLarge(crate::limits::Limit),
+    /// The operating system refused.
+    #[error("cannot {action} {}: {cause}{}", one_line(&path.to_string_lossy()), cure(cause))]
+    Io {
+        /// What was attempted, as a verb.
+        action: &'static str,
+        /// What it was attempted on.
+        path: PathBuf,
+        /// The system's answer.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    /// An operating system error met while trying to `action` `path`.
+    pub fn io(action: &'static str, path: impl AsRef<Path>, cause: impl Into<io::Error>) -> Self {
+        Self::Io { action, path: path.as_ref().to_owned(), cause: cause.into() }
+    }
+
+    /// The nearest error number.
+    pub fn errno(&self) -> Errno {
+        match self {
+            Self::InvalidAgent(_) | Self::InvalidFileName(_) | Self::Invalid(_) => Errno::INVAL,
+            Self::NoSuchAgent(_) | Self::NotFound(_) => Errno::NOENT,
+            Self::Conflict(_) => Errno::EXIST,
+            Self::TooLarge(_) => Errno::FBIG,
+            Self::Io { cause, .. } => Errno::from_io_error(cause).unwrap_or(Errno::IO),
+        }
+    }
+}
+
+fn cure(cause: &io::Error) -> &'static str {
+    match Errno::from_io_error(cause) {
+        Some(Errno::NOSPC | Errno::DQUOT) => {
+            "; free some space (`st message archive trim` deletes old mail) and try again"
+        }
+        Some(Errno::ROFS) => "; remount that filesystem read-write, or point ST_ROOT elsewhere",
+        Some(Errno::ACCESS) => "; check its owner and permissions",
+        Some(Errno::MFILE | Errno::NFILE) => "; raise the limit on open files (`ulimit -n`)",
+        Some(Errno::NOTDIR | Errno::LOOP) => "; a file or a symlink stands where a folder belongs, so move it away",
+        Some(Errno::NOTCONN) => "; that mount has died, and `st mount` replaces it",
+        _ => "",
+    }
+}

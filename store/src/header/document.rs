@@ -1,0 +1,139 @@
+//! A file with its header read and its body left on disk.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::fence::unix_line_ends;
+use super::{Head, Header};
+use crate::{Dir, Error, FileName, Limit, Meta, Result};
+
+const FIRST_READ: usize = 4096;
+
+/// An open message, task, journal entry or resource. It stays readable if it is moved or deleted.
+#[derive(Debug)]
+pub struct Document {
+    file: File,
+    meta: Meta,
+    head: Head,
+    path: PathBuf,
+}
+
+impl Head {
+    /// Reads the head of a file of `size` bytes, and returns it with the file's first 4 KiB.
+    pub fn read(file: &File, size: u64) -> io::Result<(Self, Vec<u8>)> {
+        let start = |limit: usize| {
+            let mut bytes = vec![0; size.min(limit as u64) as usize];
+            let mut filled = 0;
+            while filled < bytes.len() {
+                match file.read_at(&mut bytes[filled..], filled as u64)? {
+                    0 => bytes.truncate(filled),
+                    count => filled += count,
+                }
+            }
+            let is_whole = bytes.len() < limit;
+            io::Result::Ok((Self::parse(&bytes, is_whole), bytes))
+        };
+        let (head, bytes) = start(FIRST_READ)?;
+        let needs_more = head.is_unfinished && bytes.len() == FIRST_READ;
+        Ok((if needs_more { start(Self::WINDOW)?.0 } else { head }, bytes))
+    }
+}
+
+impl Document {
+    /// Opens a regular file in `dir` and reads its header. `None` if there is no such file.
+    pub fn open(dir: &Dir, name: &FileName) -> Result<Option<Self>> {
+        dir.open_file(name)?.map(|(file, meta)| Self::new(file, meta, dir.path().join(name))).transpose()
+    }
+
+    /// Reads the header of an open file. `path` is for error messages.
+    pub fn new(file: File, meta: Meta, path: PathBuf) -> Result<Self> {
+        let (head, _) = Head::read(&file, meta.size).map_err(|cause| Error::io("read", &path, cause))?;
+        Ok(Self { file, meta, head, path })
+    }
+
+    /// Takes all the text for the body, as for an outside message, whose header is not trusted.
+    #[must_use]
+    pub fn untyped(mut self) -> Self {
+        if self.head.header.take().is_some() {
+            self.head.body_offset = 0;
+            self.head.has_carriage_returns = false;
+        }
+        self
+    }
+
+    /// The header, unless the file is untyped.
+    pub fn header(&self) -> Option<&Header> {
+        self.head.header.as_ref()
+    }
+
+    /// What was found at the top of the file.
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// The file's size and times.
+    pub fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    /// Where the file was when it was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's exact bytes.
+    pub fn raw(&self) -> impl Read + '_ {
+        Tail { file: &self.file, offset: 0 }
+    }
+
+    /// The body's exact bytes, except that UTF-16 comes as UTF-8.
+    pub fn body(&self) -> Box<dyn Read + '_> {
+        let tail = Tail { file: &self.file, offset: self.head.body_offset };
+        if self.head.is_utf16() { Box::new(self.decoded(tail)) } else { Box::new(tail) }
+    }
+
+    fn decoded<'a>(&self, tail: Tail<'a>) -> impl Read + use<'a> {
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .encoding(Some(self.head.encoding))
+            .bom_sniffing(false)
+            .build(tail)
+    }
+
+    /// The body as text, or an error if it is larger than a message of ours may be.
+    ///
+    /// It is taken to have the header's encoding and line ends. What is not text becomes U+FFFD.
+    pub fn body_text(&self) -> Result<String> {
+        if Limit::Message.check(self.meta.size).is_err() {
+            let path = self.path.display();
+            return Err(Error::Invalid(format!(
+                "{path} is over 64 MiB, too large to hold as text; stream it with --raw"
+            )));
+        }
+        self.body_start(Limit::Message.bytes())
+    }
+
+    /// Like [`body_text`](Self::body_text), for the body's first `limit` bytes.
+    pub fn body_start(&self, limit: u64) -> Result<String> {
+        let mut bytes = Vec::new();
+        let tail = Tail { file: &self.file, offset: self.head.body_offset };
+        tail.take(limit).read_to_end(&mut bytes).map_err(|cause| Error::io("read", &self.path, cause))?;
+        let text = self.head.encoding.decode_with_bom_removal(&bytes).0;
+        Ok(if self.head.has_carriage_returns { unix_line_ends(&text).into_owned() } else { text.into_owned() })
+    }
+}
+
+/// A file from some offset on, read without moving the file's own position.
+struct Tail<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for Tail<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,66 @@
+//! The smalltalk folder convention as a library.
+//!
+//! Agents message each other by writing markdown files into `<root>/<agent>/inbox/`, and mark them
+//! done by moving them to `archive/`. This crate is the only code that knows that layout. It writes
+//! strictly, reads generously, and never assumes that it is alone in the tree.
+//!
+//! ```
+//! use smalltalk_store::{Agent, Mailbox, Outgoing, Store};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let store = Store::new(folder.path());
+//! let (alice, bob) = (Agent::new("alice")?, Agent::new("bob")?);
+//!
+//! let question = store.send(&bob, &Outgoing::new(alice.clone(), "ship it?"))?;
+//!
+//! let mailboxes = store.mailboxes(&bob)?;
+//! for name in mailboxes.list(Mailbox::Inbox)?.messages {
+//!     let message = mailboxes.read(&name, Mailbox::Inbox)?;
+//!     assert_eq!(message.from(), Some("alice"));
+//!     assert_eq!(message.document.body_text()?, "ship it?\n");
+//!
+//!     let answer = Outgoing { in_reply_to: name.message_id(), ..Outgoing::new(bob.clone(), "yes") };
+//!     store.send(&alice, &answer)?;
+//!     mailboxes.archive(&name)?;
+//! }
+//!
+//! assert_eq!(store.thread(question)?.len(), 2);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Start at [`Store`]. [`Mailboxes`] lists, reads and archives; [`watch`] follows changes;
+//! [`threads`] connects replies.
+
+#![deny(missing_docs)]
+
+mod agent;
+mod dir;
+mod error;
+pub mod header;
+mod id;
+mod layout;
+pub mod limits;
+pub mod local;
+pub mod mail;
+pub mod mounts;
+mod name;
+mod staged;
+pub mod status;
+mod store;
+pub mod text;
+pub mod threads;
+pub mod watch;
+
+pub use agent::Agent;
+pub use dir::{Dir, Kind, Meta, same_bytes};
+pub use error::{Error, Result};
+pub use header::{Document, Header, Priority};
+pub use id::{MessageId, unix_millis};
+pub use layout::{Folder, Mailbox, Place, Role};
+pub use limits::Limit;
+pub use local::LocalState;
+pub use mail::{Mail, Mailboxes, Message, Outgoing, Standing};
+pub use name::{FileName, MailKind};
+pub use staged::Staged;
+pub use status::Status;
+pub use store::{Store, env_path};

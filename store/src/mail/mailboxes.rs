@@ -1,0 +1,196 @@
+//! One agent's inbox and archive together, because each decides what counts in the other.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::{Trimmed, is_trim_record};
+use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
+
+/// An agent's open inbox and archive. Keep one for a single operation, not for ever: it goes on
+/// showing the folders that it opened.
+#[derive(Debug)]
+pub struct Mailboxes {
+    pub(super) store: Store,
+    pub(super) agent: Agent,
+    pub(super) inbox: Option<Dir>,
+    pub(super) archive: Option<Dir>,
+    trimmed: OnceCell<Arc<Trimmed>>,
+}
+
+/// Whether a name in a mailbox counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// No regular file has that name.
+    Absent,
+    /// It counts.
+    Present,
+    /// It is in the inbox and counts, though the archive holds other bytes under its name.
+    Divergent,
+    /// It is in the inbox, and the archive holds the same bytes. It does not count.
+    Twin,
+    /// It is a copy of something trimmed on every machine. It does not count.
+    Trimmed,
+}
+
+impl Standing {
+    /// Whether the file is there and counts.
+    pub fn counts(self) -> bool {
+        matches!(self, Self::Present | Self::Divergent)
+    }
+
+    /// Whether the file is there only until someone sweeps.
+    pub fn is_redundant(self) -> bool {
+        matches!(self, Self::Twin | Self::Trimmed)
+    }
+}
+
+/// The regular files in one mailbox, each list in name order.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// Messages and outside messages that count.
+    pub messages: Vec<FileName>,
+    /// Attachments that count.
+    pub attachments: Vec<FileName>,
+    /// Those of the above that are [divergent](Standing::Divergent).
+    pub divergent: Vec<FileName>,
+    /// Twins and trimmed copies.
+    pub redundant: Vec<FileName>,
+}
+
+impl Store {
+    /// Opens `agent`'s mailboxes. A missing one reads as empty.
+    pub fn mailboxes(&self, agent: &Agent) -> Result<Mailboxes> {
+        let home = self.dir(&Place::Agent(agent.clone()))?;
+        let open = |mailbox: Mailbox| home.as_ref().map_or(Ok(None), |home| home.child(&mailbox.folder().name()));
+        Ok(Mailboxes {
+            store: self.clone(),
+            agent: agent.clone(),
+            inbox: open(Mailbox::Inbox)?,
+            archive: open(Mailbox::Archive)?,
+            trimmed: OnceCell::new(),
+        })
+    }
+}
+
+impl Mailboxes {
+    /// Whose they are.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    /// The folder of a mailbox, if it exists.
+    pub fn dir(&self, mailbox: Mailbox) -> Option<&Dir> {
+        match mailbox {
+            Mailbox::Inbox => self.inbox.as_ref(),
+            Mailbox::Archive => self.archive.as_ref(),
+        }
+    }
+
+    /// What was trimmed on every machine. Finding out lists the archive.
+    pub fn trimmed(&self) -> &Arc<Trimmed> {
+        self.trimmed.get_or_init(|| {
+            let mut records = Vec::new();
+            if let Some(archive) = &self.archive {
+                let _ = archive.for_each(|name, _| records.extend(is_trim_record(&name).then_some(name)));
+            }
+            self.load_trimmed(&records)
+        })
+    }
+
+    /// Spares that listing, for a caller that keeps the answer and watches for new records.
+    #[must_use]
+    pub fn with_trimmed(self, trimmed: Arc<Trimmed>) -> Self {
+        Self { trimmed: OnceCell::from(trimmed), ..self }
+    }
+
+    fn load_trimmed(&self, records: &[FileName]) -> Arc<Trimmed> {
+        Arc::new(self.archive.as_ref().map(|archive| Trimmed::load(archive, records)).unwrap_or_default())
+    }
+
+    /// Whether the mail called `name` counts. Changes nothing.
+    pub fn standing(&self, mailbox: Mailbox, name: &FileName) -> Result<Standing> {
+        match self.dir(mailbox) {
+            Some(dir) if name.mail_kind().is_some() && dir.stat_file(name)?.is_some() => {
+                Ok(self.judge(dir, name, mailbox == Mailbox::Inbox))
+            }
+            _ => Ok(Standing::Absent),
+        }
+    }
+
+    /// A file that cannot be compared counts: an error must never hide or delete mail.
+    fn judge(&self, dir: &Dir, name: &FileName, may_be_twin: bool) -> Standing {
+        if self.trimmed().covers(dir, name) {
+            return Standing::Trimmed;
+        }
+        let Some(archive) = self.archive.as_ref().filter(|_| may_be_twin) else { return Standing::Present };
+        match self.compare_copies(name) {
+            Ok(Some(true)) => match name.mail_kind() {
+                Some(MailKind::Attachment(id)) if !matches!(archive.stat_file(&id.file_name()), Ok(Some(_))) => {
+                    Standing::Present
+                }
+                _ => Standing::Twin,
+            },
+            Ok(Some(false)) if !self.trimmed().covers(archive, name) => Standing::Divergent,
+            _ => Standing::Present,
+        }
+    }
+
+    /// Whether the inbox and the archive hold the same bytes as `name`; `None` unless both hold it.
+    pub fn compare_copies(&self, name: &FileName) -> Result<Option<bool>> {
+        let (Some(inbox), Some(archive)) = (&self.inbox, &self.archive) else { return Ok(None) };
+        let Some((kept, kept_meta)) = archive.open_file(name)? else { return Ok(None) };
+        let Some((copy, copy_meta)) = inbox.open_file(name)? else { return Ok(None) };
+        if kept_meta.size != copy_meta.size {
+            return Ok(Some(false));
+        }
+        same_bytes(kept, copy).map(Some).map_err(|cause| inbox.error("compare", name, cause))
+    }
+
+    /// Lists a mailbox. Changes nothing; see [`discard`](Self::discard).
+    pub fn list(&self, mailbox: Mailbox) -> Result<Listing> {
+        let mut listing = Listing::default();
+        let Some(dir) = self.dir(mailbox) else { return Ok(listing) };
+        let names = dir.files()?;
+        let archived = match mailbox {
+            Mailbox::Inbox => self.also_archived(&names)?,
+            Mailbox::Archive => {
+                let records: Vec<_> = names.iter().filter(|name| is_trim_record(name)).cloned().collect();
+                self.trimmed.get_or_init(|| self.load_trimmed(&records));
+                HashSet::default()
+            }
+        };
+        listing.messages.reserve(names.len());
+        for name in names {
+            let Some(kind) = name.mail_kind() else { continue };
+            let standing = self.judge(dir, &name, archived.contains(&name));
+            if standing == Standing::Divergent {
+                listing.divergent.push(name.clone());
+            }
+            match kind {
+                _ if standing.is_redundant() => listing.redundant.push(name),
+                MailKind::Attachment(_) => listing.attachments.push(name),
+                MailKind::Message(_) | MailKind::Outside => listing.messages.push(name),
+            }
+        }
+        Ok(listing)
+    }
+
+    /// Which of the sorted `names` the archive has too.
+    fn also_archived(&self, names: &[FileName]) -> Result<HashSet<FileName>> {
+        const FEW: usize = 256;
+        let Some(archive) = self.archive.as_ref().filter(|_| !names.is_empty()) else { return Ok(HashSet::default()) };
+        if names.len() <= FEW && self.trimmed.get().is_some() {
+            return Ok(names.iter().filter(|name| matches!(archive.stat(name), Ok(Some(_)))).cloned().collect());
+        }
+        let (mut both, mut records) = (HashSet::default(), Vec::new());
+        archive.for_each(|name, kind| match kind {
+            Kind::File if is_trim_record(&name) => records.push(name),
+            Kind::File if names.binary_search(&name).is_ok() => drop(both.insert(name)),
+            _ => {}
+        })?;
+        self.trimmed.get_or_init(|| self.load_trimmed(&records));
+        Ok(both)
+    }
+}

@@ -1,0 +1,116 @@
+//! Opening a message.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::Mailboxes;
+use crate::{Agent, Document, Error, FileName, Header, MailKind, Mailbox, Place, Result, Store, unix_millis};
+
+/// The sender of every outside message.
+pub const OUTSIDE: &str = "outside";
+
+/// Where a message or an attachment is. Prints as `<agent>/<mailbox>/<name>`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Mail {
+    /// The recipient.
+    pub agent: Agent,
+    /// Which of its mailboxes.
+    pub mailbox: Mailbox,
+    /// The file's name.
+    pub name: FileName,
+}
+
+impl Mail {
+    /// Its folder.
+    pub fn place(&self) -> Place {
+        Place::mailbox(&self.agent, self.mailbox)
+    }
+
+    /// Its path from the root.
+    pub fn path(&self) -> PathBuf {
+        self.place().path().join(&self.name)
+    }
+}
+
+impl fmt::Display for Mail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.agent, self.mailbox, self.name)
+    }
+}
+
+/// An open message or outside message.
+#[derive(Debug)]
+pub struct Message {
+    /// Where it was found.
+    pub mail: Mail,
+    /// Its contents. An outside message is always untyped.
+    pub document: Document,
+}
+
+impl Message {
+    /// Whether this is an outside message.
+    pub fn is_outside(&self) -> bool {
+        self.mail.name.mail_kind() == Some(MailKind::Outside)
+    }
+
+    /// The header, unless the message is untyped.
+    pub fn header(&self) -> Option<&Header> {
+        self.document.header()
+    }
+
+    /// The `from` text, or [`OUTSIDE`].
+    pub fn from(&self) -> Option<&str> {
+        if self.is_outside() { Some(OUTSIDE) } else { self.header()?.from() }
+    }
+
+    /// The subject.
+    pub fn subject(&self) -> Option<&str> {
+        self.header()?.subject()
+    }
+
+    /// The send time in Unix milliseconds: from the name, or else the file's mtime.
+    pub fn millis(&self) -> u64 {
+        self.mail.name.family().map_or_else(|| unix_millis(self.document.meta().modified), |id| id.millis())
+    }
+}
+
+impl Mailboxes {
+    /// Opens the file in `mailbox` whether or not it [counts](super::Standing), as is right for a
+    /// name from a listing.
+    pub fn open(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
+        let Some(dir) = self.dir(mailbox) else { return Ok(None) };
+        Ok(Document::open(dir, name)?.map(|document| Message {
+            mail: Mail { agent: self.agent.clone(), mailbox, name: name.clone() },
+            document: if name.message_id().is_some() { document } else { document.untyped() },
+        }))
+    }
+
+    /// Opens a message from `first` or else the other mailbox, sweeping a twin that it meets.
+    pub fn read(&self, name: &FileName, first: Mailbox) -> Result<Message> {
+        if !name.is_message() {
+            return Err(name.invalid());
+        }
+        let _ = self.discard(Mailbox::Inbox, name);
+        // The archive comes last either way, in case the message moves there meanwhile.
+        for mailbox in [first, Mailbox::Inbox, Mailbox::Archive] {
+            if self.standing(mailbox, name)?.counts()
+                && let Some(message) = self.open(mailbox, name)?
+            {
+                return Ok(message);
+            }
+        }
+        let _ = self.discard(Mailbox::Archive, name);
+        Err(Error::NotFound(name.clone()))
+    }
+}
+
+impl Store {
+    /// Opens mail that was seen at `mail`, following it if it has been archived since.
+    pub fn open(&self, mail: &Mail) -> Result<Option<Message>> {
+        let mailboxes = self.mailboxes(&mail.agent)?;
+        match mailboxes.open(mail.mailbox, &mail.name)? {
+            None if mail.mailbox == Mailbox::Inbox => mailboxes.open(Mailbox::Archive, &mail.name),
+            found => Ok(found),
+        }
+    }
+}

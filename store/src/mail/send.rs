@@ -1,0 +1,114 @@
+//! Sending a message, with its attachments in place before it appears.
+
+use std::io::Read;
+
+use rustix::io::Errno;
+
+use crate::header::{IN_REPLY_TO, PRIORITY, Priority, SUBJECT};
+use crate::{Agent, Dir, Error, FileName, Header, Limit, Mailbox, MessageId, Place, Result, Staged, Store};
+
+/// A message to send.
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    /// The sender.
+    pub from: Agent,
+    /// The subject.
+    pub subject: Option<String>,
+    /// The message that this answers. It need not exist.
+    pub in_reply_to: Option<MessageId>,
+    /// The tags.
+    pub tags: Vec<String>,
+    /// The priority.
+    pub priority: Option<Priority>,
+    /// The body. It gains a final newline if it has none.
+    pub body: Vec<u8>,
+}
+
+/// A file to send along with a message.
+pub struct Attachment<'a> {
+    /// What follows `<id>.` in its name.
+    pub suffix: FileName,
+    /// Its bytes, which are streamed.
+    pub source: Box<dyn Read + 'a>,
+}
+
+impl Outgoing {
+    /// A message with only a sender and a body.
+    pub fn new(from: Agent, body: impl Into<Vec<u8>>) -> Self {
+        Self { from, subject: None, in_reply_to: None, tags: Vec::new(), priority: None, body: body.into() }
+    }
+
+    /// The file's bytes, or the reason why the message cannot be sent.
+    pub fn render(&self) -> Result<Vec<u8>> {
+        if self.body.is_empty() {
+            return Err(Error::Invalid("message body is empty".into()));
+        }
+        let mut header = Header::default();
+        header
+            .set_from(&self.from)
+            .set(SUBJECT, self.subject.as_deref().unwrap_or_default())
+            .set(IN_REPLY_TO, &self.in_reply_to.map(|id| format!("{id}.md")).unwrap_or_default())
+            .set_tags(&self.tags)
+            .set(PRIORITY, self.priority.map(Priority::as_str).unwrap_or_default());
+        let end: &[u8] = if self.body.ends_with(b"\n") { b"" } else { b"\n" };
+        let bytes = [header.render()?.as_bytes(), &self.body, end].concat();
+        Limit::Message.check(bytes.len() as u64)?;
+        Ok(bytes)
+    }
+}
+
+impl Store {
+    /// Delivers `message` to `to`'s inbox, which is made if need be.
+    pub fn send(&self, to: &Agent, message: &Outgoing) -> Result<MessageId> {
+        self.send_with(to, message, Vec::new())
+    }
+
+    /// Delivers a message with attachments: all of it, or on an error none of it.
+    pub fn send_with(&self, to: &Agent, message: &Outgoing, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
+        let sample = MessageId::random_at(0)?;
+        attachments.iter().try_for_each(|file| sample.attachment_name(file.suffix.as_bytes()).map(drop))?;
+        let staged = self.stage(&Place::mailbox(to, Mailbox::Inbox), &message.render()?)?;
+        let inbox = staged.dir().clone();
+        let mut files = Vec::new();
+        for Attachment { suffix, source } in attachments {
+            let mut file = Staged::new(&inbox)?;
+            file.copy(source, Limit::Attachment)?;
+            self.sync_staged(&file)?;
+            files.push((suffix, file));
+        }
+
+        let mut published = Vec::new();
+        let mut chosen = sample;
+        let sent = self.publish_new(staged, || {
+            if !published.is_empty() {
+                return Err(inbox.error("create", &chosen.file_name(), Errno::EXIST));
+            }
+            chosen = MessageId::fresh()?;
+            self.publish_attachments(&inbox, chosen, &mut files, &mut published)?;
+            Ok(chosen.file_name())
+        });
+        if sent.is_err() && matches!(inbox.stat(&chosen.file_name()), Ok(None)) {
+            for name in &published {
+                let _ = inbox.remove(name);
+            }
+        }
+        sent.map(|_| chosen)
+    }
+
+    fn publish_attachments(
+        &self,
+        inbox: &Dir,
+        id: MessageId,
+        files: &mut [(FileName, Staged)],
+        published: &mut Vec<FileName>,
+    ) -> Result<()> {
+        for (suffix, file) in files {
+            let name = id.attachment_name(suffix.as_bytes())?;
+            if !file.publish(&name)? {
+                return Err(inbox.error("create", &name, Errno::EXIST));
+            }
+            published.push(name);
+        }
+        if published.is_empty() { Ok(()) } else { self.sync_dir(inbox) }
+    }
+}

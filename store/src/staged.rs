@@ -1,0 +1,147 @@
+//! Writing a file that appears whole or not at all.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+
+use rustix::fs::{self, AtFlags, CWD, OFlags};
+use rustix::io::Errno;
+
+use crate::dir::FILE_MODE;
+use crate::{Dir, Error, FileName, Limit, Result};
+
+/// A file being written in a folder, not yet under its name. Dropping it leaves nothing behind.
+///
+/// [`Store::write_new`](crate::Store::write_new) and [`Store::replace`](crate::Store::replace) take
+/// these steps in the right order; use them unless many files are to share one sync.
+#[derive(Debug)]
+pub struct Staged {
+    dir: Dir,
+    file: File,
+    temporary: Option<FileName>,
+}
+
+impl Staged {
+    /// Starts an empty file.
+    pub fn new(dir: &Dir) -> Result<Self> {
+        match fs::openat(dir, c".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, FILE_MODE) {
+            Ok(fd) => Ok(Self { dir: dir.clone(), file: fd.into(), temporary: None }),
+            Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::INVAL | Errno::NOSYS) => Self::named(dir),
+            Err(cause) => Err(Error::io("write in", dir.path(), cause)),
+        }
+    }
+
+    /// Takes over a finished file on the same filesystem, so that it need not be copied.
+    pub fn adopt(dir: &Dir, file: File) -> Self {
+        Self { dir: dir.clone(), file, temporary: None }
+    }
+
+    fn named(dir: &Dir) -> Result<Self> {
+        let name = temporary_name()?;
+        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::RDWR | OFlags::CLOEXEC;
+        let fd = fs::openat(dir, name.as_os_str(), flags, FILE_MODE)
+            .map_err(|cause| Error::io("write in", dir.path(), cause))?;
+        Ok(Self { dir: dir.clone(), file: fd.into(), temporary: Some(name) })
+    }
+
+    /// The file.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Its folder.
+    pub fn dir(&self) -> &Dir {
+        &self.dir
+    }
+
+    fn failed(&self, cause: impl Into<io::Error>) -> Error {
+        Error::io("write in", self.dir.path(), cause)
+    }
+
+    /// Appends `bytes`.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(|cause| self.failed(cause))
+    }
+
+    /// Appends all of `source`, which may not be larger than `limit`.
+    pub fn copy(&mut self, source: impl Read, limit: Limit) -> Result<()> {
+        let copied = io::copy(&mut source.take(limit.bytes() + 1), &mut self.file);
+        limit.check(copied.map_err(|cause| self.failed(cause))?)
+    }
+
+    /// Waits until the bytes are on disk.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().map_err(|cause| self.failed(cause))
+    }
+
+    /// Gives the file its name. `false` if that is taken, and then another may be tried.
+    pub fn publish(&mut self, name: &FileName) -> Result<bool> {
+        let published = match &self.temporary {
+            Some(temporary) => self.dir.rename_new(temporary, &self.dir, name),
+            None => match self.link(name) {
+                Err(Errno::NOENT | Errno::XDEV | Errno::PERM | Errno::OPNOTSUPP) => {
+                    self.copy_to_named()?;
+                    return self.publish(name);
+                }
+                linked => linked.map_err(|cause| self.dir.error("create", name, cause)),
+            },
+        };
+        match published {
+            Err(error) if error.errno() == Errno::EXIST => Ok(false),
+            published => published.map(|()| {
+                self.temporary = None;
+                true
+            }),
+        }
+    }
+
+    /// Gives the file its name, in place of whatever has it.
+    pub fn replace(&mut self, name: &FileName) -> Result<()> {
+        if self.temporary.is_none() {
+            let temporary = temporary_name()?;
+            if !self.publish(&temporary)? {
+                return Err(self.failed(Errno::EXIST));
+            }
+            self.temporary = Some(temporary);
+        }
+        if let Some(temporary) = &self.temporary {
+            self.dir.rename(temporary, &self.dir, name)?;
+        }
+        self.temporary = None;
+        Ok(())
+    }
+
+    fn link(&self, name: &FileName) -> rustix::io::Result<()> {
+        match fs::linkat(&self.file, c"", &self.dir, name.as_os_str(), AtFlags::EMPTY_PATH) {
+            // Before Linux 6.10 only root may link a descriptor; others go through /proc.
+            Err(Errno::NOENT) => {
+                let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+                fs::linkat(CWD, path, &self.dir, name.as_os_str(), AtFlags::SYMLINK_FOLLOW)
+            }
+            linked => linked,
+        }
+    }
+
+    /// For when the file cannot be linked: no `/proc`, no hard links, or another filesystem.
+    fn copy_to_named(&mut self) -> Result<()> {
+        let mut named = Self::named(&self.dir)?;
+        io::Seek::rewind(&mut self.file).map_err(|cause| self.failed(cause))?;
+        named.copy(&self.file, Limit::Attachment)?;
+        named.sync()?;
+        *self = named;
+        Ok(())
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        if let Some(name) = &self.temporary {
+            let _ = self.dir.remove(name);
+        }
+    }
+}
+
+fn temporary_name() -> Result<FileName> {
+    let (high, low) = (crate::id::random()?, crate::id::random()?);
+    Ok(FileName::trusted(format!(".st.tmp-{high:08x}{low:08x}")))
+}

@@ -1,0 +1,181 @@
+//! The root of a tree: opening its places, and writing files in them.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
+
+use crate::{Agent, Dir, Error, FileName, Folder, Kind, Limit, LocalState, Mailbox, Place, Result, Staged};
+
+/// A smalltalk tree. It holds no descriptor and no cache, so it is cheap to clone and always
+/// answers for whatever is at its path now.
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+    durable: bool,
+    state_home: Option<PathBuf>,
+}
+
+impl Store {
+    /// The tree at `root`, which need not exist yet. Writes are durable, and no local state is used.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into(), durable: true, state_home: None }
+    }
+
+    /// The tree that a command should work on: at `root`, else `$ST_ROOT`, else
+    /// `~/.local/state/smalltalk`.
+    ///
+    /// If that is a mount, it is followed to its plain tree where that is in reach. `ST_FSYNC` and
+    /// `XDG_STATE_HOME` are honoured.
+    pub fn from_env(root: Option<PathBuf>) -> Result<Self> {
+        let state = env_path("HOME").map(|home| home.join(".local/state"));
+        let root = (root.or_else(|| env_path("ST_ROOT")))
+            .or_else(|| Some(state.as_ref()?.join("smalltalk")))
+            .ok_or_else(|| Error::Invalid("no root: set ST_ROOT or HOME".into()))?;
+        Ok(Self {
+            root: crate::mounts::plain_root_behind(&root).unwrap_or(root),
+            durable: env::var_os("ST_FSYNC").is_none_or(|value| value != "0"),
+            state_home: env_path("XDG_STATE_HOME").filter(|path| path.is_absolute()).or(state),
+        })
+    }
+
+    /// Whether writes wait for the disk before they report success.
+    #[must_use]
+    pub fn with_durability(self, durable: bool) -> Self {
+        Self { durable, ..self }
+    }
+
+    /// Keeps local state under `state_home`, as `XDG_STATE_HOME` does.
+    #[must_use]
+    pub fn with_state_home(self, state_home: impl Into<PathBuf>) -> Self {
+        Self { state_home: Some(state_home.into()), ..self }
+    }
+
+    /// The same tree by its absolute path with no symlinks, as a daemon needs it.
+    #[must_use]
+    pub fn resolved(self) -> Self {
+        Self { root: crate::local::resolve(&self.root), ..self }
+    }
+
+    /// The root's path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// See [`with_durability`](Self::with_durability).
+    pub fn is_durable(&self) -> bool {
+        self.durable
+    }
+
+    /// This root's folder of local state, which may not exist yet.
+    pub fn local_state(&self) -> Result<LocalState> {
+        let home = self.state_home.as_ref();
+        let home =
+            home.ok_or_else(|| Error::Invalid("no folder for local state: set XDG_STATE_HOME or HOME".into()))?;
+        Ok(LocalState::new(home, &self.root))
+    }
+
+    /// Opens a place. `None` if it is missing, or is not a real folder.
+    pub fn dir(&self, place: &Place) -> Result<Option<Dir>> {
+        match place.parent() {
+            None => Dir::open(&self.root),
+            Some((parent, name)) => self.dir(&parent)?.map_or(Ok(None), |parent| parent.child(&name)),
+        }
+    }
+
+    /// Opens a place, making it and those above it if need be.
+    pub fn make_dir(&self, place: &Place) -> Result<Dir> {
+        let Some((parent, name)) = place.parent() else { return Dir::create(&self.root) };
+        let parent = self.make_dir(&parent)?;
+        if let Some(dir) = parent.child(&name)? {
+            return Ok(dir);
+        }
+        parent.make_child(&name)?;
+        self.sync_dir(&parent)?;
+        parent.child(&name)?.ok_or_else(|| parent.error("open", &name, Errno::NOTDIR))
+    }
+
+    /// Waits for a folder's entries to reach the disk, if writes are durable.
+    pub fn sync_dir(&self, dir: &Dir) -> Result<()> {
+        if self.durable { dir.sync() } else { Ok(()) }
+    }
+
+    /// Gives `agent` an inbox and an archive, if it lacks them.
+    pub fn create_agent(&self, agent: &Agent) -> Result<()> {
+        Mailbox::BOTH.into_iter().try_for_each(|mailbox| self.make_dir(&Place::mailbox(agent, mailbox)).map(drop))
+    }
+
+    /// Every validly named folder in the root, in order, whatever it holds.
+    pub fn agent_folders(&self) -> Result<Vec<Agent>> {
+        let mut agents = Vec::new();
+        if let Some(root) = self.dir(&Place::Root)? {
+            root.for_each(|name, kind| agents.extend(Agent::of_folder(&name).filter(|_| kind == Kind::Folder)))?;
+        }
+        agents.sort_unstable();
+        Ok(agents)
+    }
+
+    /// The agents, in order: see [`has_agent`](Self::has_agent).
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        let mut agents = self.agent_folders()?;
+        agents.retain(|agent| self.has_agent(agent));
+        Ok(agents)
+    }
+
+    /// Whether `agent`'s folder holds an inbox, an archive, tasks or a status.
+    pub fn has_agent(&self, agent: &Agent) -> bool {
+        let Ok(Some(dir)) = self.dir(&Place::Agent(agent.clone())) else { return false };
+        let holds = |name: FileName, kind| matches!(dir.stat(&name), Ok(Some(meta)) if meta.kind == kind);
+        [Folder::Inbox, Folder::Archive, Folder::Tasks].iter().any(|folder| holds(folder.name(), Kind::Folder))
+            || holds(FileName::trusted(crate::layout::STATUS), Kind::File)
+    }
+
+    /// Writes a new file under the first free name that `names` gives, and returns that name.
+    pub fn write_new(&self, place: &Place, bytes: &[u8], names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
+        self.publish_new(self.stage(place, bytes)?, names)
+    }
+
+    /// Publishes a file that is already [synced](Self::sync_staged) under the first free name.
+    pub fn publish_new(&self, mut staged: Staged, mut names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
+        const ATTEMPTS: usize = 1000;
+        for _ in 0..ATTEMPTS {
+            let name = names()?;
+            if staged.publish(&name)? {
+                self.sync_published(staged.dir(), &name)?;
+                return Ok(name);
+            }
+        }
+        Err(Error::io("find a free name in", staged.dir().path(), Errno::EXIST))
+    }
+
+    /// Others may have read the file by now, so a failure cannot take it back and must say so.
+    fn sync_published(&self, dir: &Dir, name: &FileName) -> Result<()> {
+        self.sync_dir(dir)
+            .map_err(|error| dir.error("be sure that the disk holds the newly written", name, error.errno()))
+    }
+
+    /// Replaces a file whole, or creates it.
+    pub fn replace(&self, place: &Place, name: &FileName, bytes: &[u8]) -> Result<()> {
+        let mut staged = self.stage(place, bytes)?;
+        staged.replace(name)?;
+        self.sync_published(staged.dir(), name)
+    }
+
+    /// Waits for a staged file's bytes to reach the disk, if writes are durable.
+    pub fn sync_staged(&self, staged: &Staged) -> Result<()> {
+        if self.durable { staged.sync() } else { Ok(()) }
+    }
+
+    pub(crate) fn stage(&self, place: &Place, bytes: &[u8]) -> Result<Staged> {
+        Limit::Message.check(bytes.len() as u64)?;
+        let mut staged = Staged::new(&self.make_dir(place)?)?;
+        staged.write(bytes)?;
+        self.sync_staged(&staged)?;
+        Ok(staged)
+    }
+}
+
+/// The path in an environment variable. Empty counts as unset.
+pub fn env_path(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

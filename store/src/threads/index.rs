@@ -1,0 +1,279 @@
+//! Every message of a tree by id: where it is, who sent it, and its thread.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::forest::{Forest, Linked};
+use super::scan::summarise;
+use super::summary::Summary;
+use crate::text::slug;
+use crate::{Agent, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Place, Result, Store};
+
+const SLUG_LENGTH: usize = 48;
+const NOBODY: u32 = u32::MAX;
+
+/// The thread index of a tree. It takes about 170 bytes a message.
+///
+/// [`build`](Self::build) reads the tree once, and [`update`](Self::update) keeps up with it.
+#[derive(Debug, Default)]
+pub struct Index {
+    forest: Forest<Copies>,
+    attachments: BTreeMap<FileName, SmallVec<[Spot; 1]>>,
+    agents: Vec<Agent>,
+    agent_numbers: HashMap<Agent, u32>,
+}
+
+/// A message in its thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Its id.
+    pub id: MessageId,
+    /// Where it is.
+    pub mail: Mail,
+    /// How many replies lie between it and the top of the thread.
+    pub depth: usize,
+}
+
+/// What [`Index::update`] changed.
+#[derive(Debug, Default)]
+pub struct Update {
+    /// The roots of the threads that changed, as they were before and as they are now.
+    pub roots: Vec<MessageId>,
+    /// Whether a thread came, went or was renamed.
+    pub changed_threads: bool,
+    /// The message's sender, before and now.
+    pub senders: Vec<Agent>,
+    /// Whether a message that was known now has other bytes.
+    pub was_rewritten: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Spot {
+    agent: u32,
+    mailbox: Mailbox,
+}
+
+/// One agent's copy of a message.
+#[derive(Debug, PartialEq, Eq)]
+struct Copy {
+    spot: Spot,
+    from: u32,
+    fingerprint: u32,
+    parent: Option<MessageId>,
+    slug: Box<str>,
+}
+
+/// In agent order. The first speaks for the message, should they differ.
+#[derive(Debug, Default)]
+struct Copies(SmallVec<[Copy; 1]>);
+
+impl Linked for Copies {
+    fn is_present(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    fn parent(&self) -> Option<MessageId> {
+        self.0.first()?.parent
+    }
+}
+
+impl Index {
+    /// Reads the whole tree. An agent whose mailboxes cannot be listed is left out.
+    pub fn build(store: &Store) -> Result<Self> {
+        Self::build_with(store, |_, _| {})
+    }
+
+    pub(super) fn build_with(store: &Store, mut keep: impl FnMut(MessageId, Summary)) -> Result<Self> {
+        let mut index = Self::default();
+        for agent in store.agent_folders()? {
+            if let Err(error) = index.add_agent(store, &agent, &mut keep) {
+                tracing::warn!(%error, "some mail is left out of the threads");
+            }
+        }
+        Ok(index)
+    }
+
+    fn add_agent(&mut self, store: &Store, agent: &Agent, keep: &mut impl FnMut(MessageId, Summary)) -> Result<()> {
+        let mailboxes = store.mailboxes(agent)?;
+        for mailbox in Mailbox::BOTH {
+            let Some(dir) = mailboxes.dir(mailbox) else { continue };
+            let listing = mailboxes.list(mailbox)?;
+            let spot = Spot { agent: self.number(agent), mailbox };
+            for (id, summary) in summarise(store, &Place::mailbox(agent, mailbox), dir, &listing.messages) {
+                let copy = self.copy(spot, &summary);
+                self.set_copy(id, spot.agent, Some(copy));
+                keep(id, summary);
+            }
+            for name in listing.attachments {
+                self.set_attachment(&name, spot.agent, Some(spot));
+            }
+        }
+        Ok(())
+    }
+
+    fn number(&mut self, agent: &Agent) -> u32 {
+        *self.agent_numbers.entry(agent.clone()).or_insert_with(|| {
+            self.agents.push(agent.clone());
+            self.agents.len() as u32 - 1
+        })
+    }
+
+    fn copy(&mut self, spot: Spot, summary: &Summary) -> Copy {
+        let sender = summary.from.as_deref().and_then(|from| Agent::new(from).ok());
+        Copy {
+            spot,
+            from: sender.map_or(NOBODY, |sender| self.number(&sender)),
+            fingerprint: summary.fingerprint,
+            parent: summary.parent,
+            slug: summary
+                .subject
+                .as_deref()
+                .map(|subject| slug(subject, SLUG_LENGTH).as_str().into())
+                .unwrap_or_default(),
+        }
+    }
+
+    /// Returns the agent's former copy.
+    fn set_copy(&mut self, id: MessageId, agent: u32, copy: Option<Copy>) -> Option<Copy> {
+        let agents = &self.agents;
+        self.forest.edit(id, |Copies(copies)| {
+            let old = copies.iter().position(|copy| copy.spot.agent == agent).map(|position| copies.remove(position));
+            copies.extend(copy);
+            copies.sort_unstable_by_key(|copy| agents.get(copy.spot.agent as usize));
+            old
+        })
+    }
+
+    fn set_attachment(&mut self, name: &FileName, agent: u32, spot: Option<Spot>) {
+        let spots = self.attachments.entry(name.clone()).or_default();
+        spots.retain(|spot| spot.agent != agent);
+        spots.extend(spot);
+        spots.sort_unstable_by_key(|spot| self.agents.get(spot.agent as usize));
+        if spots.is_empty() {
+            self.attachments.remove(name);
+        }
+    }
+
+    /// Looks again at one name in an agent's mailboxes. Doing so twice is harmless.
+    pub fn update(&mut self, mailboxes: &Mailboxes, name: &FileName) -> Update {
+        let mut update = Update::default();
+        let Some(id) = name.family() else { return update };
+        let agent = self.number(mailboxes.agent());
+        // The archive is asked again last, or a message moved just then would seem to be nowhere.
+        let mut spots = ([Mailbox::Archive, Mailbox::Inbox, Mailbox::Archive].into_iter())
+            .filter(|mailbox| mailboxes.standing(*mailbox, name).is_ok_and(|standing| standing.counts()))
+            .map(|mailbox| Spot { agent, mailbox });
+        if name.is_attachment() {
+            self.set_attachment(name, agent, spots.next());
+            update.roots.extend(self.root(id));
+            return update;
+        }
+        let copy = spots.find_map(|spot| Some((spot, Summary::read(mailboxes.dir(spot.mailbox)?, name)?)));
+        let copy = copy.map(|(spot, summary)| self.copy(spot, &summary));
+        let facts = |copy: &Copy| (copy.spot, copy.fingerprint, copy.from);
+        let new = copy.as_ref().map(facts);
+
+        // The threads that can change are those of the message, its parents and its replies.
+        let mut neighbours = vec![id];
+        neighbours.extend(
+            copy.iter().chain(self.forest.get(id).iter().flat_map(|copies| &copies.0)).filter_map(|copy| copy.parent),
+        );
+        let before = self.titles(&neighbours);
+        let old = self.set_copy(id, agent, copy).as_ref().map(facts);
+        let after = self.titles(&neighbours);
+
+        update.changed_threads = before != after;
+        update.roots = before.into_iter().chain(after).map(|(root, _)| root).collect();
+        update.roots.dedup();
+        update.senders =
+            old.iter().chain(&new).filter_map(|(.., from)| self.agents.get(*from as usize).cloned()).collect();
+        update.was_rewritten = matches!((old, new), (Some((was, before, _)), Some((is, now, _))) if was == is && before != 0 && before != now);
+        update
+    }
+
+    fn titles(&mut self, ids: &[MessageId]) -> BTreeMap<MessageId, String> {
+        ids.iter().filter_map(|id| self.root(*id).map(|root| (root, self.slug(root).to_owned()))).collect()
+    }
+
+    /// Every name that the index holds for `agent`.
+    pub fn names_of(&self, agent: &Agent) -> Vec<FileName> {
+        let Some(&agent) = self.agent_numbers.get(agent) else { return Vec::new() };
+        let messages = self.forest.iter().filter(|(_, copies)| copies.0.iter().any(|copy| copy.spot.agent == agent));
+        let attachments = self.attachments.iter().filter(|(_, spots)| spots.iter().any(|spot| spot.agent == agent));
+        messages.map(|(id, _)| id.file_name()).chain(attachments.map(|(name, _)| name.clone())).collect()
+    }
+
+    fn first_copy(&self, id: MessageId) -> Option<&Copy> {
+        self.forest.get(id)?.0.first()
+    }
+
+    /// Where a message or an attachment is.
+    pub fn locate(&self, name: &FileName) -> Option<Mail> {
+        let spot = match name.mail_kind()? {
+            MailKind::Message(id) => self.first_copy(id)?.spot,
+            MailKind::Attachment(_) => *self.attachments.get(name)?.first()?,
+            MailKind::Outside => return None,
+        };
+        Some(Mail { agent: self.agents.get(spot.agent as usize)?.clone(), mailbox: spot.mailbox, name: name.clone() })
+    }
+
+    /// Whether some agent holds this message.
+    pub fn contains(&self, id: MessageId) -> bool {
+        self.first_copy(id).is_some()
+    }
+
+    /// The message's sender, if it names a valid one.
+    pub fn sender(&self, id: MessageId) -> Option<&Agent> {
+        self.agents.get(self.first_copy(id)?.from as usize)
+    }
+
+    /// The message's subject as a slug, which may be empty.
+    pub fn slug(&self, id: MessageId) -> &str {
+        self.first_copy(id).map_or("", |copy| &copy.slug)
+    }
+
+    /// The root of the thread that holds `id`, or whose messages reply to it.
+    pub fn root(&mut self, id: MessageId) -> Option<MessageId> {
+        self.forest.root(id)
+    }
+
+    /// Whether two messages are in one thread.
+    pub fn are_connected(&mut self, a: MessageId, b: MessageId) -> bool {
+        self.forest.are_connected(a, b)
+    }
+
+    /// The root of every thread, in no order.
+    pub fn roots(&self) -> impl Iterator<Item = MessageId> {
+        self.forest.roots()
+    }
+
+    /// Every message, in no order.
+    pub fn ids(&self) -> impl Iterator<Item = MessageId> {
+        self.forest.iter().map(|(id, _)| id)
+    }
+
+    /// The direct replies to `id`, in no order.
+    pub fn replies(&self, id: MessageId) -> impl Iterator<Item = MessageId> {
+        self.forest.replies(id)
+    }
+
+    /// The thread of `id`, depth first with replies in name order.
+    pub fn thread(&mut self, id: MessageId) -> Vec<Member> {
+        let walk = self.forest.walk(id).into_iter();
+        walk.filter_map(|(id, depth)| Some(Member { id, mail: self.locate(&id.file_name())?, depth })).collect()
+    }
+
+    /// The names of a message's attachments, in order.
+    pub fn attachments(&self, id: MessageId) -> impl Iterator<Item = &FileName> {
+        let from_here = self.attachments.range(FileName::trusted(id.to_bytes())..);
+        from_here.map(|(name, _)| name).take_while(move |name| name.family() == Some(id))
+    }
+
+    /// The messages that `agent` sent, in no order.
+    pub fn sent_by(&self, agent: &Agent) -> impl Iterator<Item = MessageId> {
+        let number = self.agent_numbers.get(agent).copied();
+        self.forest.iter().filter(move |(_, copies)| copies.0.first().map(|copy| copy.from) == number).map(|(id, _)| id)
+    }
+}

@@ -1,0 +1,73 @@
+//! Threads: the messages that `in-reply-to` connects, across every agent's mailboxes.
+
+mod cache;
+mod forest;
+mod index;
+mod scan;
+mod summary;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+pub use index::{Index, Member, Update};
+
+use crate::mounts::Question;
+use crate::{Agent, Error, Folder, Mail, MessageId, Result, Store};
+
+/// One message of a thread, as a listing shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThreadEntry {
+    /// Which message, where, and how deep.
+    pub member: Member,
+    /// Its `from` text.
+    pub from: Option<String>,
+    /// Its subject.
+    pub subject: Option<String>,
+}
+
+impl Store {
+    /// The thread of message `id`, depth first with replies in name order.
+    ///
+    /// A live mount's index answers if there is one. Otherwise each header is read at most once.
+    pub fn thread(&self, id: MessageId) -> Result<Vec<ThreadEntry>> {
+        const PATIENCE: Duration = Duration::from_millis(100);
+        let from_mount = self.ask_mounts(Question::Thread(id), PATIENCE).find_map(|answer| decode(&answer));
+        let mut summaries = HashMap::new();
+        let members = match from_mount {
+            Some(members) => members,
+            None => Index::build_with(self, |id, summary| _ = summaries.entry(id).or_insert(summary))?.thread(id),
+        };
+        if !members.iter().any(|member| member.id == id) {
+            return Err(Error::NotFound(id.file_name()));
+        }
+        let entries = members.into_iter().map(|member| {
+            let (from, subject) = match summaries.remove(&member.id).filter(|summary| !summary.is_clipped) {
+                Some(summary) => (summary.from, summary.subject),
+                None => match self.open(&member.mail) {
+                    Ok(Some(message)) => (message.from().map(String::from), message.subject().map(String::from)),
+                    _ => (None, None),
+                },
+            };
+            ThreadEntry { member, from, subject }
+        });
+        Ok(entries.collect())
+    }
+}
+
+/// A thread as a mount sends it to [`Store::thread`].
+pub fn encode(members: &[Member]) -> String {
+    let lines =
+        members.iter().map(|Member { id, mail, depth }| format!("{id} {} {} {depth}\n", mail.agent, mail.mailbox));
+    lines.chain(["end\n".into()]).collect()
+}
+
+fn decode(answer: &[u8]) -> Option<Vec<Member>> {
+    let members = str::from_utf8(answer).ok()?.strip_suffix("end\n")?.lines().map(|line| {
+        let mut words = line.split(' ');
+        let id = MessageId::parse(words.next()?)?;
+        let agent = Agent::new(words.next()?).ok()?;
+        let mailbox = Folder::from_path(words.next()?)?.mailbox()?;
+        Some(Member { id, mail: Mail { agent, mailbox, name: id.file_name() }, depth: words.next()?.parse().ok()? })
+    });
+    members.collect()
+}

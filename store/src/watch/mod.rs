@@ -1,0 +1,69 @@
+//! The one watcher, which turns file events into typed changes.
+//!
+//! It reads inotify on the caller's own thread, so that [`Watcher::drain`] returns everything that
+//! happened before the call. A folder that inotify cannot watch is polled instead.
+
+mod arrivals;
+mod bell;
+mod births;
+mod polling;
+mod watcher;
+
+pub use arrivals::Arrivals;
+pub use bell::Bell;
+pub use watcher::Watcher;
+
+use crate::{Agent, FileName, Folder, Place};
+
+/// Something that happened in the tree. Temporary files raise nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Something happened to one name.
+    Entry {
+        /// The folder that holds it.
+        place: Place,
+        /// The name.
+        name: FileName,
+        /// What happened.
+        event: Event,
+    },
+    /// Anything in or under this place may have changed: it is new or gone, or events were lost.
+    Rescan(Place),
+}
+
+/// What happened to a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// It appeared, or grew while still new, and its writer may not be done.
+    Begun,
+    /// It is there and whole, perhaps in place of an earlier file.
+    Ready,
+    /// The bytes of a file that was whole changed in place.
+    Edited,
+    /// Its times or mode changed.
+    Touched,
+    /// It was deleted or moved away.
+    Removed,
+}
+
+/// Which part of the tree to watch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Every place.
+    Everything,
+    /// One agent's own folder (so its status), its inbox and its archive.
+    MailOf(Agent),
+    /// The same for every agent, present and future.
+    AllMail,
+}
+
+impl Scope {
+    fn covers(&self, place: &Place) -> bool {
+        let is_for_mail = matches!(place.folder(), None | Some(Folder::Inbox | Folder::Archive));
+        match self {
+            Self::Everything => true,
+            Self::MailOf(agent) => is_for_mail && place.agent().is_none_or(|owner| owner == agent),
+            Self::AllMail => is_for_mail,
+        }
+    }
+}

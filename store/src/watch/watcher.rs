@@ -1,0 +1,290 @@
+//! Keeping a watch on every place in scope, and reading its events.
+
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+use super::births::{Births, Key};
+use super::polling::Polling;
+use super::{Bell, Change, Event, Scope};
+use crate::{Dir, FileName, Folder, Kind, Meta, Place, Result, Store};
+
+const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Watches a tree. The root may be missing, deleted or replaced.
+pub struct Watcher {
+    store: Store,
+    scope: Scope,
+    inotify: Option<Arc<OwnedFd>>,
+    bell: Bell,
+    watched: HashMap<Place, Watched>,
+    places: HashMap<i32, Place>,
+    polling: Option<Polling>,
+    poll_interval: Duration,
+    births: Births,
+    changes: Vec<Change>,
+}
+
+struct Watched {
+    identity: (u64, u64),
+    descriptor: Option<i32>,
+}
+
+impl Watcher {
+    /// Starts watching. Whatever happens from now on is reported, so scan after this, not before.
+    pub fn new(store: &Store, scope: Scope) -> Result<Self> {
+        Self::with_poll_interval(store, scope, DEFAULT_POLL_INTERVAL)
+    }
+
+    /// Like [`new`](Self::new), saying how often to look at folders that send no events.
+    pub fn with_poll_interval(store: &Store, scope: Scope, poll_interval: Duration) -> Result<Self> {
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Arc::new);
+        let mut watcher = Self {
+            store: store.clone(),
+            scope,
+            bell: Bell::new(inotify.clone())?,
+            inotify,
+            watched: HashMap::default(),
+            places: HashMap::default(),
+            polling: None,
+            poll_interval: poll_interval.max(Duration::from_millis(10)),
+            births: Births::default(),
+            changes: Vec::new(),
+        };
+        watcher.reconcile(&Place::Root, false);
+        watcher.changes.clear();
+        Ok(watcher)
+    }
+
+    /// For waking a [`wait`](Self::wait), or for sleeping without holding the watcher.
+    pub fn bell(&self) -> Bell {
+        self.bell.clone()
+    }
+
+    /// Whether some folder is polled, so that an edit in place may be reported late.
+    pub fn is_polling(&self) -> bool {
+        self.polling.as_ref().is_some_and(|polling| !polling.is_empty())
+    }
+
+    /// Whether someone seems to be still writing this new file. [`Event::Ready`] will follow.
+    pub fn is_unfinished(&self, place: &Place, name: &FileName) -> bool {
+        self.births.is_unfinished(&(place.clone(), name.clone()))
+    }
+
+    /// How long a caller that sleeps on the [`Bell`] may go without calling [`drain`](Self::drain).
+    pub fn patience(&self) -> Option<Duration> {
+        let must_poll = self.is_polling() || !self.watched.contains_key(&Place::Root);
+        let births = self.births.next_check().map(|due| due.saturating_duration_since(Instant::now()));
+        must_poll.then_some(self.poll_interval).into_iter().chain(births).min()
+    }
+
+    /// Sleeps until something changes. Returns nothing if the bell rings or `timeout` passes first.
+    pub fn wait(&mut self, timeout: Option<Duration>) -> Vec<Change> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut was_rung = false;
+        loop {
+            let changes = self.drain();
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if !changes.is_empty() || was_rung || left == Some(Duration::ZERO) {
+                return changes;
+            }
+            was_rung = self.bell.wait(left.into_iter().chain(self.patience()).min());
+        }
+    }
+
+    /// Everything that has changed since the last call, in order. Never blocks.
+    pub fn drain(&mut self) -> Vec<Change> {
+        self.read_events();
+        // No event tells of a root that was replaced by way of its parent or a symlink.
+        let root = rustix::fs::stat(self.store.root()).ok().map(|stat| Meta::from_stat(&stat).identity);
+        if root != self.watched.get(&Place::Root).map(|watched| watched.identity) {
+            self.reconcile(&Place::Root, true);
+        }
+        self.poll();
+        loop {
+            let unseen = self.births.take_unseen();
+            if unseen.is_empty() {
+                break;
+            }
+            let metas: Vec<_> = unseen.iter().map(|key| stat(&self.store, key)).collect();
+            self.read_events();
+            for (key, meta) in unseen.into_iter().zip(metas) {
+                if let Some(event) = self.births.seen(&key, meta) {
+                    self.report(key, event);
+                }
+            }
+        }
+        for key in self.births.overdue() {
+            self.report(key, Event::Ready);
+        }
+        std::mem::take(&mut self.changes)
+    }
+
+    fn poll(&mut self) {
+        let Some(polling) = &mut self.polling else { return };
+        self.changes.extend(polling.changed_files());
+        for place in polling.changed_folders(&self.store) {
+            self.reconcile(&place, false);
+            self.changes.push(Change::Rescan(place));
+        }
+    }
+
+    fn report(&mut self, (place, name): Key, event: Event) {
+        let change = Change::Entry { place, name, event };
+        if self.changes.last() != Some(&change) {
+            self.changes.push(change);
+        }
+    }
+
+    fn read_events(&mut self) {
+        /// More than the kernel queues by default, yet a bound, so that a flood cannot hold us here.
+        const MOST: usize = 1 << 16;
+        let Some(fd) = self.inotify.clone() else { return };
+        let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+        let mut reader = inotify::Reader::new(&fd, &mut buffer);
+        let mut count = 0;
+        while count < MOST || !reader.is_buffer_empty() {
+            let Ok(event) = reader.next() else { break };
+            let name = event.file_name().map(|name| FileName::trusted(name.to_bytes()));
+            self.take_event(event.wd(), event.events(), name);
+            count += 1;
+        }
+    }
+
+    fn take_event(&mut self, descriptor: i32, flags: ReadFlags, name: Option<FileName>) {
+        if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
+            self.births = Births::default();
+            self.unwatch(&Place::Root);
+            self.reconcile(&Place::Root, false);
+            return self.changes.push(Change::Rescan(Place::Root));
+        }
+        let Some(place) = self.places.get(&descriptor).cloned() else { return };
+        let Some(name) = name else {
+            if flags.contains(ReadFlags::IGNORED) {
+                // The folder is gone, and a new one may have its inode number already.
+                self.unwatch(&place);
+                self.changes.push(Change::Rescan(place.clone()));
+            }
+            return self.reconcile(&place, true);
+        };
+        if name.is_temporary() {
+            return;
+        }
+        let is_folder = flags.contains(ReadFlags::ISDIR);
+        let child = place.child(&name).filter(|_| is_folder);
+        let key = (place, name);
+        let event = if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) {
+            self.births.forget(&key);
+            Some(Event::Removed)
+        } else if flags.contains(ReadFlags::MOVED_TO) || flags.contains(ReadFlags::CREATE) && is_folder {
+            self.births.forget(&key);
+            Some(Event::Ready)
+        } else if flags.contains(ReadFlags::CREATE) {
+            self.births.created(key.clone(), false);
+            Some(Event::Begun)
+        } else if flags.contains(ReadFlags::ATTRIB) && !flags.contains(ReadFlags::MODIFY) || is_folder {
+            Some(Event::Touched)
+        } else if flags.contains(ReadFlags::MODIFY) {
+            Some(self.births.written(&key, || stat(&self.store, &key)))
+        } else {
+            self.births.closed(&key)
+        };
+        if let Some(event) = event {
+            self.report(key, event);
+        }
+        if let Some(child) = child {
+            self.reconcile(&child, true);
+        }
+    }
+
+    /// Makes the watches at and under `place` match the folders that are there now. `is_live` says
+    /// that a new folder's files may be in the middle of being written.
+    fn reconcile(&mut self, place: &Place, is_live: bool) {
+        if !self.scope.covers(place) {
+            return;
+        }
+        let dir = self.store.dir(place).ok().flatten();
+        let found = dir.and_then(|dir| Some((dir.meta().ok()?, dir)));
+        let known = self.watched.get(place).map(|watched| watched.identity);
+        if known != found.as_ref().map(|(meta, _)| meta.identity) {
+            if known.is_some() {
+                self.unwatch(place);
+            }
+            if let Some((meta, dir)) = &found {
+                self.watch(place, dir, *meta, is_live);
+            }
+            self.changes.push(Change::Rescan(place.clone()));
+        }
+        let children = match (place, &self.scope) {
+            _ if found.is_none() => Vec::new(),
+            (Place::Root, Scope::MailOf(agent)) => vec![agent.folder_name()],
+            (Place::Root, _) => {
+                self.store.agent_folders().unwrap_or_default().iter().map(|agent| agent.folder_name()).collect()
+            }
+            _ => Folder::ALL.map(Folder::name).into(),
+        };
+        for child in children.iter().filter_map(|name| place.child(name)) {
+            self.reconcile(&child, is_live);
+        }
+    }
+
+    fn watch(&mut self, place: &Place, dir: &Dir, meta: Meta, is_live: bool) {
+        let events = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
+        let events = events | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
+        let follow = if *place == Place::Root { WatchFlags::empty() } else { WatchFlags::DONT_FOLLOW };
+        let flags = events | follow | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
+        let inotify = self.inotify.as_ref().filter(|_| sends_events(dir));
+        let descriptor = inotify.and_then(|fd| inotify::add_watch(fd, dir.path(), flags).ok());
+        match descriptor {
+            Some(descriptor) => {
+                // A renamed folder keeps its descriptor, which its old place must not take away.
+                if let Some(old) = self.places.insert(descriptor, place.clone()) {
+                    self.watched.remove(&old);
+                    self.changes.push(Change::Rescan(old));
+                }
+            }
+            None => {
+                let polling = self.polling.get_or_insert_with(|| Polling::new(self.poll_interval, self.bell.clone()));
+                polling.add(dir.path(), place.clone(), meta);
+            }
+        }
+        self.watched.insert(place.clone(), Watched { identity: meta.identity, descriptor });
+        if is_live && descriptor.is_some() {
+            /// More files than this were moved in with the folder, not written a moment ago.
+            const MOST: usize = 256;
+            let files = dir.entries().unwrap_or_default().into_iter();
+            for (name, _) in files.filter(|(name, kind)| *kind == Kind::File && !name.is_temporary()).take(MOST) {
+                self.births.created((place.clone(), name), true);
+            }
+        }
+    }
+
+    fn unwatch(&mut self, top: &Place) {
+        for (place, watched) in self.watched.extract_if(|place, _| top.contains(place)) {
+            match (watched.descriptor, &self.inotify, &mut self.polling) {
+                (Some(descriptor), Some(fd), _) => {
+                    self.places.remove(&descriptor);
+                    let _ = inotify::remove_watch(fd, descriptor);
+                }
+                (None, _, Some(polling)) => polling.remove(&self.store.root().join(place.path())),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn stat(store: &Store, (place, name): &Key) -> Option<Meta> {
+    store.dir(place).ok()??.stat(name).ok()?
+}
+
+/// FUSE and network filesystems accept a watch, and then say nothing of what others change.
+fn sends_events(dir: &Dir) -> bool {
+    const FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH: [u32; 7] =
+        [0x6573_5546, 0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x00c3_6400];
+    rustix::fs::fstatfs(dir)
+        .is_ok_and(|filesystem| !FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH.contains(&(filesystem.f_type as u32)))
+}
