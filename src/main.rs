@@ -1,1 +1,7 @@
-fn main() {}
+//! `st`: parses arguments, calls the libraries and prints.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

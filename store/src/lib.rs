@@ -35,6 +35,7 @@
 
 mod agent;
 mod dir;
+mod duration;
 mod error;
 pub mod header;
 mod id;
@@ -53,6 +54,7 @@ pub mod watch;
 
 pub use agent::Agent;
 pub use dir::{Dir, Kind, Meta, same_bytes};
+pub use duration::{format_age, parse_duration};
 pub use error::{Error, Result};
 pub use header::{Document, Header, Priority};
 pub use id::{MessageId, unix_millis};

@@ -1,0 +1,56 @@
+//! Helpers for declaring and reading arguments.
+
+use std::ffi::OsStr;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+
+/// An optional argument, where an empty one counts as not given.
+pub fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+/// Parses an optional argument, if it is [`given`].
+pub fn parsed<T: FromStr>(value: &Option<String>) -> Result<Option<T>, T::Err> {
+    given(value).map(str::parse).transpose()
+}
+
+/// An optional whole number. Anything but digits fails with `complaint`.
+pub fn number(value: &Option<String>, complaint: &'static str) -> Result<Option<u64>> {
+    let parse = |text: &str| match text.bytes().all(|byte| byte.is_ascii_digit()) {
+        true => Ok(text.parse().unwrap_or(u64::MAX)),
+        false => Err(anyhow!(complaint)),
+    };
+    given(value).map(parse).transpose()
+}
+
+/// The tags in repeated arguments such as `a, b`.
+pub fn tags(values: &[String]) -> Vec<String> {
+    values.iter().flat_map(|value| smalltalk_store::header::split_tags(value)).collect()
+}
+
+/// A `value_parser` that shows `words` in help and completions, and leaves checking to the verb.
+pub fn suggest(words: impl IntoIterator<Item = &'static str>) -> Suggest {
+    Suggest(words.into_iter().collect())
+}
+
+#[derive(Clone)]
+pub struct Suggest(Vec<&'static str>);
+
+impl TypedValueParser for Suggest {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.0.iter().map(PossibleValue::new)))
+    }
+}

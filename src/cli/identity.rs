@@ -1,0 +1,54 @@
+//! Who a command acts as. Check every other argument first: these may create folders.
+
+use std::sync::Once;
+
+use anyhow::{Context, Result};
+use rustix::io::Errno;
+use smalltalk_store::{Agent, Error, Mailbox, Store};
+
+use super::note;
+
+/// The agent that the environment names, if any. Touches nothing on disk.
+pub fn from_env() -> Result<Option<Agent>> {
+    static WARNING: Once = Once::new();
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let older = || {
+        let name = variable("ST_IDENTITY")?;
+        WARNING.call_once(|| note!("[smalltalk] honoring ST_IDENTITY — migrate to ST_AGENT when convenient"));
+        Some(name)
+    };
+    Ok(variable("ST_AGENT").or_else(older).map(|name| Agent::new(&name.to_string_lossy())).transpose()?)
+}
+
+/// The `named` agent, else the environment's. Touches nothing on disk.
+pub fn name(named: Option<&str>) -> Result<Agent> {
+    match named.filter(|name| !name.is_empty()) {
+        Some(name) => Ok(Agent::new(name)?),
+        None => from_env()?.context("agent required — set $ST_AGENT, or name one with <agent> or --from"),
+    }
+}
+
+/// The `named` agent, which must exist, else the environment's, whose folders are made.
+pub fn resolve(store: &Store, named: Option<&str>) -> Result<Agent> {
+    resolve_if(store, named, |agent| Ok(store.has_agent(agent)))
+}
+
+/// Like [`resolve`], for writing in a named agent's name: it must have both of its mailboxes.
+pub fn resolve_author(store: &Store, named: Option<&str>) -> Result<Agent> {
+    resolve_if(store, named, |agent| {
+        let mailboxes = store.mailboxes(agent)?;
+        Ok(Mailbox::BOTH.iter().all(|mailbox| mailboxes.dir(*mailbox).is_some()))
+    })
+}
+
+fn resolve_if(store: &Store, named: Option<&str>, exists: impl Fn(&Agent) -> Result<bool>) -> Result<Agent> {
+    let agent = name(named)?;
+    if named.is_some_and(|name| !name.is_empty()) {
+        return if exists(&agent)? { Ok(agent) } else { Err(Error::NoSuchAgent(agent).into()) };
+    }
+    match store.create_agent(&agent) {
+        // A tree that cannot be written can still be read, and a write reports its own error.
+        Err(error) if !matches!(error.errno(), Errno::ROFS | Errno::ACCESS | Errno::PERM) => Err(error.into()),
+        _ => Ok(agent),
+    }
+}

@@ -1,0 +1,112 @@
+//! The command line. A verb is a file with an `Args` and its `run`, and a line in [`Verb`].
+#![allow(dead_code, unused_imports)]
+
+pub mod args;
+pub mod exit;
+pub mod identity;
+pub mod output;
+mod parse;
+mod plugin;
+pub mod progress;
+pub mod signal;
+
+mod completions;
+mod help;
+mod status;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use smalltalk_store::Store;
+
+pub use exit::Exit;
+pub(crate) use output::note;
+pub use output::{Out, Tone};
+
+/// Declares a set of subcommands, each with a `run(self, &mut Out) -> Result<()>`.
+///
+/// A variant's doc comment is its help. Only the flags of the one that is typed are ever built.
+macro_rules! verbs {
+    ($visibility:vis enum $name:ident { $($(#[doc = $help:literal])+ $(#[command($($setting:tt)*)])? $(#[cfg($when:meta)])? $verb:ident($args:ty),)+ }) => {
+        #[derive(clap::Subcommand)]
+        #[command(defer = true)]
+        $visibility enum $name {
+            $($(#[doc = $help])+ $(#[command($($setting)*)])? $(#[cfg($when)])? $verb($args),)+
+        }
+
+        impl $name {
+            pub fn run(self, out: &mut $crate::cli::Out) -> anyhow::Result<()> {
+                match self {
+                    $($(#[cfg($when)])? Self::$verb(args) => args.run(out),)+
+                }
+            }
+        }
+    };
+}
+pub(crate) use verbs;
+
+verbs! {
+    enum Verb {
+        /// Show or set an agent's status
+        Status(status::Args),
+
+        /// Print a completion script for a shell
+        Completions(completions::Args),
+        /// Print the help of a command
+        Help(help::Args),
+    }
+}
+
+/// Messaging between agents and people through a folder of markdown files
+#[derive(Parser)]
+#[command(name = "st", version, args_override_self = true, disable_help_subcommand = true, after_help = ENVIRONMENT)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+const ENVIRONMENT: &str = "\
+Environment:
+  ST_AGENT   Who you are
+  ST_ROOT    The folder with one sub-folder per agent [default: ~/.local/state/smalltalk]
+  ST_CONFIG  The folder that holds peers.yaml [default: ~/.config/smalltalk]";
+
+pub fn main() -> ExitCode {
+    let mut out = Out::new();
+    let ran = parse::run(std::env::args_os().skip(1).collect(), &mut out);
+    let flushed = out.flush();
+    exit::report(ran.and(flushed.map_err(Into::into)))
+}
+
+/// The name that the program was run as: `st` or `smalltalk`.
+pub fn program() -> &'static str {
+    static PROGRAM: LazyLock<String> = LazyLock::new(|| {
+        let path = std::env::args_os().next().unwrap_or_default();
+        let name = Path::new(&path).file_name().and_then(|name| name.to_str());
+        smalltalk_store::text::one_line(name.unwrap_or("st")).into_owned()
+    });
+    &PROGRAM
+}
+
+/// Every verb and flag, built in full, for help, completions and man pages.
+pub fn definition() -> clap::Command {
+    let mut command = Cli::command().bin_name(program());
+    command.build();
+    command
+}
+
+/// The tree to work on, with everything that was written through its mounts in place.
+pub fn store() -> Result<Store> {
+    store_at(None)
+}
+
+/// Like [`store`], for a verb with a `--root` flag.
+pub fn store_at(root: Option<std::path::PathBuf>) -> Result<Store> {
+    let store = Store::from_env(root)?;
+    store.settle();
+    Ok(store)
+}

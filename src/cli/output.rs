@@ -1,0 +1,174 @@
+//! Stdout for data, stderr for everything else, and colour for terminals only.
+
+use std::fmt::{self, Display};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::builder::styling::{AnsiColor, Style};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use serde::Serialize;
+
+/// Prints a line on stderr in one write. Unlike `eprintln!`, it survives a closed stderr.
+macro_rules! note {
+    ($($format:tt)*) => { $crate::cli::output::write_note(format_args!($($format)*)) };
+}
+pub(crate) use note;
+
+pub fn write_note(line: fmt::Arguments<'_>) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
+
+/// Whether a write to stdout met a closed pipe. The error that this raised is a normal end.
+pub fn reader_has_left() -> bool {
+    READER_HAS_LEFT.load(Ordering::Relaxed)
+}
+
+/// Buffered stdout, flushed when the verb returns. A verb that follows events flushes it itself.
+pub struct Out {
+    buffer: BufWriter<Stdout>,
+    is_terminal: bool,
+    palette: Palette,
+}
+
+impl Out {
+    pub(super) fn new() -> Self {
+        let is_terminal = io::stdout().is_terminal();
+        Self { buffer: BufWriter::with_capacity(64 << 10, Stdout), is_terminal, palette: Palette::new(is_terminal) }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
+    }
+
+    pub fn palette(&self) -> Palette {
+        self.palette
+    }
+
+    /// Writes `value` as one compact line of JSON.
+    pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
+        self.json_part(value)?;
+        writeln!(self)
+    }
+
+    /// Writes `items` as one JSON array on a line, without holding them all.
+    pub fn json_array(&mut self, items: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+        self.write_all(b"[")?;
+        for (position, item) in items.into_iter().enumerate() {
+            self.write_all(if position == 0 { b"" } else { b"," })?;
+            self.json_part(&item)?;
+        }
+        self.write_all(b"]\n")
+    }
+
+    /// Writes `value` as JSON with no line end.
+    pub fn json_part(&mut self, value: &impl Serialize) -> io::Result<()> {
+        if !self.is_terminal {
+            return Ok(serde_json::to_writer(&mut self.buffer, value)?);
+        }
+        self.write_all(escape_controls(&serde_json::to_string(value)?).as_bytes())
+    }
+}
+
+/// JSON allows raw C1 and direction controls, which a terminal would obey.
+pub fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match smalltalk_store::text::is_control(character) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
+            false => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+impl Write for Out {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.buffer.write(bytes)
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.buffer.write_all(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.buffer.flush()
+    }
+}
+
+/// The descriptor itself, without the standard library's line buffer.
+struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let stdout = rustix::stdio::stdout();
+        loop {
+            match rustix::io::write(stdout, bytes) {
+                Ok(count) => return Ok(count),
+                Err(Errno::INTR) => {}
+                // Node and others hand their children a non-blocking pipe.
+                Err(Errno::AGAIN) => _ = poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None),
+                Err(errno) => {
+                    READER_HAS_LEFT.store(errno == Errno::PIPE, Ordering::Relaxed);
+                    let cause = io::Error::from(errno);
+                    return Err(io::Error::new(cause.kind(), format!("cannot write to stdout: {cause}")));
+                }
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// What a piece of text is, which decides its colour.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Agent,
+    Strong,
+    Faint,
+    Good,
+    Warning,
+    Bad,
+}
+
+/// Colours text if its stream is a terminal and `NO_COLOR` is unset.
+#[derive(Clone, Copy)]
+pub struct Palette {
+    is_on: bool,
+}
+
+impl Palette {
+    fn new(is_terminal: bool) -> Self {
+        let is_wanted = || {
+            std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        };
+        Self { is_on: is_terminal && is_wanted() }
+    }
+
+    pub fn for_stderr() -> Self {
+        Self::new(io::stderr().is_terminal())
+    }
+
+    /// `text` in a tone. A width in the format string pads the text, not its escape codes.
+    pub fn paint(self, tone: Tone, text: impl Display) -> impl Display {
+        let style = match tone {
+            _ if !self.is_on => Style::new(),
+            Tone::Agent => AnsiColor::Cyan.on_default(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Faint => Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default(),
+        };
+        fmt::from_fn(move |f| {
+            write!(f, "{style}")?;
+            text.fmt(f)?;
+            write!(f, "{style:#}")
+        })
+    }
+}
