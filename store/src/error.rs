@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use crate::text::one_line;
-use crate::{Agent, FileName};
+use crate::{Agent, FileName, Mail};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,6 +30,27 @@ pub enum Error {
     /// Neither mailbox holds the file.
     #[error("not found in inbox or archive: {0}")]
     NotFound(FileName),
+    /// No message's id ends in these six characters.
+    #[error("invalid filename: {0}; as the end of an id, it is not found in inbox or archive")]
+    NoSuchRand6(String),
+    /// Several messages' ids end in these six characters.
+    #[error("{0} is ambiguous; use one of: {list}", list = .1.iter().map(Mail::to_string).collect::<Vec<_>>().join(", "))]
+    Ambiguous(String, Vec<Mail>),
+    /// A message must have a body.
+    #[error("message body is empty")]
+    EmptyBody,
+    /// The message to answer has this text, perhaps none, in place of a sender.
+    #[error("invalid agent name: {:?}; {name} has no usable `from`, so name a recipient with `st message send`", one_line(.1), name = .0)]
+    NoSender(FileName, String),
+    /// The text is no URL.
+    #[error("invalid resource url: \"{}\" (it needs a scheme, as in https://example.com)", one_line(.0))]
+    InvalidUrl(String),
+    /// The agent has no such resource.
+    #[error("resource not found: {0}/resources/{1}")]
+    NoSuchResource(Agent, FileName),
+    /// Some other file is absent; the text says which.
+    #[error("{}", one_line(.0))]
+    Missing(String),
     /// The inbox and the archive hold different bytes under one name.
     #[error(
         "refuse to archive: archive/{0} exists and differs from inbox/{0}; \
@@ -62,6 +83,8 @@ impl Error {
         match self {
             Self::InvalidAgent(_) | Self::InvalidFileName(_) | Self::Invalid(_) => Errno::INVAL,
             Self::NoSuchAgent(_) | Self::NotFound(_) => Errno::NOENT,
+            Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
+            Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) => Errno::EXIST,
             Self::TooLarge(_) => Errno::FBIG,
             Self::Io { cause, .. } => Errno::from_io_error(cause).unwrap_or(Errno::IO),

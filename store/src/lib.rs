@@ -34,20 +34,26 @@
 #![deny(missing_docs)]
 
 mod agent;
+pub mod context;
 mod dir;
 mod duration;
 mod error;
 pub mod header;
 mod id;
+pub mod journal;
 mod layout;
 pub mod limits;
 pub mod local;
 pub mod mail;
 pub mod mounts;
 mod name;
+pub mod overview;
+pub mod resources;
 mod staged;
 pub mod status;
 mod store;
+mod suspicion;
+pub mod tasks;
 pub mod text;
 pub mod threads;
 pub mod watch;
@@ -66,3 +72,4 @@ pub use name::{FileName, MailKind};
 pub use staged::Staged;
 pub use status::Status;
 pub use store::{Store, env_path};
+pub use suspicion::Suspicion;

@@ -53,6 +53,11 @@ impl FileName {
         Self(SmallVec::from_slice(name.as_ref()))
     }
 
+    /// `<13-digit ms>-<slug>.md`, as tasks and journal entries are named.
+    pub(crate) fn dated(millis: u64, slug: &str) -> Self {
+        Self::trusted(format!("{millis:013}-{slug}.md"))
+    }
+
     /// The error for an operation that does not take this name.
     pub fn invalid(&self) -> Error {
         Error::InvalidFileName(self.to_string_lossy().into())

@@ -74,6 +74,14 @@ pub struct StatusFile {
     pub modified: SystemTime,
 }
 
+impl StatusFile {
+    /// The state that it stands for at `now`.
+    pub fn effective(self, now: SystemTime) -> Status {
+        let is_stale = now.duration_since(self.modified).is_ok_and(|age| age > STALE_AFTER);
+        if is_stale { Status::Unknown } else { self.status.unwrap_or(Status::Offline) }
+    }
+}
+
 impl Store {
     /// The state that others should take `agent` to be in.
     pub fn status(&self, agent: &Agent) -> Status {
@@ -82,11 +90,7 @@ impl Store {
 
     /// Like [`status`](Self::status), with the caller's clock.
     pub fn status_at(&self, agent: &Agent, now: SystemTime) -> Status {
-        match self.status_file(agent) {
-            Ok(Some(file)) if now.duration_since(file.modified).is_ok_and(|age| age > STALE_AFTER) => Status::Unknown,
-            Ok(Some(StatusFile { status: Some(status), .. })) => status,
-            _ => Status::Offline,
-        }
+        self.status_file(agent).ok().flatten().map_or(Status::Offline, |file| file.effective(now))
     }
 
     /// The `status` file as it is, however old.

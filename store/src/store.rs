@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-use crate::{Agent, Dir, Error, FileName, Folder, Kind, Limit, LocalState, Mailbox, Place, Result, Staged};
+use crate::{
+    Agent, Dir, Document, Error, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role,
+    Staged,
+};
 
 /// A smalltalk tree. It holds no descriptor and no cache, so it is cheap to clone and always
 /// answers for whatever is at its path now.
@@ -133,6 +136,23 @@ impl Store {
     /// Writes a new file under the first free name that `names` gives, and returns that name.
     pub fn write_new(&self, place: &Place, bytes: &[u8], names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
         self.publish_new(self.stage(place, bytes)?, names)
+    }
+
+    /// Writes a new file named for the present moment, or the first free millisecond after it.
+    pub(crate) fn write_dated(&self, place: &Place, bytes: &[u8], slug: &str) -> Result<FileName> {
+        let mut moments = MessageId::fresh()?.millis()..;
+        self.write_new(place, bytes, || Ok(FileName::dated(moments.next().unwrap_or_default(), slug)))
+    }
+
+    /// The regular files in `place` that have `role`, in order.
+    pub(crate) fn files_with_role(&self, place: &Place, role: Role) -> Result<Vec<FileName>> {
+        let mut names = self.dir(place)?.map_or(Ok(Vec::new()), |dir| dir.files())?;
+        names.retain(|name| place.role(name) == role);
+        Ok(names)
+    }
+
+    pub(crate) fn open_document(&self, place: &Place, name: &FileName) -> Result<Option<Document>> {
+        self.dir(place)?.map_or(Ok(None), |dir| Document::open(&dir, name))
     }
 
     /// Publishes a file that is already [synced](Self::sync_staged) under the first free name.

@@ -13,6 +13,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     if text.contains(is_control) { text.replace(is_control, " ").into() } else { text.into() }
 }
 
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// The longest start of `text` that fits in `bytes`.
 pub fn clip(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

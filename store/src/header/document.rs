@@ -1,7 +1,10 @@
 //! A file with its header read and its body left on disk.
 
+use std::cell::Cell;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -121,6 +124,50 @@ impl Document {
         tail.take(limit).read_to_end(&mut bytes).map_err(|cause| Error::io("read", &self.path, cause))?;
         let text = self.head.encoding.decode_with_bom_removal(&bytes).0;
         Ok(if self.head.has_carriage_returns { unix_line_ends(&text).into_owned() } else { text.into_owned() })
+    }
+
+    /// Gives `visit` the [body as text](Self::body_text) piece by piece, whatever its size.
+    pub fn for_each_text<B>(&self, mut visit: impl FnMut(&str) -> ControlFlow<B>) -> Result<ControlFlow<B>> {
+        let mut tail = Tail { file: &self.file, offset: self.head.body_offset };
+        let mut decoder = self.head.encoding.new_decoder_with_bom_removal();
+        let (mut bytes, mut text) = (vec![0; self.meta.size.clamp(64, 64 << 10) as usize], String::new());
+        let mut follows_return = false;
+        loop {
+            let count = tail.read(&mut bytes).map_err(|cause| Error::io("read", &self.path, cause))?;
+            text.clear();
+            text.reserve(decoder.max_utf8_buffer_length(count).unwrap_or_default());
+            let _ = decoder.decode_to_string(&bytes[..count], &mut text, count == 0);
+            let flow = if self.head.has_carriage_returns {
+                let piece = text.strip_prefix('\n').filter(|_| follows_return).unwrap_or(&text);
+                follows_return = text.ends_with('\r');
+                visit(&unix_line_ends(piece))
+            } else {
+                visit(&text)
+            };
+            if flow.is_break() || count == 0 {
+                return Ok(flow);
+            }
+        }
+    }
+}
+
+/// A document's body, which serialises as a string without being held in memory.
+#[derive(Debug)]
+pub struct BodyText<'a>(pub &'a Document);
+
+impl serde::Serialize for BodyText<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // A serialiser takes any error of a formatter for its own, so ours goes round it.
+        let failure = Cell::new(None);
+        let written = serializer.collect_str(&fmt::from_fn(|f| {
+            match self.0.for_each_text(|text| f.write_str(text).map_or_else(ControlFlow::Break, ControlFlow::Continue))
+            {
+                Ok(ControlFlow::Break(error)) => return Err(error),
+                read => failure.set(read.err()),
+            }
+            Ok(())
+        }));
+        failure.take().map_or(written, |error| Err(serde::ser::Error::custom(error)))
     }
 }
 

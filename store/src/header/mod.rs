@@ -11,7 +11,7 @@ mod scalar;
 
 use std::fmt;
 
-pub use document::Document;
+pub use document::{BodyText, Document};
 pub use fence::{Head, decode_text};
 pub use quote::{quoted, write_value};
 

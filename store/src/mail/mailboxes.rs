@@ -16,7 +16,7 @@ pub struct Mailboxes {
     pub(super) agent: Agent,
     pub(super) inbox: Option<Dir>,
     pub(super) archive: Option<Dir>,
-    trimmed: OnceCell<Arc<Trimmed>>,
+    pub(super) trimmed: OnceCell<Arc<Trimmed>>,
 }
 
 /// Whether a name in a mailbox counts.
@@ -105,7 +105,7 @@ impl Mailboxes {
         Self { trimmed: OnceCell::from(trimmed), ..self }
     }
 
-    fn load_trimmed(&self, records: &[FileName]) -> Arc<Trimmed> {
+    pub(super) fn load_trimmed(&self, records: &[FileName]) -> Arc<Trimmed> {
         Arc::new(self.archive.as_ref().map(|archive| Trimmed::load(archive, records)).unwrap_or_default())
     }
 
@@ -120,7 +120,7 @@ impl Mailboxes {
     }
 
     /// A file that cannot be compared counts: an error must never hide or delete mail.
-    fn judge(&self, dir: &Dir, name: &FileName, may_be_twin: bool) -> Standing {
+    pub(super) fn judge(&self, dir: &Dir, name: &FileName, may_be_twin: bool) -> Standing {
         if self.trimmed().covers(dir, name) {
             return Standing::Trimmed;
         }

@@ -1,15 +1,27 @@
 //! Mail: sending, listing, reading, archiving and sweeping it.
 
 mod archive;
+mod envelope;
+mod family;
 mod mailboxes;
 mod read;
+mod reference;
+mod reply;
+mod search;
 mod send;
 mod sweep;
+mod trim;
 mod trimmed;
+mod walk;
 
 pub use archive::Archived;
+pub use envelope::{Envelope, Located};
+pub use family::{ArchivedFamily, Claim};
 pub use mailboxes::{Listing, Mailboxes, Standing};
 pub use read::{Mail, Message, OUTSIDE};
+pub use reference::Reference;
+pub use search::{Found, Query};
 pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;
+pub use trim::{Retention, Selection};
 pub use trimmed::{Trimmed, is_trim_record};

@@ -41,7 +41,7 @@ impl Outgoing {
     /// The file's bytes, or the reason why the message cannot be sent.
     pub fn render(&self) -> Result<Vec<u8>> {
         if self.body.is_empty() {
-            return Err(Error::Invalid("message body is empty".into()));
+            return Err(Error::EmptyBody);
         }
         let mut header = Header::default();
         header

@@ -1,0 +1,102 @@
+//! Archiving a message together with its attachments, and claiming the next one.
+
+use super::{Archived, Mail, Mailboxes, Message, Standing};
+use crate::{Error, FileName, Kind, MailKind, Mailbox, Result};
+
+/// What archiving a family did.
+#[derive(Clone, Debug)]
+pub struct ArchivedFamily {
+    /// What became of the message.
+    pub message: Archived,
+    /// What became of each attachment, in name order.
+    pub attachments: Vec<(FileName, Archived)>,
+}
+
+/// What [`Mailboxes::claim_next`] did.
+#[derive(Debug, Default)]
+pub struct Claim {
+    /// The message that this caller alone has won, now in the archive.
+    pub message: Option<Message>,
+    /// Its attachments that were archived with it.
+    pub attachments: Vec<FileName>,
+    /// Why older messages were passed over, or attachments left behind.
+    pub problems: Vec<Error>,
+}
+
+impl Mailboxes {
+    /// The attachments of the message `name` in one mailbox, in order.
+    pub fn attachments(&self, mailbox: Mailbox, name: &FileName) -> Result<Vec<FileName>> {
+        let mut found = Vec::new();
+        if let (Some(dir), Some(id)) = (self.dir(mailbox), name.message_id()) {
+            dir.for_each(|other, kind| {
+                found.extend(
+                    (kind == Kind::File && other.mail_kind() == Some(MailKind::Attachment(id))).then_some(other),
+                );
+            })?;
+        }
+        found.sort_unstable();
+        Ok(found)
+    }
+
+    /// Archives a message and its attachments, or on a conflict none of them.
+    pub fn archive_family(&self, name: &FileName) -> Result<ArchivedFamily> {
+        let mut attachments =
+            [self.attachments(Mailbox::Inbox, name)?, self.attachments(Mailbox::Archive, name)?].concat();
+        attachments.sort_unstable();
+        attachments.dedup();
+        for file in [name].into_iter().chain(&attachments) {
+            if self.standing(Mailbox::Inbox, file)? == Standing::Divergent {
+                return Err(Error::Conflict(file.clone()));
+            }
+        }
+        let message = self.archive(name)?;
+        let attachments = attachments.into_iter().map(|file| self.archive(&file).map(|outcome| (file, outcome)));
+        Ok(ArchivedFamily { message, attachments: attachments.collect::<Result<_>>()? })
+    }
+
+    /// Archives the oldest message that can be read and moved, with its attachments. However many
+    /// callers race, each message goes to exactly one.
+    pub fn claim_next(&self) -> Result<Claim> {
+        let mut listing = self.list_and_sweep(Mailbox::Inbox)?;
+        listing.messages.sort_by_cached_key(|name| self.millis(Mailbox::Inbox, name));
+        let (mut claim, mut was_beaten) = (Claim::default(), false);
+        for name in &listing.messages {
+            let is_kin = |other: &&FileName| *other == name || other.family().is_some_and(|id| id.file_name() == *name);
+            let taken = match listing.divergent.iter().find(is_kin) {
+                Some(file) => Err(Error::Conflict(file.clone())),
+                None => self.take(name),
+            };
+            match taken {
+                Ok(Some(message)) => {
+                    self.bring_attachments(name, &mut claim);
+                    return Ok(Claim { message: Some(message), ..claim });
+                }
+                Ok(None) | Err(Error::NotFound(_)) => was_beaten = true,
+                Err(problem) => claim.problems.push(problem),
+            }
+        }
+        // Mail may have come while others took all that was listed.
+        if was_beaten && self.list(Mailbox::Inbox)?.messages.iter().any(|name| !listing.messages.contains(name)) {
+            return self.store.mailboxes(&self.agent)?.claim_next();
+        }
+        Ok(claim)
+    }
+
+    /// Opened first, so that a message is never claimed by someone who cannot read it.
+    fn take(&self, name: &FileName) -> Result<Option<Message>> {
+        let Some(message) = self.open(Mailbox::Inbox, name)? else { return Ok(None) };
+        let is_ours = self.archive(name)? == Archived::Moved;
+        Ok(is_ours.then_some(Message { mail: Mail { mailbox: Mailbox::Archive, ..message.mail }, ..message }))
+    }
+
+    /// Listed anew: a listing made while the family arrived may have had the message alone.
+    fn bring_attachments(&self, name: &FileName, claim: &mut Claim) {
+        match self.attachments(Mailbox::Inbox, name) {
+            Ok(files) => files.into_iter().for_each(|file| match self.archive(&file) {
+                Ok(_) => claim.attachments.push(file),
+                Err(problem) => claim.problems.push(problem),
+            }),
+            Err(problem) => claim.problems.push(problem),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Deleting old mail from the archive.
+
+use std::time::{Duration, SystemTime};
+
+use super::Mailboxes;
+use crate::{FileName, Mailbox, Result, unix_millis};
+
+/// What a trim keeps. A message goes only if every rule that is given selects it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Retention {
+    /// Selects messages sent more than this long ago.
+    pub older_than: Option<Duration>,
+    /// Selects all but this many of the newest.
+    pub keep_last: Option<usize>,
+    /// Whether a message's attachments go with it.
+    pub with_attachments: bool,
+}
+
+/// The archive files that a trim selects, each list oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The messages. Outside messages are never selected.
+    pub messages: Vec<FileName>,
+    /// Their attachments.
+    pub attachments: Vec<FileName>,
+}
+
+impl Mailboxes {
+    /// What `retention` would delete at `now`; with no rule, nothing. Changes nothing.
+    pub fn select_for_trim(&self, retention: &Retention, now: SystemTime) -> Result<Selection> {
+        if retention.older_than.is_none() && retention.keep_last.is_none() {
+            return Ok(Selection::default());
+        }
+        let super::Listing { mut messages, mut attachments, .. } = self.list(Mailbox::Archive)?;
+        messages.retain(|name| name.message_id().is_some());
+        messages.truncate(messages.len().saturating_sub(retention.keep_last.unwrap_or(0)));
+        if let Some(age) = retention.older_than {
+            let cutoff = now.checked_sub(age).map_or(0, unix_millis);
+            messages.retain(|name| name.message_id().is_some_and(|id| id.millis() < cutoff));
+        }
+        let is_selected =
+            |file: &FileName| file.family().is_some_and(|id| messages.binary_search(&id.file_name()).is_ok());
+        attachments.retain(|file| retention.with_attachments && is_selected(file));
+        Ok(Selection { messages, attachments })
+    }
+
+    /// Deletes an archive file, after its inbox twin, which would otherwise become unread again.
+    pub fn trim(&self, name: &FileName) -> Result<()> {
+        if let Some(inbox) = &self.inbox
+            && inbox.stat_file(name)?.is_some()
+            && self.compare_copies(name)? == Some(true)
+        {
+            inbox.remove(name)?;
+        }
+        self.archive.as_ref().map_or(Ok(()), |archive| archive.remove(name).map(drop))
+    }
+}

@@ -1,0 +1,77 @@
+//! Going through a mailbox of any size in flat memory.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+use super::{Mailboxes, Standing, is_trim_record};
+use crate::{Agent, FileName, Kind, Mailbox, Result, Store};
+
+impl Mailboxes {
+    /// Calls `visit` with each message, outside message and attachment, in no order.
+    pub fn walk(&self, mailbox: Mailbox, mut visit: impl FnMut(FileName, Standing)) -> Result<()> {
+        let Some(dir) = self.dir(mailbox) else { return Ok(()) };
+        let mut archived = None;
+        dir.for_each(|name, kind| {
+            if kind == Kind::File && name.mail_kind().is_some() {
+                let may_be_twin =
+                    mailbox == Mailbox::Inbox && archived.get_or_insert_with(|| self.sift_archive()).may_hold(&name);
+                let standing = self.judge(dir, &name, may_be_twin);
+                visit(name, standing);
+            }
+        })
+    }
+
+    /// How many messages and outside messages count in a mailbox.
+    pub fn count(&self, mailbox: Mailbox) -> Result<usize> {
+        let mut count = 0;
+        self.walk(mailbox, |name, standing| count += usize::from(standing.counts() && name.is_message()))?;
+        Ok(count)
+    }
+
+    fn sift_archive(&self) -> Sieve {
+        let (mut sieve, mut records) = (Sieve::default(), Vec::new());
+        if let Some(archive) = &self.archive {
+            let _ =
+                archive.for_each(|name, _| if is_trim_record(&name) { records.push(name) } else { sieve.add(&name) });
+        }
+        self.trimmed.get_or_init(|| self.load_trimmed(&records));
+        sieve
+    }
+}
+
+impl Store {
+    /// How many messages wait in `agent`'s inbox. Changes nothing.
+    pub fn unread(&self, agent: &Agent) -> Result<usize> {
+        self.mailboxes(agent)?.count(Mailbox::Inbox)
+    }
+}
+
+/// A set of names in at most 1 MiB, which now and then claims one that it was never given.
+#[derive(Default)]
+struct Sieve {
+    bits: Vec<u64>,
+    hasher: RandomState,
+}
+
+impl Sieve {
+    const WORDS: usize = 1 << 17;
+
+    fn position(&self, name: &FileName) -> (usize, u64) {
+        let hash = self.hasher.hash_one(name);
+        ((hash >> 12) as usize % Self::WORDS, 1 << (hash % 64) | 1 << ((hash >> 6) % 64))
+    }
+
+    fn add(&mut self, name: &FileName) {
+        if self.bits.is_empty() {
+            self.bits = vec![0; Self::WORDS];
+        }
+        let (word, mask) = self.position(name);
+        self.bits[word] |= mask;
+    }
+
+    fn may_hold(&self, name: &FileName) -> bool {
+        let (word, mask) = self.position(name);
+        self.bits.get(word).is_some_and(|bits| bits & mask == mask)
+    }
+}

@@ -1,0 +1,196 @@
+//! Who is here and what has been happening: the roster, and the dashboard of `st overview`.
+//!
+//! [`Overview::gather`] reads the tree. [`Overview::report`] and [`Overview::render`] work out ages
+//! and stale statuses for any moment, without reading it again.
+
+mod report;
+mod survey;
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+pub use report::{Event, Inbox, Oldest, Report};
+pub use survey::Cache;
+
+use crate::mail::Envelope;
+use crate::status::StatusFile;
+use crate::tasks::{State, Task};
+use crate::{Agent, FileName, Mailbox, Result, Status, Store, unix_millis};
+
+/// How many recent events an overview shows unless told otherwise.
+pub const DEFAULT_RECENT: usize = 10;
+
+/// An agent in the roster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Member {
+    /// Its name.
+    pub identity: Agent,
+    /// Its effective status.
+    pub status: Status,
+    /// Its display name.
+    pub name: Option<String>,
+    /// What it has been doing, if that was asked for.
+    #[serde(flatten)]
+    pub activity: Option<Activity>,
+}
+
+/// What an agent's folders say about it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Activity {
+    /// The newest mtime of its status, mail and tasks, in Unix milliseconds.
+    pub last_activity: Option<u64>,
+    /// How many tasks it has in each state.
+    pub tasks: TaskCounts,
+    /// How many messages wait in its inbox.
+    pub inbox: usize,
+}
+
+/// A number of tasks for each [`State`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[allow(missing_docs)]
+pub struct TaskCounts {
+    pub todo: usize,
+    pub doing: usize,
+    pub done: usize,
+    pub blocked: usize,
+}
+
+impl TaskCounts {
+    fn of(tasks: &[Task]) -> Self {
+        let [todo, doing, done, blocked] =
+            State::ALL.map(|state| tasks.iter().filter(|task| task.state() == Some(state)).count());
+        Self { todo, doing, done, blocked }
+    }
+}
+
+impl Store {
+    /// The agents in order, or those whose effective status is `status`. Changes nothing.
+    pub fn members(&self, status: Option<Status>) -> Result<Vec<Member>> {
+        let members = self.agents()?.into_iter().map(|agent| self.member(agent));
+        Ok(members.filter(|member| status.is_none_or(|status| member.status == status)).collect())
+    }
+
+    /// Like [`members`](Self::members), with each one's [`Activity`].
+    pub fn enriched_members(&self, status: Option<Status>) -> Result<Vec<Member>> {
+        let enrich = |member: Member| Gathering::new(self, 0, &mut Cache::default()).add(member).member;
+        Ok(self.members(status)?.into_iter().map(enrich).collect())
+    }
+
+    fn member(&self, agent: Agent) -> Member {
+        Member { status: self.status(&agent), name: self.display_name(&agent), identity: agent, activity: None }
+    }
+}
+
+/// The state of a whole tree, for any agent to look at.
+#[derive(Clone, Debug)]
+pub struct Overview {
+    members: Vec<Gathered>,
+    /// Newest first. Ages are not filled in.
+    recent: Vec<(u64, Event)>,
+}
+
+#[derive(Clone, Debug)]
+struct Gathered {
+    member: Member,
+    status: Option<StatusFile>,
+    oldest: Option<Envelope>,
+}
+
+impl Overview {
+    /// Reads the tree, keeping the `recent` newest events. Memory does not grow with the amount of
+    /// mail, and only the headers that will be shown are read. Keep `cache` for the next call.
+    pub fn gather(store: &Store, recent: usize, cache: &mut Cache) -> Result<Self> {
+        let members = store.members(None)?;
+        cache.keep_only(|agent| members.binary_search_by(|member| member.identity.cmp(agent)).is_ok());
+        let mut gathering = Gathering::new(store, recent, cache);
+        let members = members.into_iter().map(|member| gathering.add(member)).collect();
+        let recent = gathering.recent.into_iter().map(|candidate| candidate.into_event(store)).collect();
+        Ok(Self { members, recent })
+    }
+
+    /// The text of `st overview` for `agent` at `now`.
+    pub fn render(&self, agent: &Agent, now: SystemTime) -> String {
+        self.report(agent, now).to_string()
+    }
+}
+
+struct Gathering<'a> {
+    store: &'a Store,
+    limit: usize,
+    cache: &'a mut Cache,
+    recent: Vec<Candidate>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    modified: SystemTime,
+    source: Source,
+    agent: Agent,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Status,
+    Task { name: FileName, title: String },
+    Mail(FileName, Mailbox),
+}
+
+impl<'a> Gathering<'a> {
+    fn new(store: &'a Store, limit: usize, cache: &'a mut Cache) -> Self {
+        Self { store, limit, cache, recent: Vec::new() }
+    }
+
+    /// What cannot be read counts as empty: one agent's folder never stops the roster.
+    fn add(&mut self, member: Member) -> Gathered {
+        let agent = &member.identity;
+        let status = self.store.status_file(agent).ok().flatten();
+        let tasks = self.store.tasks(agent).unwrap_or_default();
+        let mut activity = Activity { tasks: TaskCounts::of(&tasks), ..Activity::default() };
+        let mut events: Vec<_> = (tasks.into_iter())
+            .map(|task| (task.modified, Source::Task { name: task.name, title: task.title }))
+            .chain(status.map(|file| (file.modified, Source::Status)))
+            .collect();
+        let mut latest = events.iter().map(|(modified, _)| *modified).max();
+        let mut oldest = None;
+        if let Ok(mailboxes) = self.store.mailboxes(agent) {
+            for mailbox in Mailbox::BOTH {
+                let survey = self.cache.survey(&mailboxes, mailbox, self.limit);
+                latest = latest.max(survey.latest);
+                events.extend(survey.newest.iter().map(|(time, name)| (*time, Source::Mail(name.clone(), mailbox))));
+                if mailbox == Mailbox::Inbox {
+                    activity.inbox = survey.count;
+                    oldest = survey.oldest.as_ref().map(|(_, name)| mailboxes.envelope(mailbox, name));
+                }
+            }
+        }
+        activity.last_activity = latest.map(unix_millis);
+        self.recent.extend(events.into_iter().map(|(modified, source)| Candidate {
+            modified,
+            source,
+            agent: agent.clone(),
+        }));
+        self.recent.sort_by(|a, b| b.cmp(a));
+        self.recent.truncate(self.limit);
+        Gathered { member: Member { activity: Some(activity), ..member }, status, oldest }
+    }
+}
+
+impl Candidate {
+    fn into_event(self, store: &Store) -> (u64, Event) {
+        let event = Event::new("status", self.agent.as_str());
+        let event = match self.source {
+            Source::Status => event,
+            Source::Task { name, title } => Event { kind: "task", filename: Some(name), subject: Some(title), ..event },
+            Source::Mail(name, mailbox) => {
+                let envelope = store.mailboxes(&self.agent).ok().map(|mailboxes| mailboxes.envelope(mailbox, &name));
+                let (from, subject) = envelope.map(|envelope| (envelope.from, envelope.subject)).unwrap_or_default();
+                let kind = if mailbox == Mailbox::Inbox { "message" } else { "archive" };
+                let event = Event::new(kind, from.as_deref().unwrap_or(report::UNKNOWN));
+                Event { target: Some(self.agent), filename: Some(name), subject, ..event }
+            }
+        };
+        (unix_millis(self.modified), event)
+    }
+}

@@ -1,0 +1,248 @@
+//! Tasks: an agent's own work queue, in files that only it edits.
+
+use std::fs::Permissions;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use crate::header::{Head, PRIORITY};
+use crate::text::{one_line, slug};
+use crate::{Agent, Dir, Document, Error, FileName, Folder, Header, Limit, Place, Priority, Result, Store};
+
+const STATUS: &str = "status";
+const DUE: &str = "due";
+const SLUG_LENGTH: usize = 32;
+/// How much of a body is searched for its title.
+const TITLE_WINDOW: u64 = 4096;
+
+/// A state that a task can be given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum State {
+    /// Not begun.
+    Todo,
+    /// Under way.
+    Doing,
+    /// Finished.
+    Done,
+    /// Waiting for something.
+    Blocked,
+}
+
+impl State {
+    /// All four.
+    pub const ALL: [Self; 4] = [Self::Todo, Self::Doing, Self::Done, Self::Blocked];
+
+    /// The state's word.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Todo => "todo",
+            Self::Doing => "doing",
+            Self::Done => "done",
+            Self::Blocked => "blocked",
+        }
+    }
+
+    /// A state by its exact word.
+    pub fn from_word(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.as_str() == word)
+    }
+}
+
+impl std::str::FromStr for State {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self> {
+        Self::from_word(word)
+            .ok_or_else(|| Error::Invalid(format!("invalid task state: {word} (use todo, doing, done or blocked)")))
+    }
+}
+
+/// A task, without its body. Its texts are as found, and may hold control characters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Task {
+    /// The file's name.
+    #[serde(rename = "filename")]
+    pub name: FileName,
+    /// The body's opening heading, or else words from the name.
+    pub title: String,
+    /// The `status` text, or `todo`. See [`state`](Self::state).
+    pub status: String,
+    /// The `priority` text.
+    pub priority: Option<String>,
+    /// The tags.
+    pub tags: Vec<String>,
+    /// The `due` text.
+    pub due: Option<String>,
+    /// When the file was last written.
+    #[serde(skip)]
+    pub modified: SystemTime,
+}
+
+impl Task {
+    /// Reads the task in `document`.
+    pub fn of(name: &FileName, document: &Document) -> Self {
+        let get = |key| document.header()?.get(key).map(String::from);
+        let start = document.body_start(TITLE_WINDOW).unwrap_or_default();
+        let first_line = start.lines().map(str::trim).find(|line| !line.is_empty());
+        let heading = first_line.and_then(|line| line.strip_prefix("# "));
+        Self {
+            name: name.clone(),
+            title: heading.map_or_else(|| title_from_name(name), |heading| heading.trim().into()),
+            status: get(STATUS).unwrap_or_else(|| State::Todo.as_str().into()),
+            priority: get(PRIORITY),
+            tags: document.header().map(|header| header.tags().to_vec()).unwrap_or_default(),
+            due: get(DUE),
+            modified: document.meta().modified,
+        }
+    }
+
+    /// The state, if the status is one of the four.
+    pub fn state(&self) -> Option<State> {
+        State::from_word(&self.status)
+    }
+}
+
+fn title_from_name(name: &FileName) -> String {
+    let name = name.to_string_lossy();
+    let stem = name.strip_suffix(".md").unwrap_or(&name);
+    let is_time = |text: &str| text.len() == 13 && text.bytes().all(|byte| byte.is_ascii_digit());
+    stem.split_once('-').filter(|(start, _)| is_time(start)).map_or(stem, |(_, rest)| rest).replace('-', " ")
+}
+
+/// Whether a file of this name in `tasks/` is a task.
+pub fn is_task(name: &FileName) -> bool {
+    name.as_bytes().ends_with(b".md") && name != "README.md" && !name.is_hidden() && !name.is_sync_conflict()
+}
+
+/// A task to create.
+#[derive(Clone, Debug, Default)]
+pub struct NewTask {
+    /// The title, which also gives the file its name.
+    pub title: String,
+    /// The priority.
+    pub priority: Option<Priority>,
+    /// The tags.
+    pub tags: Vec<String>,
+    /// The due date, as `YYYY-MM-DD`.
+    pub due: Option<String>,
+    /// What follows the title.
+    pub body: String,
+}
+
+impl NewTask {
+    /// The file's text, or the reason why the task cannot be made.
+    pub fn render(&self) -> Result<String> {
+        if !self.title.contains(char::is_alphanumeric) {
+            return Err(Error::Invalid("task title must contain at least one alphanumeric character".into()));
+        }
+        let is_date =
+            |due: &str| due.len() == 10 && due.parse().is_ok_and(|date: jiff::civil::Date| date.to_string() == due);
+        if let Some(due) = self.due.as_deref().filter(|due| !is_date(due)) {
+            return Err(Error::Invalid(format!("invalid due date: {due} (use YYYY-MM-DD)")));
+        }
+        let mut header = Header::default();
+        header
+            .set(STATUS, State::Todo.as_str())
+            .set(PRIORITY, self.priority.map(Priority::as_str).unwrap_or_default())
+            .set_tags(&self.tags)
+            .set(DUE, self.due.as_deref().unwrap_or_default());
+        Ok(format!("{}# {}\n\n{}", header.render()?, one_line(&self.title).trim(), self.body))
+    }
+}
+
+fn place(agent: &Agent) -> Place {
+    Place::Folder(agent.clone(), Folder::Tasks)
+}
+
+impl Store {
+    /// `agent`'s tasks in name order. One that cannot be read shows what its name says.
+    pub fn tasks(&self, agent: &Agent) -> Result<Vec<Task>> {
+        let Some(dir) = self.dir(&place(agent))? else { return Ok(Vec::new()) };
+        Ok(dir.files()?.iter().filter(|name| is_task(name)).filter_map(|name| read_listed(&dir, name)).collect())
+    }
+
+    /// Opens one of `agent`'s tasks. The error says whose it is, if it is someone else's.
+    pub fn open_task(&self, agent: &Agent, name: &FileName) -> Result<Document> {
+        let open = |agent| match self.dir(&place(agent))? {
+            Some(dir) if is_task(name) => Document::open(&dir, name),
+            _ => Ok(None),
+        };
+        if let Some(document) = open(agent)? {
+            return Ok(document);
+        }
+        let agents = self.agent_folders()?;
+        Err(match agents.iter().find(|other| matches!(open(other), Ok(Some(_)))) {
+            Some(owner) => Error::Invalid(format!("tasks are single-writer: {name} belongs to {owner}, not {agent}")),
+            None => Error::Missing(format!("task not found: {agent}/tasks/{name}")),
+        })
+    }
+
+    /// Creates a task, and returns its name.
+    pub fn add_task(&self, agent: &Agent, task: &NewTask) -> Result<FileName> {
+        let slug = Some(slug(&task.title, SLUG_LENGTH)).filter(|slug| !slug.is_empty());
+        self.write_dated(&place(agent), task.render()?.as_bytes(), slug.as_deref().unwrap_or("task"))
+    }
+
+    /// Rewrites the `status` line of one of `agent`'s tasks, and returns the status that it had.
+    pub fn set_task_state(&self, agent: &Agent, name: &FileName, state: State) -> Result<String> {
+        let document = self.open_task(agent, name)?;
+        Limit::Message.check(document.meta().size)?;
+        let unreadable = |cause| Error::io("read", document.path(), cause);
+        let mut bytes = Vec::new();
+        document.raw().read_to_end(&mut bytes).map_err(unreadable)?;
+        let says_state = |bytes: &Vec<u8>| {
+            Head::parse(bytes, true).header.is_some_and(|header| header.get(STATUS) == Some(state.as_str()))
+        };
+        let bytes = match with_status_line(&bytes, document.head(), state).filter(says_state) {
+            Some(bytes) => bytes,
+            None => {
+                let mut bytes =
+                    document.header().cloned().unwrap_or_default().set(STATUS, state.as_str()).render()?.into_bytes();
+                document.body().read_to_end(&mut bytes).map_err(unreadable)?;
+                bytes
+            }
+        };
+        let mut staged = self.stage(&place(agent), &bytes)?;
+        // Not every filesystem has modes, and the state matters more.
+        let _ = staged.file().set_permissions(Permissions::from_mode(document.meta().mode));
+        staged.replace(name)?;
+        self.sync_dir(staged.dir())?;
+        Ok(Task::of(name, &document).status)
+    }
+}
+
+fn read_listed(dir: &Dir, name: &FileName) -> Option<Task> {
+    match Document::open(dir, name) {
+        Ok(document) => Some(Task::of(name, &document?)),
+        Err(_) => Some(Task {
+            name: name.clone(),
+            title: title_from_name(name),
+            status: State::Todo.as_str().into(),
+            priority: None,
+            tags: Vec::new(),
+            due: None,
+            modified: dir.stat_file(name).ok()??.modified,
+        }),
+    }
+}
+
+/// `bytes` with the header's last `status` line replaced, or one added, and all else as it was.
+fn with_status_line(bytes: &[u8], head: &Head, state: State) -> Option<Vec<u8>> {
+    head.header.as_ref().filter(|_| !head.is_utf16())?;
+    let (header, body) = bytes.split_at_checked(head.body_offset as usize)?;
+    let mut lines: Vec<_> = header.split_inclusive(|byte| *byte == b'\n').collect();
+    let is_status = |line: &&[u8]| {
+        let key = line.split(|byte| *byte == b':').next();
+        key.is_some_and(|key| key.len() < line.len() && key.trim_ascii_end().eq_ignore_ascii_case(STATUS.as_bytes()))
+    };
+    let fence = lines.iter().position(|line| line.trim_ascii_end().ends_with(b"---"))?;
+    let line = format!("{STATUS}: {}{}", state.as_str(), if lines[fence].ends_with(b"\r\n") { "\r\n" } else { "\n" });
+    match lines.iter().rposition(is_status) {
+        Some(position) => lines[position] = line.as_bytes(),
+        None => lines.insert(fence + 1, line.as_bytes()),
+    }
+    lines.push(body);
+    Some(lines.concat())
+}
