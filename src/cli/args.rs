@@ -25,6 +25,33 @@ pub fn number(value: &Option<String>, complaint: &'static str) -> Result<Option<
     given(value).map(parse).transpose()
 }
 
+/// The `--since` of a listing, in Unix milliseconds.
+pub fn since(value: &Option<String>) -> Result<Option<u64>> {
+    number(value, "--since must be a unix-ms integer")
+}
+
+// The `[<agent>] <file>` of a resource or a journal entry.
+#[derive(clap::Args)]
+pub struct OwnedFile {
+    /// Whose it is [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    first: Option<String>,
+    /// The file's name
+    #[arg(value_name = "file")]
+    second: Option<String>,
+}
+
+impl OwnedFile {
+    /// The agent, if one is named, and the file. With no file it fails with `complaint`.
+    pub fn split(&self, complaint: &'static str) -> Result<(Option<&str>, &str)> {
+        match (self.first.as_deref(), self.second.as_deref()) {
+            (agent, Some(file)) => Ok((agent, file)),
+            (Some(file), None) if file.ends_with(".md") => Ok((None, file)),
+            _ => Err(anyhow!(complaint)),
+        }
+    }
+}
+
 /// The tags in repeated arguments such as `a, b`.
 pub fn tags(values: &[String]) -> Vec<String> {
     values.iter().flat_map(|value| smalltalk_store::header::split_tags(value)).collect()

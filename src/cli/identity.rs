@@ -1,10 +1,10 @@
-//! Who a command acts as. Check every other argument first: these may create folders.
+//! Who a command acts as. Check every other argument before resolving it, which may create folders.
 
 use std::sync::Once;
 
 use anyhow::{Context, Result};
 use rustix::io::Errno;
-use smalltalk_store::{Agent, Error, Mailbox, Store};
+use smalltalk_store::{Agent, Error, Store};
 
 use super::note;
 
@@ -30,25 +30,32 @@ pub fn name(named: Option<&str>) -> Result<Agent> {
 
 /// The `named` agent, which must exist, else the environment's, whose folders are made.
 pub fn resolve(store: &Store, named: Option<&str>) -> Result<Agent> {
-    resolve_if(store, named, |agent| Ok(store.has_agent(agent)))
-}
-
-/// Like [`resolve`], for writing in a named agent's name: it must have both of its mailboxes.
-pub fn resolve_author(store: &Store, named: Option<&str>) -> Result<Agent> {
-    resolve_if(store, named, |agent| {
-        let mailboxes = store.mailboxes(agent)?;
-        Ok(Mailbox::BOTH.iter().all(|mailbox| mailboxes.dir(*mailbox).is_some()))
-    })
-}
-
-fn resolve_if(store: &Store, named: Option<&str>, exists: impl Fn(&Agent) -> Result<bool>) -> Result<Agent> {
     let agent = name(named)?;
-    if named.is_some_and(|name| !name.is_empty()) {
-        return if exists(&agent)? { Ok(agent) } else { Err(Error::NoSuchAgent(agent).into()) };
+    if is_named(named) {
+        return if store.has_agent(&agent) { Ok(agent) } else { Err(Error::NoSuchAgent(agent).into()) };
     }
     match store.create_agent(&agent) {
         // A tree that cannot be written can still be read, and a write reports its own error.
         Err(error) if !matches!(error.errno(), Errno::ROFS | Errno::ACCESS | Errno::PERM) => Err(error.into()),
         _ => Ok(agent),
     }
+}
+
+/// Like [`name`], for writing in that name: a named agent must have both of its mailboxes.
+pub fn author(store: &Store, named: Option<&str>) -> Result<Agent> {
+    let agent = name(named)?;
+    if is_named(named) && !store.mailboxes(&agent)?.both_exist() {
+        return Err(Error::NoSuchAgent(agent).into());
+    }
+    Ok(agent)
+}
+
+/// Checks the [`author`], then [resolves](resolve) it.
+pub fn resolve_author(store: &Store, named: Option<&str>) -> Result<Agent> {
+    author(store, named)?;
+    resolve(store, named)
+}
+
+fn is_named(named: Option<&str>) -> bool {
+    named.is_some_and(|name| !name.is_empty())
 }

@@ -2,17 +2,30 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod args;
+mod body;
 pub mod exit;
 pub mod identity;
+mod input;
 pub mod output;
 mod parse;
 mod plugin;
 pub mod progress;
 pub mod signal;
 
+mod agents;
 mod completions;
+mod context;
+mod gc;
 mod help;
+mod journal;
+mod message;
+mod overview;
+mod resource;
 mod status;
+pub mod sweep;
+mod task;
+mod tasks;
+mod watch;
 
 use std::io::Write;
 use std::path::Path;
@@ -49,10 +62,54 @@ macro_rules! verbs {
 }
 pub(crate) use verbs;
 
+/// Declares the `Args` of a verb that only has subcommands.
+macro_rules! group {
+    ($($verbs:tt)+) => {
+        #[derive(clap::Args)]
+        pub struct Args {
+            #[command(subcommand)]
+            verb: Verb,
+        }
+
+        impl Args {
+            pub fn run(self, out: &mut $crate::cli::Out) -> anyhow::Result<()> {
+                self.verb.run(out)
+            }
+        }
+
+        $crate::cli::verbs! { enum Verb { $($verbs)+ } }
+    };
+}
+pub(crate) use group;
+
 verbs! {
     enum Verb {
+        /// Send, list, read and archive messages
+        #[command(visible_alias = "msg")]
+        Message(message::Args),
+        /// Print messages as they arrive
+        Watch(watch::Args),
         /// Show or set an agent's status
         Status(status::Args),
+        /// List the agents
+        #[command(visible_alias = "members")]
+        Agents(agents::Args),
+        /// Show your inbox, the agents and what happened lately
+        Overview(overview::Args),
+        /// Keep your own tasks
+        Task(task::Args),
+        /// List or follow everyone's tasks
+        Tasks(tasks::Args),
+        /// Write and read short notes on what an agent is doing
+        Journal(journal::Args),
+        /// Publish and read links
+        Resource(resource::Args),
+        /// Keep working notes that outlive a restart
+        Context(context::Args),
+        /// Delete the inbox copies of archived mail that a sync brought back
+        Sweep(sweep::Args),
+        /// Keep sweeping, for a root that another tool syncs
+        Gc(gc::Args),
 
         /// Print a completion script for a shell
         Completions(completions::Args),

@@ -8,6 +8,9 @@ use clap::builder::styling::{AnsiColor, Style};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use serde::Serialize;
+use serde_json::Serializer;
+use smalltalk_store::FileName;
+use smalltalk_store::text::{is_control, one_line};
 
 /// Prints a line on stderr in one write. Unlike `eprintln!`, it survives a closed stderr.
 macro_rules! note {
@@ -17,6 +20,11 @@ pub(crate) use note;
 
 pub fn write_note(line: fmt::Arguments<'_>) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// A `# …` line on stderr, faint on a terminal.
+pub fn heading(line: fmt::Arguments<'_>) {
+    note!("{}", Palette::for_stderr().paint(Tone::Faint, line));
 }
 
 static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
@@ -63,25 +71,54 @@ impl Out {
         self.write_all(b"]\n")
     }
 
-    /// Writes `value` as JSON with no line end.
-    pub fn json_part(&mut self, value: &impl Serialize) -> io::Result<()> {
-        if !self.is_terminal {
-            return Ok(serde_json::to_writer(&mut self.buffer, value)?);
+    fn json_part(&mut self, value: &impl Serialize) -> io::Result<()> {
+        Ok(match self.is_terminal {
+            true => value.serialize(&mut Serializer::with_formatter(&mut self.buffer, EscapingControls)),
+            false => serde_json::to_writer(&mut self.buffer, value),
+        }?)
+    }
+
+    /// Writes file names, a line each.
+    pub fn names<'a>(&mut self, names: impl IntoIterator<Item = &'a FileName>) -> io::Result<()> {
+        names.into_iter().try_for_each(|name| match name.as_bytes() {
+            plain if plain.iter().all(u8::is_ascii_graphic) => {
+                self.write_all(plain).and_then(|()| self.write_all(b"\n"))
+            }
+            _ => writeln!(self, "{name}"),
+        })
+    }
+
+    /// Writes a line of fields with tabs between them. No field can break the row.
+    pub fn row(&mut self, fields: &[(Tone, &str)]) -> io::Result<()> {
+        for (position, (tone, text)) in fields.iter().enumerate() {
+            let gap = if position == 0 { "" } else { "\t" };
+            write!(self.buffer, "{gap}{}", self.palette.paint(*tone, one_line(text)))?;
         }
-        self.write_all(escape_controls(&serde_json::to_string(value)?).as_bytes())
+        writeln!(self)
+    }
+
+    /// Writes a line of `label: value`, if there is a value.
+    pub fn field(&mut self, label: &str, value: Option<&str>) -> io::Result<()> {
+        let label = self.palette.paint(Tone::Faint, label);
+        value.map_or(Ok(()), |value| writeln!(self, "{label}: {}", one_line(value)))
+    }
+
+    /// Writes a line of `tags: a, b`, if there are any.
+    pub fn tags(&mut self, tags: &[String]) -> io::Result<()> {
+        self.field("tags", (!tags.is_empty()).then(|| tags.join(", ")).as_deref())
     }
 }
 
 /// JSON allows raw C1 and direction controls, which a terminal would obey.
-pub fn escape_controls(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for character in json.chars() {
-        match smalltalk_store::text::is_control(character) {
-            true => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
-            false => escaped.push(character),
-        }
+struct EscapingControls;
+
+impl serde_json::ser::Formatter for EscapingControls {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        fragment.chars().try_for_each(|character| match is_control(character) {
+            true => write!(writer, "\\u{:04x}", u32::from(character)),
+            false => write!(writer, "{character}"),
+        })
     }
-    escaped
 }
 
 impl Write for Out {
@@ -127,6 +164,7 @@ impl Write for Stdout {
 /// What a piece of text is, which decides its colour.
 #[derive(Clone, Copy)]
 pub enum Tone {
+    Plain,
     Agent,
     Strong,
     Faint,
@@ -158,6 +196,7 @@ impl Palette {
     pub fn paint(self, tone: Tone, text: impl Display) -> impl Display {
         let style = match tone {
             _ if !self.is_on => Style::new(),
+            Tone::Plain => Style::new(),
             Tone::Agent => AnsiColor::Cyan.on_default(),
             Tone::Strong => Style::new().bold(),
             Tone::Faint => Style::new().dimmed(),

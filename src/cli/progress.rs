@@ -20,6 +20,11 @@ struct Shown {
 }
 
 impl Progress {
+    /// For work that is known to be short.
+    pub fn hidden() -> Self {
+        Self(None)
+    }
+
     /// For work of unknown length.
     pub fn spinner(label: &str) -> Self {
         Self::start(label, None, "{spinner} {msg} ({elapsed})")
@@ -37,7 +42,7 @@ impl Progress {
 
     fn start(label: &str, total: Option<u64>, template: &str) -> Self {
         if !io::stderr().is_terminal() {
-            return Self(None);
+            return Self::hidden();
         }
         let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -18,6 +20,18 @@ pub fn exit_on_stop() -> Result<()> {
             .context("cannot handle signals")?;
     }
     Ok(())
+}
+
+/// Exits 0 as soon as stdout's pipe closes, so that `st watch | head -1` need not wait for a write.
+pub fn exit_when_reader_leaves() {
+    let _ = std::thread::Builder::new().spawn(|| {
+        let stdout = rustix::stdio::stdout();
+        let mut sources = [PollFd::new(&stdout, PollFlags::empty())];
+        while poll(&mut sources, None) == Err(Errno::INTR) {}
+        if sources[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+            signal_hook::low_level::exit(0);
+        }
+    });
 }
 
 /// Whether a signal has asked a loop to end.

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Listing, Mailboxes, Message, OUTSIDE};
+use super::{Listing, Mail, Mailboxes, Message, OUTSIDE};
 use crate::header::{BodyText, IN_REPLY_TO};
-use crate::{Agent, FileName, Header, Mailbox, Priority, Result, unix_millis};
+use crate::{Agent, FileName, Header, Mailbox, MessageId, Priority, Result, Store, unix_millis};
 
 /// What is known of a message without its body.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -86,6 +86,16 @@ impl Message {
     }
 }
 
+impl Store {
+    /// The [envelope](Mailboxes::envelope) of mail that was seen at `mail`.
+    pub fn envelope(&self, mail: &Mail) -> Envelope {
+        match self.mailboxes(&mail.agent) {
+            Ok(mailboxes) => mailboxes.envelope(mail.mailbox, &mail.name),
+            Err(_) => Envelope::new(&mail.name, mail.name.family().map_or(0, MessageId::millis), None),
+        }
+    }
+}
+
 impl Mailboxes {
     /// The send time of a listed file: from its name, or else its mtime.
     pub fn millis(&self, mailbox: Mailbox, name: &FileName) -> u64 {
@@ -121,9 +131,10 @@ impl Mailboxes {
     }
 
     /// The attachments whose message is not in the same mailbox, in name order. Sweeps as it lists.
-    pub fn orphans(&self, mailbox: Mailbox) -> Result<Vec<FileName>> {
+    pub fn orphans(&self, mailbox: Mailbox, since: Option<u64>) -> Result<Vec<FileName>> {
         let Listing { messages, mut attachments, .. } = self.list_and_sweep(mailbox)?;
-        attachments.retain(|file| file.family().is_some_and(|id| messages.binary_search(&id.file_name()).is_err()));
+        let is_wanted = |id: MessageId| Some(id.millis()) >= since && messages.binary_search(&id.file_name()).is_err();
+        attachments.retain(|file| file.family().is_some_and(is_wanted));
         Ok(attachments)
     }
 }

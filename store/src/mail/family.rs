@@ -1,7 +1,7 @@
 //! Archiving a message together with its attachments, and claiming the next one.
 
-use super::{Archived, Mail, Mailboxes, Message, Standing};
-use crate::{Error, FileName, Kind, MailKind, Mailbox, Result};
+use super::{Archived, Listing, Mail, Mailboxes, Message, Standing};
+use crate::{Error, FileName, Kind, MailKind, Mailbox, Place, Result};
 
 /// What archiving a family did.
 #[derive(Clone, Debug)]
@@ -21,6 +21,31 @@ pub struct Claim {
     pub attachments: Vec<FileName>,
     /// Why older messages were passed over, or attachments left behind.
     pub problems: Vec<Error>,
+}
+
+/// What [`Mailboxes::archive_listed`] did.
+#[derive(Debug, Default)]
+pub struct Cleared {
+    /// How many messages it archived.
+    pub messages: usize,
+    /// How many attachments went with them.
+    pub attachments: usize,
+    /// What it could not do. It went on past each of these.
+    pub errors: Vec<Error>,
+}
+
+impl Listing {
+    /// Fails if the message `name`, or one of its attachments, is divergent.
+    fn check_family(&self, name: &FileName) -> Result<()> {
+        let is_kin = |other: &&FileName| *other == name || other.family().is_some_and(|id| id.file_name() == *name);
+        self.divergent.iter().find(is_kin).map_or(Ok(()), |file| Err(Error::Conflict(file.clone())))
+    }
+
+    fn attachments_of(&self, name: &FileName) -> &[FileName] {
+        let before = self.attachments.partition_point(|file| file.family() < name.message_id());
+        let through = self.attachments.partition_point(|file| file.family() <= name.message_id());
+        &self.attachments[before..through]
+    }
 }
 
 impl Mailboxes {
@@ -54,6 +79,31 @@ impl Mailboxes {
         Ok(ArchivedFamily { message, attachments: attachments.collect::<Result<_>>()? })
     }
 
+    /// Archives every message in a listing of the inbox, waiting for the disk only once. `step` is
+    /// called for each.
+    pub fn archive_listed(&self, listing: &Listing, with_attachments: bool, step: impl Fn()) -> Result<Cleared> {
+        let mut cleared = Cleared::default();
+        if listing.messages.is_empty() {
+            return Ok(cleared);
+        }
+        let archive = self.store.make_dir(&Place::mailbox(&self.agent, Mailbox::Archive))?;
+        let hasty = self.store.clone().with_durability(false).mailboxes(&self.agent)?;
+        for name in &listing.messages {
+            step();
+            let checked = if with_attachments { listing.check_family(name) } else { Ok(()) };
+            if let Err(error) = checked.and_then(|()| hasty.archive(name)) {
+                cleared.errors.push(error);
+                continue;
+            }
+            cleared.messages += 1;
+            for file in listing.attachments_of(name).iter().filter(|_| with_attachments) {
+                hasty.archive(file).map_or_else(|error| cleared.errors.push(error), |_| cleared.attachments += 1);
+            }
+        }
+        self.store.sync_dir(&archive)?;
+        Ok(cleared)
+    }
+
     /// Archives the oldest message that can be read and moved, with its attachments. However many
     /// callers race, each message goes to exactly one.
     pub fn claim_next(&self) -> Result<Claim> {
@@ -61,12 +111,7 @@ impl Mailboxes {
         listing.messages.sort_by_cached_key(|name| self.millis(Mailbox::Inbox, name));
         let (mut claim, mut was_beaten) = (Claim::default(), false);
         for name in &listing.messages {
-            let is_kin = |other: &&FileName| *other == name || other.family().is_some_and(|id| id.file_name() == *name);
-            let taken = match listing.divergent.iter().find(is_kin) {
-                Some(file) => Err(Error::Conflict(file.clone())),
-                None => self.take(name),
-            };
-            match taken {
+            match listing.check_family(name).and_then(|()| self.take(name)) {
                 Ok(Some(message)) => {
                     self.bring_attachments(name, &mut claim);
                     return Ok(Claim { message: Some(message), ..claim });

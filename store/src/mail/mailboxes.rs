@@ -88,6 +88,11 @@ impl Mailboxes {
         }
     }
 
+    /// Whether the inbox and the archive both exist.
+    pub fn both_exist(&self) -> bool {
+        self.inbox.is_some() && self.archive.is_some()
+    }
+
     /// What was trimmed on every machine. Finding out lists the archive.
     pub fn trimmed(&self) -> &Arc<Trimmed> {
         self.trimmed.get_or_init(|| {

@@ -16,7 +16,7 @@ mod walk;
 
 pub use archive::Archived;
 pub use envelope::{Envelope, Located};
-pub use family::{ArchivedFamily, Claim};
+pub use family::{ArchivedFamily, Claim, Cleared};
 pub use mailboxes::{Listing, Mailboxes, Standing};
 pub use read::{Mail, Message, OUTSIDE};
 pub use reference::Reference;

@@ -1,5 +1,6 @@
 //! The ways in which people name a message, and finding the one that they mean.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Component, Path};
 
@@ -66,7 +67,9 @@ impl Store {
     /// mailboxes of `within` or else of every agent; any other form need not exist.
     pub fn resolve(&self, reference: &Reference, within: Option<&Agent>) -> Result<FileName> {
         let rand6 = match reference {
-            Reference::Name(name) | Reference::Path { name, .. } => return Ok(name.clone()),
+            Reference::Name(name) | Reference::Path { name, .. } => {
+                return Ok(within.and_then(|agent| self.printed_as(agent, name)).unwrap_or_else(|| name.clone()));
+            }
             Reference::Rand6(rand6) => rand6,
         };
         let (ending, mut found) = (format!("-{rand6}.md"), Vec::new());
@@ -88,6 +91,21 @@ impl Store {
             [only] => Ok(only.name.clone()),
             _ => Err(Error::Ambiguous(rand6.clone(), found)),
         }
+    }
+
+    /// The one outside message whose name is printed as `shown`, which has spaces for control
+    /// characters and U+FFFD for what is not UTF-8.
+    fn printed_as(&self, agent: &Agent, shown: &FileName) -> Option<FileName> {
+        let text = shown.to_str().filter(|text| text.contains([' ', char::REPLACEMENT_CHARACTER]))?;
+        let (mailboxes, mut found) = (self.mailboxes(agent).ok()?, BTreeSet::new());
+        for mailbox in Mailbox::BOTH {
+            let _ = mailboxes.walk(mailbox, |name, _| {
+                if name.message_id().is_none() && (name.to_string() == text || name.to_string_lossy() == text) {
+                    found.insert(name);
+                }
+            });
+        }
+        found.pop_first().filter(|_| found.is_empty())
     }
 
     /// Like [`resolve`](Self::resolve) over every agent, where an outside message will not do.

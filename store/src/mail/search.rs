@@ -6,7 +6,7 @@ use super::{Mail, Mailboxes, Message};
 use crate::{Agent, Error, FileName, Mailbox, Result, Store};
 
 /// What to look for. A message must meet every condition that is given.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Query {
     /// Texts that must each occur in the subject, a tag or the body, in any letter case.
     pub words: Vec<String>,

@@ -16,6 +16,13 @@ pub struct Retention {
     pub with_attachments: bool,
 }
 
+impl Retention {
+    /// Whether it could select anything.
+    pub fn has_rule(&self) -> bool {
+        self.older_than.is_some() || self.keep_last.is_some()
+    }
+}
+
 /// The archive files that a trim selects, each list oldest first.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -28,7 +35,7 @@ pub struct Selection {
 impl Mailboxes {
     /// What `retention` would delete at `now`; with no rule, nothing. Changes nothing.
     pub fn select_for_trim(&self, retention: &Retention, now: SystemTime) -> Result<Selection> {
-        if retention.older_than.is_none() && retention.keep_last.is_none() {
+        if !retention.has_rule() {
             return Ok(Selection::default());
         }
         let super::Listing { mut messages, mut attachments, .. } = self.list(Mailbox::Archive)?;

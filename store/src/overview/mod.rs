@@ -16,7 +16,7 @@ pub use survey::Cache;
 use crate::mail::Envelope;
 use crate::status::StatusFile;
 use crate::tasks::{State, Task};
-use crate::{Agent, FileName, Mailbox, Result, Status, Store, unix_millis};
+use crate::{Agent, FileName, Mail, Mailbox, Result, Status, Store, unix_millis};
 
 /// How many recent events an overview shows unless told otherwise.
 pub const DEFAULT_RECENT: usize = 10;
@@ -184,8 +184,8 @@ impl Candidate {
             Source::Status => event,
             Source::Task { name, title } => Event { kind: "task", filename: Some(name), subject: Some(title), ..event },
             Source::Mail(name, mailbox) => {
-                let envelope = store.mailboxes(&self.agent).ok().map(|mailboxes| mailboxes.envelope(mailbox, &name));
-                let (from, subject) = envelope.map(|envelope| (envelope.from, envelope.subject)).unwrap_or_default();
+                let Envelope { from, subject, .. } =
+                    store.envelope(&Mail { agent: self.agent.clone(), mailbox, name: name.clone() });
                 let kind = if mailbox == Mailbox::Inbox { "message" } else { "archive" };
                 let event = Event::new(kind, from.as_deref().unwrap_or(report::UNKNOWN));
                 Event { target: Some(self.agent), filename: Some(name), subject, ..event }

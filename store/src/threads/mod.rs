@@ -23,6 +23,8 @@ pub struct ThreadEntry {
     pub from: Option<String>,
     /// Its subject.
     pub subject: Option<String>,
+    /// The message that it answers, which may be missing.
+    pub parent: Option<MessageId>,
 }
 
 impl Store {
@@ -41,14 +43,18 @@ impl Store {
             return Err(Error::NotFound(id.file_name()));
         }
         let entries = members.into_iter().map(|member| {
-            let (from, subject) = match summaries.remove(&member.id).filter(|summary| !summary.is_clipped) {
-                Some(summary) => (summary.from, summary.subject),
+            let (from, subject, parent) = match summaries.remove(&member.id).filter(|summary| !summary.is_clipped) {
+                Some(summary) => (summary.from, summary.subject, summary.parent),
                 None => match self.open(&member.mail) {
-                    Ok(Some(message)) => (message.from().map(String::from), message.subject().map(String::from)),
-                    _ => (None, None),
+                    Ok(Some(message)) => (
+                        message.from().map(String::from),
+                        message.subject().map(String::from),
+                        message.header().and_then(|header| header.in_reply_to()),
+                    ),
+                    _ => (None, None, None),
                 },
             };
-            ThreadEntry { member, from, subject }
+            ThreadEntry { member, from, subject, parent }
         });
         Ok(entries.collect())
     }

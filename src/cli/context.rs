@@ -1,0 +1,84 @@
+//! `st context`.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use smalltalk_store::context::{Decision, Part};
+use smalltalk_store::text::one_line;
+
+use super::{Out, body, identity, input};
+
+super::group! {
+    /// Print an agent's working notes
+    Read(Read),
+    /// Replace now.md with stdin
+    Write(Replace),
+    /// Log a decision and its reason
+    Append(Append),
+}
+
+#[derive(clap::Args)]
+struct Read {
+    /// Whose notes [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    agent: Option<String>,
+    /// Print the log of decisions, not now.md
+    #[arg(long, conflicts_with = "full")]
+    decisions: bool,
+    /// Print both now.md and the decisions
+    #[arg(long)]
+    full: bool,
+}
+
+impl Read {
+    fn run(self, out: &mut Out) -> Result<()> {
+        let part = match (self.decisions, self.full) {
+            (true, _) => Part::Decisions,
+            (_, true) => Part::Full,
+            _ => Part::Now,
+        };
+        let store = super::store()?;
+        let text = store.read_context(&identity::resolve(&store, self.agent.as_deref())?, part)?;
+        Ok(body::print_bytes(out, &text.unwrap_or_default())?)
+    }
+}
+
+#[derive(clap::Args)]
+struct Replace {
+    /// Whose notes [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    agent: Option<String>,
+}
+
+impl Replace {
+    fn run(self, out: &mut Out) -> Result<()> {
+        let store = super::store()?;
+        identity::author(&store, self.agent.as_deref())?;
+        let text = input::stdin()?;
+        let (path, size) = store.write_context(&identity::resolve(&store, self.agent.as_deref())?, &text)?;
+        Ok(writeln!(out, "wrote {size} bytes to {}", one_line(&path.to_string_lossy()))?)
+    }
+}
+
+#[derive(clap::Args)]
+struct Append {
+    /// Whose notes [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    agent: Option<String>,
+    /// What was decided, in one line
+    #[arg(long, value_name = "TEXT")]
+    decision: Option<String>,
+    /// The reason, in one line
+    #[arg(long, value_name = "TEXT")]
+    why: Option<String>,
+}
+
+impl Append {
+    fn run(self, out: &mut Out) -> Result<()> {
+        let what = self.decision.context("--decision <text> is required")?;
+        let decision = Decision::new(&what, &self.why.context("--why <text> is required")?)?;
+        let store = super::store()?;
+        let logged = store.log_decision(&identity::resolve_author(&store, self.agent.as_deref())?, &decision, None)?;
+        Ok(writeln!(out, "{}", one_line(&logged.line))?)
+    }
+}

@@ -1,0 +1,62 @@
+//! Reading a body from stdin or an editor.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use smalltalk_store::Limit;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// All of stdin, however long it takes.
+pub fn stdin() -> Result<Vec<u8>> {
+    read_until(None)
+}
+
+/// A message's body from stdin. An agent that forgot it must get an error, not hang.
+pub fn message_body() -> Result<Vec<u8>> {
+    ensure!(!std::io::stdin().is_terminal(), "no message body — pass -m \"text\", or pipe it in");
+    let millis = std::env::var("ST_STDIN_TIMEOUT_MS").ok().and_then(|text| text.trim().parse::<f64>().ok());
+    let timeout = millis
+        .filter(|millis| *millis > 0.0)
+        .map_or(DEFAULT_TIMEOUT, |millis| Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(Duration::MAX));
+    read_until(Instant::now().checked_add(timeout))
+}
+
+fn read_until(deadline: Option<Instant>) -> Result<Vec<u8>> {
+    let (stdin, mut bytes) = (rustix::stdio::stdin(), Vec::new());
+    loop {
+        let left = deadline.and_then(|end| Timespec::try_from(end.saturating_duration_since(Instant::now())).ok());
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], left.as_ref()) == Ok(0) {
+            bail!("no message body — timed out reading stdin; pass -m \"text\", or raise ST_STDIN_TIMEOUT_MS");
+        }
+        bytes.reserve(8 << 10);
+        match rustix::io::read(stdin, rustix::buffer::spare_capacity(&mut bytes)) {
+            Ok(0) => return Ok(bytes),
+            Ok(_) | Err(Errno::INTR | Errno::AGAIN) => Limit::Message.check(bytes.len() as u64)?,
+            Err(cause) => return Err(cause).context("cannot read stdin"),
+        }
+    }
+}
+
+/// The user's editor: a shell command, such as `code -w`.
+pub struct Editor(String);
+
+impl Editor {
+    pub fn from_env() -> Result<Self> {
+        let command = ["EDITOR", "VISUAL"].into_iter().flat_map(std::env::var).find(|text| !text.trim().is_empty());
+        command.map(Self).context("$EDITOR or $VISUAL must be set")
+    }
+
+    pub fn edit(&self, file: &Path) -> Result<()> {
+        let mut shell = Command::new("/bin/sh");
+        shell.arg("-c").arg(format!("{} \"$1\"", self.0)).arg(super::program()).arg(std::path::absolute(file)?);
+        let status = shell.status().with_context(|| format!("cannot run the editor `{}`", self.0))?;
+        ensure!(status.success(), "the editor `{}` failed ({status}) on {}", self.0, file.display());
+        Ok(())
+    }
+}

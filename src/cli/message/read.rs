@@ -1,0 +1,67 @@
+//! `st message read`.
+
+use anyhow::Result;
+use smalltalk_store::header::{FROM, IN_REPLY_TO, PRIORITY, SUBJECT, TAGS};
+use smalltalk_store::text::one_line;
+use smalltalk_store::{Mail, Mailbox, Message};
+
+use super::target::Target;
+use crate::cli::output::{Palette, heading};
+use crate::cli::{Out, Tone, body, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Print the file's exact bytes
+    #[arg(long, conflicts_with = "json")]
+    raw: bool,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+    /// Look in the archive first
+    #[arg(long)]
+    archive: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let store = crate::cli::store()?;
+        let (agent, name) = self.target.in_mailboxes(&store)?;
+        let first = if self.archive { Mailbox::Archive } else { Mailbox::Inbox };
+        let message = store.mailboxes(&agent)?.read(&name, first)?;
+        if self.raw { body::print_raw(out, &message.document) } else { print(out, &message, self.json) }
+    }
+}
+
+/// Prints the header on stderr and the body on stdout, or all of it as JSON.
+pub fn print(out: &mut Out, message: &Message, as_json: bool) -> Result<()> {
+    if as_json {
+        return Ok(out.json(&message.located())?);
+    }
+    print_header(message);
+    body::print(out, &message.document).map(drop)
+}
+
+fn print_header(message: &Message) {
+    let Mail { agent, mailbox, name } = &message.mail;
+    let Some(header) = message.header() else {
+        let why = if message.is_outside() { "outside: non-canonical filename" } else { "untyped: no frontmatter" };
+        return heading(format_args!("# {mailbox}/{name} ({why})"));
+    };
+    heading(format_args!("# {mailbox}/{name}"));
+    let palette = Palette::for_stderr();
+    let row = |key: &str, value: &str| {
+        if !value.is_empty() {
+            note!("{:13}{}", palette.paint(Tone::Strong, format!("{key}:")), one_line(value));
+        }
+    };
+    row("to", &format!("{agent}  (derived from path)"));
+    row("ts", &format!("{}  (derived from filename)", message.millis()));
+    for key in [FROM, SUBJECT, IN_REPLY_TO] {
+        row(key, header.get(key).unwrap_or_default());
+    }
+    row(TAGS, &header.tags().join(","));
+    row(PRIORITY, header.get(PRIORITY).unwrap_or_default());
+    note!("");
+}

@@ -1,0 +1,174 @@
+//! `st message send`.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use smalltalk_store::mail::{Attachment, Reference};
+use smalltalk_store::{Agent, FileName, Limit, MessageId, Outgoing, Priority, Store};
+
+use crate::cli::args::{given, parsed, suggest, tags};
+use crate::cli::progress::Progress;
+use crate::cli::{Out, exit, identity, input, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The recipient, or several with commas between them for a copy each
+    #[arg(value_name = "to")]
+    to: String,
+    /// The text [default: stdin]
+    #[arg(value_name = "body")]
+    body: Option<OsString>,
+    #[command(flatten)]
+    letter: Letter,
+    /// The message that this one answers
+    #[arg(long, value_name = "FILE")]
+    in_reply_to: Option<String>,
+    /// Tags, with commas between them
+    #[arg(long, value_name = "T,T")]
+    tags: Option<String>,
+    /// How urgent it is
+    #[arg(long, value_parser = suggest(Priority::ALL.map(Priority::as_str)))]
+    priority: Option<String>,
+}
+
+// What `send` and `reply` share.
+#[derive(clap::Args)]
+pub struct Letter {
+    /// The text [default: stdin]
+    #[arg(short, long, value_name = "BODY")]
+    message: Option<OsString>,
+    /// The sender [default: $ST_AGENT]
+    #[arg(long, value_name = "ID")]
+    from: Option<String>,
+    /// The subject
+    #[arg(long)]
+    pub subject: Option<String>,
+    /// Send a file along with the message; may be repeated
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+}
+
+impl Args {
+    pub fn run(mut self, out: &mut Out) -> Result<()> {
+        self.letter.take_body(self.body)?;
+        let recipients = recipients(&self.to)?;
+        let priority = parsed(&self.priority)?;
+        let parent = given(&self.in_reply_to).map(Reference::parse).transpose()?;
+        // Only a search for a message needs what the mounts still hold.
+        let store =
+            if matches!(parent, Some(Reference::Rand6(_))) { crate::cli::store()? } else { Store::from_env(None)? };
+        let outgoing = Outgoing {
+            subject: self.letter.subject.take(),
+            in_reply_to: parent.map(|parent| store.resolve_id(&parent)).transpose()?,
+            tags: tags(self.tags.as_slice()),
+            priority,
+            ..Outgoing::new(self.letter.sender(&store)?, "")
+        };
+        self.letter.send(&store, &recipients, outgoing, out)
+    }
+}
+
+fn recipients(list: &str) -> Result<Vec<Agent>> {
+    ensure!(!list.is_empty(), "<to> is required");
+    let mut recipients = Vec::new();
+    for name in list.split(',') {
+        let agent = Agent::new(if list.contains(',') { name.trim() } else { name })?;
+        if !recipients.contains(&agent) {
+            recipients.push(agent);
+        }
+    }
+    Ok(recipients)
+}
+
+impl Letter {
+    /// Takes a positional body in place of `-m`.
+    pub fn take_body(&mut self, body: Option<OsString>) -> Result<()> {
+        match (body, &self.message) {
+            (Some(body), Some(_)) => bail!("unexpected arg: {}", body.display()),
+            (Some(body), None) => self.message = Some(body),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    pub fn sender(&self, store: &Store) -> Result<Agent> {
+        identity::author(store, self.from.as_deref())
+    }
+
+    /// Gives `outgoing` its body and attachments, and delivers a copy to each recipient.
+    pub fn send(self, store: &Store, recipients: &[Agent], mut outgoing: Outgoing, out: &mut Out) -> Result<()> {
+        let enclosures = Enclosure::check_all(&self.attach, recipients.len())?;
+        outgoing.body = self.message.map_or_else(input::message_body, |body| Ok(body.into_vec()))?;
+        outgoing.render()?;
+        identity::resolve(store, self.from.as_deref())?;
+        let notes: Vec<_> = recipients.iter().filter_map(|to| typo_note(store, to)).collect();
+
+        let size = enclosures.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;
+        let progress = if enclosures.is_empty() { Progress::hidden() } else { Progress::bytes("attaching", size) };
+        let deliver = |to| {
+            let attachments = enclosures.iter().map(|file| file.open(&progress)).collect::<Result<_>>()?;
+            Ok(store.send_with(to, &outgoing, attachments)?)
+        };
+        let deliveries: Vec<Result<MessageId>> = recipients.iter().map(deliver).collect();
+        drop(progress);
+
+        let mut failures = Vec::new();
+        for delivery in deliveries {
+            match delivery {
+                Ok(id) => writeln!(out, "{id}.md")?,
+                Err(failure) => failures.push(failure),
+            }
+        }
+        notes.iter().for_each(|line| note!("{line}"));
+        exit::complain_of_all(&failures)
+    }
+}
+
+fn typo_note(store: &Store, to: &Agent) -> Option<String> {
+    let agents = (!store.has_agent(to)).then(|| store.agents().ok())??;
+    Some(format!("# note: new agent {to} (did you mean {}?)", to.lookalike(&agents)?))
+}
+
+/// A file to attach, checked before anything is written.
+struct Enclosure<'a> {
+    path: &'a Path,
+    suffix: FileName,
+    size: u64,
+}
+
+impl<'a> Enclosure<'a> {
+    fn check_all(paths: &'a [PathBuf], copies: usize) -> Result<Vec<Self>> {
+        let mut enclosures: Vec<Self> = Vec::new();
+        for path in paths {
+            let enclosure = Self::check(path, copies).with_context(|| format!("cannot attach {}", path.display()))?;
+            let is_taken = enclosures.iter().any(|other| other.suffix == enclosure.suffix);
+            ensure!(!is_taken, "two attachments are called {}; rename one", enclosure.suffix);
+            enclosures.push(enclosure);
+        }
+        Ok(enclosures)
+    }
+
+    fn check(path: &'a Path, copies: usize) -> Result<Self> {
+        let metadata = path.metadata()?;
+        ensure!(!metadata.is_dir(), "it is a folder; pack it into one file with tar");
+        if metadata.is_file() {
+            File::open(path)?;
+        } else {
+            ensure!(copies == 1, "a pipe can be read only once; save it to a file to send it to several agents");
+        }
+        Limit::Attachment.check(metadata.len())?;
+        let suffix = FileName::new(path.file_name().unwrap_or_default())?;
+        let name = MessageId::random_at(0)?.attachment_name(suffix.as_bytes());
+        ensure!(name.is_ok(), "its name is too long or would be taken for a message's; rename it");
+        Ok(Self { path, suffix, size: metadata.len() })
+    }
+
+    fn open(&self, progress: &Progress) -> Result<Attachment<'static>> {
+        let file = File::open(self.path).with_context(|| format!("cannot attach {}", self.path.display()))?;
+        Ok(Attachment { suffix: self.suffix.clone(), source: progress.counting(file) })
+    }
+}

@@ -1,0 +1,25 @@
+//! `st message sent`.
+
+use anyhow::Result;
+use smalltalk_store::mail::Query;
+
+use super::search::Options;
+use crate::cli::{Out, identity};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sender [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    agent: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let query = self.options.query()?;
+        let store = crate::cli::store()?;
+        let sender = identity::resolve(&store, self.agent.as_deref())?;
+        self.options.print(out, &store, &Query { from: Some(sender.to_string()), ..query }, false)
+    }
+}

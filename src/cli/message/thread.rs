@@ -1,0 +1,71 @@
+//! `st message thread`.
+
+use std::io::{self, Read, Write};
+
+use anyhow::Result;
+use serde_json::json;
+use smalltalk_store::mail::Reference;
+use smalltalk_store::threads::ThreadEntry;
+
+use super::target::Target;
+use crate::cli::{Out, Tone, identity, progress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Indent each reply under the message that it answers
+    #[arg(long)]
+    tree: bool,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let store = crate::cli::store()?;
+        let (named, reference) = self.target.parse(&store)?;
+        let id = store.resolve_id(&reference).map_err(|error| self.target.explain(error))?;
+        if named.is_some() || !matches!(reference, Reference::Path { .. }) {
+            identity::resolve(&store, named.as_deref())?;
+        }
+        let mut entries = progress::during("reading headers", || store.thread(id))?;
+        if !self.tree {
+            entries.sort_by_key(|entry| entry.member.id);
+        }
+        if self.json {
+            return Ok(out.json_array(entries.iter().map(as_json))?);
+        }
+        for ThreadEntry { member, from, subject, .. } in &entries {
+            if self.tree {
+                indent(out, member.depth)?;
+            }
+            let [from, subject] = [from, subject].map(|text| text.as_deref().unwrap_or_default());
+            out.row(&[
+                (Tone::Plain, &member.mail.name.to_string_lossy()),
+                (Tone::Agent, from),
+                (Tone::Plain, subject),
+            ])?;
+        }
+        Ok(())
+    }
+}
+
+/// Not a width in a format string: that cannot pass 65,535.
+fn indent(out: &mut Out, depth: usize) -> io::Result<()> {
+    io::copy(&mut io::repeat(b' ').take(2 * depth as u64), out.by_ref()).map(drop)
+}
+
+fn as_json(ThreadEntry { member, from, subject, parent }: &ThreadEntry) -> serde_json::Value {
+    json!({
+        "filename": member.mail.name,
+        "ts": member.id.millis(),
+        "from": from,
+        "subject": subject,
+        "inReplyTo": parent.map(|id| id.file_name()),
+        "identity": member.mail.agent,
+        "folder": member.mail.mailbox,
+        "depth": member.depth,
+    })
+}

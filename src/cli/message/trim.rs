@@ -1,0 +1,74 @@
+//! `st message archive trim`.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use anyhow::{Result, ensure};
+use smalltalk_store::mail::{Retention, Selection};
+use smalltalk_store::text::counted;
+use smalltalk_store::{Error, FileName, Mailboxes, parse_duration};
+
+use crate::cli::args::{given, number};
+use crate::cli::progress::Progress;
+use crate::cli::{Out, exit, identity, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose archive [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    agent: Option<String>,
+    /// Delete messages sent longer ago than this, such as 30d (s, m, h, d or w)
+    #[arg(long, value_name = "DURATION")]
+    older_than: Option<String>,
+    /// Keep the newest N messages, however old
+    #[arg(long, value_name = "N")]
+    keep_last: Option<String>,
+    /// List what would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Delete their attachments too
+    #[arg(long)]
+    with_attachments: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let retention = Retention {
+            older_than: given(&self.older_than).map(parse_duration).transpose()?,
+            keep_last: number(&self.keep_last, "--keep-last must be a non-negative integer")?.map(|n| n as usize),
+            with_attachments: self.with_attachments,
+        };
+        ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
+        let store = crate::cli::store()?;
+        let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
+        let mut selection = mailboxes.select_for_trim(&retention, SystemTime::now())?;
+        let errors = if self.dry_run { Vec::new() } else { delete(&mailboxes, &mut selection) };
+
+        let printed = out.names(selection.messages.iter().chain(&selection.attachments)).and_then(|()| out.flush());
+        let files = counted(selection.messages.len(), "file");
+        let (summary, also) = match self.dry_run {
+            true => (format!("would trim {files} (dry run; nothing deleted)"), "would also trim"),
+            false => (format!("trimmed {files}"), "also trimmed"),
+        };
+        note!("# {summary}");
+        if !selection.attachments.is_empty() {
+            note!("# {also} {}", counted(selection.attachments.len(), "attachment"));
+        }
+        exit::complain_of_all(&errors)?;
+        Ok(printed?)
+    }
+}
+
+/// Leaves in `selection` only what was deleted.
+fn delete(mailboxes: &Mailboxes, selection: &mut Selection) -> Vec<Error> {
+    let progress = Progress::steps("trimming", selection.messages.len() + selection.attachments.len());
+    let mut errors = Vec::new();
+    let mut delete = |name: &FileName| {
+        progress.advance(1);
+        mailboxes.trim(name).map_err(|error| errors.push(error)).is_ok()
+    };
+    // Attachments go first: once their message is gone, a second run would not select them.
+    selection.attachments.retain(&mut delete);
+    selection.messages.retain(&mut delete);
+    errors
+}

@@ -1,0 +1,40 @@
+//! `st overview`.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use smalltalk_store::overview::{Cache, DEFAULT_RECENT, Overview};
+
+use super::args::number;
+use super::{Out, Tone, identity, progress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many recent events to show [default: 10]
+    #[arg(long, value_name = "N")]
+    recent: Option<String>,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let recent = number(&self.recent, "--recent must be a non-negative integer")?;
+        let recent = recent.map_or(DEFAULT_RECENT, |count| count as usize);
+        let store = super::store()?;
+        let agent = identity::resolve(&store, None)?;
+        let overview = progress::during("counting", || Overview::gather(&store, recent, &mut Cache::default()))?;
+        let report = overview.report(&agent, SystemTime::now());
+        if self.json {
+            return Ok(out.json(&report)?);
+        }
+        let palette = out.palette();
+        for line in report.to_string().lines() {
+            let is_heading = line.starts_with(char::is_alphabetic);
+            writeln!(out, "{}", palette.paint(if is_heading { Tone::Strong } else { Tone::Plain }, line))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,41 @@
+//! `st sweep`.
+
+use anyhow::Result;
+use smalltalk_store::Store;
+use smalltalk_store::mail::Sweep;
+use smalltalk_store::text::counted;
+
+use super::{Out, note, progress};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, _: &mut Out) -> Result<()> {
+        let store = super::store()?;
+        warn_of_suspicious_root(&store);
+        sweep_and_report(&store)
+    }
+}
+
+pub fn warn_of_suspicious_root(store: &Store) {
+    if let Some(suspicion) = store.suspicion() {
+        note!("{suspicion}");
+    }
+}
+
+pub fn sweep_and_report(store: &Store) -> Result<()> {
+    let sweep = progress::during("sweeping", || store.sweep())?;
+    if !sweep.removed.is_empty() {
+        note!("# sweep: removed {}", counted(sweep.removed.len(), "redundant inbox file"));
+    }
+    problems(&sweep).for_each(|line| note!("{line}"));
+    Ok(())
+}
+
+/// A line for each conflict and each error of a sweep.
+pub fn problems(sweep: &Sweep) -> impl Iterator<Item = String> {
+    let conflicts =
+        sweep.conflicts.iter().map(|mail| format!("# sweep: conflict: {mail} differs from its archive copy"));
+    conflicts.chain(sweep.errors.iter().map(|error| format!("# sweep: {error}")))
+}
