@@ -48,6 +48,7 @@ pub mod mail;
 pub mod mounts;
 mod name;
 pub mod overview;
+pub mod replica;
 pub mod resources;
 mod staged;
 pub mod status;

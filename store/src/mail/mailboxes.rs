@@ -131,15 +131,16 @@ impl Mailboxes {
         }
         let Some(archive) = self.archive.as_ref().filter(|_| may_be_twin) else { return Standing::Present };
         match self.compare_copies(name) {
-            Ok(Some(true)) => match name.mail_kind() {
-                Some(MailKind::Attachment(id)) if !matches!(archive.stat_file(&id.file_name()), Ok(Some(_))) => {
-                    Standing::Present
-                }
-                _ => Standing::Twin,
-            },
+            Ok(Some(true)) if self.has_archived_family(name) => Standing::Twin,
             Ok(Some(false)) if !self.trimmed().covers(archive, name) => Standing::Divergent,
             _ => Standing::Present,
         }
+    }
+
+    /// An attachment is a twin only once its message is archived too.
+    pub(crate) fn has_archived_family(&self, name: &FileName) -> bool {
+        let Some(MailKind::Attachment(id)) = name.mail_kind() else { return true };
+        self.archive.as_ref().is_some_and(|archive| matches!(archive.stat_file(&id.file_name()), Ok(Some(_))))
     }
 
     /// Whether the inbox and the archive hold the same bytes as `name`; `None` unless both hold it.

@@ -61,7 +61,7 @@ impl Trimmed {
     }
 
     /// Whether the file in `dir` has the very name and bytes of something trimmed.
-    pub(super) fn covers(&self, dir: &Dir, name: &FileName) -> bool {
+    pub(crate) fn covers(&self, dir: &Dir, name: &FileName) -> bool {
         self.lists(name)
             && matches!(hash_file(dir, name), Ok(Some(hash)) if self.entries.binary_search(&(name.clone(), hash)).is_ok())
     }

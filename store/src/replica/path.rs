@@ -1,0 +1,137 @@
+//! Any path in a tree, and how the thing there travels.
+
+use std::fmt;
+
+use crate::{FileName, Mail, Place, Role};
+
+/// What sync engines, filesystems and the mount keep for themselves. These stay home at any depth,
+/// with all that they hold.
+pub const ENGINE_FILES: [&str; 7] =
+    [".git", ".rsync-partial", ".st", ".stfolder", ".stignore", ".stversions", "lost+found"];
+
+/// A path below the root, which it cannot leave. It need not be one that the convention knows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TreePath {
+    folders: Vec<FileName>,
+    name: FileName,
+}
+
+/// How a file or a folder gets to other machines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Travel {
+    /// It stays here.
+    Never,
+    /// It goes where nothing has its name, and replaces nothing.
+    Once,
+    /// It changes, and the newest copy replaces the others.
+    Newest,
+}
+
+impl TreePath {
+    /// Reads a relative path. `None` if it is empty, absolute or has a `.` or `..` in it.
+    pub fn parse(path: &[u8]) -> Option<Self> {
+        let names = path.split(|byte| *byte == b'/').map(|name| FileName::from_bytes(name).ok());
+        let mut folders: Vec<_> = names.collect::<Option<_>>()?;
+        Some(Self { name: folders.pop()?, folders })
+    }
+
+    /// The exact path.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.names().map(FileName::as_bytes).collect::<Vec<_>>().join(&b'/')
+    }
+
+    /// The last name in it.
+    pub fn name(&self) -> &FileName {
+        &self.name
+    }
+
+    pub(super) fn folders(&self) -> &[FileName] {
+        &self.folders
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &FileName> {
+        self.folders.iter().chain([&self.name])
+    }
+
+    /// Whether this lies somewhere under `folder`.
+    pub fn is_under(&self, folder: &Self) -> bool {
+        self.folders.starts_with(&folder.folders) && self.folders.get(folder.folders.len()) == Some(&folder.name)
+    }
+
+    /// The folder that holds it, if the convention knows that folder.
+    pub fn place(&self) -> Option<Place> {
+        self.folders.iter().try_fold(Place::Root, |place, name| place.child(name))
+    }
+
+    pub(super) fn role(&self) -> Role {
+        self.place().map_or(Role::Stray, |place| place.role(&self.name))
+    }
+
+    /// The same file as mail, if it is that.
+    pub fn mail(&self) -> Option<Mail> {
+        let place = self.place().filter(|place| place.role(&self.name) == Role::Mail)?;
+        Some(Mail { agent: place.agent()?.clone(), mailbox: place.folder()?.mailbox()?, name: self.name.clone() })
+    }
+
+    /// How it travels. A file that the convention does not know is as safe as mail.
+    pub fn travel(&self) -> Travel {
+        match self.role() {
+            _ if self.names().any(stays_home) => Travel::Never,
+            Role::Status | Role::DisplayName | Role::Now | Role::Task => Travel::Newest,
+            _ => Travel::Once,
+        }
+    }
+}
+
+fn stays_home(name: &FileName) -> bool {
+    let bytes = name.as_bytes();
+    let is_vims = name.is_hidden() && matches!(bytes, [.., b'.', b's', b'w', _]);
+    // Emacs's lock, and what NFS and FUSE call a file that is deleted while open.
+    let is_held_open = [&b".#"[..], b".nfs", b".fuse_hidden"].iter().any(|start| bytes.starts_with(start));
+    name.is_temporary()
+        || name.is_sync_conflict()
+        || is_vims
+        || is_held_open
+        || ENGINE_FILES.iter().any(|own| name == *own)
+}
+
+impl fmt::Display for TreePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.folders.iter().try_for_each(|folder| write!(f, "{folder}/"))?;
+        write!(f, "{}", self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_cannot_leave_the_root() {
+        for path in ["", "/etc/passwd", "../x", "bob/../../x", "bob//x", "./x", "bob/"] {
+            assert_eq!(TreePath::parse(path.as_bytes()), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn only_the_files_that_their_owner_changes_may_replace_others() {
+        for (path, travel) in [
+            ("bob/status", Travel::Newest),
+            ("bob/name", Travel::Newest),
+            ("bob/tasks/x.md", Travel::Newest),
+            ("bob/context/now.md", Travel::Newest),
+            ("bob/inbox/status", Travel::Once),
+            ("bob/inbox/now.md", Travel::Once),
+            ("bob/context/decisions/now.md", Travel::Once),
+            ("bob/inbox/1780000000000-abcdef.tmp-1.json", Travel::Once),
+            ("bob/archive/.trimmed-1780000000000-abcdef", Travel::Once),
+            ("Bob/status", Travel::Once),
+            ("bob/tasks/.x.md.swp", Travel::Never),
+            ("bob/.status.a1B2c3", Travel::Never),
+            ("bob/archive/..trimmed-1780000000000-abcdef.a1B2c3", Travel::Never),
+            ("bob/.git/config", Travel::Never),
+        ] {
+            assert_eq!(TreePath::parse(path.as_bytes()).unwrap().travel(), travel, "{path}");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Taking a peer's files into the tree.
+
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::fs::{Mode, fchmod, fstat};
+use rustix::io::Errno;
+
+use super::{Travel, TreePath, supersedes};
+use crate::{
+    Dir, Error, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Role, Staged, Store, same_bytes,
+};
+
+/// How many files wait for the disk together. Each holds a descriptor meanwhile.
+const BATCH: usize = 64;
+
+/// What came of taking in a peer's files.
+#[derive(Debug, Default)]
+pub struct Receipt {
+    /// How many files were added or replaced.
+    pub written: usize,
+    /// The mail that was left out, since the very same is archived or trimmed here.
+    pub redundant: Vec<TreePath>,
+    /// The files that never change, and that this tree holds with other bytes. Ours were kept.
+    pub divergent: Vec<TreePath>,
+    /// What could not be done. The work went on past each of these.
+    pub errors: Vec<Error>,
+}
+
+impl Store {
+    /// Merges in those of `paths` that the tree `from` has. Each file appears whole, with its mtime
+    /// and mode. Only a [changing](Travel::Newest) file replaces one, and no symlink is followed.
+    pub fn receive(&self, from: &Store, paths: &[TreePath]) -> Receipt {
+        let mut paths: Vec<_> = paths.iter().filter(|path| path.travel() != Travel::Never).collect();
+        paths.sort_by_cached_key(|path| (turn(path), *path));
+        let mut receipt = Receipt::default();
+        for siblings in paths.chunk_by(|a, b| a.folders() == b.folders() && turn(a) == turn(b)) {
+            if let Err(error) = self.receive_siblings(from, siblings, &mut receipt) {
+                receipt.errors.push(error);
+            }
+        }
+        receipt
+    }
+
+    fn receive_siblings(&self, from: &Store, paths: &[&TreePath], receipt: &mut Receipt) -> Result<()> {
+        let Some(first) = paths.first() else { return Ok(()) };
+        let Some(mut source) = Dir::open(from.root())? else { return Ok(()) };
+        let mut target = self.make_dir(&Place::Root)?;
+        for name in first.folders() {
+            let Some(child) = source.child(name)? else { return Ok(()) };
+            target = self.mirror_folder(&child, &target, name)?;
+            source = child;
+        }
+        let place = first.place();
+        let mailboxes = place.as_ref().and_then(Place::agent).map(|agent| self.mailboxes(agent)).transpose()?;
+        let intake = Intake { store: self, source, target, mailboxes };
+        for batch in paths.chunks(BATCH) {
+            let mut copies = Vec::new();
+            for &path in batch {
+                match intake.copy(path, receipt) {
+                    Ok(copy) => copies.extend(copy.map(|copy| (path, copy))),
+                    Err(error) if matches!(error.errno(), Errno::NOSPC | Errno::DQUOT) => return Err(error),
+                    Err(error) => receipt.errors.push(error),
+                }
+            }
+            copies.iter().try_for_each(|(_, (staged, _))| self.sync_staged(staged))?;
+            for (path, (staged, meta)) in copies {
+                if let Err(error) = intake.publish(path, staged, &meta, receipt) {
+                    receipt.errors.push(error);
+                }
+            }
+        }
+        self.sync_dir(&intake.target)
+    }
+
+    /// Opens the folder `name` in `parent`. A new one is as private as `original`.
+    fn mirror_folder(&self, original: &Dir, parent: &Dir, name: &FileName) -> Result<Dir> {
+        let is_new = parent.make_child(name)?;
+        let dir = parent.child(name)?.ok_or_else(|| parent.error("open", name, Errno::NOTDIR))?;
+        if is_new {
+            let withheld = Mode::from_raw_mode(!original.meta()?.mode & 0o077);
+            // Not every filesystem keeps modes.
+            let _ = fstat(&dir).and_then(|stat| fchmod(&dir, Mode::from_raw_mode(stat.st_mode) - withheld));
+            self.sync_dir(parent)?;
+        }
+        Ok(dir)
+    }
+}
+
+/// The order of arrival, in which mail that was dealt with never shows as unread, and a message
+/// never shows without its attachments.
+fn turn(path: &TreePath) -> u8 {
+    let is_archived = path.place().and_then(|place| place.folder()) == Some(Folder::Archive);
+    match (path.role(), is_archived, path.name().is_attachment()) {
+        (Role::TrimRecord, ..) => 0,
+        (_, true, true) => 1,
+        (_, true, false) => 2,
+        (_, false, true) => 3,
+        (_, false, false) => 4,
+    }
+}
+
+/// One folder of the peer's tree, and the same folder of ours.
+struct Intake<'a> {
+    store: &'a Store,
+    source: Dir,
+    target: Dir,
+    mailboxes: Option<Mailboxes>,
+}
+
+impl Intake<'_> {
+    /// Copies a file that is wanted here, as yet without a name.
+    fn copy(&self, path: &TreePath, receipt: &mut Receipt) -> Result<Option<(Staged, Meta)>> {
+        let name = path.name();
+        if let Some(folder) = self.source.child(name)? {
+            return self.store.mirror_folder(&folder, &self.target, name).map(|_| None);
+        }
+        let Some((file, meta)) = self.source.open_file(name)? else { return Ok(None) };
+        if path.mail().is_some_and(|mail| self.is_redundant(&mail)) {
+            receipt.redundant.push(path.clone());
+            return Ok(None);
+        }
+        if !self.is_wanted(path, &meta, receipt)? {
+            return Ok(None);
+        }
+        let staged = Staged::new(&self.target)?;
+        fill(staged.file(), &file, &meta).map_err(|cause| self.target.error("write", name, cause))?;
+        Ok(Some((staged, meta)))
+    }
+
+    /// What we hold may have changed while the copy went to disk, so this looks again.
+    fn publish(&self, path: &TreePath, mut staged: Staged, meta: &Meta, receipt: &mut Receipt) -> Result<()> {
+        if staged.publish(path.name())? {
+            receipt.written += 1;
+        } else if self.is_wanted(path, meta, receipt)? && path.travel() == Travel::Newest {
+            staged.replace(path.name())?;
+            receipt.written += 1;
+        }
+        Ok(())
+    }
+
+    fn is_wanted(&self, path: &TreePath, theirs: &Meta, receipt: &mut Receipt) -> Result<bool> {
+        match self.target.stat(path.name())? {
+            None => Ok(true),
+            Some(ours) if ours.kind == Kind::File && path.travel() == Travel::Newest => Ok(supersedes(theirs, &ours)),
+            Some(_) => {
+                receipt.divergent.extend((!self.is_same_in(&self.target, path.name())).then(|| path.clone()));
+                Ok(false)
+            }
+        }
+    }
+
+    /// Whether a sweep would delete this mail as soon as it came.
+    fn is_redundant(&self, mail: &Mail) -> bool {
+        let Some(mailboxes) = &self.mailboxes else { return false };
+        mailboxes.trimmed().covers(&self.source, &mail.name)
+            || mail.mailbox == Mailbox::Inbox
+                && mailboxes.has_archived_family(&mail.name)
+                && mailboxes.dir(Mailbox::Archive).is_some_and(|archive| self.is_same_in(archive, &mail.name))
+    }
+
+    fn is_same_in(&self, dir: &Dir, name: &FileName) -> bool {
+        match (self.source.open_file(name), dir.open_file(name)) {
+            (Ok(Some((theirs, _))), Ok(Some((ours, _)))) => same_bytes(theirs, ours).unwrap_or(false),
+            _ => false,
+        }
+    }
+}
+
+fn fill(mut copy: &File, mut original: &File, meta: &Meta) -> io::Result<()> {
+    io::copy(&mut original, &mut copy)?;
+    // Not every filesystem keeps modes.
+    let _ = copy.set_permissions(Permissions::from_mode(meta.mode));
+    copy.set_modified(meta.modified)
+}
