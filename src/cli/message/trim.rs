@@ -9,7 +9,7 @@ use smalltalk_store::text::counted;
 use smalltalk_store::{Error, FileName, Mailboxes, parse_duration};
 
 use crate::cli::args::{given, number};
-use crate::cli::progress::Progress;
+use crate::cli::progress::{self, Progress};
 use crate::cli::{Out, exit, identity, note};
 
 #[derive(clap::Args)]
@@ -29,6 +29,9 @@ pub struct Args {
     /// Delete their attachments too
     #[arg(long)]
     with_attachments: bool,
+    /// Leave a record that deletes them on every machine, so that sync cannot bring them back
+    #[arg(long)]
+    everywhere: bool,
 }
 
 impl Args {
@@ -42,6 +45,10 @@ impl Args {
         let store = crate::cli::store()?;
         let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
         let mut selection = mailboxes.select_for_trim(&retention, SystemTime::now())?;
+        if self.everywhere && !self.dry_run {
+            let names = [&selection.messages[..], &selection.attachments].concat();
+            progress::during("recording", || mailboxes.record_trim(&names))?;
+        }
         let errors = if self.dry_run { Vec::new() } else { delete(&mailboxes, &mut selection) };
 
         let printed = out.names(selection.messages.iter().chain(&selection.attachments)).and_then(|()| out.flush());
