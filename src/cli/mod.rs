@@ -20,9 +20,11 @@ mod help;
 mod journal;
 mod message;
 mod overview;
+mod peer;
 mod resource;
 mod status;
 pub mod sweep;
+mod sync;
 mod task;
 mod tasks;
 mod watch;
@@ -106,6 +108,10 @@ verbs! {
         Resource(resource::Args),
         /// Keep working notes that outlive a restart
         Context(context::Args),
+        /// Exchange files with other machines, through rsync
+        Sync(sync::Args),
+        /// Keep the list of machines to sync with
+        Peer(peer::Args),
         /// Delete the inbox copies of archived mail that a sync brought back
         Sweep(sweep::Args),
         /// Keep sweeping, for a root that another tool syncs

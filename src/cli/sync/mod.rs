@@ -1,0 +1,126 @@
+//! `st sync`.
+
+mod report;
+mod watch;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use smalltalk_store::text::one_line;
+use smalltalk_store::{Store, parse_duration};
+
+use super::args::{given, suggest};
+use super::exit::complain;
+use super::signal::Stop;
+use super::{Exit, Out, note};
+use crate::sync::{Direction, Link, Location, Peers, Rsync};
+use report::Reporter;
+
+const BOTH: &[Direction] = &[Direction::Push, Direction::Pull];
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do; with none, --all and --watch both push and pull
+    #[arg(value_name = "verb", value_parser = suggest(["push", "pull", "sweep"]))]
+    verb: Option<String>,
+    /// A name from `st peer ls`, a host, user@host:path or local:path
+    #[arg(value_name = "peer", allow_hyphen_values = true)]
+    peer: Option<String>,
+    /// Every peer in peers.yaml
+    #[arg(long)]
+    all: bool,
+    /// Keep running: push soon after each change, and pull on an interval
+    #[arg(long)]
+    watch: bool,
+    /// How often --watch pulls [default: 30s]
+    #[arg(long, value_name = "DURATION")]
+    interval: Option<String>,
+    /// Give up on a peer that is silent for this long [default: 60s]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<String>,
+    /// Print a systemd user unit that runs this --watch, instead of running it
+    #[arg(long)]
+    print_unit: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let directions = self.directions()?;
+        let interval = duration("--interval", &self.interval)?.unwrap_or(DEFAULT_INTERVAL);
+        let rsync = Rsync::new(duration("--timeout", &self.timeout)?.unwrap_or(DEFAULT_TIMEOUT));
+        let peer = given(&self.peer).map(|spec| Location::resolve(spec, Peers::load)).transpose()?;
+        let store = super::store()?;
+        if self.print_unit {
+            return watch::print_unit(&self, &store, out);
+        }
+        super::sweep::warn_of_suspicious_root(&store);
+        match directions {
+            [] => super::sweep::sweep_and_report(&store),
+            _ if self.watch => watch::run(&store, peer, directions, &rsync, interval),
+            _ => sync_once(&store, peer, directions, &rsync),
+        }
+    }
+
+    /// None for a sweep.
+    fn directions(&self) -> Result<&'static [Direction]> {
+        let (verb, has_peer) = (given(&self.verb), given(&self.peer).is_some());
+        if let Some(word) = given(&self.peer).filter(|word| word.starts_with('-')) {
+            bail!("unknown flag: {word} (or an invalid peer: a spec cannot start with -)");
+        }
+        ensure!(self.watch || !self.print_unit, "--print-unit requires --watch");
+        ensure!(self.watch || given(&self.interval).is_none(), "--interval requires --watch");
+        match verb {
+            None if self.all || self.watch => Ok(BOTH),
+            None => bail!("no verb. Use push|pull|sweep|--all|--watch"),
+            Some("sweep") if self.all => bail!("--all is not meaningful for sweep"),
+            Some("sweep") if has_peer => bail!("sweep takes no <peer> argument"),
+            Some("sweep") if self.watch => bail!("--watch is not meaningful for sweep; `st gc serve` keeps sweeping"),
+            Some("sweep") => Ok(&[]),
+            Some("push" | "pull") if self.all && has_peer => bail!("--all takes no <peer> argument"),
+            Some(verb @ ("push" | "pull")) if !(self.all || self.watch || has_peer) => {
+                bail!("<peer> required for {verb}")
+            }
+            Some("push") => Ok(&[Direction::Push]),
+            Some("pull") => Ok(&[Direction::Pull]),
+            Some(verb) if self.all => bail!("--all does not pair with verb: {verb}"),
+            Some(verb) => bail!("unknown verb: {verb}. Use push|pull|sweep|--all|--watch"),
+        }
+    }
+}
+
+fn duration(flag: &str, value: &Option<String>) -> Result<Option<Duration>> {
+    let duration = given(value).map(parse_duration).transpose()?;
+    ensure!(duration != Some(Duration::ZERO), "{flag} must be at least 1s");
+    Ok(duration)
+}
+
+/// With `peer`, or else with every configured peer in turn.
+fn sync_once(store: &Store, peer: Option<Location>, directions: &[Direction], rsync: &Rsync) -> Result<()> {
+    let halted = rsync.clone();
+    Stop::waking(move || halted.halt())?;
+    let reporter = Reporter::default();
+    let sync_with = |peer: Location| {
+        let (mut link, mut has_worked) = (Link::new(store, peer.clone(), rsync.clone()), true);
+        for &direction in directions.iter().take_while(|_| !rsync.is_halted()) {
+            note!("# {direction}: {}", link.route(direction));
+            let outcome = link.transfer(direction, &|_| false);
+            reporter.once(&peer, direction, &outcome);
+            has_worked &= outcome.errors.is_empty();
+        }
+        has_worked
+    };
+    let mut has_worked = true;
+    if let Some(peer) = peer {
+        has_worked = sync_with(peer);
+    } else {
+        let peers = Peers::load()?;
+        let verb = if let [direction] = directions { format!("{direction} ") } else { String::new() };
+        for peer in peers.at_least_one()?.iter().take_while(|_| !rsync.is_halted()) {
+            note!("# === {verb}peer: {} ===", one_line(&peer.spec));
+            has_worked &= peers.locate(&peer.spec).map_err(complain).is_ok_and(sync_with);
+        }
+    }
+    if has_worked && !rsync.is_halted() { Ok(()) } else { Err(Exit(1).into()) }
+}

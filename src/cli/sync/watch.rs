@@ -1,0 +1,70 @@
+//! `st sync --watch`, and its unit.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use smalltalk_store::{Dir, Store, format_age};
+
+use super::Args;
+use super::report::Reporter;
+use crate::cli::args::given;
+use crate::cli::exit::complain;
+use crate::cli::signal::Stop;
+use crate::cli::{Out, note};
+use crate::sync::{Direction, Location, Peers, Rsync, Watch, anchored};
+use crate::unit::Unit;
+
+/// With `peer`, or else with whoever `peers.yaml` lists from one interval to the next.
+pub fn run(
+    store: &Store,
+    peer: Option<Location>,
+    directions: &[Direction],
+    rsync: &Rsync,
+    interval: Duration,
+) -> Result<()> {
+    if peer.is_none() {
+        Peers::load()?.at_least_one()?;
+    }
+    Dir::create(store.root())?;
+    let watch = Watch::new(store, rsync, directions, interval)?;
+    let (halted, bell) = (rsync.clone(), watch.bell());
+    Stop::waking(move || {
+        halted.halt();
+        bell.ring();
+    })?;
+    let root = Location::Local(store.root().into());
+    note!("# sync: watching {root} every {} (SIGINT/SIGTERM to stop)", format_age(interval.as_millis() as u64));
+
+    let (reporter, mut last_errors) = (Reporter::default(), Vec::new());
+    let peers = || peer.clone().map(|peer| vec![peer]).or_else(|| configured(&mut last_errors));
+    watch.run(peers, &|report| reporter.watched(report))?;
+    note!("# sync: stopped");
+    Ok(())
+}
+
+/// The peers that make sense, or `None` if the file does not. Complains of what is newly wrong.
+fn configured(last_errors: &mut Vec<String>) -> Option<Vec<Location>> {
+    let mut errors = Vec::new();
+    let mut keep = |error: anyhow::Error| errors.push(format!("{error:#}"));
+    let locations = Peers::load()
+        .map_err(&mut keep)
+        .ok()
+        .map(|peers| peers.list().iter().filter_map(|peer| peers.locate(&peer.spec).map_err(&mut keep).ok()).collect());
+    errors.iter().filter(|error| !last_errors.contains(error)).for_each(complain);
+    *last_errors = errors;
+    locations
+}
+
+pub fn print_unit(args: &Args, store: &Store, out: &mut Out) -> Result<()> {
+    let peer = given(&args.peer).map(anchored).transpose()?;
+    let mut words = vec!["sync"];
+    words.extend(given(&args.verb).into_iter().chain(peer.as_deref()).chain(["--watch"]));
+    for (flag, value) in [("--interval", &args.interval), ("--timeout", &args.timeout)] {
+        words.extend(given(value).into_iter().flat_map(|value| [flag, value]));
+    }
+    let unit = Unit::new("smalltalk sync", store, words)?.with_path("ST_CONFIG", &Peers::folder()?)?;
+    // Only `st` gets the signal, and ends its transfers itself.
+    let unit = unit.with_inherited("RSYNC_RSH").with_setting("KillMode=mixed");
+    Ok(write!(out, "{}", unit.render()?)?)
+}

@@ -1,0 +1,121 @@
+//! The steps that a push and a pull share.
+
+use std::cell::LazyCell;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use smalltalk_store::Store;
+use smalltalk_store::replica::{Travel, TreePath};
+
+use super::{Direction, Outcome};
+use crate::cli::progress::Progress;
+use crate::sync::plan::Batch;
+use crate::sync::rsync::{Failure, Job};
+use crate::sync::survey::{Survey, number};
+use crate::sync::{Location, Rsync};
+
+/// Peers sync side by side, and a terminal has one line for progress.
+static PROGRESS_LINE: Mutex<()> = Mutex::new(());
+
+pub(super) struct Session<'a> {
+    pub store: &'a Store,
+    pub here: Location,
+    pub peer: Location,
+    pub outcome: &'a mut Outcome,
+    rsync: &'a Rsync,
+    direction: Direction,
+    route: &'a str,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        store: &'a Store,
+        peer: Location,
+        rsync: &'a Rsync,
+        direction: Direction,
+        route: &'a str,
+        outcome: &'a mut Outcome,
+    ) -> Self {
+        Self { store, here: Location::Local(store.root().into()), peer, outcome, rsync, direction, route }
+    }
+
+    /// How the sender's tree differs from the receiver's, or only the bytes of `paths`.
+    pub fn survey(&mut self, paths: Option<&[TreePath]>) -> Result<Survey> {
+        let (mut survey, mut ran) = self.dry_run(paths, &[]);
+        // rsync fails on what it cannot look at behind a clash, which is not to travel anyway.
+        if !survey.clashes.is_empty() && ran.as_ref().is_err_and(is_partial) {
+            let clashes = survey.clashes;
+            (survey, ran) = self.dry_run(paths, &clashes);
+            survey.clashes.extend(clashes);
+        }
+        self.excuse_partial(ran)?;
+        Ok(survey.finish())
+    }
+
+    fn dry_run(&self, paths: Option<&[TreePath]>, skipped: &[TreePath]) -> (Survey, Result<()>) {
+        let flags = Survey::flags(skipped);
+        let flags: Vec<_> = flags.iter().map(String::as_str).chain(paths.map(|_| "--checksum")).collect();
+        let (from, to) = match self.direction {
+            Direction::Push => (&self.here, &self.peer),
+            Direction::Pull => (&self.peer, &self.here),
+        };
+        let mut survey = Survey::default();
+        let spinner = LazyCell::new(|| shown(|| Progress::spinner("comparing")));
+        let ran = self.rsync.run(&Job { from, to, flags: &flags, paths }, |line| {
+            LazyCell::force(&spinner);
+            survey.take(line);
+        });
+        (survey, ran)
+    }
+
+    /// Copies a batch, and says whether all of it went.
+    pub fn copy(&mut self, batch: &Batch, (from, to): (&Location, &Location), flags: &[&str]) -> Result<bool> {
+        if batch.paths.is_empty() {
+            return Ok(true);
+        }
+        let flags = [flags, &["--info=progress2"]].concat();
+        let label = format!("{} {}", self.direction, self.peer);
+        let bar = LazyCell::new(|| shown(|| Progress::bytes(&label, batch.bytes)));
+        let mut counted = 0;
+        let ran = self.rsync.run(&Job { from, to, flags: &flags, paths: Some(&batch.paths) }, |line| {
+            let done = line.trim_ascii_start().split(|byte| *byte == b' ').next().and_then(number);
+            if let (Some(done), Some((bar, _))) = (done, &*bar) {
+                bar.advance(done.saturating_sub(counted));
+                counted = counted.max(done);
+            }
+        });
+        let is_whole = ran.is_ok();
+        self.excuse_partial(ran).map(|()| is_whole)
+    }
+
+    /// Records the survey's clashes, and which of its changed files must not have changed.
+    pub fn note_differences(&mut self, survey: Survey) -> Result<()> {
+        self.outcome.clashes = survey.clashes;
+        let suspects: Vec<_> = survey.changed.into_iter().filter(|path| path.travel() == Travel::Once).collect();
+        if !suspects.is_empty() {
+            let divergent = self.survey(Some(&suspects))?.changed;
+            self.outcome.divergent.extend(divergent);
+        }
+        Ok(())
+    }
+
+    /// A file that cannot be read or written fails the transfer, but only once the rest has gone.
+    fn excuse_partial(&mut self, ran: Result<()>) -> Result<()> {
+        match ran {
+            Err(error) if is_partial(&error) => {
+                self.outcome.add_error(&error, self.direction, self.route);
+                Ok(())
+            }
+            ran => ran,
+        }
+    }
+}
+
+fn is_partial(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|failure: &Failure| failure.is_partial)
+}
+
+/// Started only once rsync speaks, so as not to draw over ssh's question.
+pub(super) fn shown(progress: impl FnOnce() -> Progress) -> Option<(Progress, impl Sized)> {
+    PROGRESS_LINE.try_lock().map(|line| (progress(), line))
+}

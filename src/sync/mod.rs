@@ -1,0 +1,20 @@
+//! Syncing the tree with peers, through rsync.
+//!
+//! A transfer first asks rsync what differs ([`survey`]), then names each file that is to move. No
+//! flags of a single rsync run keep the guarantees of `docs/sync.md`: `--ignore-existing` writes
+//! through a symlinked folder, and `--update` compares whole seconds.
+
+mod link;
+mod location;
+mod peers;
+mod plan;
+mod rsync;
+mod scratch;
+mod survey;
+mod watch;
+
+pub use link::{Direction, Link, Outcome};
+pub use location::{Location, anchored};
+pub use peers::{Peer, Peers};
+pub use rsync::Rsync;
+pub use watch::{Report, Watch};

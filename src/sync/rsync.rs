@@ -1,0 +1,201 @@
+//! Running rsync once, so that it can neither hang nor outlive a request to stop.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, Signal, kill_process};
+use smalltalk_store::replica::TreePath;
+use smalltalk_store::text::one_line;
+
+use super::Location;
+
+/// Regular files and folders only, with their times. Owners are not carried, and the receiver's
+/// umask applies. Temporary files are not reused, so a delta would never pay.
+const ALWAYS: [&str; 6] =
+    ["--times", "--omit-dir-times", "--whole-file", "--chmod=Du+rwx", "--no-old-args", "--info=nonreg0"];
+const SOME_FILES_FAILED: i32 = 23;
+const SOME_FILES_VANISHED: i32 = 24;
+/// rsync's own timeout is the precise one. This many of them end an rsync that is itself stuck.
+const SILENT_TIMEOUTS: u32 = 5;
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+const KEPT_STDERR: u64 = 16 << 10;
+
+/// How to run rsync. Clones stop together.
+#[derive(Clone)]
+pub struct Rsync {
+    timeout: Duration,
+    may_prompt: bool,
+    is_halted: Arc<AtomicBool>,
+}
+
+/// One run.
+pub(super) struct Job<'a> {
+    pub from: &'a Location,
+    pub to: &'a Location,
+    pub flags: &'a [&'a str],
+    /// `None` for the whole tree.
+    pub paths: Option<&'a [TreePath]>,
+}
+
+/// A run that went wrong.
+#[derive(Debug)]
+pub struct Failure {
+    /// What rsync and ssh said, as lines that are safe for a terminal.
+    pub stderr: Vec<String>,
+    /// Whether the peer answered, and only some files failed.
+    pub is_partial: bool,
+    reason: String,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Rsync {
+    /// `timeout` is how long a transfer may go without moving any data.
+    pub fn new(timeout: Duration) -> Self {
+        let timeout = timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        Self { timeout, may_prompt: true, is_halted: Arc::default() }
+    }
+
+    /// One that stops by itself, and for which ssh fails rather than ask for a password.
+    pub fn unattended(&self) -> Self {
+        Self { may_prompt: false, ..Self::new(self.timeout) }
+    }
+
+    /// Ends the run that is under way, and refuses later ones.
+    pub fn halt(&self) {
+        self.is_halted.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.is_halted.load(Ordering::Relaxed)
+    }
+
+    /// Checks that a peer's root can be read, changing nothing at either end.
+    pub fn probe(&self, peer: &Location) -> Result<()> {
+        let flags = ["--list-only", "--exclude=*"];
+        let job = Job { from: peer, to: &Location::Local(".".into()), flags: &flags, paths: None };
+        self.run(&job, |_| {}).map_err(|error| match error.downcast_ref::<Failure>() {
+            Some(Failure { stderr, .. }) if !stderr.is_empty() => anyhow!("{} ({error})", stderr[0]),
+            _ => error,
+        })
+    }
+
+    /// Runs `job`, handing each line of its output to `on_line`.
+    pub(super) fn run(&self, job: &Job<'_>, on_line: impl FnMut(&[u8])) -> Result<()> {
+        anyhow::ensure!(!self.is_halted(), "interrupted");
+        // Not a pipe: an ssh master that persists would hold it open.
+        let mut stderr = memory_file(b"").context("cannot run rsync")?;
+        let child = self.command(job).and_then(|mut command| command.stderr(stderr.try_clone()?).spawn());
+        let mut child = child.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => anyhow!("rsync not found; install it, as with `apt install rsync`"),
+            _ => anyhow!("cannot run rsync: {error}"),
+        })?;
+        let ended = self.follow(&mut child, on_line);
+        if !matches!(ended, Ok(Some(_))) {
+            terminate(&mut child);
+        }
+        let status = ended.context("cannot follow rsync")?;
+        let code = status.and_then(|status| status.code());
+        if matches!(code, Some(0 | SOME_FILES_VANISHED)) {
+            return Ok(());
+        }
+        anyhow::ensure!(!self.is_halted(), "interrupted");
+        let stderr = last_lines(&mut stderr).unwrap_or_default();
+        let said = |phrase| stderr.iter().any(|line| line.contains(phrase));
+        let reason = match (status, code) {
+            (None, _) | (_, Some(30 | 35)) => "timed out; if the peer is only slow, raise --timeout".into(),
+            _ if said("unknown option") || said("nknown --info") => "both ends need rsync 3.2.4 or later".into(),
+            (_, Some(255)) => "ssh could not log in; try it by hand".into(),
+            (Some(status), _) => status.to_string(),
+        };
+        Err(Failure { stderr, is_partial: code == Some(SOME_FILES_FAILED), reason }.into())
+    }
+
+    fn command(&self, job: &Job<'_>) -> io::Result<Command> {
+        let mut command = Command::new("rsync");
+        command.args(ALWAYS).args(job.flags).arg(format!("--timeout={}", self.timeout.as_secs()));
+        // Only when needed, because rrsync refuses it. `-s` is its name in every version.
+        command.args((job.from.needs_seclusion() || job.to.needs_seclusion()).then_some("-s"));
+        match job.paths {
+            None => command.arg("--recursive").stdin(Stdio::null()),
+            Some(paths) => {
+                // Without `./`, a name that starts with `#` or `;` is a comment.
+                let list: Vec<_> =
+                    paths.iter().flat_map(|path| [b"./", &path.to_bytes()[..], b"\0"].concat()).collect();
+                command.args(["--from0", "--files-from=-", "--ignore-missing-args"]).stdin(memory_file(&list)?)
+            }
+        };
+        if !self.may_prompt {
+            command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+        }
+        command.arg("--").arg(job.from.argument()).arg(job.to.argument()).stdout(Stdio::piped());
+        Ok(command)
+    }
+
+    /// Reads the output to rsync's end. `None` if it must be stopped instead.
+    fn follow(&self, child: &mut Child, mut on_line: impl FnMut(&[u8])) -> io::Result<Option<ExitStatus>> {
+        let mut stdout = child.stdout.take().ok_or(ErrorKind::BrokenPipe)?;
+        let (mut buffer, mut unread, mut last_heard) = (vec![0; 64 << 10], Vec::new(), Instant::now());
+        while !self.is_halted() && last_heard.elapsed() < self.timeout * SILENT_TIMEOUTS {
+            // Asked first, so that whatever it wrote before its end is still read.
+            let status = child.try_wait()?;
+            let is_readable =
+                poll(&mut [PollFd::new(&stdout, PollFlags::IN)], Some(&TICK)).is_ok_and(|count| count > 0);
+            let count = if is_readable { stdout.read(&mut buffer)? } else { 0 };
+            if count > 0 {
+                last_heard = Instant::now();
+                unread.extend(&buffer[..count]);
+                let is_end = |byte: &u8| b"\r\n".contains(byte);
+                let whole = unread.iter().rposition(is_end).map_or(0, |end| end + 1);
+                unread[..whole].split(is_end).filter(|line| !line.is_empty()).for_each(&mut on_line);
+                unread.drain(..whole);
+            } else if status.is_some() {
+                return Ok(status);
+            } else if is_readable {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Asks first, so that rsync removes its temporary file and ends ssh.
+fn terminate(child: &mut Child) {
+    let asked = Instant::now();
+    if matches!(child.try_wait(), Ok(None)) {
+        let _ = kill_process(Pid::from_child(child), Signal::TERM);
+    }
+    while matches!(child.try_wait(), Ok(None)) && asked.elapsed() < Duration::from_secs(3) {
+        std::thread::sleep(Duration::from_millis(10));
+        if asked.elapsed() > Duration::from_secs(2) {
+            let _ = child.kill();
+        }
+    }
+}
+
+fn memory_file(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("rsync", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+fn last_lines(file: &mut File) -> io::Result<Vec<String>> {
+    let mut bytes = Vec::new();
+    file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_STDERR)))?;
+    file.take(KEPT_STDERR).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).lines().map(|line| one_line(line).into()).collect())
+}

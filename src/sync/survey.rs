@@ -1,0 +1,102 @@
+//! Asking rsync, in a dry run, how two trees differ.
+
+use smalltalk_store::replica::{ENGINE_FILES, Travel, TreePath};
+
+/// `--ignore-existing` makes rsync say how each name that both sides have compares.
+const FLAGS: [&str; 6] =
+    ["--dry-run", "--ignore-existing", "--info=skip2", "--modify-window=-1", "--mkpath", "--out-format=%i %l %M %n//"];
+
+/// Something that only the sender has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Offer {
+    pub path: TreePath,
+    /// `None` for a folder.
+    pub size: Option<u64>,
+    /// As rsync prints it, which is good only for comparing.
+    modified: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub offers: Vec<Offer>,
+    /// The files that both have, with different sizes or times; or bytes, under `--checksum`.
+    pub changed: Vec<TreePath>,
+    /// The names that are one kind of thing here and another there, such as a folder and a symlink.
+    pub clashes: Vec<TreePath>,
+}
+
+impl Survey {
+    /// rsync's arguments. The exclusions only spare it the walk: what travels is decided here.
+    pub fn flags(skipped_folders: &[TreePath]) -> Vec<String> {
+        let literal = |path: &TreePath| {
+            let escape = |c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
+            format!("/{}/***", path.to_string().chars().flat_map(escape).collect::<String>())
+        };
+        let patterns = [".*.tmp-*"].into_iter().chain(ENGINE_FILES).map(String::from);
+        let patterns = patterns.chain(skipped_folders.iter().map(literal));
+        FLAGS.into_iter().map(String::from).chain(patterns.map(|pattern| format!("--exclude={pattern}"))).collect()
+    }
+
+    /// The changed files that are meant to change.
+    pub fn revised(&self) -> Vec<TreePath> {
+        self.changed.iter().filter(|path| path.travel() == Travel::Newest).cloned().collect()
+    }
+
+    /// Takes a line of rsync's output.
+    pub fn take(&mut self, line: &[u8]) {
+        if let Some(item) = line.strip_suffix(b"//") {
+            self.offers.extend(offer(item));
+        } else if let Some(path) = line.strip_suffix(b" exists (type change)") {
+            self.clashes.extend(travelling(path));
+        } else {
+            // A peer with an older rsync does not say how they compare.
+            let endings = [&b" exists (file change)"[..], b" exists (sum change)", b" exists"];
+            self.changed.extend(endings.iter().find_map(|ending| travelling(line.strip_suffix(*ending)?)));
+        }
+    }
+
+    /// Leaves out all that lies behind a clash, where rsync would follow the symlink.
+    pub fn finish(mut self) -> Self {
+        self.clashes.sort();
+        self.clashes.dedup();
+        let clashes = self.clashes.clone();
+        let is_clear = |path: &TreePath| !clashes.iter().any(|clash| path.is_under(clash));
+        self.offers.retain(|offer| is_clear(&offer.path));
+        self.changed.retain(is_clear);
+        self.clashes.retain(is_clear);
+        self
+    }
+}
+
+fn offer(item: &[u8]) -> Option<Offer> {
+    let mut fields = item.splitn(4, |byte| *byte == b' ');
+    let (change, size, modified, path) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+    let (size, path) = match change {
+        [b'<' | b'>', b'f', b'+', ..] => (Some(number(size)?), path),
+        [b'c', b'd', b'+', ..] => (None, path.strip_suffix(b"/")?),
+        _ => return None,
+    };
+    Some(Offer { path: travelling(path)?, size, modified: String::from_utf8_lossy(modified).into() })
+}
+
+/// A number, with whatever the locale puts between its thousands.
+pub fn number(word: &[u8]) -> Option<u64> {
+    let digits: String = word.iter().filter(|byte| !b",.".contains(byte)).map(|byte| char::from(*byte)).collect();
+    digits.parse().ok()
+}
+
+/// The path that rsync printed with `\#ooo` for its odd bytes, unless it stays home.
+fn travelling(mut printed: &[u8]) -> Option<TreePath> {
+    let mut path = Vec::with_capacity(printed.len());
+    loop {
+        let (byte, rest) = match printed {
+            [b'\\', b'#', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), rest)
+            }
+            [byte, rest @ ..] => (*byte, rest),
+            [] => return TreePath::parse(&path).filter(|path| path.travel() != Travel::Never),
+        };
+        path.push(byte);
+        printed = rest;
+    }
+}

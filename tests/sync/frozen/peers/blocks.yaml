@@ -1,0 +1,5 @@
+peers:
+  laptop: >-
+    sam@laptop:.local/state/smalltalk
+  backup:
+    local:/mnt/backup/a#1 b

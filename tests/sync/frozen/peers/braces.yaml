@@ -1,0 +1,5 @@
+peers: {
+  laptop: "sam@laptop:.local/state/smalltalk", # at home
+  backup: "local:/mnt/backup/a#1 b"
+}
+# the end

@@ -1,0 +1,15 @@
+//! Sync, through the built binary and real rsync, sshd and Syncthing.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod convergence;
+mod guarantees;
+mod interrupted;
+mod peers;
+mod rig;
+mod trimmed;
+mod watch;
