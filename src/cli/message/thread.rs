@@ -1,6 +1,6 @@
 //! `st message thread`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use anyhow::Result;
 use serde_json::json;
@@ -54,7 +54,9 @@ impl Args {
 
 /// Not a width in a format string: that cannot pass 65,535.
 fn indent(out: &mut Out, depth: usize) -> io::Result<()> {
-    io::copy(&mut io::repeat(b' ').take(2 * depth as u64), out.by_ref()).map(drop)
+    static SPACES: [u8; 4096] = [b' '; 4096];
+    let width = 2 * depth;
+    (0..width).step_by(SPACES.len()).try_for_each(|done| out.write_all(&SPACES[..SPACES.len().min(width - done)]))
 }
 
 fn as_json(ThreadEntry { member, from, subject, parent }: &ThreadEntry) -> serde_json::Value {

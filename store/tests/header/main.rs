@@ -1,0 +1,5 @@
+//! Headers: read generously, written strictly.
+#![allow(clippy::unwrap_used)]
+
+mod forms;
+mod properties;
