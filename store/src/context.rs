@@ -1,6 +1,7 @@
 //! Working notes that outlive a restart: `context/now.md`, and a log of decisions.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 
@@ -77,6 +78,12 @@ impl Store {
             Ok(std::mem::replace(&mut id, MessageId::random_at(millis)?).file_name())
         })?;
         Ok(Logged { path: self.root().join(place.path()).join(&name), name, line })
+    }
+
+    /// When `now.md` was written, if it exists.
+    pub fn context_modified(&self, agent: &Agent) -> Result<Option<SystemTime>> {
+        let Some(dir) = self.dir(&Place::Folder(agent.clone(), Folder::Context))? else { return Ok(None) };
+        Ok(dir.stat_file(&FileName::trusted(NOW))?.map(|meta| meta.modified))
     }
 
     /// The notes, or `None` if there are none.
