@@ -1,8 +1,14 @@
 //! `st`: parses arguments, calls the libraries and prints.
 
 mod cli;
+mod ding;
+mod hooks;
+mod mcp;
+mod persona;
 mod sync;
+mod tidy;
 mod unit;
+mod user_file;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -29,6 +29,12 @@ mod task;
 mod tasks;
 mod watch;
 
+mod ding;
+mod hooks;
+mod init;
+mod mcp;
+mod persona;
+
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -116,6 +122,17 @@ verbs! {
         Sweep(sweep::Args),
         /// Keep sweeping, for a root that another tool syncs
         Gc(gc::Args),
+
+        /// Serve the tools to an agent's harness over MCP, on stdin and stdout
+        Mcp(mcp::Args),
+        /// Add the MCP server to a project's .mcp.json
+        Init(init::Args),
+        /// Type a notice of each new message into a terminal session
+        Ding(ding::Args),
+        /// Show or install the hooks for Claude Code, Codex and Pi
+        Hooks(hooks::Args),
+        /// Print an agent's standing instructions
+        Persona(persona::Args),
 
         /// Print a completion script for a shell
         Completions(completions::Args),

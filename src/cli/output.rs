@@ -42,7 +42,7 @@ pub struct Out {
 }
 
 impl Out {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let is_terminal = io::stdout().is_terminal();
         Self { buffer: BufWriter::with_capacity(64 << 10, Stdout), is_terminal, palette: Palette::new(is_terminal) }
     }

@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Sourced by the Codex hooks. `st` builds the report, so no message's text passes through the shell
+# unescaped.
+
+refuse() {
+  echo "st-codex-hook: $1" >&2
+  exit 1
+}
+
+# run_hook NAME [--native]
+run_hook() {
+  [ -n "${ST_ROOT:-}" ] || refuse 'ST_ROOT not set'
+  [ -n "${ST_AGENT:-}" ] || refuse 'ST_AGENT not set'
+  command -v st >/dev/null || refuse 'st not on PATH'
+
+  local reason
+  { reason=$(st hooks run "$@" 2>&1 >&3 </dev/null); } 3>&1 && exit 0
+
+  reason=${reason:-exit status $?}
+  reason=${reason//[[:cntrl:]]/ }
+  reason=${reason//\\/\\\\}
+  reason=${reason//\"/\\\"}
+  printf '{"systemMessage":"st hook failed: %s","continue":true}\n' "$reason"
+  exit 0
+}

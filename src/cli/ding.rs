@@ -1,0 +1,112 @@
+//! `st ding`.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use smalltalk_store::text::shell_path;
+use smalltalk_store::watch::Bell;
+use smalltalk_store::{Agent, Store, env_path};
+
+use super::signal::Stop;
+use super::{Exit, Out, args, identity, note};
+use crate::ding::{self, Ding, Settings, Terminal};
+
+/// How long a signal waits for a notice that is being typed.
+const GRACE: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The `pty` session to type into, or with --tmux the tmux target
+    #[arg(value_name = "pty-session")]
+    session: String,
+    /// Whose inbox to watch [default: $ST_AGENT]
+    #[arg(long, value_name = "ID")]
+    identity: Option<String>,
+    /// The root to watch [default: $ST_ROOT]
+    #[arg(long, visible_alias = "st-root", value_name = "PATH")]
+    root: Option<PathBuf>,
+    /// Type through tmux instead of `pty`
+    #[arg(long)]
+    tmux: bool,
+    /// How often to retry a queued notice
+    #[arg(long, value_name = "MS", default_value_t = 1000)]
+    interval: u64,
+    /// How often to check for mail left lying; 0 turns it off
+    #[arg(long, value_name = "MS", default_value_t = crate::tidy::CHECK_EVERY.as_secs() * 1000)]
+    tidy_interval_ms: u64,
+    /// How often to keep the status fresh; 0 turns it off
+    #[arg(long, value_name = "MS", default_value_t = 30_000)]
+    status_refresh_interval_ms: u64,
+    /// Exit once the session has ended (the default)
+    #[arg(long, overrides_with = "no_exit_when_session_gone")]
+    exit_when_session_gone: bool,
+    /// Keep running when the session has ended
+    #[arg(long)]
+    no_exit_when_session_gone: bool,
+}
+
+impl Args {
+    pub fn run(self, _: &mut Out) -> Result<()> {
+        let bell = Arc::new(OnceLock::<Bell>::new());
+        let stop = Stop::waking({
+            let bell = bell.clone();
+            move || {
+                bell.get().inspect(|bell| bell.ring());
+                std::thread::sleep(GRACE);
+                std::process::exit(0);
+            }
+        })?;
+        let agent = match args::parsed::<Agent>(&self.identity)? {
+            Some(agent) => agent,
+            None => identity::from_env()?.context("agent required — set $ST_AGENT, or name one with --identity")?,
+        };
+        let terminal = if self.tmux { Terminal::tmux(&self.session) } else { Terminal::pty(&self.session) }?;
+        let is_root_defaulted = self.root.is_none() && env_path("ST_ROOT").is_none();
+        let store = super::store_at(self.root)?;
+        if is_root_defaulted {
+            warn_of_other_roots(&store);
+        }
+        let ding = Ding {
+            store,
+            agent,
+            terminal,
+            session: self.session,
+            settings: Settings::from_env(),
+            retry_every: Duration::from_millis(self.interval),
+            tidy_every: Duration::from_millis(self.tidy_interval_ms),
+            refresh_every: Duration::from_millis(self.status_refresh_interval_ms),
+            exits_with_session: !self.no_exit_when_session_gone,
+        };
+
+        // Before the probe, which is slow, so that mail sent meanwhile counts as an arrival.
+        let (arrivals, unseen) = ding.watch()?;
+        bell.get_or_init(|| arrivals.bell());
+        if let Err(error) = ding.terminal.probe() {
+            ding::log(error);
+            return Err(Exit(2).into());
+        }
+        ding.store.create_agent(&ding.agent)?;
+        ding.run(arrivals, unseen, &stop);
+        Ok(())
+    }
+}
+
+/// A notifier on the wrong root is silent, which looks just like having no mail.
+fn warn_of_other_roots(store: &Store) {
+    let Some(Ok(entries)) = env_path("HOME").map(|home| home.join(".local/state").read_dir()) else { return };
+    let mut roots: Vec<_> = (entries.filter_map(|entry| Some(entry.ok()?.path())))
+        .filter(|path| Store::new(path).agents().is_ok_and(|agents| !agents.is_empty()))
+        .map(shell_path)
+        .collect();
+    roots.sort();
+    if roots.len() > 1 {
+        note!(
+            "[st ding] WARN: watching the default root {}, but several folders look like roots: {}; \
+             choose one with ST_ROOT or --root",
+            shell_path(store.root()),
+            roots.join(", ")
+        );
+    }
+}

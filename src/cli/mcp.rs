@@ -1,0 +1,39 @@
+//! `st mcp`.
+
+use anyhow::Result;
+use smalltalk_store::{Agent, MessageId, Store};
+
+use super::signal::Stop;
+use super::{Out, identity, note};
+use crate::mcp::{Session, Tools};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also push each new message to the client, and offer st_msg_reply
+    #[arg(long)]
+    channel: bool,
+}
+
+impl Args {
+    pub fn run(self, _: &mut Out) -> Result<()> {
+        let named = identity::from_env()?;
+        let agent = match &named {
+            Some(agent) => agent.clone(),
+            None => Agent::new(&format!("anon-{}", MessageId::fresh()?.rand6()))?,
+        };
+        let tools = Tools { store: Store::from_env(None)?, agent };
+        let session = Session::new(tools.clone(), self.channel);
+        let signalled = session.clone();
+        Stop::waking(move || signalled.exit())?;
+
+        match named {
+            Some(_) => _ = identity::resolve(&tools.store, None)?,
+            None => {
+                tools.store.create_agent(&tools.agent)?;
+                note!("[smalltalk] acting as {}; set ST_AGENT to keep one name across runs", tools.agent);
+            }
+        }
+        session.serve()?;
+        session.exit()
+    }
+}

@@ -1,0 +1,236 @@
+//! `st ding`: types a notice of new mail into a terminal session, for runtimes that take no push.
+//!
+//! One thread does everything, so sends never overlap. It sleeps until the inbox or the status
+//! changes, or a timer is due.
+
+mod guard;
+mod notice;
+mod queue;
+mod settings;
+mod terminal;
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use smalltalk_store::text::one_line;
+use smalltalk_store::watch::{Arrivals, Scope};
+use smalltalk_store::{Agent, FileName, Mail, Mailbox, Status, Store, unix_millis};
+
+use crate::cli::note;
+use crate::cli::signal::Stop;
+use crate::tidy::Tidy;
+use guard::{Guard, Verdict};
+use notice::Notice;
+use queue::{Queue, Waiting};
+pub use settings::Settings;
+pub use terminal::Terminal;
+
+const ATTEMPTS: u32 = 5;
+const MISSES_UNTIL_GONE: u32 = 3;
+/// Keeps an interval of 0 from spinning.
+const SHORTEST_RETRY: Duration = Duration::from_millis(10);
+
+pub struct Ding {
+    pub store: Store,
+    pub agent: Agent,
+    pub terminal: Terminal,
+    /// The session as the user named it.
+    pub session: String,
+    pub settings: Settings,
+    pub retry_every: Duration,
+    /// Zero turns a timer off.
+    pub tidy_every: Duration,
+    pub refresh_every: Duration,
+    pub exits_with_session: bool,
+}
+
+struct Timer {
+    period: Duration,
+    due: Option<Duration>,
+}
+
+impl Timer {
+    fn every(period: Duration) -> Self {
+        Self { period, due: (!period.is_zero()).then_some(period) }
+    }
+
+    fn fires(&mut self, now: Duration) -> bool {
+        let fires = self.due.is_some_and(|due| due <= now);
+        if fires {
+            self.due = Some(now + self.period);
+        }
+        fires
+    }
+}
+
+/// What is known of the session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    Unchecked,
+    Awaited,
+    Missed(u32),
+}
+
+impl Ding {
+    /// Starts watching. Also returns the mail that came since the agent last wrote its status.
+    pub fn watch(&self) -> Result<(Arrivals, Vec<FileName>)> {
+        let (arrivals, backlog) = Arrivals::new(&self.store, Scope::MailOf(self.agent.clone()))?;
+        let mut names = names(backlog);
+        if let Ok(Some(status)) = self.store.status_file(&self.agent) {
+            let mailboxes = self.store.mailboxes(&self.agent)?;
+            let modified = |name: &FileName| Some(mailboxes.dir(Mailbox::Inbox)?.stat(name).ok()??.modified);
+            names.retain(|name| {
+                name.message_id().is_some_and(|id| id.millis() > unix_millis(status.modified))
+                    || modified(name).is_none_or(|modified| modified > status.modified)
+            });
+        }
+        Ok((arrivals, names))
+    }
+
+    /// Runs until `stop` is requested or the session is gone.
+    pub fn run(&self, mut arrivals: Arrivals, unseen: Vec<FileName>, stop: &Stop) {
+        let clock = Instant::now();
+        let (mut queue, mut tidy, mut presence) = (Queue::default(), Tidy::default(), Presence::Unchecked);
+        let [mut rescan, mut tidying, mut heartbeat] =
+            [self.settings.rescan_every, self.tidy_every, self.refresh_every].map(Timer::every);
+        let period = self.settings.session_check_every;
+        let mut checkup =
+            Timer { period, due: (self.exits_with_session && !period.is_zero()).then_some(Duration::ZERO) };
+        self.trace(format_args!("watching {}/inbox; {} to announce at start", self.agent, unseen.len()));
+        queue.arrive(unseen, Duration::ZERO);
+
+        while !stop.is_requested() {
+            let now = clock.elapsed();
+            if checkup.fires(now) && self.is_session_gone(&mut presence) {
+                return log(format_args!("target session \"{}\" is gone", self.session));
+            }
+            if heartbeat.fires(now) {
+                self.store.refresh_status(&self.agent).unwrap_or_else(log);
+            }
+            if rescan.fires(now) {
+                let listing = self.store.mailboxes(&self.agent).and_then(|mailboxes| mailboxes.list(Mailbox::Inbox));
+                listing.map(|listing| queue.remind(listing.messages, now)).unwrap_or_else(log);
+            }
+            if tidying.fires(now) {
+                let report = |drift| self.terminal.type_line(&notice::tidy_line(&drift)).map_err(log).is_ok();
+                tidy.check(&self.store, &self.agent, report).unwrap_or_else(log);
+            }
+
+            let mut next_notice = queue.next_due();
+            if next_notice.is_some_and(|due| due <= now) {
+                next_notice = if self.is_gated() {
+                    Some(now + self.retry())
+                } else {
+                    self.deliver_next(&mut queue, clock, stop);
+                    queue.next_due()
+                };
+            }
+            let wake = [checkup.due, heartbeat.due, rescan.due, tidying.due, next_notice].into_iter().flatten().min();
+            let arrived = names(arrivals.wait(wake.map(|wake| wake.saturating_sub(clock.elapsed()))));
+            arrived.iter().for_each(|name| self.trace(format_args!("arrived: {name}")));
+            queue.arrive(arrived, clock.elapsed());
+        }
+    }
+
+    fn is_gated(&self) -> bool {
+        matches!(self.store.status(&self.agent), Status::Busy | Status::Dnd)
+    }
+
+    fn retry(&self) -> Duration {
+        self.retry_every.max(SHORTEST_RETRY)
+    }
+
+    fn is_session_gone(&self, presence: &mut Presence) -> bool {
+        *presence = match *presence {
+            _ if self.terminal.is_alive() => Presence::Missed(0),
+            Presence::Missed(misses) => Presence::Missed(misses + 1),
+            Presence::Awaited => Presence::Awaited,
+            Presence::Unchecked => {
+                log(format_args!("waiting for target session \"{}\" to appear", self.session));
+                Presence::Awaited
+            }
+        };
+        *presence == Presence::Missed(MISSES_UNTIL_GONE)
+    }
+
+    /// Reads the queued messages that are new, and drops those that have left the inbox.
+    fn read_queued(&self, queue: &mut Queue, now: Duration) {
+        let mailboxes = self.store.mailboxes(&self.agent);
+        let is_there = |waiting: &mut Waiting| -> Result<bool> {
+            let mailboxes = mailboxes.as_ref().map_err(|error| anyhow!("{error}"))?;
+            if !mailboxes.standing(Mailbox::Inbox, &waiting.name)?.counts() {
+                return Ok(false);
+            }
+            if waiting.notice.is_none() {
+                waiting.notice = mailboxes.open(Mailbox::Inbox, &waiting.name)?.as_ref().map(Notice::of);
+            }
+            Ok(waiting.notice.is_some())
+        };
+        queue.waiting.retain_mut(|waiting| {
+            is_there(waiting).unwrap_or_else(|error| {
+                self.trace(error);
+                (waiting.notice, waiting.due) = (None, now + self.retry());
+                true
+            })
+        });
+    }
+
+    /// Types at most one line, so that new mail and a new status count before the next.
+    fn deliver_next(&self, queue: &mut Queue, clock: Instant, stop: &Stop) {
+        let now = clock.elapsed();
+        self.read_queued(queue, now);
+        let Some((place, mut batch)) = queue.take_batch(now) else { return };
+        let notices = || batch.iter().filter_map(|waiting| waiting.notice.as_ref());
+        let Some(newest) = notices().max_by_key(|notice| notice.millis) else { return };
+        let line = if batch.len() == 1 { newest.line() } else { newest.summary_line(batch.len()) };
+
+        let is_guarded = self.settings.has_pane_guard && !notices().any(|notice| notice.is_urgent);
+        // In a flood, new mail must not count as one more look at input that was seen a moment ago.
+        let guard = batch.iter_mut().find(|waiting| waiting.due <= now).map(|waiting| &mut waiting.guard);
+        let verdict = guard.filter(|_| is_guarded).map_or(Verdict::Type, |guard| self.look(guard, stop));
+        self.trace(format_args!("{verdict:?}: {line}"));
+        let sent = match verdict {
+            Verdict::Hold => {
+                let due = clock.elapsed() + self.settings.hold_for.max(SHORTEST_RETRY);
+                return queue.put_back(place, batch, due);
+            }
+            _ if stop.is_requested() || self.is_gated() => return queue.put_back(place, batch, now),
+            Verdict::Type => self.terminal.type_line(&line),
+            Verdict::Paste => self.terminal.paste_line(&line),
+        };
+        let Err(error) = sent else { return queue.delivered(batch, clock.elapsed(), self.settings.quiet) };
+
+        log(error.context("send failed"));
+        batch.iter_mut().for_each(|waiting| waiting.failures += 1);
+        let hopeless: Vec<_> = batch.extract_if(.., |waiting| waiting.failures >= ATTEMPTS).collect();
+        if let [first, rest @ ..] = &hopeless[..] {
+            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            log(format_args!("giving up on {}{more} until the next rescan", first.name));
+        }
+        queue.put_back(place, batch, clock.elapsed() + self.retry());
+    }
+
+    /// A screen that cannot be read holds nothing back.
+    fn look(&self, guard: &mut Guard, stop: &Stop) -> Verdict {
+        let verdict = self.terminal.peek().and_then(|first| {
+            stop.sleep(self.settings.peek_gap);
+            Ok(guard.judge(&first, &self.terminal.peek()?, &self.settings))
+        });
+        verdict.map_err(|error| self.trace(error)).unwrap_or(Verdict::Type)
+    }
+
+    fn trace(&self, text: impl Display) {
+        if self.settings.is_debugging {
+            note!("[st ding debug] {}", one_line(&text.to_string()));
+        }
+    }
+}
+
+fn names(mail: Vec<Mail>) -> Vec<FileName> {
+    mail.into_iter().map(|mail| mail.name).collect()
+}
+
+pub fn log(text: impl Display) {
+    note!("st ding: {}", one_line(&format!("{text:#}")));
+}

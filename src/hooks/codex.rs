@@ -1,0 +1,96 @@
+//! Wiring the hooks and the MCP server into Codex's configuration, keeping its comments and layout.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use smalltalk_store::text::shell_path;
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, value};
+
+use super::{Family, runs_script};
+use crate::user_file;
+
+const EVENTS: [(&str, &str); 2] = [("SessionStart", "session-start.sh"), ("Stop", "stop.sh")];
+
+/// The new text of the configuration at `path`, or `None` if it needs no change.
+pub fn wire(path: &Path, folder: &Path) -> Result<Option<String>> {
+    let old = user_file::read(path)?.unwrap_or_default();
+    merged(&old, folder).map_err(|flaw| {
+        anyhow!(
+            "{} is not valid TOML for Codex ({flaw}); it was left as it is, so mend it and try again",
+            path.display()
+        )
+    })
+}
+
+fn merged(old: &[u8], folder: &Path) -> Result<Option<String>> {
+    let old = str::from_utf8(old)?;
+    let mut config = old.parse::<DocumentMut>().map_err(|error| {
+        let line = old.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count() + 1;
+        anyhow!("line {line}: {}", error.message())
+    })?;
+    let before = config.to_string();
+
+    let features = table(config.as_table_mut(), "features")?;
+    if features.get("codex_hooks").and_then(Item::as_bool) != Some(true) {
+        features.insert("codex_hooks", value(true));
+    }
+    let servers = table(config.as_table_mut(), "mcp_servers")?;
+    if !servers.contains_key("smalltalk") {
+        let server = table(servers, "smalltalk")?;
+        server.insert("command", value("st"));
+        server.insert("args", value(Array::from_iter(["mcp"])));
+        server.insert("env_vars", value(Array::from_iter(["ST_ROOT", "ST_AGENT"])));
+    }
+    let hooks = table(config.as_table_mut(), "hooks")?;
+    for (event, script) in EVENTS {
+        wire_event(hooks, event, script, &shell_path(folder.join(script)))?;
+    }
+
+    let after = config.to_string();
+    Ok((after != before).then_some(after))
+}
+
+fn wire_event(hooks: &mut dyn TableLike, event: &str, script: &str, path: &str) -> Result<()> {
+    let wanted = format!("{path} --native");
+    let ours = (tables(hooks.get_mut(event)).into_iter().flat_map(|group| tables(group.get_mut("hooks"))))
+        .filter_map(|handler| handler.get_mut("command"))
+        .find(|command| command.as_str().is_some_and(|command| runs_script(command, Family::Codex, script)));
+    if let Some(command) = ours {
+        if !command.as_str().is_some_and(|command| command.contains(path)) {
+            *command = value(wanted);
+        }
+        return Ok(());
+    }
+
+    let handler = Table::from_iter([("type", value("command")), ("command", value(wanted)), ("timeout", value(5))]);
+    let group = Table::from_iter([("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])))]);
+    match hooks.get_mut(event) {
+        None => _ = hooks.insert(event, Item::ArrayOfTables(ArrayOfTables::from_iter([group]))),
+        Some(Item::ArrayOfTables(groups)) => groups.push(group),
+        Some(groups) => {
+            groups.as_array_mut().with_context(|| format!("`{event}` is not a list"))?.push(group.into_inline_table())
+        }
+    }
+    Ok(())
+}
+
+/// The table at `key`, which is made if need be.
+fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
+    if !parent.contains_key(key) {
+        let mut table = Table::new();
+        table.set_implicit(true);
+        parent.insert(key, Item::Table(table));
+    }
+    parent.get_mut(key).and_then(Item::as_table_like_mut).with_context(|| format!("`{key}` is not a table"))
+}
+
+/// The tables in a list, whether it is written with `[[…]]` or inline.
+fn tables(list: Option<&mut Item>) -> Vec<&mut dyn TableLike> {
+    match list {
+        Some(Item::ArrayOfTables(tables)) => tables.iter_mut().map(|table| table as _).collect(),
+        Some(Item::Value(toml_edit::Value::Array(values))) => {
+            values.iter_mut().filter_map(|value| Some(value.as_inline_table_mut()? as _)).collect()
+        }
+        _ => Vec::new(),
+    }
+}

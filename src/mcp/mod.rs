@@ -1,0 +1,96 @@
+//! `st mcp`: the Model Context Protocol over stdio.
+//!
+//! `rmcp` answers requests on the main thread. Whatever blocks has a thread of its own: reading
+//! stdin, pushing mail, the timers and the signals.
+
+mod catalog;
+mod channel;
+mod failure;
+mod server;
+mod stdio;
+mod tools;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use smalltalk_store::status::REFRESH_EVERY;
+use smalltalk_store::text::one_line;
+use smalltalk_store::{Agent, Status, Store};
+
+use crate::cli::note;
+use crate::tidy::{self, Tidy};
+use channel::Channel;
+use server::Server;
+use stdio::{Output, Stdio};
+pub use tools::Tools;
+
+/// How long the end waits for a line that is being written.
+const LAST_LINE: Duration = Duration::from_secs(1);
+
+/// One run of the server. Clones go to its threads.
+#[derive(Clone)]
+pub struct Session {
+    tools: Tools,
+    output: Arc<Output>,
+    has_channel: bool,
+}
+
+impl Session {
+    pub fn new(tools: Tools, has_channel: bool) -> Self {
+        Self { tools, output: Arc::default(), has_channel }
+    }
+
+    /// Serves until stdin ends.
+    pub fn serve(&self) -> Result<()> {
+        return_large_buffers();
+        let channel = self.has_channel.then(|| Channel::new(self.tools.clone(), self.output.clone()));
+        let (Tools { store, agent }, chore_channel) = (self.tools.clone(), channel.clone());
+        spawn(move || do_chores(&store, &agent, chore_channel.as_ref()))?;
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+        let (server, transport) = (Server::new(self.tools.clone(), channel), Stdio::start(self.output.clone())?);
+        runtime.context("cannot start the MCP server")?.block_on(async {
+            rmcp::service::serve_directly(server, transport, None).waiting().await.context("the MCP server failed")
+        })?;
+        Ok(())
+    }
+
+    /// Marks the agent offline and ends the process, whatever its other threads wait for.
+    pub fn exit(&self) -> ! {
+        self.tools.store.set_status(&self.tools.agent, Status::Offline).unwrap_or_else(log);
+        let _no_more_lines = self.output.seize(LAST_LINE);
+        std::process::exit(0)
+    }
+}
+
+fn do_chores(store: &Store, agent: &Agent, channel: Option<&Channel>) {
+    let mut tidy = Tidy::default();
+    for round in 1_u64.. {
+        std::thread::sleep(REFRESH_EVERY);
+        if let Some(channel) = channel.filter(|_| round % (tidy::CHECK_EVERY.as_secs() / REFRESH_EVERY.as_secs()) == 0)
+        {
+            tidy.check(store, agent, |drift| channel.report_drift(&drift)).unwrap_or_else(log);
+        }
+        store.refresh_status(agent).unwrap_or_else(log);
+    }
+}
+
+/// glibc raises this threshold whenever a large block is freed, and from then on keeps such blocks,
+/// so one large request would stay in memory for ever. Setting it turns that off.
+fn return_large_buffers() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: `mallopt` takes two integers, and locks the allocator while it stores one.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    std::thread::Builder::new().spawn(work).map(drop).context("cannot start a thread")
+}
+
+fn log(error: impl std::fmt::Display) {
+    note!("st mcp: {}", one_line(&format!("{error:#}")));
+}
