@@ -29,3 +29,21 @@ need_rust() {
   fi
   need cc:build-essential
 }
+
+# The npm packages: the MCP client, `pty`, Pi, and the checks of the Pi extension.
+need_node_modules() {
+  need node:nodejs npm python3 g++:build-essential
+  if ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; then
+    echo "Node.js 20 or later is needed. Install it from https://nodejs.org, then run this again." >&2
+    return 1
+  fi
+  ! cmp -s package-lock.json node_modules/.installed || return 0
+  echo "Installing the npm packages" >&2
+  npm ci --ignore-scripts --loglevel=error >&2
+  # Only node-pty has to be built. With Node's own headers at hand, that downloads nothing.
+  local prefix
+  prefix=$(node -p 'path.resolve(process.execPath, "../..")')
+  [ -e "$prefix/include/node/node.h" ] || prefix=
+  npm_config_nodedir=$prefix npm rebuild --loglevel=error node-pty >&2
+  cp package-lock.json node_modules/.installed
+}

@@ -1,0 +1,133 @@
+//! The hooks for Claude Code, run as it runs them.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Run, Sandbox, snapshot};
+use crate::{backdate, json, source};
+
+const NOW: &str = "bob/context/now.md";
+const LOG: &str = "bob/context/.flush-errors.log";
+
+fn hook(sandbox: &Sandbox, script: &str) -> Command {
+    let mut command = sandbox.command(source("scripts/hooks/claude-code").join(script));
+    command.env("ST_AGENT", "bob");
+    command
+}
+
+#[test]
+fn session_start_gives_fresh_notes_and_always_the_reminder() {
+    let sandbox = Sandbox::new();
+    let start = || hook(&sandbox, "session-start.sh");
+    let stderr = |command: &mut Command| {
+        let ran = command.run();
+        assert_eq!((ran.status.code(), &*ran.stdout), (Some(2), ""));
+        ran.stderr
+    };
+    let reminder = stderr(&mut start());
+    assert!(["boot ritual", "set status to available", "drain inbox"].iter().all(|words| reminder.contains(words)));
+    assert_eq!(reminder.lines().count(), 1);
+    assert!(snapshot(&sandbox.root).is_empty());
+
+    sandbox.write(NOW, "50% of $(this)\n`that`");
+    let full = format!(
+        "<context source=\"st/context/now.md\" agent=\"bob\">\n50% of $(this)\n`that`\n</context>\n\n{reminder}"
+    );
+    assert_eq!(stderr(&mut start()), full);
+    assert_eq!(stderr(start().env("ST_AGENT", "").env("ST_IDENTITY", "bob")), full);
+    assert_eq!(stderr(start().env_remove("ST_AGENT")), reminder);
+    assert_eq!(stderr(start().env("ST_BIN", "/nowhere/st")), reminder);
+
+    backdate(&sandbox.root.join(NOW), 86_500);
+    assert_eq!(stderr(&mut start()), reminder);
+    assert_eq!(stderr(start().env("ST_REHYDRATE_STALE_S", "90000")), full);
+}
+
+#[track_caller]
+fn compact(command: &mut Command) {
+    let ran = command.run();
+    assert_eq!(ran.ok() + &ran.stderr, "");
+}
+
+#[test]
+fn pre_compact_writes_a_stub_only_where_there_are_no_notes() {
+    let sandbox = Sandbox::new();
+    let pre_compact = || {
+        let mut command = hook(&sandbox, "pre-compact.sh");
+        command.env("ST_PRECOMPACT_TIMEOUT_S", "50");
+        command
+    };
+    compact(pre_compact().env_remove("ST_AGENT"));
+    assert!(snapshot(&sandbox.root).is_empty());
+    compact(&mut pre_compact());
+    assert!(sandbox.read(NOW).contains("No state was saved"));
+
+    sandbox.write(NOW, " \n\t\n");
+    compact(pre_compact().env_remove("ST_AGENT").env("ST_IDENTITY", "bob"));
+    assert!(sandbox.read(NOW).contains("No state was saved"));
+
+    sandbox.write(NOW, "real");
+    backdate(&sandbox.root.join(NOW), 10_000_000);
+    compact(&mut pre_compact());
+    assert_eq!((sandbox.read(NOW), sandbox.names("bob/context")), ("real".into(), vec!["now.md".into()]));
+}
+
+#[test]
+fn pre_compact_logs_a_failure_or_a_hang_and_keeps_the_log_short() {
+    let sandbox = Sandbox::new();
+    sandbox.write(LOG, "old\n".repeat(30_000));
+    let failing = sandbox.program("failing", "echo \"no room for $*\" >&2; exit 1");
+    compact(hook(&sandbox, "pre-compact.sh").env("ST_BIN", failing).env("ST_PRECOMPACT_TIMEOUT_S", "50"));
+    assert!(sandbox.read(LOG).ends_with("no room for context write\n"));
+    assert_eq!(sandbox.read(LOG).len(), 50 << 10);
+
+    let hanging = sandbox.program("hanging", "sleep 600");
+    compact(hook(&sandbox, "pre-compact.sh").env("ST_BIN", hanging).env("ST_PRECOMPACT_TIMEOUT_S", "0.1"));
+    assert!(sandbox.read(LOG).ends_with("no answer within 0.1 s\n"));
+}
+
+#[test]
+fn stop_failure_sets_the_status_and_tells_the_operator_by_the_kind_of_error() {
+    let error = |kind: &str| json!({"last_assistant_message": "{\"error_type\":\"decoy\"}", "error": kind}).to_string();
+    for (event, status, subject, priority) in [
+        (error("rate_limit"), "away", None, None),
+        (
+            error("authentication_failed"),
+            "offline",
+            Some("agent bob: auth failed (authentication_failed)"),
+            Some("high"),
+        ),
+        (
+            error("oauth_org_not_allowed"),
+            "offline",
+            Some("agent bob: auth failed (oauth_org_not_allowed)"),
+            Some("high"),
+        ),
+        (error("max_output_tokens"), "busy", None, None),
+        (error("invalid_request"), "busy", None, None),
+        (error("model_not_found"), "busy", None, None),
+        (error("$(touch x); --y"), "away", Some("agent bob wedged: $(touch x); --y"), None),
+        (
+            r#"{ "error_type" : "billing_error", "error": "x" }"#.into(),
+            "offline",
+            Some("agent bob: billing issue"),
+            Some("high"),
+        ),
+        ("not JSON".into(), "away", Some("agent bob wedged: unknown"), None),
+    ] {
+        let sandbox = Sandbox::with_agents(&["bob", "operator"]);
+        sandbox.write("bob/status", "busy\n");
+        hook(&sandbox, "stop-failure.sh").env_remove("ST_AGENT").run_with(&event).ok();
+        assert_eq!(sandbox.read("bob/status"), "busy\n");
+
+        assert_eq!(hook(&sandbox, "stop-failure.sh").run_with(&event).ok(), "");
+        assert_eq!(sandbox.read("bob/status").trim(), status, "{event}");
+        let told = &json(&sandbox.st(&["message", "ls", "operator", "--json"]).run().ok())[0];
+        assert_eq!((told["subject"].as_str(), told["priority"].as_str()), (subject, priority), "{event}");
+        if let Some(name) = told["filename"].as_str() {
+            assert!(sandbox.read(format!("operator/inbox/{name}")).contains("error_type="));
+        }
+        assert!(!sandbox.home.join("x").exists());
+    }
+}
