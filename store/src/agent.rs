@@ -64,9 +64,11 @@ impl Agent {
         FileName::trusted(self.as_str())
     }
 
-    /// The first of `others` that is one edit away, as a mistyped name would be.
+    /// The first of `others` that is one edit away, as a mistyped name would be. The members
+    /// of a numbered series, such as `worker-1` and `worker-2`, are not taken for slips.
     pub fn lookalike<'a>(&self, others: &'a [Agent]) -> Option<&'a Agent> {
-        others.iter().find(|other| strsim::osa_distance(self.as_str(), other.as_str()) == 1)
+        let shape = |agent: &Agent| agent.0.replace(|c: char| c.is_ascii_digit(), "0");
+        others.iter().find(|other| strsim::osa_distance(&self.0, &other.0) == 1 && shape(self) != shape(other))
     }
 }
 

@@ -34,6 +34,7 @@
 #![deny(missing_docs)]
 
 mod agent;
+pub mod audit;
 pub mod context;
 mod dir;
 mod duration;
@@ -57,6 +58,7 @@ mod suspicion;
 pub mod tasks;
 pub mod text;
 pub mod threads;
+pub mod violations;
 pub mod watch;
 
 pub use agent::Agent;
