@@ -46,7 +46,7 @@ impl Standing {
     }
 }
 
-/// The regular files in one mailbox, each list in name order.
+/// What one mailbox holds. Each list of mail is in name order.
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
     /// Messages and outside messages that count.
@@ -57,6 +57,8 @@ pub struct Listing {
     pub divergent: Vec<FileName>,
     /// Twins and trimmed copies.
     pub redundant: Vec<FileName>,
+    /// Whatever is not mail, in no order.
+    pub others: Vec<(FileName, Kind)>,
 }
 
 impl Store {
@@ -158,11 +160,17 @@ impl Mailboxes {
     pub fn list(&self, mailbox: Mailbox) -> Result<Listing> {
         let mut listing = Listing::default();
         let Some(dir) = self.dir(mailbox) else { return Ok(listing) };
-        let names = dir.files()?;
+        let mut names = Vec::new();
+        dir.for_each(|name, kind| match kind {
+            Kind::File if name.mail_kind().is_some() => names.push(name),
+            _ => listing.others.push((name, kind)),
+        })?;
+        names.sort_unstable();
         let archived = match mailbox {
             Mailbox::Inbox => self.also_archived(&names)?,
             Mailbox::Archive => {
-                let records: Vec<_> = names.iter().filter(|name| is_trim_record(name)).cloned().collect();
+                let records: Vec<_> =
+                    listing.others.iter().map(|(name, _)| name.clone()).filter(is_trim_record).collect();
                 self.trimmed.get_or_init(|| self.load_trimmed(&records));
                 HashSet::default()
             }

@@ -45,8 +45,8 @@ pub struct Update {
     pub changed_threads: bool,
     /// The message's sender, before and now.
     pub senders: Vec<Agent>,
-    /// Whether a message that was known now has other bytes.
-    pub was_rewritten: bool,
+    /// The mailbox in which a message that was known now has other bytes.
+    pub rewritten_in: Option<Mailbox>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,7 +189,12 @@ impl Index {
         update.roots.dedup();
         update.senders =
             old.iter().chain(&new).filter_map(|(.., from)| self.agents.get(*from as usize).cloned()).collect();
-        update.was_rewritten = matches!((old, new), (Some((was, before, _)), Some((is, now, _))) if was == is && before != 0 && before != now);
+        update.rewritten_in = match (old, new) {
+            (Some((was, before, _)), Some((is, now, _))) if was == is && before != 0 && now != 0 && before != now => {
+                Some(is.mailbox)
+            }
+            _ => None,
+        };
         update
     }
 

@@ -1,0 +1,129 @@
+//! The core behind its lock, with the requests that wait on it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+
+use crate::core::{About, Core, Fault, Reply, Wait};
+
+/// How long the housekeeper rests between rounds, so that a burst of events is taken in batches.
+const REST: Duration = Duration::from_millis(1);
+
+pub(crate) struct Shared(Mutex<State>);
+
+struct State {
+    core: Core,
+    parked: Vec<Parked>,
+}
+
+/// Answers a request: from the core, or with the reason why it was given up.
+type Answer = Box<dyn FnOnce(Reply<&mut Core>) + Send>;
+
+struct Parked {
+    /// The kernel's number for the request, by which it can be interrupted.
+    request: Option<u64>,
+    wait: Wait,
+    answer: Answer,
+}
+
+/// A panic fails one request, whose dropped reply says `EIO`, and leaves the mount up.
+pub(crate) fn contain(work: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(work));
+}
+
+impl Shared {
+    pub fn new(core: Core) -> Self {
+        Self(Mutex::new(State { core, parked: Vec::new() }))
+    }
+
+    /// Works on the core at once.
+    pub fn with<T>(&self, work: impl FnOnce(&mut Core) -> T) -> Option<T> {
+        let (mut state, mut result) = (self.0.lock(), None);
+        contain(|| result = Some(work(&mut state.core)));
+        state.answer_if_stirred();
+        result
+    }
+
+    /// Calls `answer` now, or from some other thread when what it is `about` is ready.
+    pub fn serve(
+        &self,
+        request: Option<u64>,
+        about: About<'_>,
+        answer: impl FnOnce(Reply<&mut Core>) + Send + 'static,
+    ) {
+        let state = &mut *self.0.lock();
+        contain(|| match state.core.hold(about) {
+            None => answer(Ok(&mut state.core)),
+            Some(wait) => {
+                if wait.next_due().is_some() {
+                    state.core.bell().ring();
+                }
+                state.parked.push(Parked { request, wait, answer: Box::new(answer) });
+            }
+        });
+        state.answer_if_stirred();
+    }
+
+    pub fn interrupt(&self, request: u64) {
+        for parked in self.0.lock().parked.extract_if(.., |parked| parked.request == Some(request)) {
+            (parked.answer)(Err(Fault(Errno::INTR)));
+        }
+    }
+
+    /// Looks again at every waiting request.
+    pub fn wake(&self) {
+        self.0.lock().answer_waiting();
+    }
+
+    /// Follows the plain tree and the clock for ever.
+    pub fn keep_house(&self) -> ! {
+        let (bell, courier) = {
+            let state = self.0.lock();
+            (state.core.bell(), state.core.courier().clone())
+        };
+        loop {
+            let (mut timeout, mut overdue) = (None, Vec::new());
+            contain(|| {
+                let state = &mut *self.0.lock();
+                state.core.catch_up();
+                state.answer_waiting();
+                let now = Instant::now();
+                overdue.extend(state.parked.iter_mut().flat_map(|parked| parked.wait.take_overdue(now)).cloned());
+                let due = state.parked.iter().filter_map(|parked| parked.wait.next_due()).min();
+                timeout = state.core.tick().into_iter().chain(due.map(|due| due.saturating_duration_since(now))).min();
+                state.answer_if_stirred();
+            });
+            if overdue.is_empty() {
+                std::thread::sleep(REST);
+                bell.wait(timeout.map(|timeout| timeout.saturating_sub(REST)));
+            } else {
+                contain(|| courier.hurry(&overdue));
+            }
+        }
+    }
+}
+
+impl State {
+    fn answer_if_stirred(&mut self) {
+        if self.core.take_stirred() {
+            self.answer_waiting();
+        }
+    }
+
+    fn answer_waiting(&mut self) {
+        while !self.parked.is_empty() {
+            // One at a time, since an answer may take away what the next one waits for.
+            for mut parked in std::mem::take(&mut self.parked) {
+                contain(|| match self.core.is_over(&mut parked.wait) {
+                    true => (parked.answer)(Ok(&mut self.core)),
+                    false => self.parked.push(parked),
+                });
+            }
+            if !self.core.take_stirred() {
+                break;
+            }
+        }
+    }
+}

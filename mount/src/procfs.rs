@@ -1,0 +1,111 @@
+//! Learning about callers from `/proc`.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::world::{AgentVariables, Processes};
+
+/// The kernel's `PF_FORKNOEXEC` and `PF_SIGNALED`.
+const FORKED_WITHOUT_EXEC: u64 = 0x40;
+const SIGNALED: u64 = 0x400;
+
+/// The real processes.
+#[derive(Debug)]
+pub struct Procfs;
+
+fn read(pid: u32, file: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    // `take` spares the `stat` and `seek` with which a bare file would size the buffer.
+    File::open(format!("/proc/{pid}/{file}")).ok()?.take(4 << 20).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// The numbers on one line of `/proc/<pid>/status`.
+pub(crate) fn status_numbers(pid: u32, key: &str) -> Option<Vec<u32>> {
+    let status = read(pid, "status")?;
+    let line =
+        status.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(key.as_bytes())?.strip_prefix(b":"))?;
+    str::from_utf8(line).ok()?.split_whitespace().map(|number| number.parse().ok()).collect()
+}
+
+/// `/proc/<pid>/stat`. Reading it takes a lock that some kernels hold while an `exec` closes files,
+/// so during a flush it is read only for a process that is already dying.
+struct Stat(Vec<String>);
+
+impl Stat {
+    fn of(pid: u32) -> Option<Self> {
+        let stat = read(pid, "stat")?;
+        let after_name = stat.rsplit(|byte| *byte == b')').next()?;
+        Some(Self(String::from_utf8_lossy(after_name).split_whitespace().map(String::from).collect()))
+    }
+
+    /// A field by its number in proc_pid_stat(5).
+    fn field(&self, number: usize) -> Option<u64> {
+        self.0.get(number - 3)?.parse().ok()
+    }
+
+    fn has_flag(&self, flag: u64) -> bool {
+        self.field(9).is_some_and(|flags| flags & flag != 0)
+    }
+}
+
+/// Signal 0 sends nothing, and the call fails unless the thread is its process's first.
+#[allow(unsafe_code)]
+fn is_first_thread(thread: u32) -> bool {
+    // SAFETY: the call takes only integers.
+    unsafe { libc::syscall(libc::SYS_tgkill, thread, thread, 0) == 0 }
+}
+
+impl Processes for Procfs {
+    fn process_of(&self, thread: u32) -> Option<u32> {
+        if is_first_thread(thread) { Some(thread) } else { status_numbers(thread, "Tgid")?.pop() }
+    }
+
+    fn parent(&self, pid: u32) -> Option<u32> {
+        status_numbers(pid, "PPid")?.pop().filter(|parent| *parent != 0)
+    }
+
+    fn session(&self, thread: u32) -> Option<u32> {
+        session_of(thread)
+    }
+
+    fn start_time(&self, pid: u32) -> Option<u64> {
+        Stat::of(pid).filter(|stat| stat.0.first().is_some_and(|state| state != "Z"))?.field(22)
+    }
+
+    fn variables(&self, thread: u32) -> AgentVariables {
+        let environment = read(thread, "environ").unwrap_or_default();
+        let value = |prefix: &[u8]| {
+            let found = environment.split(|byte| *byte == 0).find_map(|entry| entry.strip_prefix(prefix));
+            found.filter(|value| !value.is_empty()).map(|value| OsStr::from_bytes(value).to_owned())
+        };
+        AgentVariables { agent: value(b"ST_AGENT="), identity: value(b"ST_IDENTITY=") }
+    }
+
+    fn is_fresh_fork(&self, thread: u32) -> bool {
+        is_first_thread(thread) && Stat::of(thread).is_some_and(|stat| stat.has_flag(FORKED_WITHOUT_EXEC))
+    }
+
+    fn was_killed(&self, thread: u32) -> bool {
+        // A dying process gives up its memory before it closes its files.
+        let mut size = [0; 2];
+        let is_dying = File::open(format!("/proc/{thread}/statm")).and_then(|mut file| file.read(&mut size)).is_ok()
+            && size == *b"0 ";
+        is_dying
+            && Stat::of(thread)
+                .is_some_and(|stat| stat.has_flag(SIGNALED) && stat.field(52).is_some_and(|code| code & 0x7f != 0))
+    }
+
+    fn command(&self, pid: u32) -> Option<String> {
+        Some(String::from_utf8_lossy(read(pid, "comm")?.strip_suffix(b"\n")?).into())
+    }
+}
+
+/// Through libc, since rustix cannot return the 0 of a session led from outside this PID namespace.
+#[allow(unsafe_code)]
+fn session_of(thread: u32) -> Option<u32> {
+    // SAFETY: the call takes only an integer.
+    unsafe { libc::getsid(thread.try_into().ok()?) }.try_into().ok()
+}

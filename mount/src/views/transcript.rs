@@ -1,0 +1,88 @@
+//! A thread as one text: its messages in order, each under its sender, recipient and time.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use lru::LruCache;
+use smalltalk_store::text::{is_control, one_line};
+use smalltalk_store::threads::Member;
+use smalltalk_store::{Mailbox, Mailboxes, Message, MessageId, Store};
+
+/// A longer body is cut. The message itself lies beside the transcript.
+const MAX_BODY: u64 = 1 << 20;
+/// Past this, messages get their heading alone.
+const MAX_BODIES: usize = 16 << 20;
+const CACHE_BYTES: usize = 4 << 20;
+
+/// The transcripts that were asked for lately.
+pub(crate) struct Transcripts {
+    texts: LruCache<MessageId, Arc<[u8]>>,
+    bytes: usize,
+}
+
+impl Transcripts {
+    pub fn new() -> Self {
+        Self { texts: LruCache::unbounded(), bytes: 0 }
+    }
+
+    pub fn get(&mut self, store: &Store, root: MessageId, members: impl FnOnce() -> Vec<Member>) -> Arc<[u8]> {
+        if let Some(text) = self.texts.get(&root) {
+            return text.clone();
+        }
+        while self.bytes > CACHE_BYTES
+            && let Some((_, text)) = self.texts.pop_lru()
+        {
+            self.bytes -= text.len();
+        }
+        let text: Arc<[u8]> = render(store, members()).as_bytes().into();
+        self.bytes += text.len();
+        self.texts.put(root, text.clone());
+        text
+    }
+
+    pub fn forget(&mut self, root: MessageId) {
+        self.bytes -= self.texts.pop(&root).map_or(0, |text| text.len());
+    }
+}
+
+fn render(store: &Store, mut members: Vec<Member>) -> String {
+    members.sort_unstable_by_key(|member| member.id);
+    let mut opened: LruCache<_, Option<Mailboxes>> = LruCache::new(std::num::NonZero::<usize>::MIN.saturating_add(7));
+    let mut text = String::new();
+    for Member { id, mail, .. } in members {
+        let mailboxes = opened.get_or_insert(mail.agent.clone(), || store.mailboxes(&mail.agent).ok()).as_ref();
+        let message = [mail.mailbox, Mailbox::Archive]
+            .into_iter()
+            .find_map(|mailbox| mailboxes?.open(mailbox, &mail.name).ok()?);
+        let field = |field: fn(&Message) -> Option<&str>| {
+            message.as_ref().and_then(field).map(|text| one_line(smalltalk_store::text::clip(text, 255)))
+        };
+        let time = jiff::Timestamp::from_millisecond(id.millis() as i64).unwrap_or_default();
+        let gap = if text.is_empty() { "" } else { "\n" };
+        let from = field(Message::from).unwrap_or("unknown".into());
+        let _ = writeln!(text, "{gap}## {from} → {} · {time:.0} · {}", mail.agent, mail.name);
+        if text.len() > MAX_BODIES {
+            continue;
+        }
+        if let Some(subject) = field(Message::subject) {
+            let _ = writeln!(text, "Subject: {subject}");
+        }
+        text.push('\n');
+        write_body(message.as_ref(), &mut text);
+    }
+    text
+}
+
+fn write_body(message: Option<&Message>, text: &mut String) {
+    let Some((document, Ok(body))) = message.map(|message| (&message.document, message.document.body_start(MAX_BODY)))
+    else {
+        return text.push_str("[this message cannot be read]\n");
+    };
+    for line in body.lines() {
+        text.push_str(&line.replace(|character| character != '\t' && is_control(character), " "));
+        text.push('\n');
+    }
+    if document.meta().size.saturating_sub(document.head().body_offset) > MAX_BODY {
+        text.push_str("[cut here; the message's own file has the rest]\n");
+    }
+}
