@@ -124,7 +124,7 @@ impl Indexer {
             let index =
                 Index::build(&self.store).inspect_err(|error| tracing::warn!(%error, "no threads can be shown"));
             *self.index.lock() = Some(index.unwrap_or_default());
-            crate::memory::give_back();
+            crate::process::give_back_memory();
             results.push(Reindexed::Everything);
         } else {
             for agent in &work.agents {

@@ -12,12 +12,11 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::mount::UnmountFlags;
 use smalltalk_store::local::resolve;
-use smalltalk_store::mounts::CONTROL_FOLDER;
 use smalltalk_store::{Dir, Store};
 
 use crate::error::{Error, Result};
 use crate::procfs::Procfs;
-use crate::views::{END_WAITS_FILE, PID_FILE};
+use crate::views::{Control, View};
 use crate::world::Processes;
 
 pub(crate) const MOUNT_TABLE: &str = "/proc/self/mountinfo";
@@ -105,7 +104,7 @@ fn briefly<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Opti
 impl Mounted {
     /// Asks the daemon, for three seconds at most.
     pub fn health(&self) -> Health {
-        let file = self.path.join(CONTROL_FOLDER).join(PID_FILE);
+        let file = self.path.join(Control::Pid.path());
         match briefly(|| fs::read_to_string(file)) {
             Some(Ok(pid)) => pid.trim().parse().map_or(Health::Silent, Health::Live),
             Some(Err(error)) if matches!(error.kind(), ErrorKind::NotConnected | ErrorKind::ConnectionAborted) => {
@@ -118,6 +117,11 @@ impl Mounted {
     pub(crate) fn is_attached(&self) -> bool {
         list().is_ok_and(|mounts| mounts.iter().any(|mounted| mounted.device == self.device))
     }
+}
+
+/// Tells the mount at `path` that this process and its descendants are `agent`.
+pub fn introduce(path: &Path, agent: &smalltalk_store::Agent) -> std::io::Result<()> {
+    fs::write(path.join(Control::Me.path()), agent.as_str())
 }
 
 /// Checks that this user can mount at all.
@@ -208,7 +212,7 @@ pub fn unmount(path: &Path, is_lazy: bool) -> Result<()> {
     let started = Procfs.start_time(pid);
     let mut result = detach(path, false);
     if matches!(result, Err(Error::Busy(_))) {
-        let end_waits = path.join(CONTROL_FOLDER).join(END_WAITS_FILE);
+        let end_waits = path.join(Control::EndWaits.path());
         briefly(|| fs::write(end_waits, "\n"));
         retry_for(Duration::from_secs(1), || {
             result = detach(path, false);

@@ -13,12 +13,15 @@ pub mod progress;
 pub mod signal;
 
 mod agents;
+mod check;
 mod completions;
 mod context;
 mod gc;
 mod help;
 mod journal;
 mod message;
+#[cfg(feature = "mount")]
+mod mount;
 mod overview;
 mod peer;
 mod resource;
@@ -27,6 +30,8 @@ pub mod sweep;
 mod sync;
 mod task;
 mod tasks;
+mod violations;
+mod wait;
 mod watch;
 
 mod ding;
@@ -92,11 +97,26 @@ pub(crate) use group;
 
 verbs! {
     enum Verb {
+        /// Show the tree as a folder that enforces the rules
+        #[cfg(feature = "mount")]
+        Mount(mount::start::Args),
+        /// Finish a mount's deliveries and remove it
+        #[command(alias = "umount")]
+        #[cfg(feature = "mount")]
+        Unmount(mount::stop::Args),
+        /// List the live mounts
+        #[cfg(feature = "mount")]
+        Mounts(mount::list::Args),
+        /// Run a command as an agent, on a mount
+        #[cfg(feature = "mount")]
+        Run(mount::run::Args),
         /// Send, list, read and archive messages
         #[command(visible_alias = "msg")]
         Message(message::Args),
         /// Print messages as they arrive
         Watch(watch::Args),
+        /// Block until an inbox has mail, or a message has a reply
+        Wait(wait::Args),
         /// Show or set an agent's status
         Status(status::Args),
         /// List the agents
@@ -122,6 +142,10 @@ verbs! {
         Sweep(sweep::Args),
         /// Keep sweeping, for a root that another tool syncs
         Gc(gc::Args),
+        /// Audit the plain tree
+        Check(check::Args),
+        /// Show the rules that were broken, as the mounts saw it
+        Violations(violations::Args),
 
         /// Serve the tools to an agent's harness over MCP, on stdin and stdout
         Mcp(mcp::Args),

@@ -188,7 +188,7 @@ impl Core {
             self.swept.retain(|_, until| now < *until);
             self.age_drafts();
             if self.inodes.shrink() {
-                crate::memory::give_back();
+                crate::process::give_back_memory();
             }
             if !self.drafts.is_empty() || !self.swept.is_empty() {
                 self.tick_within(Duration::from_millis(if self.has_unlocked_drafts { 20 } else { 1000 }));

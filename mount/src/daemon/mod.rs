@@ -68,7 +68,8 @@ impl Daemon {
         config.acl = if options.allow_other { SessionACL::All } else { SessionACL::Owner };
         config.mount_options = vec![
             MountOption::FSName(store.root().to_string_lossy().into()),
-            MountOption::Subtype(SUBTYPE.into()),
+            // `MountOption::Subtype` reaches only fusermount3, which root does not go through.
+            MountOption::CUSTOM(format!("subtype={SUBTYPE}")),
             MountOption::NoAtime,
             MountOption::NoDev,
             MountOption::NoSuid,

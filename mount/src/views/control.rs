@@ -10,11 +10,6 @@ use super::waits::{self, Waits};
 use super::{Content, Need, Sent, Sources, Undelivered, View, ViewNode, sent, undelivered};
 use crate::caller::Caller;
 
-/// The control file that holds the daemon's pid.
-pub const PID_FILE: &str = "pid";
-/// The control file that ends every blocked wait when it is written, so that the mount is not busy.
-pub const END_WAITS_FILE: &str = "end-waits";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Control {
     Folder,
@@ -25,6 +20,7 @@ pub(crate) enum Control {
     Last,
     Why,
     NewId,
+    /// Writing it ends every blocked wait, so that the mount is not busy.
     EndWaits,
     Violations(Format),
 }
@@ -46,8 +42,8 @@ static LISTED: [(&str, ViewNode); 11] = [
 /// These are for `st` itself.
 static UNLISTED: [(&str, ViewNode); 3] = [
     (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
-    (PID_FILE, ViewNode::Control(Control::Pid)),
-    (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
+    ("pid", ViewNode::Control(Control::Pid)),
+    ("end-waits", ViewNode::Control(Control::EndWaits)),
 ];
 
 fn line(bytes: impl AsRef<[u8]>) -> Option<Content> {

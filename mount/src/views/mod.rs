@@ -16,7 +16,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use control::Control;
-pub use control::{END_WAITS_FILE, PID_FILE};
 pub(crate) use overview::Surveyor;
 pub(crate) use sent::Sent;
 use smalltalk_store::violations::Hint;

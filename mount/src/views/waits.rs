@@ -26,8 +26,7 @@ impl Sources {
     }
 
     pub(crate) fn first_reply(&self, id: MessageId) -> Option<Content> {
-        let index = self.indexer.index()?;
-        index.locate(&index.replies(id).min()?.file_name()).map(Content::mail)
+        self.indexer.index()?.first_reply(id).map(Content::mail)
     }
 }
 

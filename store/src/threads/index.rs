@@ -264,6 +264,11 @@ impl Index {
         self.forest.replies(id)
     }
 
+    /// Where the oldest reply to `id` is.
+    pub fn first_reply(&self, id: MessageId) -> Option<Mail> {
+        self.locate(&self.replies(id).min()?.file_name())
+    }
+
     /// The thread of `id`, depth first with replies in name order.
     pub fn thread(&mut self, id: MessageId) -> Vec<Member> {
         let walk = self.forest.walk(id).into_iter();

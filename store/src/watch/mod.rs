@@ -7,6 +7,7 @@ mod arrivals;
 mod bell;
 mod births;
 mod polling;
+mod waits;
 mod watcher;
 
 pub use arrivals::Arrivals;

@@ -1,0 +1,85 @@
+//! Being the daemon, and starting it in the background.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use smalltalk_mount::mountpoint::{self, Prepared};
+use smalltalk_mount::{Daemon, Options};
+use smalltalk_store::Store;
+use smalltalk_store::text::shell_path;
+use tracing::level_filters::LevelFilter;
+
+use crate::cli::{Exit, Out, note};
+
+const MAX_LOG: u64 = 1 << 20;
+
+/// Mounts, says so, and serves until it is unmounted or told to stop.
+pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> Result<()> {
+    if detaches {
+        let _ = rustix::process::setsid();
+        smalltalk_mount::close_inherited_descriptors();
+    }
+    let level = std::env::var("ST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
+    tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
+    // Taken before the mount exists, so that an early signal cannot leave it dead.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot handle signals")?;
+    // Its own working folder must not keep any mount busy.
+    std::env::set_current_dir("/").context("cannot leave the working folder")?;
+
+    let place = format!("{} at {}", shell_path(store.root()), shell_path(&options.mountpoint));
+    let Prepared::Ready(turn) = mountpoint::prepare(store, &options.mountpoint)? else {
+        return Ok(writeln!(out, "already mounted {place}")?);
+    };
+    let daemon = Daemon::start(store, options)?;
+    drop(turn);
+    let stopper = daemon.stopper();
+    let listening = std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    if listening.is_err() {
+        daemon.stopper().stop();
+    } else {
+        // Whoever started us may be gone, and that is no reason to stop.
+        let _ = writeln!(out, "mounted {place}").and_then(|()| out.flush());
+    }
+    if detaches {
+        let _ = leave_terminal(store);
+    }
+    daemon.wait();
+    listening.map(drop).context("cannot handle signals")
+}
+
+fn leave_terminal(store: &Store) -> Result<()> {
+    let null = File::options().write(true).open("/dev/null")?;
+    let log = File::options().append(true).create(true).open(store.local_state()?.path().join("daemon.log")).ok();
+    if let Some(log) = log.as_ref().filter(|log| log.metadata().is_ok_and(|meta| meta.len() > MAX_LOG)) {
+        let _ = log.set_len(0);
+    }
+    rustix::stdio::dup2_stderr(log.as_ref().unwrap_or(&null))?;
+    Ok(rustix::stdio::dup2_stdout(&null)?)
+}
+
+/// Starts a daemon with these arguments, and returns what it says once the mount answers.
+pub fn launch(arguments: Vec<OsString>) -> Result<String> {
+    let mut command = Command::new(std::env::current_exe().context("cannot tell where this program is")?);
+    command.args(arguments).arg("--detach").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut daemon = command.spawn().context("cannot start the mount's daemon")?;
+    let (mut said, mut complaints) = (String::new(), String::new());
+    daemon.stderr.take().map(|mut stderr| stderr.read_to_string(&mut complaints)).transpose()?;
+    daemon.stdout.take().map(|mut stdout| stdout.read_to_string(&mut said)).transpose()?;
+    complaints.lines().for_each(|line| note!("{line}"));
+    if !said.is_empty() {
+        return Ok(said);
+    }
+    let status = daemon.wait()?;
+    anyhow::ensure!(
+        !complaints.is_empty(),
+        "the mount's daemon ended with {status}; run `st mount --foreground` to see why"
+    );
+    Err(Exit(1).into())
+}

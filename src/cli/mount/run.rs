@@ -1,0 +1,112 @@
+//! `st run`.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use smalltalk_mount::Options;
+use smalltalk_mount::mountpoint::{self, Health};
+use smalltalk_store::status::REFRESH_EVERY;
+use smalltalk_store::text::shell_path;
+use smalltalk_store::{Agent, Status, Store, env_path};
+
+use super::{daemon, start};
+use crate::cli::{Exit, Out, exit, identity};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Who the command is [default: $ST_AGENT]
+    #[arg(long = "as", value_name = "AGENT")]
+    agent: Option<String>,
+    /// The mount to use or start [default: $ST_MOUNT, else a live one of this root, else ~/st]
+    #[arg(long, value_name = "DIR")]
+    mount: Option<PathBuf>,
+    /// The command and its arguments
+    #[arg(value_name = "COMMAND", trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self, _: &mut Out) -> Result<()> {
+        let agent = identity::name(self.agent.as_deref())?;
+        let (program, arguments) =
+            self.command.split_first().context("a command is required: st run --as AGENT -- COMMAND…")?;
+        let store = super::plain_store(None)?;
+        let mount = find_or_start(&store, self.mount)?;
+        store.create_agent(&agent)?;
+        // Or else a name that the calling shell took in `.st/me` could outrank ST_AGENT.
+        let _ = mountpoint::introduce(&mount, &agent);
+
+        let signals = SignalsInfo::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])
+            .context("cannot handle signals")?;
+        come_online(&store, &agent)?;
+        let mut command = Command::new(program);
+        command.args(arguments).env("ST_AGENT", agent.as_str()).env("ST_ROOT", &mount).env("ST_MOUNT", &mount);
+        let code = match command.spawn() {
+            Ok(child) => attend(child, signals)
+                .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)),
+            Err(error) => {
+                exit::complain(format_args!("cannot run {}: {error}", shell_path(program)));
+                Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            }
+        };
+        store.settle();
+        if let Err(error) = store.set_status(&agent, Status::Offline) {
+            exit::complain(error);
+        }
+        Err(Exit(code? as u8).into())
+    }
+}
+
+fn find_or_start(store: &Store, named: Option<PathBuf>) -> Result<PathBuf> {
+    if named.is_none() && env_path("ST_MOUNT").is_none() {
+        let mut mounts = mountpoint::list()?.into_iter().filter(|mounted| mounted.root == store.root());
+        if let Some(mounted) = mounts.find(|mounted| matches!(mounted.health(), Health::Live(_))) {
+            return Ok(mounted.path);
+        }
+    }
+    let options = Options::new(super::folder(named)?);
+    daemon::launch(start::arguments(store, &options))?;
+    Ok(options.mountpoint)
+}
+
+/// A `busy` or `dnd` that is already set is kept. The status then stays fresh until the process ends.
+fn come_online(store: &Store, agent: &Agent) -> Result<()> {
+    match store.status(agent) {
+        Status::Offline | Status::Unknown => store.set_status(agent, Status::Available)?,
+        _ => store.refresh_status(agent)?,
+    }
+    let (store, agent) = (store.clone(), agent.clone());
+    let refresh = move || {
+        loop {
+            std::thread::sleep(REFRESH_EVERY);
+            let _ = store.refresh_status(&agent);
+        }
+    };
+    std::thread::Builder::new().spawn(refresh).map(drop).context("cannot keep the status fresh")
+}
+
+/// Passes signals on to the child until it ends.
+fn attend(mut child: Child, mut signals: SignalsInfo<WithRawSiginfo>) -> Result<ExitStatus> {
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        for info in signals.wait() {
+            // The terminal sends its own signals to the child as well, and once is enough.
+            let is_from_a_process = info.si_code <= 0;
+            if let Some(signal) =
+                Signal::from_named_raw(info.si_signo).filter(|signal| is_from_a_process || *signal == Signal::HUP)
+            {
+                let _ = kill_process(Pid::from_child(&child), signal);
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `st mount`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use smalltalk_mount::Options;
+use smalltalk_store::header::split_tags;
+use smalltalk_store::{Agent, Store};
+
+use super::daemon;
+use crate::cli::Out;
+use crate::cli::args::parsed;
+use crate::unit::Unit;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to mount; made if missing [default: $ST_MOUNT, else ~/st]
+    #[arg(value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// The plain tree to show; made if missing [default: $ST_ROOT]
+    #[arg(long, value_name = "PATH")]
+    root: Option<PathBuf>,
+    /// Who a caller is taken for when nothing else says
+    #[arg(long = "as", value_name = "AGENT")]
+    agent: Option<String>,
+    /// Stay in the foreground until unmounted
+    #[arg(long)]
+    foreground: bool,
+    /// Refuse every change, and sweep nothing
+    #[arg(long)]
+    read_only: bool,
+    /// Refuse unknown callers, a false from, and archiving in another agent's inbox
+    #[arg(long)]
+    strict: bool,
+    /// Inboxes in which anyone may archive, even with --strict
+    #[arg(long, value_name = "A,B")]
+    shared: Vec<String>,
+    /// Admit the other users who could write the plain root
+    #[arg(long)]
+    allow_other: bool,
+    /// Print a systemd user unit that runs this mount, and mount nothing
+    #[arg(long)]
+    print_unit: bool,
+    /// Leave the terminal once mounted. `st mount` passes this to the daemon that it starts.
+    #[arg(long, hide = true)]
+    detach: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let mut options = Options::new(super::folder(self.folder)?);
+        options.fallback_agent = parsed(&self.agent)?;
+        options.shared = self
+            .shared
+            .iter()
+            .flat_map(|list| split_tags(list))
+            .map(|name| Agent::new(&name))
+            .collect::<Result<_, _>>()?;
+        (options.read_only, options.strict, options.allow_other) = (self.read_only, self.strict, self.allow_other);
+        let store = super::plain_store(self.root)?;
+        if self.print_unit {
+            let unit = Unit::new("smalltalk mount", &store, arguments(&store, &options))?;
+            Ok(write!(out, "{}", unit.render()?)?)
+        } else if self.foreground {
+            daemon::serve(&store, options, self.detach, out)
+        } else {
+            Ok(out.write_all(daemon::launch(arguments(&store, &options))?.as_bytes())?)
+        }
+    }
+}
+
+/// The command line that runs this mount in the foreground, from any folder.
+pub(super) fn arguments(store: &Store, options: &Options) -> Vec<OsString> {
+    let mut words: Vec<OsString> = ["mount", "--foreground", "--root"].map(Into::into).into();
+    words.extend([store.root().into(), options.mountpoint.clone().into()]);
+    words.extend(options.fallback_agent.iter().map(|agent| format!("--as={agent}").into()));
+    words.extend(options.shared.iter().map(|agent| format!("--shared={agent}").into()));
+    let switches =
+        [("--read-only", options.read_only), ("--strict", options.strict), ("--allow-other", options.allow_other)];
+    words.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.into()));
+    words
+}

@@ -1,0 +1,62 @@
+//! `st violations`.
+
+use std::io::Write;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use smalltalk_store::violations::{Kind, Reader};
+use smalltalk_store::{Agent, parse_duration, unix_millis};
+
+use super::args::{given, parsed};
+use super::{Out, Tone, signal};
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Go on printing events as they happen
+    #[arg(short, long)]
+    follow: bool,
+    /// Print a JSON object for each event
+    #[arg(long)]
+    json: bool,
+    /// Only what this agent did, or what an unknown hand did in its folder
+    #[arg(long, value_name = "AGENT")]
+    agent: Option<String>,
+    /// Only events this recent, as in 10m
+    #[arg(long, value_name = "DURATION")]
+    since: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let agent: Option<Agent> = parsed(&self.agent)?;
+        let age = given(&self.since).map(parse_duration).transpose()?;
+        let since = unix_millis(age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(UNIX_EPOCH));
+        let mut log = Reader::new(&super::store()?.local_state()?);
+        if self.follow {
+            signal::exit_on_stop()?;
+            signal::exit_when_reader_leaves();
+        }
+        loop {
+            match log.read()? {
+                Some(event) if event.ts < since || agent.as_ref().is_some_and(|agent| !event.concerns(agent)) => {}
+                Some(event) if self.json => writeln!(out, "{}", event.to_json())?,
+                Some(event) => writeln!(out, "{}", out.palette().paint(tone(event.kind), &event))?,
+                None if self.follow => {
+                    out.flush()?;
+                    std::thread::sleep(FOLLOW_EVERY);
+                }
+                None => return Ok(()),
+            }
+        }
+    }
+}
+
+pub fn tone(kind: Kind) -> Tone {
+    match kind {
+        Kind::Refused => Tone::Warning,
+        Kind::Detected => Tone::Bad,
+        Kind::Notice => Tone::Faint,
+    }
+}

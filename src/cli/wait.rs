@@ -1,0 +1,45 @@
+//! `st wait`.
+
+use anyhow::Result;
+use smalltalk_store::mail::Reference;
+use smalltalk_store::parse_duration;
+
+use super::args::given;
+use super::{Exit, Out, body, identity};
+
+/// As `timeout` exits.
+const TIMED_OUT: Exit = Exit(124);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose inbox [default: $ST_AGENT]
+    #[arg(value_name = "agent")]
+    agent: Option<String>,
+    /// Wait for a reply to this message instead, in any mailbox, and print it
+    #[arg(long, value_name = "FILE")]
+    reply_to: Option<String>,
+    /// Give up after this long, as in 30s or 5m, with exit code 124
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let timeout = given(&self.timeout).map(parse_duration).transpose()?;
+        let parent = given(&self.reply_to).map(Reference::parse).transpose()?;
+        let store = super::store()?;
+        let Some(parent) = parent else {
+            let mail = store.wait_for_mail(&identity::resolve(&store, given(&self.agent))?, timeout)?;
+            return if mail.is_empty() {
+                Err(TIMED_OUT.into())
+            } else {
+                Ok(out.names(mail.iter().map(|mail| &mail.name))?)
+            };
+        };
+        if self.agent.is_some() {
+            identity::resolve(&store, given(&self.agent))?;
+        }
+        let reply = store.wait_for_reply(store.resolve_id(&parent)?, timeout)?.ok_or(TIMED_OUT)?;
+        body::print_lines(out, &reply.document.untyped())
+    }
+}

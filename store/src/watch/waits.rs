@@ -1,0 +1,63 @@
+//! Blocking until there is mail, or a reply.
+
+use std::time::{Duration, Instant};
+
+use super::{Arrivals, Change, Event, Scope, Watcher};
+use crate::threads::Index;
+use crate::{Agent, Folder, Mail, Message, MessageId, Place, Result, Store};
+
+/// When a wait ends, if ever.
+struct Deadline(Option<Instant>);
+
+impl Deadline {
+    fn after(timeout: Option<Duration>) -> Self {
+        Self(timeout.and_then(|timeout| Instant::now().checked_add(timeout)))
+    }
+
+    fn left(&self) -> Option<Duration> {
+        self.0.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn has_passed(&self) -> bool {
+        self.left() == Some(Duration::ZERO)
+    }
+}
+
+impl Store {
+    /// The messages in `agent`'s inbox, as soon as there are any. None if `timeout` passes first.
+    pub fn wait_for_mail(&self, agent: &Agent, timeout: Option<Duration>) -> Result<Vec<Mail>> {
+        let deadline = Deadline::after(timeout);
+        let (mut arrivals, mut mail) = Arrivals::new(self, Scope::MailOf(agent.clone()))?;
+        while mail.is_empty() && !deadline.has_passed() {
+            mail = arrivals.wait(deadline.left());
+        }
+        Ok(mail)
+    }
+
+    /// The oldest reply to message `id`, in any mailbox, as soon as there is one.
+    pub fn wait_for_reply(&self, id: MessageId, timeout: Option<Duration>) -> Result<Option<Message>> {
+        let deadline = Deadline::after(timeout);
+        let mut watcher = Watcher::new(self, Scope::AllMail)?;
+        let mut index = Index::build(self)?;
+        loop {
+            let reply = index.first_reply(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
+            let reply = reply.map_or(Ok(None), |reply| self.open(&reply))?;
+            if reply.is_some() || deadline.has_passed() {
+                return Ok(reply);
+            }
+            let changes = watcher.wait(deadline.left());
+            if changes.iter().any(|change| matches!(change, Change::Rescan(_))) {
+                index = Index::build(self)?;
+                continue;
+            }
+            for change in changes {
+                if let Change::Entry { place: Place::Folder(agent, Folder::Inbox | Folder::Archive), name, event } =
+                    change
+                    && event != Event::Begun
+                {
+                    index.update(&self.mailboxes(&agent)?, &name);
+                }
+            }
+        }
+    }
+}
