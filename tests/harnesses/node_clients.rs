@@ -25,3 +25,11 @@ fn the_official_client_gets_channel_notifications() {
 fn the_pi_extension_works_against_a_stand_in_for_pi() {
     passes(&mut Sandbox::new().command("node"), "pi.test.js");
 }
+
+#[cfg(feature = "mount")]
+#[test]
+fn a_message_echoed_through_the_mount_reaches_the_official_client() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    let mount = sandbox.mount(&[]);
+    passes(sandbox.command("node").env("MOUNT", &mount.path), "mount.test.js");
+}
