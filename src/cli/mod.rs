@@ -1,5 +1,4 @@
 //! The command line. A verb is a file with an `Args` and its `run`, and a line in [`Verb`].
-#![allow(dead_code, unused_imports)]
 
 pub mod args;
 mod body;

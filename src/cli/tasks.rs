@@ -143,6 +143,9 @@ impl Args {
             .collect();
         loop {
             let changed = changed_places(&mut watcher, interval);
+            if changed.is_empty() {
+                continue;
+            }
             for agent in agents()? {
                 let place = Place::Folder(agent.clone(), Folder::Tasks);
                 if !changed.iter().any(|other| other.contains(&place)) {
