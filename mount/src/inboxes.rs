@@ -2,56 +2,13 @@
 //! or waiting for mail costs the same however much there is.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use parking_lot::Mutex;
-use smalltalk_store::mail::{Trimmed, is_trim_record};
-use smalltalk_store::watch::Change;
-use smalltalk_store::{Agent, FileName, Folder, Mailbox, Mailboxes, Place, Result, Store};
+use smalltalk_store::mail::Mailrooms;
+use smalltalk_store::{Agent, FileName, Mailbox, Place, Result, Store};
 
 /// Past this many names to look at again, listing the inbox anew is no slower.
 const MAX_DOUBTFUL: usize = 4096;
-
-/// Opens mailboxes without listing the archive for trim records each time. Clones share what they know.
-#[derive(Clone)]
-pub(crate) struct Mailrooms {
-    store: Store,
-    trimmed: Arc<Mutex<HashMap<Agent, Arc<Trimmed>>>>,
-}
-
-impl Mailrooms {
-    pub fn new(store: &Store) -> Self {
-        Self { store: store.clone(), trimmed: Arc::default() }
-    }
-
-    pub fn open(&self, agent: &Agent) -> Result<Mailboxes> {
-        let mailboxes = self.store.mailboxes(agent)?;
-        let mut known = self.trimmed.lock();
-        if let Some(trimmed) = known.get(agent) {
-            return Ok(mailboxes.with_trimmed(trimmed.clone()));
-        }
-        if mailboxes.dir(Mailbox::Archive).is_some() {
-            // Read under the lock, so that news of a record cannot slip in before it is stored.
-            known.insert(agent.clone(), mailboxes.trimmed().clone());
-        }
-        Ok(mailboxes)
-    }
-}
-
-/// Whose mail a change casts doubt on as a whole: everyone's is `Place::Root`.
-pub(crate) fn upheaval(change: &Change) -> Option<Place> {
-    match change {
-        Change::Rescan(Place::Root) => Some(Place::Root),
-        Change::Rescan(Place::Agent(agent) | Place::Folder(agent, Folder::Inbox | Folder::Archive)) => {
-            Some(Place::Agent(agent.clone()))
-        }
-        Change::Entry { place: Place::Folder(agent, Folder::Archive), name, .. } if is_trim_record(name) => {
-            Some(Place::Agent(agent.clone()))
-        }
-        _ => None,
-    }
-}
 
 pub(crate) struct Inboxes {
     pub mailrooms: Mailrooms,
@@ -72,7 +29,7 @@ impl Inboxes {
     pub fn reset(&mut self, place: &Place) {
         let is_spared = |agent: &Agent| place.agent().is_some_and(|affected| affected != agent);
         self.loaded.retain(|agent, _| is_spared(agent));
-        self.mailrooms.trimmed.lock().retain(|agent, _| is_spared(agent));
+        self.mailrooms.reset(place);
     }
 
     /// Notes that something happened to `name` in one of `agent`'s mailboxes.

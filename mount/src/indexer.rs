@@ -1,14 +1,13 @@
 //! Builds the thread index in the background and keeps it up, so that no request pays for it unless
 //! it needs it.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
-use smalltalk_store::threads::{Index, Update};
-use smalltalk_store::{Agent, FileName, Mailbox, Place, Store};
-
-use crate::inboxes::Mailrooms;
+use smalltalk_store::mail::Mailrooms;
+use smalltalk_store::threads::{Backlog, Index, Update};
+use smalltalk_store::watch::Change;
+use smalltalk_store::{Agent, FileName, Store};
 
 /// How long changes gather before they are indexed, unless someone is waiting.
 const GATHER: Duration = Duration::from_millis(20);
@@ -27,18 +26,11 @@ pub(crate) type Ticket = u64;
 
 #[derive(Default)]
 struct Queue {
-    work: Work,
+    backlog: Backlog,
     issued: Ticket,
     served: Ticket,
     awaited: Ticket,
     results: Vec<Reindexed>,
-}
-
-#[derive(Default)]
-struct Work {
-    is_rebuild: bool,
-    agents: BTreeSet<Agent>,
-    names: BTreeSet<(Agent, FileName)>,
 }
 
 /// What the kernel's caches must be told.
@@ -49,8 +41,7 @@ pub(crate) enum Reindexed {
 
 impl Indexer {
     pub fn new(store: &Store, mailrooms: Mailrooms) -> Self {
-        let queue =
-            Queue { work: Work { is_rebuild: true, ..Work::default() }, issued: 1, awaited: 1, ..Queue::default() };
+        let queue = Queue { backlog: Backlog::everything(), issued: 1, awaited: 1, ..Queue::default() };
         Self {
             store: store.clone(),
             mailrooms,
@@ -66,25 +57,12 @@ impl Indexer {
         MutexGuard::try_map(self.index.lock(), Option::as_mut).ok()
     }
 
-    fn enqueue(&self, add: impl FnOnce(&mut Work)) {
+    pub fn note(&self, change: &Change) {
         let mut queue = self.queue.lock();
-        add(&mut queue.work);
-        queue.issued += 1;
-        self.has_work.notify_one();
-    }
-
-    pub fn doubt(&self, agent: &Agent, name: &FileName) {
-        if name.family().is_some() {
-            self.enqueue(|work| _ = work.names.insert((agent.clone(), name.clone())));
+        if queue.backlog.note(change) {
+            queue.issued += 1;
+            self.has_work.notify_one();
         }
-    }
-
-    /// Has all the mail in `place` looked at again.
-    pub fn reset(&self, place: &Place) {
-        self.enqueue(|work| match place.agent() {
-            Some(agent) => _ = work.agents.insert(agent.clone()),
-            None => work.is_rebuild = true,
-        });
     }
 
     /// A ticket that is served once every change so far is indexed.
@@ -114,12 +92,12 @@ impl Indexer {
 
     /// Indexes every change so far, on the caller's thread.
     pub fn work(&self) {
-        let (mut work, ticket) = {
+        let (backlog, ticket) = {
             let mut queue = self.queue.lock();
-            (std::mem::take(&mut queue.work), queue.issued)
+            (std::mem::take(&mut queue.backlog), queue.issued)
         };
         let mut results = Vec::new();
-        if work.is_rebuild {
+        if backlog.is_everything() {
             *self.index.lock() = None;
             let index =
                 Index::build(&self.store).inspect_err(|error| tracing::warn!(%error, "no threads can be shown"));
@@ -127,33 +105,14 @@ impl Indexer {
             crate::process::give_back_memory();
             results.push(Reindexed::Everything);
         } else {
-            for agent in &work.agents {
-                work.names.extend(self.all_names(agent).into_iter().map(|name| (agent.clone(), name)));
-            }
-            self.update(work.names.into_iter().collect(), &mut results);
+            let indexed = |agent: &Agent| self.index().map(|index| index.names_of(agent)).unwrap_or_default();
+            backlog.work_off(&self.mailrooms, indexed, |mailboxes, name| {
+                let update = self.index().map(|mut index| index.update(mailboxes, name));
+                results.extend(update.map(|update| Reindexed::Name(mailboxes.agent().clone(), name.clone(), update)));
+            });
         }
         let mut queue = self.queue.lock();
         queue.served = ticket;
         queue.results.append(&mut results);
-    }
-
-    fn all_names(&self, agent: &Agent) -> Vec<FileName> {
-        let mut names = self.index().map(|index| index.names_of(agent)).unwrap_or_default();
-        if let Ok(mailboxes) = self.mailrooms.open(agent) {
-            names
-                .extend(Mailbox::BOTH.into_iter().filter_map(|mailbox| mailboxes.dir(mailbox)?.files().ok()).flatten());
-        }
-        names
-    }
-
-    fn update(&self, names: Vec<(Agent, FileName)>, results: &mut Vec<Reindexed>) {
-        for of_one_agent in names.chunk_by(|a, b| a.0 == b.0) {
-            let agent = &of_one_agent[0].0;
-            let Ok(mailboxes) = self.mailrooms.open(agent) else { continue };
-            for (_, name) in of_one_agent {
-                let update = self.index().map(|mut index| index.update(&mailboxes, name));
-                results.extend(update.map(|update| Reindexed::Name(agent.clone(), name.clone(), update)));
-            }
-        }
     }
 }

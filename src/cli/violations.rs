@@ -1,16 +1,14 @@
 //! `st violations`.
 
 use std::io::Write;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use smalltalk_store::violations::{Kind, Reader};
+use smalltalk_store::violations::{Growth, Kind, Reader};
 use smalltalk_store::{Agent, parse_duration, unix_millis};
 
 use super::args::{given, parsed};
 use super::{Out, Tone, signal};
-
-const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +31,8 @@ impl Args {
         let agent: Option<Agent> = parsed(&self.agent)?;
         let age = given(&self.since).map(parse_duration).transpose()?;
         let since = unix_millis(age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(UNIX_EPOCH));
-        let mut log = Reader::new(&super::store()?.local_state()?);
+        let state = super::store()?.local_state()?;
+        let (mut log, mut growth) = (Reader::new(&state), Growth::new(&state));
         if self.follow {
             signal::exit_on_stop()?;
             signal::exit_when_reader_leaves();
@@ -45,7 +44,7 @@ impl Args {
                 Some(event) => writeln!(out, "{}", out.palette().paint(tone(event.kind), &event))?,
                 None if self.follow => {
                     out.flush()?;
-                    std::thread::sleep(FOLLOW_EVERY);
+                    growth.wait();
                 }
                 None => return Ok(()),
             }

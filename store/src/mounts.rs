@@ -82,6 +82,11 @@ impl Store {
         self.ask_mounts(Question::Settle, SETTLE_LIMIT).for_each(drop);
     }
 
+    /// Whether a mount of this root is running, and so is logging violations.
+    pub fn has_live_mount(&self) -> bool {
+        self.ask_mounts(Question::Settle, Duration::from_secs(2)).next().is_some()
+    }
+
     /// The answers that come within `patience`.
     pub(crate) fn ask_mounts(&self, question: Question, patience: Duration) -> impl Iterator<Item = Vec<u8>> {
         let deadline = Instant::now() + patience;

@@ -9,7 +9,6 @@ use smalltalk_store::{FileName, Mail, Mailbox, Place};
 use super::Core;
 use super::attributes::OpenFolders;
 use crate::auditor::News;
-use crate::inboxes::upheaval;
 use crate::indexer::Reindexed;
 use crate::inodes::Cache;
 use crate::node::Node;
@@ -46,9 +45,8 @@ impl Core {
     }
 
     fn apply<'a>(&mut self, change: &'a Change, places: &mut HashSet<&'a Place>) {
-        if let Some(scope) = upheaval(change) {
+        if let Some(scope) = change.upheaval() {
             self.sources.inboxes.reset(&scope);
-            self.sources.indexer.reset(&scope);
             self.invalidate_all(|node| match node {
                 Node::View(
                     ViewNode::Unread(Unread::Of(agent) | Unread::Message(agent, _)) | ViewNode::Sent(Sent::By(agent)),
@@ -56,8 +54,9 @@ impl Core {
                 _ => node.place().is_some_and(|place| scope.agent().is_none_or(|agent| place.agent() == Some(agent))),
             });
         }
+        self.sources.indexer.note(change);
         match change {
-            Change::Rescan(scope) if upheaval(change).is_none() => {
+            Change::Rescan(scope) if change.upheaval().is_none() => {
                 self.invalidate_all(|node| node.place().is_some_and(|place| scope.contains(place)))
             }
             Change::Rescan(_) => {}
@@ -73,9 +72,6 @@ impl Core {
         nodes.extend(place.child(name).map(Node::Folder));
         if let (Some(agent), Some(mailbox)) = (place.agent(), place.folder().and_then(|folder| folder.mailbox())) {
             self.sources.inboxes.doubt(agent, name);
-            if event != Event::Begun {
-                self.sources.indexer.doubt(agent, name);
-            }
             nodes.push(Unread::Message(agent.clone(), name.clone()).into());
             if mailbox == Mailbox::Archive {
                 nodes.push(Node::File(Place::mailbox(agent, Mailbox::Inbox), name.clone()));

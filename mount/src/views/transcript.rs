@@ -4,9 +4,8 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use lru::LruCache;
-use smalltalk_store::text::{is_control, one_line};
-use smalltalk_store::threads::Member;
-use smalltalk_store::{Mailbox, Mailboxes, Message, MessageId, Store};
+use smalltalk_store::threads::{Member, Passage};
+use smalltalk_store::{Mailbox, Mailboxes, MessageId, Store};
 
 /// A longer body is cut. The message itself lies beside the transcript.
 const MAX_BODY: u64 = 1 << 20;
@@ -54,35 +53,18 @@ fn render(store: &Store, mut members: Vec<Member>) -> String {
         let message = [mail.mailbox, Mailbox::Archive]
             .into_iter()
             .find_map(|mailbox| mailboxes?.open(mailbox, &mail.name).ok()?);
-        let field = |field: fn(&Message) -> Option<&str>| {
-            message.as_ref().and_then(field).map(|text| one_line(smalltalk_store::text::clip(text, 255)))
-        };
+        let passage = Passage(message);
         let time = jiff::Timestamp::from_millisecond(id.millis() as i64).unwrap_or_default();
         let gap = if text.is_empty() { "" } else { "\n" };
-        let from = field(Message::from).unwrap_or("unknown".into());
-        let _ = writeln!(text, "{gap}## {from} → {} · {time:.0} · {}", mail.agent, mail.name);
+        let _ = writeln!(text, "{gap}## {} → {} · {time:.0} · {}", passage.from(), mail.agent, mail.name);
         if text.len() > MAX_BODIES {
             continue;
         }
-        if let Some(subject) = field(Message::subject) {
+        if let Some(subject) = passage.subject() {
             let _ = writeln!(text, "Subject: {subject}");
         }
         text.push('\n');
-        write_body(message.as_ref(), &mut text);
+        text.push_str(&passage.body(MAX_BODY));
     }
     text
-}
-
-fn write_body(message: Option<&Message>, text: &mut String) {
-    let Some((document, Ok(body))) = message.map(|message| (&message.document, message.document.body_start(MAX_BODY)))
-    else {
-        return text.push_str("[this message cannot be read]\n");
-    };
-    for line in body.lines() {
-        text.push_str(&line.replace(|character| character != '\t' && is_control(character), " "));
-        text.push('\n');
-    }
-    if document.meta().size.saturating_sub(document.head().body_offset) > MAX_BODY {
-        text.push_str("[cut here; the message's own file has the rest]\n");
-    }
 }

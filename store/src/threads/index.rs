@@ -85,6 +85,12 @@ impl Index {
         Self::build_with(store, |_, _| {})
     }
 
+    /// Like [`build`](Self::build), and hands over the first 255 bytes of each subject, which the index
+    /// itself keeps only as a slug.
+    pub fn build_with_subjects(store: &Store, mut keep: impl FnMut(MessageId, String)) -> Result<Self> {
+        Self::build_with(store, |id, summary| summary.subject.into_iter().for_each(|subject| keep(id, subject)))
+    }
+
     pub(super) fn build_with(store: &Store, mut keep: impl FnMut(MessageId, Summary)) -> Result<Self> {
         let mut index = Self::default();
         for agent in store.agent_folders()? {

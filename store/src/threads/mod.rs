@@ -1,15 +1,19 @@
 //! Threads: the messages that `in-reply-to` connects, across every agent's mailboxes.
 
+mod backlog;
 mod cache;
 mod forest;
 mod index;
+mod passage;
 mod scan;
 mod summary;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
+pub use backlog::Backlog;
 pub use index::{Index, Member, Update};
+pub use passage::Passage;
 
 use crate::mounts::Question;
 use crate::{Agent, Error, Folder, Mail, MessageId, Result, Store};

@@ -1,11 +1,13 @@
 //! The rules by name, and the events that say one was broken.
 
+mod growth;
 mod log;
 
 use std::fmt::{self, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
+pub use growth::Growth;
 pub use log::{Format, Log, Reader};
 use serde::{Deserialize, Serialize};
 

@@ -14,6 +14,7 @@ pub use arrivals::Arrivals;
 pub use bell::Bell;
 pub use watcher::Watcher;
 
+use crate::mail::is_trim_record;
 use crate::{Agent, FileName, Folder, Place};
 
 /// Something that happened in the tree. Temporary files raise nothing.
@@ -30,6 +31,22 @@ pub enum Change {
     },
     /// Anything in or under this place may have changed: it is new or gone, or events were lost.
     Rescan(Place),
+}
+
+impl Change {
+    /// Whose mail this casts doubt on as a whole: everyone's is [`Place::Root`].
+    pub fn upheaval(&self) -> Option<Place> {
+        match self {
+            Self::Rescan(Place::Root) => Some(Place::Root),
+            Self::Rescan(Place::Agent(agent) | Place::Folder(agent, Folder::Inbox | Folder::Archive)) => {
+                Some(Place::Agent(agent.clone()))
+            }
+            Self::Entry { place: Place::Folder(agent, Folder::Archive), name, .. } if is_trim_record(name) => {
+                Some(Place::Agent(agent.clone()))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What happened to a name.
