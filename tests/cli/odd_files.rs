@@ -10,9 +10,9 @@ const LISTINGS: &str = "
     st message ls --with-subject; st message ls --json; st message sent alice; st watch bob --once --with-subject
     st overview; st agents --json --enrich; st tasks; st journal ls; st context read --decisions; st sweep";
 
-/// A script that runs as bob, in 32 MiB of heap.
+/// A script that runs as bob, in 12 MiB of heap.
 fn capped(sandbox: &Sandbox, script: &str) -> String {
-    sandbox.bash(&format!("ulimit -d 32768; {script}")).env("ST_AGENT", "bob").run().ok()
+    sandbox.bash(&format!("ulimit -d 12288; {script}")).env("ST_AGENT", "bob").run().ok()
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn a_huge_message_is_streamed() {
     capped(&sandbox, &format!("truncate -s +2G $ST_ROOT/bob/inbox/{A}; {LISTINGS}; st message thread {A}"));
     assert_eq!(capped(&sandbox, "st message next | wc -c"), "2147483648\n");
 
-    sandbox.write(format!("alice/inbox/{B}"), "x".repeat(34 << 20) + "needle");
+    sandbox.write(format!("alice/inbox/{B}"), "x".repeat(13 << 20) + "needle");
     assert!(capped(&sandbox, &format!("st message read alice {B} --json | tail -c 20")).ends_with("xneedle\"}}\n"));
     assert!(capped(&sandbox, "st message search needle --to alice").starts_with(B));
 }
@@ -88,8 +88,8 @@ fn an_unreadable_file_stops_no_listing_and_is_not_claimed() {
 }
 
 #[test]
-fn a_chain_too_deep_for_a_format_width_prints_as_a_tree() {
-    const DEPTH: u64 = 33_000;
+fn a_deep_chain_prints_as_a_tree() {
+    const DEPTH: u64 = 2100;
     let sandbox = pair();
     let name = |depth: u64| format!("{}-aaaaaa.md", 1_780_000_000_000 + depth);
     for depth in 1..=DEPTH {

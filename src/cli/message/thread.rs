@@ -53,7 +53,7 @@ impl Args {
 }
 
 /// Not a width in a format string: that cannot pass 65,535.
-fn indent(out: &mut Out, depth: usize) -> io::Result<()> {
+fn indent(out: &mut impl Write, depth: usize) -> io::Result<()> {
     static SPACES: [u8; 4096] = [b' '; 4096];
     let width = 2 * depth;
     (0..width).step_by(SPACES.len()).try_for_each(|done| out.write_all(&SPACES[..SPACES.len().min(width - done)]))
@@ -70,4 +70,14 @@ fn as_json(ThreadEntry { member, from, subject, parent }: &ThreadEntry) -> serde
         "folder": member.mail.mailbox,
         "depth": member.depth,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_indent_may_be_wider_than_a_format_width() {
+        let mut spaces = Vec::new();
+        super::indent(&mut spaces, 100_000).unwrap();
+        assert!(spaces == [b' '; 200_000]);
+    }
 }
