@@ -1,0 +1,106 @@
+//! The mount, driven by real shells and tools.
+
+#![cfg(feature = "mount")]
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod below;
+mod check;
+mod drafts;
+mod identity;
+mod lifecycle;
+mod manual;
+mod owned;
+mod refusals;
+mod run;
+mod views;
+mod violations;
+mod waits;
+mod writers;
+
+use std::process::Command;
+
+use serde_json::Value;
+use support::{Mount, Run, Sandbox};
+
+/// Messages that tests put in place, oldest first.
+const ONE: &str = "1780000000001-aaaaaa";
+const TWO: &str = "1780000000002-bbbbbb";
+const THREE: &str = "1780000000003-cccccc";
+
+/// A mounted root with alice and bob in it.
+struct Scene {
+    mount: Mount,
+    sandbox: Sandbox,
+}
+
+impl std::ops::Deref for Scene {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.sandbox
+    }
+}
+
+impl Scene {
+    fn new() -> Self {
+        Self::with(&[], |_| {})
+    }
+
+    fn with(options: &[&str], prepare: impl FnOnce(&Sandbox)) -> Self {
+        let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+        prepare(&sandbox);
+        Self { mount: sandbox.mount(options), sandbox }
+    }
+
+    /// A bash script in the mount, run by nobody known.
+    fn anonymous(&self, script: &str) -> Command {
+        let mut command = self.bash(script);
+        command.current_dir(&self.mount.path).envs([("ONE", ONE), ("TWO", TWO), ("THREE", THREE)]);
+        command
+    }
+
+    fn shell(&self, agent: &str, script: &str) -> Command {
+        let mut command = self.anonymous(script);
+        command.env("ST_AGENT", agent);
+        command
+    }
+
+    /// What a script of alice's prints. It must succeed.
+    #[track_caller]
+    fn alice(&self, script: &str) -> String {
+        self.shell("alice", script).run().ok()
+    }
+
+    /// The texts in one of the plain tree's folders, once all that was sent is there.
+    fn texts(&self, folder: &str) -> Vec<String> {
+        self.anonymous("sync .").run().ok();
+        self.names(folder).iter().map(|name| self.read(format!("{folder}/{name}"))).collect()
+    }
+
+    fn set_aside(&self) -> Vec<String> {
+        let folder = self.mount.path.join(".st/undelivered");
+        support::names_in(&folder).iter().map(|name| std::fs::read_to_string(folder.join(name)).unwrap()).collect()
+    }
+
+    fn events(&self) -> Vec<Value> {
+        let log = self.st(&["violations", "--json"]).run().ok();
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Each event as `<kind> <rule>`.
+    fn rules(&self) -> Vec<String> {
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        self.events().iter().map(|event| format!("{} {}", text(&event["kind"]), text(&event["rule"]))).collect()
+    }
+}
+
+fn message(from: &str, body: &str) -> String {
+    format!("---\nfrom: {from}\n---\n{body}\n")
+}
+
+fn reply(from: &str, parent: &str, body: &str) -> String {
+    format!("---\nfrom: {from}\nin-reply-to: {parent}.md\n---\n{body}\n")
+}

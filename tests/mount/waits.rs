@@ -1,0 +1,89 @@
+//! Blocking until there is mail, or a reply.
+
+use std::os::unix::process::ExitStatusExt;
+
+use rustix::process::Signal;
+
+use crate::support::{Background, Run, Sandbox, eventually};
+use crate::{ONE, Scene, TWO, message, reply};
+
+/// Starts a reader of `path`, and returns once it has the file open.
+fn waiter(scene: &Scene, path: &str) -> Background {
+    let waiter = scene.anonymous(&format!("cd; exec < st/{path}; echo open >&2; exec cat")).start();
+    eventually("it waits", || waiter.stderr() == "open\n");
+    waiter
+}
+
+#[test]
+fn a_wait_ends_with_the_names_of_the_mail() {
+    let scene = Scene::new();
+    let mut waiting = waiter(&scene, ".st/wait/bob");
+    scene.write(format!("bob/inbox/{ONE}.json"), "an attachment is not mail yet");
+    scene.alice("echo hi > alice/inbox/x.md; ls unread .st/wait .st/reply");
+    assert!(waiting.is_running());
+    scene.write(format!("bob/inbox/{ONE}.md"), message("alice", "hi"));
+    assert_eq!(waiting.wait().ok(), format!("{ONE}.md\n"));
+    assert_eq!(scene.alice("cat .st/wait/bob"), format!("{ONE}.md\n"));
+    scene.shell("alice", "cat .st/wait/nobody").run().fails(1, "No such file");
+}
+
+#[test]
+fn a_wait_for_a_reply_prints_it() {
+    let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "well?")));
+    let waiting = waiter(&scene, ".st/reply/$ONE");
+    scene.shell("bob", "echo unrelated > alice/inbox/x.md; echo yes > alice/inbox/re-$ONE.md").run().ok();
+    assert_eq!(waiting.wait().ok(), reply("bob", ONE, "yes"));
+    assert_eq!(scene.alice("mv alice/inbox/* alice/archive/; cat .st/reply/$ONE.md"), reply("bob", ONE, "yes"));
+}
+
+#[test]
+fn any_signal_ends_a_wait() {
+    let scene = Scene::new();
+    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+        let waiting = waiter(&scene, ".st/wait/bob");
+        waiting.signal(signal);
+        assert_eq!(waiting.wait().status.signal(), Some(signal.as_raw()));
+    }
+    scene.anonymous("timeout 0.2 cat .st/reply/$ONE").run().fails(124, "");
+}
+
+#[test]
+fn unmounting_ends_every_wait() {
+    for unmount in ["st unmount", "st unmount --lazy", "fusermount3 -uz st", "kill $(cat st/.st/pid)"] {
+        let mut scene = Scene::new();
+        let waiting = [waiter(&scene, ".st/wait/bob"), waiter(&scene, ".st/reply/$ONE")];
+        scene.bash(unmount).run().ok();
+        for waiter in waiting {
+            waiter.wait().fails(1, "cat: ");
+        }
+        scene.mount.wait().ok();
+    }
+}
+
+#[test]
+fn five_hundred_waiters_block_nobody_and_all_wake() {
+    let scene = Scene::new();
+    let script = "import threading
+files = [open('.st/wait/bob') for _ in range(500)]
+threads = [threading.Thread(target=lambda file=file: print(file.read(), end='')) for file in files]
+for thread in threads: thread.start()
+for n in range(20): open('alice/inbox/x.md', 'w').write('hi')
+assert all(thread.is_alive() for thread in threads)
+open('bob/inbox/x.md', 'w').write('hi')";
+    let woken = scene.shell("alice", "python3 -c \"$SCRIPT\"").env("SCRIPT", script).run().ok();
+    assert_eq!(woken, format!("{}\n", scene.names("bob/inbox")[0]).repeat(500));
+}
+
+#[test]
+fn st_wait_does_the_same_with_no_mount() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    sandbox.st(&["wait", "bob", "--timeout", "0s"]).run().fails(124, "");
+    sandbox.st(&["wait", "--reply-to", ONE, "--timeout", "1s"]).run().fails(124, "");
+    sandbox.st(&["wait", "bob", "--timeout", "soon"]).run().fails(1, "invalid duration");
+
+    let (mail, answer) = (sandbox.st_as("bob", &["wait"]).start(), sandbox.st(&["wait", "--reply-to", ONE]).start());
+    sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "well?"));
+    assert_eq!(mail.wait().ok(), format!("{ONE}.md\n"));
+    sandbox.write(format!("carol/archive/{TWO}.md"), reply("bob", ONE, "yes"));
+    assert_eq!(answer.wait().ok(), reply("bob", ONE, "yes"));
+}
