@@ -83,6 +83,10 @@ impl Rsync {
         self.is_halted.load(Ordering::Relaxed)
     }
 
+    pub(super) fn check_halt(&self) -> Result<()> {
+        if self.is_halted() { Err(anyhow!("interrupted")) } else { Ok(()) }
+    }
+
     /// Checks that a peer's root can be read, changing nothing at either end.
     pub fn probe(&self, peer: &Location) -> Result<()> {
         let flags = ["--list-only", "--exclude=*"];
@@ -95,7 +99,7 @@ impl Rsync {
 
     /// Runs `job`, handing each line of its output to `on_line`.
     pub(super) fn run(&self, job: &Job<'_>, on_line: impl FnMut(&[u8])) -> Result<()> {
-        anyhow::ensure!(!self.is_halted(), "interrupted");
+        self.check_halt()?;
         // Not a pipe: an ssh master that persists would hold it open.
         let mut stderr = memory_file(b"").context("cannot run rsync")?;
         let child = self.command(job).and_then(|mut command| command.stderr(stderr.try_clone()?).spawn());
@@ -112,13 +116,14 @@ impl Rsync {
         if matches!(code, Some(0 | SOME_FILES_VANISHED)) {
             return Ok(());
         }
-        anyhow::ensure!(!self.is_halted(), "interrupted");
+        self.check_halt()?;
         let stderr = last_lines(&mut stderr).unwrap_or_default();
         let said = |phrase| stderr.iter().any(|line| line.contains(phrase));
         let reason = match (status, code) {
             (None, _) | (_, Some(30 | 35)) => "timed out; if the peer is only slow, raise --timeout".into(),
             _ if said("unknown option") || said("nknown --info") => "both ends need rsync 3.2.4 or later".into(),
-            (_, Some(255)) => "ssh could not log in; try it by hand".into(),
+            // A failed ssh gives either code, by which of the two ends first.
+            (_, Some(12 | 255)) => "the connection failed; check that you can log in there and run rsync".into(),
             (Some(status), _) => status.to_string(),
         };
         Err(Failure { stderr, is_partial: code == Some(SOME_FILES_FAILED), reason }.into())
@@ -127,7 +132,7 @@ impl Rsync {
     fn command(&self, job: &Job<'_>) -> io::Result<Command> {
         let mut command = Command::new("rsync");
         command.args(ALWAYS).args(job.flags).arg(format!("--timeout={}", self.timeout.as_secs()));
-        // Only when needed, because rrsync refuses it. `-s` is its name in every version.
+        // Only when needed, since it keeps the remote shell from expanding `~`. Its long name varies.
         command.args((job.from.needs_seclusion() || job.to.needs_seclusion()).then_some("-s"));
         match job.paths {
             None => command.arg("--recursive").stdin(Stdio::null()),

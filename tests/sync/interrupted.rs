@@ -3,6 +3,7 @@
 use std::fs;
 
 use rustix::process::{Pid, Signal, test_kill_process};
+use smalltalk_store::replica::TreePath;
 
 use crate::rig::{CUTTING_SSH, ID, INBOX, Machine, Pair, machine};
 use crate::support::{Run, eventually, snapshot};
@@ -29,6 +30,21 @@ fn a_killed_transfer_leaves_nothing_partial_and_its_leftovers_do_not_travel() {
         let state = snapshot(&to.home).into_values().flatten().map(|bytes| bytes.len()).sum::<usize>();
         assert!(state < 4096, "the scratch folder is cleared");
     }
+}
+
+#[test]
+fn taking_in_many_files_can_be_stopped_and_the_archive_comes_first() {
+    let (from, to) = (machine(), machine());
+    let paths = (0..300).flat_map(|n| ["inbox", "archive"].map(|mailbox| format!("bob/{mailbox}/{n}.md")));
+    let paths = paths.inspect(|path| from.write(path, "hi"));
+    let paths: Vec<_> = paths.map(|path| TreePath::parse(path.as_bytes()).unwrap()).collect();
+
+    let mut asked = 0;
+    let receipt = to.store().receive(&from.store(), &paths, |count| std::mem::replace(&mut asked, count) == 0);
+    assert!((1..300).contains(&receipt.written) && to.names("bob/archive").len() == receipt.written);
+
+    to.sync(&["pull", &from.local()]).run().ok();
+    assert_eq!([to.names("bob/archive").len(), to.names("bob/inbox").len()], [300, 0]);
 }
 
 #[test]

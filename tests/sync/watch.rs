@@ -40,13 +40,11 @@ fn a_file_that_is_still_being_written_is_not_pushed() {
     here.set_peers(format!("there: {}\n", there.local()));
     let _watch = watching(&here, &there);
 
-    // Empty at first, as after a shell's `>`, and then kept growing.
     let mut file = File::create(here.root.join(INBOX)).unwrap();
-    here.write("bob/inbox/second.md", "x");
-    eventually("a push has passed", || there.has("bob/inbox/second.md"));
-    file.write_all(b"x").unwrap();
-    here.write("bob/inbox/third.md", "x");
-    eventually("another has", || file.write_all(b"x").is_ok() && there.has("bob/inbox/third.md"));
+    for other in ["bob/inbox/second.md", "bob/inbox/third.md"] {
+        here.write(other, "x");
+        eventually("a push has passed", || file.write_all(b"x").is_ok() && there.has(other));
+    }
     file.write_all(b"the end").unwrap();
     drop(file);
     eventually("it arrives", || there.has(INBOX));

@@ -31,16 +31,21 @@ impl Session<'_> {
         let scratch = Scratch::new(self.store)?;
         // Even after a failure, each file that has its name there is whole and worth keeping.
         let copied = self.copy(&batch, (&self.peer.clone(), &scratch.location()), &[]);
-        let (arrived, _spinner) = (scratch.tree(), shown(|| Progress::spinner("filing")));
+        let arrived = scratch.tree();
         let is_growing = |path: &TreePath| {
             let offered = offers.get(path).and_then(|offer| offer.size).filter(|_| path.travel() == Travel::Once);
             offered.is_some_and(|size| matches!(arrived.stat_path(path), Ok(Some(meta)) if meta.size != size))
         };
         batch.paths.retain(|path| !is_growing(path) && !arrived.awaits_its_text(path));
-        let receipt = self.store.receive(&arrived, &batch.paths);
+        let bar = shown(|| Progress::steps("filing", batch.paths.len()));
+        let receipt = self.store.receive(&arrived, &batch.paths, |count| {
+            bar.iter().for_each(|(bar, _)| bar.advance(count as u64));
+            !self.rsync.is_halted()
+        });
         self.outcome.files += receipt.written;
         self.outcome.divergent.extend(receipt.divergent);
         self.outcome.errors.extend(receipt.errors.iter().map(ToString::to_string));
+        self.rsync.check_halt()?;
         copied.map(|_| receipt.redundant)
     }
 }

@@ -7,6 +7,9 @@ use super::session::Session;
 use crate::sync::plan::{Batch, batches};
 use crate::sync::scratch::Scratch;
 
+/// rsync can only wait for the disk after each file, which makes a first push take many minutes.
+const MOST_SYNCED: usize = 1000;
+
 impl Session<'_> {
     pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool) -> Result<()> {
         let mut survey = self.survey(None)?;
@@ -22,7 +25,8 @@ impl Session<'_> {
     }
 
     fn send(&mut self, batch: &Batch, flags: &[&str]) -> Result<()> {
-        let flags = [flags, &["--mkpath"], if self.store.is_durable() { &["--fsync"] } else { &[] }].concat();
+        let is_synced = self.store.is_durable() && batch.files <= MOST_SYNCED;
+        let flags = [flags, &["--mkpath"], if is_synced { &["--fsync"] } else { &[] }].concat();
         if self.copy(batch, (&self.here.clone(), &self.peer.clone()), &flags)? {
             self.outcome.files += batch.files;
         }

@@ -22,7 +22,7 @@ pub(super) struct Session<'a> {
     pub here: Location,
     pub peer: Location,
     pub outcome: &'a mut Outcome,
-    rsync: &'a Rsync,
+    pub rsync: &'a Rsync,
     direction: Direction,
     route: &'a str,
 }

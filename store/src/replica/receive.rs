@@ -4,7 +4,7 @@ use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
-use rustix::fs::{Mode, fchmod, fstat};
+use rustix::fs::{Mode, fchmod, fstat, syncfs};
 use rustix::io::Errno;
 
 use super::{Travel, TreePath, supersedes};
@@ -13,7 +13,9 @@ use crate::{
 };
 
 /// How many files wait for the disk together. Each holds a descriptor meanwhile.
-const BATCH: usize = 64;
+const BATCH: usize = 128;
+/// More files than this wait for the whole filesystem once, which is quicker than waiting for each.
+const FEW: usize = 16;
 
 /// What came of taking in a peer's files.
 #[derive(Debug, Default)]
@@ -31,47 +33,45 @@ pub struct Receipt {
 impl Store {
     /// Merges in those of `paths` that the tree `from` has. Each file appears whole, with its mtime
     /// and mode. Only a [changing](Travel::Newest) file replaces one, and no symlink is followed.
-    pub fn receive(&self, from: &Store, paths: &[TreePath]) -> Receipt {
+    ///
+    /// `goes_on` is told how many paths come next, and ends the work by saying no.
+    pub fn receive(&self, from: &Store, paths: &[TreePath], mut goes_on: impl FnMut(usize) -> bool) -> Receipt {
         let mut paths: Vec<_> = paths.iter().filter(|path| path.travel() != Travel::Never).collect();
         paths.sort_by_cached_key(|path| (turn(path), *path));
         let mut receipt = Receipt::default();
         for siblings in paths.chunk_by(|a, b| a.folders() == b.folders() && turn(a) == turn(b)) {
-            if let Err(error) = self.receive_siblings(from, siblings, &mut receipt) {
-                receipt.errors.push(error);
+            let intake = match self.intake(from, siblings[0]) {
+                Ok(Some(intake)) => intake,
+                missing => {
+                    receipt.errors.extend(missing.err());
+                    continue;
+                }
+            };
+            for batch in siblings.chunks(BATCH) {
+                if !goes_on(batch.len()) {
+                    return receipt;
+                }
+                // Past a full or failing disk, later files would only arrive out of turn.
+                if let Err(error) = intake.take(batch, &mut receipt) {
+                    receipt.errors.push(error);
+                    return receipt;
+                }
             }
         }
         receipt
     }
 
-    fn receive_siblings(&self, from: &Store, paths: &[&TreePath], receipt: &mut Receipt) -> Result<()> {
-        let Some(first) = paths.first() else { return Ok(()) };
-        let Some(mut source) = Dir::open(from.root())? else { return Ok(()) };
+    /// Opens the folder that holds `path` in both trees. `None` if `from` lacks it.
+    fn intake(&self, from: &Store, path: &TreePath) -> Result<Option<Intake<'_>>> {
+        let Some(mut source) = Dir::open(from.root())? else { return Ok(None) };
         let mut target = self.make_dir(&Place::Root)?;
-        for name in first.folders() {
-            let Some(child) = source.child(name)? else { return Ok(()) };
+        for name in path.folders() {
+            let Some(child) = source.child(name)? else { return Ok(None) };
             target = self.mirror_folder(&child, &target, name)?;
             source = child;
         }
-        let place = first.place();
-        let mailboxes = place.as_ref().and_then(Place::agent).map(|agent| self.mailboxes(agent)).transpose()?;
-        let intake = Intake { store: self, source, target, mailboxes };
-        for batch in paths.chunks(BATCH) {
-            let mut copies = Vec::new();
-            for &path in batch {
-                match intake.copy(path, receipt) {
-                    Ok(copy) => copies.extend(copy.map(|copy| (path, copy))),
-                    Err(error) if matches!(error.errno(), Errno::NOSPC | Errno::DQUOT) => return Err(error),
-                    Err(error) => receipt.errors.push(error),
-                }
-            }
-            copies.iter().try_for_each(|(_, (staged, _))| self.sync_staged(staged))?;
-            for (path, (staged, meta)) in copies {
-                if let Err(error) = intake.publish(path, staged, &meta, receipt) {
-                    receipt.errors.push(error);
-                }
-            }
-        }
-        self.sync_dir(&intake.target)
+        let mailboxes = path.place().as_ref().and_then(Place::agent).map(|agent| self.mailboxes(agent)).transpose()?;
+        Ok(Some(Intake { store: self, source, target, mailboxes }))
     }
 
     /// Opens the folder `name` in `parent`. A new one is as private as `original`.
@@ -110,6 +110,30 @@ struct Intake<'a> {
 }
 
 impl Intake<'_> {
+    fn take(&self, paths: &[&TreePath], receipt: &mut Receipt) -> Result<()> {
+        let mut copies = Vec::new();
+        for &path in paths {
+            match self.copy(path, receipt) {
+                Ok(copy) => copies.extend(copy.map(|copy| (path, copy))),
+                Err(error) if matches!(error.errno(), Errno::NOSPC | Errno::DQUOT) => return Err(error),
+                Err(error) => receipt.errors.push(error),
+            }
+        }
+        match copies.len() {
+            0 => return Ok(()),
+            count if count > FEW && self.store.is_durable() => {
+                syncfs(&self.target).map_err(|cause| Error::io("sync", self.target.path(), cause))?;
+            }
+            _ => copies.iter().try_for_each(|(_, (staged, _))| self.store.sync_staged(staged))?,
+        }
+        for (path, (staged, meta)) in copies {
+            if let Err(error) = self.publish(path, staged, &meta, receipt) {
+                receipt.errors.push(error);
+            }
+        }
+        self.store.sync_dir(&self.target)
+    }
+
     /// Copies a file that is wanted here, as yet without a name.
     fn copy(&self, path: &TreePath, receipt: &mut Receipt) -> Result<Option<(Staged, Meta)>> {
         let name = path.name();
