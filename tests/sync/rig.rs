@@ -142,3 +142,16 @@ pub fn every_way(test: impl Fn(&Pair)) {
 pub fn frozen(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sync/frozen").join(path)
 }
+
+/// A loopback port that was free a moment ago.
+#[cfg(feature = "mount")]
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// What `st violations` has on record, notices included.
+#[cfg(feature = "mount")]
+pub fn violations(machine: &Sandbox) -> Vec<String> {
+    let log = machine.st(&["violations", "--json"]).run().ok();
+    log.lines().map(String::from).collect()
+}

@@ -95,3 +95,23 @@ fn a_plain_trim_leaves_no_record_so_a_peer_can_restore_it() {
     here.sync(&["pull", &there.local()]).run().ok();
     assert!(here.has(ARCHIVE));
 }
+
+#[cfg(feature = "mount")]
+#[test]
+fn a_mount_stops_showing_mail_when_its_record_arrives() {
+    use crate::support::{eventually, names_in};
+
+    let (trimmer, here) = (machine(), machine());
+    trimmer.write(ARCHIVE, "hi");
+    trim(&trimmer, &["--everywhere"]);
+    here.write(INBOX, "hi");
+    here.write(ARCHIVE.replace("abcdef", "kept00"), "kept");
+    let mount = here.mount(&[]);
+    assert_eq!(names_in(&mount.path.join("unread/bob")).len(), 1);
+
+    trimmer.sync(&["push", &here.remote()]).run().ok();
+    eventually("it is gone", || ["unread/bob", "bob/inbox"].iter().all(|at| names_in(&mount.path.join(at)).is_empty()));
+    here.sync(&["sweep"]).run().ok();
+    assert!(!here.has(INBOX) && names_in(&mount.path.join("bob/archive")).contains(&"1780000000000-kept00.md".into()));
+    assert_eq!(crate::rig::violations(&here), [""; 0]);
+}
