@@ -47,3 +47,16 @@ need_node_modules() {
   npm_config_nodedir=$prefix npm rebuild --loglevel=error node-pty >&2
   cp package-lock.json node_modules/.installed
 }
+
+# Puts ruff and mypy on PATH, for the benchmarks' source.
+need_python_linters() {
+  need python3
+  python3 -c 'import ensurepip' 2>/dev/null || need no-ensurepip:python3-venv
+  if ! cmp -s bench/requirements.txt target/linters/installed; then
+    echo "Installing ruff and mypy" >&2
+    python3 -m venv target/linters
+    target/linters/bin/pip install --quiet --requirement bench/requirements.txt >&2
+    cp bench/requirements.txt target/linters/installed
+  fi
+  PATH=$PATH:$PWD/target/linters/bin
+}

@@ -9,6 +9,7 @@ mod support;
 mod below;
 mod check;
 mod drafts;
+mod frozen;
 mod identity;
 mod lifecycle;
 mod manual;

@@ -1,0 +1,33 @@
+"""Runs the benchmarks, and prints the tables of docs/performance.md."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import load
+import peers
+import scale
+
+PARTS = ["peers", "scale", "load"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--counts", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for scale")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory(prefix="st-bench-") as name:
+            folder = Path(name).resolve()
+            os.environ.update(HOME=name, XDG_STATE_HOME=str(folder / "state"))
+            if part == "scale":
+                scale.run(folder, options.counts)
+            else:
+                (peers if part == "peers" else load).run(folder)
+
+
+if __name__ == "__main__":
+    main()

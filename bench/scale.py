@@ -1,0 +1,156 @@
+"""200 agents, with 10,000 to 1,000,000 messages."""
+
+import itertools
+import os
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import mounts
+import trees
+from measure import Trial, by_turns, command, duration, percentile_99, row, table, timed
+from mounts import Mount
+
+CROWDED = trees.agent(0)
+QUIET = trees.agent(1)
+
+
+def listings_during(mount: Mount, work: Callable[[], object]) -> float:
+    """The 99th percentile of another caller's `ls`."""
+    worker = threading.Thread(target=work)
+    worker.start()
+    listing = command("ls", mount.path / QUIET / "inbox")
+    times = [listing()]
+    while worker.is_alive():
+        times.append(listing())
+    return percentile_99(times)
+
+
+def start_up(root: Path) -> dict[str, str]:
+    def until_ready(keeps_cache: bool) -> float:
+        if not keeps_cache:
+            shutil.rmtree(os.environ["XDG_STATE_HOME"], ignore_errors=True)
+        start = time.perf_counter()
+        with mounts.ours(root) as mount:
+            answers.append(time.perf_counter() - start)
+            mount.wait_for_index()
+            return time.perf_counter() - start
+
+    answers: list[float] = []
+    cold, warm = by_turns(3, lambda: until_ready(False), lambda: until_ready(True), warm_ups=0)
+    shutil.rmtree(os.environ["XDG_STATE_HOME"])
+    with mounts.ours(root) as mount:
+        early = timed(lambda: [send(mount), archive(mount)(), member(mount), os.listdir(mount.path / "unread" / QUIET)])
+    shutil.rmtree(os.environ["XDG_STATE_HOME"])
+    with mounts.ours(root) as mount:
+        listing = listings_during(mount, mount.wait_for_index)
+    return {
+        "`st mount` returns": duration(statistics.median(answers)),
+        "A first send, archive, member and `unread/`, together": duration(early),
+        "`by-thread/` is ready, with no cache": duration(cold),
+        "`by-thread/` is ready, with the cache": f"{duration(warm)} ({cold / warm:.1f} times sooner)",
+        "Another's `ls` while the index builds, 99th percentile": duration(listing),
+    }
+
+
+def send(mount: Mount) -> float:
+    def work() -> None:
+        (mount.path / CROWDED / "inbox" / "note.md").write_text("hello\n")
+        (mount.path / ".st" / "last").read_text()
+
+    return timed(work)
+
+
+def archive(mount: Mount) -> Trial:
+    paths = (mount.path / CROWDED / "inbox" / f"{trees.message_id(number)}.md" for number in itertools.count(0, 10))
+
+    def trial() -> float:
+        path = next(path for path in paths if (mount.path.with_suffix("") / path.relative_to(mount.path)).exists())
+        return timed(lambda: path.rename(mount.path / CROWDED / "archive" / path.name))
+
+    return trial
+
+
+def member(mount: Mount) -> float:
+    return timed((mount.path / "members" / CROWDED).read_text)
+
+
+def thread_after_reply(mount: Mount) -> Trial:
+    roots = map(trees.message_id, itertools.count(0, trees.THREAD))
+
+    def trial() -> float:
+        root = next(roots)
+        (mount.path / CROWDED / "inbox" / f"re-{root}.md").write_text("hello\n")
+        return timed((mount.path / "by-thread" / root / "transcript").read_text)
+
+    return trial
+
+
+def operations(live: list[Mount]) -> None:
+    trials: dict[str, Callable[[Mount], Trial]] = {
+        "A send": lambda mount: lambda: send(mount),
+        "An archive": archive,
+        "Reading one member": lambda mount: lambda: member(mount),
+        "Opening a thread just after a reply": thread_after_reply,
+    }
+    for name, trial in trials.items():
+        times = by_turns(401, *map(trial, live))
+        row(name, *(f"{duration(time)} ({time / times[0]:.2f})" for time in times))
+
+
+def memory(mount: Mount, count: int) -> dict[str, str]:
+    for path in (mount.path / "members").iterdir():
+        path.read_text()
+    figures = {"Memory allowed": 20 + 250 * count / 2**20, "Memory, indexed and all members read": mount.memory_mib()}
+    command("find", mount.path, "-type", "f")()
+    figures["Memory after `find` over everything"] = mount.memory_mib()
+    # A remount makes the kernel forget this mount's inodes, and no one else's.
+    if subprocess.call(["mount", "-i", "-o", "remount", mount.path], stderr=subprocess.DEVNULL) == 0:
+        for _ in range(60):
+            before = mount.cpu_seconds()
+            time.sleep(1.5)
+            if mount.cpu_seconds() == before:
+                break
+        figures["Memory once the kernel has forgotten"] = mount.memory_mib()
+    return {name: f"{mib:.0f} MiB" for name, mib in figures.items()}
+
+
+def during_a_copy(mount: Mount, source: Path) -> dict[str, str]:
+    inbox = mount.path / CROWDED / "inbox"
+    copy = command("sh", "-c", 'cp "$0" "$1/$2.bin" && sync "$1"', source, inbox, trees.message_id(9_000_000))
+    return {"Another's `ls` during a 1 GiB attachment, 99th percentile": duration(listings_during(mount, copy))}
+
+
+def rows(columns: list[dict[str, str]]) -> None:
+    for name in columns[0]:
+        row(name, *(column[name] for column in columns))
+
+
+def run(folder: Path, counts: list[int]) -> None:
+    roots = [folder / f"team-{count}" for count in counts]
+    for root, count in zip(roots, counts, strict=True):
+        trees.team(root, count)
+    attachment = folder / "attachment"
+    with attachment.open("wb") as file:
+        file.writelines(itertools.repeat(os.urandom(2**20), 1024))
+    os.sync()
+
+    table("Messages", *(f"{count:,}" for count in counts))
+    rows([start_up(root) for root in roots])
+    with ExitStack() as stack:
+        live = [stack.enter_context(mounts.ours(root)) for root in roots]
+        for mount in live:
+            mount.wait_for_index()
+        operations(live)
+        rows([memory(mount, count) for mount, count in zip(live, counts, strict=True)])
+    copies = []
+    for root in roots:
+        with mounts.ours(root, durable=True) as mount:
+            mount.wait_for_index()
+            copies.append(during_a_copy(mount, attachment))
+    rows(copies)
