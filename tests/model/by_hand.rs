@@ -1,0 +1,288 @@
+//! The mount's core with no kernel, no threads, and a clock and processes of our own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+use smalltalk_mount::core::{About, Changes, Core, Fault, HandleId, OpenMode, RenameMode, Reply};
+use smalltalk_mount::world::{AgentVariables, Clock, Ino, Processes};
+use smalltalk_mount::{Options, ROOT_INO};
+use smalltalk_store::FileName;
+
+use crate::reference::Caller;
+use crate::reference::names::split;
+use crate::run::{Answer, Subject, Time};
+use crate::steps::{Call, Ending, caller};
+use crate::support::{Sandbox, names_in, snapshot};
+
+struct World {
+    started: (SystemTime, Instant),
+    passed: Mutex<Duration>,
+    skew: Mutex<i64>,
+    killed: Mutex<BTreeSet<u32>>,
+}
+
+impl Clock for World {
+    fn wall(&self) -> SystemTime {
+        let skew = *self.skew.lock();
+        let step = Duration::from_secs(skew.unsigned_abs());
+        if skew < 0 { self.started.0 - step } else { self.started.0 + step }
+    }
+
+    fn monotonic(&self) -> Instant {
+        self.started.1 + *self.passed.lock()
+    }
+}
+
+/// Each process has one thread, and a session of its own.
+impl Processes for World {
+    fn process_of(&self, thread: u32) -> Option<u32> {
+        Some(thread)
+    }
+
+    fn parent(&self, _: u32) -> Option<u32> {
+        None
+    }
+
+    fn session(&self, thread: u32) -> Option<u32> {
+        Some(thread)
+    }
+
+    fn start_time(&self, pid: u32) -> Option<u64> {
+        (!self.was_killed(pid)).then_some(1)
+    }
+
+    fn variables(&self, thread: u32) -> AgentVariables {
+        AgentVariables { agent: caller(thread).agent.map(Into::into), identity: None }
+    }
+
+    fn is_fresh_fork(&self, _: u32) -> bool {
+        false
+    }
+
+    fn was_killed(&self, thread: u32) -> bool {
+        self.killed.lock().contains(&thread)
+    }
+
+    fn command(&self, _: u32) -> Option<String> {
+        Some("test".into())
+    }
+}
+
+struct Descriptor {
+    holder: Caller,
+    handle: HandleId,
+    /// `None` for one that appends.
+    offset: Option<u64>,
+}
+
+/// Stands in for a kernel that caches nothing.
+pub struct ByHand<'a> {
+    sandbox: &'a Sandbox,
+    world: Arc<World>,
+    pub options: Options,
+    core: Option<Core>,
+    descriptors: BTreeMap<u32, Descriptor>,
+}
+
+impl<'a> ByHand<'a> {
+    pub fn start(sandbox: &'a Sandbox) -> Self {
+        // A little early, so that no file's coarser timestamp lies before it.
+        let started = (SystemTime::now() - Duration::from_secs(1), Instant::now());
+        let world =
+            Arc::new(World { started, passed: Mutex::default(), skew: Mutex::new(0), killed: Mutex::default() });
+        let options = Options::new(sandbox.home.join("st"));
+        let mut this = Self { sandbox, world, options, core: None, descriptors: BTreeMap::new() };
+        this.mount();
+        this
+    }
+
+    fn mount(&mut self) {
+        let core = Core::new(self.sandbox.store(), self.options.clone(), self.world.clone(), self.world.clone());
+        self.core = Some(core.unwrap());
+    }
+
+    pub fn core(&mut self) -> &mut Core {
+        self.core.as_mut().unwrap()
+    }
+
+    /// The core, once a request about this may be made. Background work is done only if it waits.
+    fn ready(&mut self, about: About<'_>) -> &mut Core {
+        let core = self.core();
+        if let Some(mut wait) = core.hold(about) {
+            let is_over = (0..3).any(|_| {
+                core.work();
+                core.is_over(&mut wait)
+            });
+            assert!(is_over, "a request about {about:?} waits for ever");
+        }
+        core
+    }
+
+    pub fn walk(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<Ino> {
+        path.split_terminator('/').try_fold(ROOT_INO, |parent, name| {
+            let name = FileName::new(name)?;
+            Ok(self.ready(About::Name(parent, &name)).lookup(who, parent, &name)?.ino)
+        })
+    }
+
+    fn parent(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<(Ino, FileName)> {
+        Ok((self.walk(who, split(path).0)?, FileName::new(split(path).1)?))
+    }
+
+    fn find(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<Option<Ino>> {
+        self.parent(who, path)?;
+        match self.walk(who, path) {
+            Err(Fault(Errno::NOENT)) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    fn attempt(&mut self, holder: Caller, call: &Call) -> Reply<String> {
+        let who = &self.core().identities().caller(holder.process);
+        match call {
+            Call::Open { path, append, descriptor } => {
+                let mode = OpenMode { writes: true, truncates: !append, appends: *append };
+                let (parent, name) = self.parent(who, path)?;
+                let opened = match self.find(who, path)? {
+                    Some(ino) => self.ready(About::Contents(ino)).open(who, ino, mode)?,
+                    None => self.ready(About::Creating).create(who, parent, &name, mode)?.1,
+                };
+                let offset = (!append).then_some(0);
+                self.descriptors.insert(*descriptor, Descriptor { holder, handle: opened.handle, offset });
+            }
+            Call::Write(descriptor, text) => {
+                let open = self.descriptors.get_mut(descriptor).unwrap();
+                self.core.as_mut().unwrap().write(who, open.handle, open.offset, text.as_bytes())?;
+                open.offset = open.offset.map(|offset| offset + text.len() as u64);
+            }
+            Call::Close(descriptor) => {
+                let handle = self.descriptors.remove(descriptor).unwrap().handle;
+                let flushed = self.core().flush(who, handle);
+                self.core().release(handle);
+                flushed?;
+            }
+            Call::Read(path) => return self.read(who, path),
+            Call::List(path) => return self.list(who, path),
+            Call::Touch(path) => {
+                let changes = Changes { modified: Some(SystemTime::now()), ..Changes::default() };
+                let ino = self.walk(who, path)?;
+                self.core().setattr(who, ino, None, changes)?;
+            }
+            Call::Unlink(path) | Call::RemoveFolder(path) => {
+                self.walk(who, path)?;
+                let (parent, name) = self.parent(who, path)?;
+                self.ready(About::Name(parent, &name)).remove(who, "unlink", parent, &name)?;
+            }
+            Call::Rename(from, to) => {
+                let (old, new) = (self.parent(who, from)?, self.parent(who, to)?);
+                self.walk(who, from)?;
+                self.find(who, to)?;
+                let core = self.ready(About::Name(old.0, &old.1));
+                core.rename(who, (old.0, &old.1), (new.0, &new.1), RenameMode::Replace)?;
+            }
+            Call::MakeFolder(path) => {
+                self.find(who, path)?.map_or(Ok(()), |_| Err(Errno::EXIST))?;
+                let (parent, name) = self.parent(who, path)?;
+                self.core().mkdir(who, parent, &name)?;
+            }
+        }
+        Ok(String::new())
+    }
+
+    fn read(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<String> {
+        let ino = self.walk(who, path)?;
+        let handle = self.ready(About::Contents(ino)).open(who, ino, OpenMode::default())?.handle;
+        let size = self.ready(About::Attributes(ino)).getattr(who, ino)?.stat.size;
+        let bytes = self.ready(About::Reading(handle)).read(who, handle, 0, size as usize + 1);
+        self.core().release(handle);
+        assert_eq!(bytes.as_ref().map(|bytes| bytes.len() as u64), Ok(size), "the size of {path}");
+        Ok(String::from_utf8(bytes?).unwrap())
+    }
+
+    fn list(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<String> {
+        let ino = self.walk(who, path)?;
+        let handle = self.ready(About::Contents(ino)).opendir(who, ino)?.handle;
+        let mut names = Vec::new();
+        // From past `.` and `..`.
+        let listed = self.core().readdir(who, handle, 2, false, |entry| {
+            names.push(format!("{}\n", entry.name.display()));
+            true
+        });
+        self.core().release(handle);
+        names.sort();
+        listed.map(|()| names.concat())
+    }
+
+    /// Finishes the deliveries, and then puts the spool back as it was before them.
+    fn crash_late(&mut self) {
+        let state = self.sandbox.store().local_state().unwrap();
+        let (spools, set_aside) = (snapshot(&state.spools()), names_in(&state.undelivered()));
+        self.core().work();
+        self.core = None;
+        // Setting aside is a rename, which no crash can split.
+        if names_in(&state.undelivered()) == set_aside {
+            for (path, bytes) in spools {
+                bytes.into_iter().for_each(|bytes| fs::write(state.spools().join(&path), bytes).unwrap());
+            }
+        }
+    }
+}
+
+impl Subject for ByHand<'_> {
+    fn call(&mut self, caller: Caller, call: &Call) -> Answer {
+        match self.attempt(caller, call) {
+            Err(Fault(Errno::STALE)) if !matches!(call, Call::Write(..) | Call::Close(_)) => self.attempt(caller, call),
+            answer => answer,
+        }
+        .map_err(|Fault(errno)| errno.raw_os_error())
+    }
+
+    fn kill(&mut self, caller: Caller) {
+        self.world.killed.lock().insert(caller.process);
+        let held = self.descriptors.iter().filter(|(_, open)| open.holder == caller);
+        for descriptor in held.map(|(number, _)| *number).collect::<Vec<_>>() {
+            let _ = self.attempt(caller, &Call::Close(descriptor));
+        }
+    }
+
+    fn restart(&mut self, ending: Ending) {
+        match ending {
+            Ending::Clean => {
+                self.core().end(false);
+                self.core().work();
+            }
+            Ending::Crash => {}
+            Ending::LateCrash => self.crash_late(),
+        }
+        self.core = None;
+        self.descriptors.clear();
+        self.mount();
+    }
+
+    fn settle(&mut self) {
+        self.core().work();
+    }
+
+    fn clock(&mut self) -> Option<&mut dyn Time> {
+        Some(self)
+    }
+}
+
+impl Time for ByHand<'_> {
+    fn truth(&self) -> SystemTime {
+        self.world.started.0
+    }
+
+    fn pass(&mut self, seconds: u64) {
+        *self.world.passed.lock() += Duration::from_secs(seconds);
+        self.core().tick();
+    }
+
+    fn skew(&mut self, seconds: i64) {
+        *self.world.skew.lock() = seconds;
+    }
+}

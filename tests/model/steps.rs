@@ -1,0 +1,299 @@
+//! The steps of a run, and a seeded source of them.
+
+use crate::reference::names::*;
+use crate::reference::{Caller, Model, lock_for};
+
+#[derive(Clone, Debug)]
+pub enum Call {
+    Open { path: String, append: bool, descriptor: u32 },
+    Write(u32, String),
+    Close(u32),
+    Read(String),
+    List(String),
+    Touch(String),
+    Unlink(String),
+    Rename(String, String),
+    MakeFolder(String),
+    RemoveFolder(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Call(Caller, Call),
+    Kill(Caller),
+    /// A file that appears in the plain tree, as by sync.
+    Put(String, String),
+    /// A file that goes from the plain tree, as by trim.
+    Remove(String),
+    /// A message that is archived in the plain tree.
+    Archive(String),
+    Pass(u64),
+    /// The time of day is stepped to this many seconds from the truth.
+    Skew(i64),
+    Restart(Ending),
+    /// A restart just after a close.
+    CloseAndRestart(Caller, u32, Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Clean,
+    Crash,
+    /// A crash after the deliveries, before the spool has been told of them.
+    LateCrash,
+}
+
+/// Who a process is follows from its number.
+const CAST: [Option<&str>; 5] = [Some("alice"), Some("alice"), Some("bob"), None, None];
+const AGENTS: [&str; 8] = ["alice", "alice", "alice", "bob", "bob", "bob", "bob", "carol"];
+const IDS: u64 = 6;
+
+pub fn caller(process: u32) -> Caller {
+    Caller { process, agent: CAST[process as usize % CAST.len()] }
+}
+
+fn id(number: u64) -> String {
+    format!("170000000000{number}-abcdef")
+}
+
+/// Every message with one id has one header, so that no thread is in doubt.
+fn header_of(name: &str) -> String {
+    match name.as_bytes()[12] - b'0' {
+        0 => String::new(),
+        1 => "---\nfrom: alice\nsubject: plan\n---\n".into(),
+        2 | 3 => format!("---\nfrom: bob\nsubject: idea\nin-reply-to: {}.md\n---\n", id(1)),
+        number => format!("---\nfrom: alice\nin-reply-to: {}.md\n---\n", id(u64::from(number) - 1)),
+    }
+}
+
+pub struct Source {
+    state: u64,
+    count: u32,
+    processes: [u32; 5],
+    /// Steps that are to follow, last first.
+    planned: Vec<Step>,
+    /// Without a clock to hold still, no step's outcome may depend on the time.
+    has_clock: bool,
+}
+
+impl Source {
+    pub fn new(seed: u64, has_clock: bool) -> Self {
+        Self { state: seed, count: 0, processes: [10, 11, 12, 13, 14], planned: Vec::new(), has_clock }
+    }
+
+    /// SplitMix64, so that a seed means the same whatever the dependencies do.
+    fn below(&mut self, bound: u64) -> u64 {
+        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ (mixed >> 31)) % bound
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
+        choices.get(self.below(choices.len().max(1) as u64) as usize).cloned()
+    }
+
+    fn word(&mut self, words: &str) -> String {
+        self.pick(&words.split(' ').collect::<Vec<_>>()).unwrap().into()
+    }
+
+    fn mail_name(&mut self) -> String {
+        id(self.below(IDS)) + &self.word(".md .md .md .json")
+    }
+
+    fn new_path(&mut self) -> String {
+        let agent = self.pick(&AGENTS).unwrap();
+        let folder = self.word(
+            "inbox inbox inbox inbox inbox inbox tasks tasks journal resources context context/decisions archive . .",
+        );
+        match self.below(40) {
+            0 => self.word("stray.md members/dave unread/dave"),
+            _ => self.path_in(format!("{agent}/{folder}").trim_end_matches("/.")),
+        }
+    }
+
+    fn path_in(&mut self, folder: &str) -> String {
+        let name = match (place(&format!("{folder}/x")), self.below(10)) {
+            (_, 0 | 1) => self.word(".draft .draft msg.md.tmp.12.ab sedAb12Cd msg.md~ 4913"),
+            (Place::Home, _) => self.word("status status status name name status~ name~ other"),
+            (Place::Context, _) => self.word("now.md now.md now.md now.md~ other.md"),
+            (Place::Inbox | Place::Archive, 2 | 3) => self.mail_name(),
+            (Place::Inbox, 4) => format!("re-{}.md", id(self.below(IDS))),
+            (Place::Inbox, 5) => self.word("NOTE.MD tmp.md note.txt outside.md .msg.md.swp .msg.md.swp"),
+            _ => self.word("msg.md msg.md msg.md two.md"),
+        };
+        format!("{folder}/{name}")
+    }
+
+    fn path(&mut self, model: &Model) -> Option<String> {
+        match self.below(6) {
+            0 | 1 => self.pick(&model.files.iter().map(|file| file.path.clone()).collect::<Vec<_>>()),
+            2 | 3 => self.pick(&model.drafts.iter().map(|draft| draft.path.clone()).collect::<Vec<_>>()),
+            _ => Some(self.new_path()),
+        }
+    }
+
+    fn file_in(&mut self, model: &Model, wanted: Place) -> Option<String> {
+        let paths = model.files.iter().map(|file| file.path.clone()).filter(|path| place(path) == wanted);
+        self.pick(&paths.collect::<Vec<_>>())
+    }
+
+    fn text_of(&mut self, name: &str) -> String {
+        let header = if is_attachment(name) { String::new() } else { header_of(name) };
+        header + &self.word("same same same other") + "\n"
+    }
+
+    /// What to write next in a file that holds `text`.
+    fn chunk(&mut self, model: &Model, path: &str, text: &str) -> Option<String> {
+        let (name, count) = (split(path).1, self.count);
+        Some(match self.below(12) {
+            _ if name == "status" && !text.is_empty() => return None,
+            _ if name == "status" => self.word("busy\n away \tDND\n available\n unknown\n soon\n"),
+            _ if ends_inside_header(text) => "---\n".into(),
+            _ if !text.is_empty() => format!("line {count}\n"),
+            _ if id_of(name).is_some() => self.text_of(name),
+            0 => "---\nfrom: bob\n---\n".into(),
+            1 => format!("---\nsubject: topic {count}\n---\nline {count}\n"),
+            2 | 3 if self.has_clock => format!("---\nsubject: half {count}\n"),
+            4 => {
+                let parent = self.file_in(model, Place::Inbox).filter(|path| id_of(split(path).1).is_some())?;
+                format!("---\nin-reply-to: {}.md\n---\nline {count}\n", id_of(split(&parent).1)?)
+            }
+            5 | 6 => format!("https://example.com/{count}\n"),
+            7 if place(path) == Place::Home => "offline\n".into(),
+            7 if place(path) == Place::Resources => format!("---\nurl: pty://{count}\n---\n"),
+            _ => format!("line {count}\n"),
+        })
+    }
+
+    pub fn next(&mut self, model: &Model) -> Step {
+        self.count += 1;
+        loop {
+            let step = self.planned.pop().or_else(|| self.propose(model));
+            if let Some(step) = step.and_then(|step| self.complete(model, step)) {
+                return step;
+            }
+        }
+    }
+
+    fn propose(&mut self, model: &Model) -> Option<Step> {
+        let slot = self.below(5) as usize;
+        let (who, descriptor) = (caller(self.processes[slot]), self.count);
+        let open =
+            self.pick(&model.descriptors.iter().map(|(number, open)| (*number, open.holder)).collect::<Vec<_>>());
+        let call = match self.below(100) {
+            0..20 => {
+                self.planned = vec![Step::Call(who, Call::Close(descriptor))];
+                if self.below(8) != 0 {
+                    self.planned.push(Step::Call(who, Call::Write(descriptor, String::new())));
+                }
+                Call::Open { path: self.path(model)?, append: self.below(4) == 0, descriptor }
+            }
+            20..22 => {
+                self.planned = vec![Step::Call(who, Call::Close(descriptor))];
+                let path = self.path(model).filter(|path| split(path).1 == "msg.md")?;
+                Call::Open { path: lock_for(&path), append: false, descriptor }
+            }
+            22..31 => {
+                self.planned = vec![Step::Call(who, Call::Write(descriptor, String::new()))];
+                Call::Open { path: self.path(model)?, append: self.below(4) == 0, descriptor }
+            }
+            31..36 => return open.map(|(number, holder)| Step::Call(holder, Call::Write(number, String::new()))),
+            36..42 => return open.map(|(number, holder)| Step::Call(holder, Call::Close(number))),
+            42..47 => Call::Read(self.path(model)?),
+            47..51 => Call::List(split(&self.path(model)?).0.into()),
+            51..53 => Call::Touch(self.path(model)?),
+            53..59 => Call::Unlink(self.path(model)?),
+            59..68 => {
+                let from = self.path(model)?;
+                let to = if self.below(3) == 0 { self.path(model)? } else { self.path_in(split(&from).0) };
+                Call::Rename(from, to)
+            }
+            68..74 => {
+                let from = self.file_in(model, Place::Inbox)?;
+                Call::Rename(from.clone(), from.replace("/inbox/", "/archive/"))
+            }
+            74 => Call::MakeFolder(self.word("carol carol Carol inbox members/dave alice/other bob/inbox/sub")),
+            75 | 76 => Call::MakeFolder(format!("{}/{}", self.pick(&AGENTS)?, self.pick(&OPTIONAL_FOLDERS)?)),
+            77 => Call::RemoveFolder(split(&self.path(model)?).0.into()),
+            78 | 79 => {
+                let (_, holder) = open?;
+                self.processes[holder.process as usize % CAST.len()] += CAST.len() as u32;
+                return Some(Step::Kill(holder));
+            }
+            80..90 => return self.change_from_below(model),
+            90..97 if self.has_clock => return self.pick(&[1, 1, 2, 4, 5, 9, 10, 300, 599, 600, 901]).map(Step::Pass),
+            97 if self.has_clock => return self.pick(&[-3600, 0, 0, 600]).map(Step::Skew),
+            98 if self.below(2) == 0 => return self.pick(&[Ending::Clean, Ending::Crash]).map(Step::Restart),
+            99 if self.has_clock => {
+                let ((number, holder), ending) =
+                    (open?, self.pick(&[Ending::Clean, Ending::Crash, Ending::LateCrash])?);
+                // Whether a crash lets an old file be replaced hangs on the filesystem's timestamps.
+                let replaces = matches!(place(model.tail(number)?.0), Place::Home | Place::Context | Place::Tasks);
+                return (!replaces || ending != Ending::Crash).then_some(Step::CloseAndRestart(holder, number, ending));
+            }
+            _ => return None,
+        };
+        Some(Step::Call(who, call))
+    }
+
+    fn change_from_below(&mut self, model: &Model) -> Option<Step> {
+        let agent = self.pick(&AGENTS)?;
+        let (path, text) = match self.below(10) {
+            0 | 1 => return self.file_in(model, Place::Archive).map(Step::Remove),
+            2 => {
+                let path = self.file_in(model, Place::Inbox)?;
+                return model.file(&path.replace("/inbox/", "/archive/")).is_none().then_some(Step::Archive(path));
+            }
+            3..6 => {
+                let path = self.file_in(model, Place::Archive)?;
+                (path.replace("/archive/", "/inbox/"), model.file(&path)?.text.clone() + &self.word("   more\n"))
+            }
+            6 => (format!("{agent}/inbox/outside.md"), "from outside\n".into()),
+            _ => {
+                let name = self.mail_name();
+                (format!("{agent}/{}/{name}", self.word("inbox inbox archive")), self.text_of(&name))
+            }
+        };
+        model.file(&path).is_none().then_some(Step::Put(path, text))
+    }
+
+    /// Fills in a write, and drops a step that cannot be taken or whose outcome is left open.
+    fn complete(&mut self, model: &Model, step: Step) -> Option<Step> {
+        let (who, call) = match &step {
+            Step::Call(who, call) => (who, call),
+            // After a crash, a draft that was deleted while open may or may not be set aside.
+            Step::Restart(ending) | Step::CloseAndRestart(_, _, ending) if *ending != Ending::Clean => {
+                return model.descriptors.keys().all(|descriptor| model.tail(*descriptor).is_some()).then_some(step);
+            }
+            _ => return Some(step),
+        };
+        let is_sure = |path: &str| self.has_clock || !model.is_fading(path);
+        let is_fit = match call {
+            Call::Write(descriptor, _) => {
+                model.descriptors.get(descriptor)?;
+                let (path, text) = model.tail(*descriptor)?;
+                return Some(Step::Call(*who, Call::Write(*descriptor, self.chunk(model, path, text)?)));
+            }
+            Call::Close(descriptor) => model.descriptors.contains_key(descriptor),
+            Call::Open { path, .. } => is_sure(path) || split(path).1 == "msg.md",
+            Call::Read(path) | Call::Touch(path) | Call::Unlink(path) => is_sure(path),
+            Call::Rename(from, to) => {
+                let (name, draft) = (split(to).1, model.draft_at(*who, from).map(|index| &model.drafts[index]));
+                let changes_header = |text: &str| {
+                    let header = header_of(name);
+                    place(to) != Place::Inbox
+                        || !text.starts_with(&header)
+                        || header.is_empty() && text.starts_with("---")
+                };
+                let is_ambiguous = id_of(name).is_some() && draft.is_some_and(|draft| changes_header(&draft.text));
+                from != to && is_sure(from) && is_sure(to) && !is_ambiguous
+            }
+            Call::List(path) | Call::RemoveFolder(path) => {
+                !matches!(place(&format!("{path}/x")), Place::Top | Place::View)
+            }
+            Call::MakeFolder(_) => true,
+        };
+        is_fit.then_some(step)
+    }
+}
