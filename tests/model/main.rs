@@ -7,6 +7,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod by_hand;
+mod cases;
 mod mounted;
 mod reference;
 mod run;

@@ -229,7 +229,9 @@ impl Core {
         for draft in self.drafts.iter() {
             let lock = || if locked_by(&draft.name).is_some() { Some(draft) } else { self.drafts.lock_of(draft) };
             let step = match draft.stage {
-                Stage::Paused(Pause::Unlocked(_)) if lock().is_some() => Step::Pause(Pause::Locked),
+                Stage::Paused(Pause::Unlocked(_) | Pause::InsideHeader) if lock().is_some() => {
+                    Step::Pause(Pause::Locked)
+                }
                 Stage::Paused(pause @ Pause::Unlocked(editor)) => {
                     draft.when_paused(pause, now, || is_running(Some(editor)))
                 }

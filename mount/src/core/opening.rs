@@ -155,12 +155,7 @@ impl Core {
     fn reopen_draft(&mut self, caller: &Caller, id: DraftId, mode: OpenMode) -> Reply<Handle> {
         let draft = self.drafts.get(id).ok_or(STALE)?;
         let came_by_name = caller.thread().is_some_and(|thread| draft.sought_by.contains(&thread));
-        let is_taken = match draft.stage {
-            Stage::Sent => true,
-            Stage::Open { .. } => draft.target != Target::Scratch && self.drafts.lock_of(draft).is_none(),
-            Stage::Paused(_) => false,
-        };
-        if mode.truncates && came_by_name && is_taken {
+        if mode.truncates && came_by_name && self.drafts.is_on_its_way(draft, caller) {
             // One file written is one message. On `ESTALE` the kernel looks the name up once more,
             // and then finds a draft of its own.
             let (place, name) = (draft.place.clone(), draft.name.clone());

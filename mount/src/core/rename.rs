@@ -79,18 +79,19 @@ impl Core {
         }
         self.permit(caller, CALL, Op::Create, &destination)?;
         let Node::File(place, name) = &destination else { return Err(NOT_FOUND) };
+        let overwritten = match replaced {
+            Some(Node::Draft(id)) => {
+                self.drafts.get(id).filter(|old| !self.drafts.is_on_its_way(old, caller)).map(|_| id)
+            }
+            _ => None,
+        };
         match &source {
             Node::Draft(id) => self.rename_draft(caller, *id, place, name)?,
             Node::File(same, old_name) if same == place => self.rename_within(caller, place, old_name, name)?,
             // `mv` then copies and deletes, and each of those follows its own rule.
             _ => return Err(Fault(Errno::XDEV)),
         }
-        if let Some(Node::Draft(id)) = replaced
-            && self
-                .drafts
-                .get(id)
-                .is_some_and(|old| matches!(old.stage, Stage::Paused(_)) || old.target == Target::Scratch)
-        {
+        if let Some(id) = overwritten {
             self.unlink_draft(id, None);
         }
         Ok(())

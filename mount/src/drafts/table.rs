@@ -132,6 +132,17 @@ impl Drafts {
             .find(|lock| !lock.author.is_stranger_to(draft.author.agent.as_ref()))
     }
 
+    /// Whether `draft` is sent, or will be with no more said. Writing its name anew, or renaming onto
+    /// it, then makes another message and leaves this one whole.
+    pub fn is_on_its_way(&self, draft: &Draft, caller: &Caller) -> bool {
+        match draft.stage {
+            Stage::Sent => true,
+            Stage::Paused(Pause::Scratch | Pause::Empty | Pause::Locked) => false,
+            Stage::Paused(Pause::Unlocked(editor)) if caller.pid() == Some(editor) => false,
+            _ => draft.target != Target::Scratch && self.lock_of(draft).is_none(),
+        }
+    }
+
     /// A sent draft that has lingered long enough, or that must make room.
     pub fn next_to_expire(&self, now: Instant) -> Option<DraftId> {
         let oldest = self.by_id.get(self.lingering.front()?)?;

@@ -247,13 +247,20 @@ impl Model {
 
     pub fn pass(&mut self, seconds: u64) {
         self.now += seconds;
+        // A lock that comes late stops the wait for the header's end, and starts the longer one.
+        for index in 0..self.drafts.len() {
+            let draft = &self.drafts[index];
+            if !self.is_open(draft) && !self.waits(draft) && self.lock_of(draft).is_some() {
+                (self.drafts[index].is_held, self.drafts[index].closed) = (true, self.now);
+            }
+        }
         let is_edited = |draft: &Draft| {
             let lock = if draft.path.ends_with(".swp") { Some(draft) } else { self.lock_of(draft) };
             lock.is_some_and(|lock| !self.dead.contains(&lock.author))
         };
         let mut due = Vec::new();
         for draft in self.drafts.iter().filter(|draft| !self.is_open(draft)) {
-            let waits_for_header = !self.waits(draft) && self.lock_of(draft).is_none();
+            let waits_for_header = !self.waits(draft);
             if self.now >= draft.closed + if waits_for_header { 10 } else { 600 } && !is_edited(draft) {
                 due.push((draft.serial, waits_for_header));
             }

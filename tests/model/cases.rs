@@ -1,0 +1,70 @@
+//! The shortest way to each fault that the model, or a reading of the code, has brought to light.
+
+use crate::by_hand::ByHand;
+use crate::run::{Answer, Subject, Time};
+use crate::steps::{Call, caller};
+use crate::support::Sandbox;
+
+const ALICE: u32 = 10;
+const ALICE_AGAIN: u32 = 11;
+
+impl ByHand<'_> {
+    fn by(&mut self, process: u32, call: Call) -> Answer {
+        self.call(caller(process), &call)
+    }
+
+    /// `printf text > path`, or with `append` `>>`.
+    fn print(&mut self, process: u32, path: &str, append: bool, text: &str) -> Answer {
+        self.by(process, Call::Open { path: path.into(), append, descriptor: 0 })?;
+        if !text.is_empty() {
+            self.by(process, Call::Write(0, text.into()))?;
+        }
+        self.by(process, Call::Close(0))
+    }
+
+    fn rename(&mut self, process: u32, from: &str, to: &str) -> Answer {
+        self.by(process, Call::Rename(from.into(), to.into()))
+    }
+}
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    for folder in ["tasks", "journal", "resources", "context"] {
+        std::fs::create_dir(sandbox.root.join("alice").join(folder)).unwrap();
+    }
+    sandbox
+}
+
+/// The texts of the files in a folder of the plain tree, sorted.
+fn texts(sandbox: &Sandbox, folder: &str) -> Vec<String> {
+    let mut texts: Vec<_> = sandbox.names(folder).iter().map(|name| sandbox.read(format!("{folder}/{name}"))).collect();
+    texts.sort();
+    texts
+}
+
+#[test]
+fn a_message_that_ends_inside_its_header_is_not_overwritten_by_the_next() {
+    let sandbox = sandbox();
+    let mut mount = ByHand::start(&sandbox);
+    mount.print(ALICE, "bob/inbox/msg.md", false, "---\none\n").unwrap();
+    mount.print(ALICE_AGAIN, "bob/inbox/msg.md", false, "---\ntwo\n").unwrap();
+    mount.print(ALICE, "bob/inbox/.draft", false, "three\n").unwrap();
+    mount.rename(ALICE, "bob/inbox/.draft", "bob/inbox/msg.md").unwrap();
+    mount.pass(10);
+    mount.settle();
+    let sent = ["---\none\n", "---\ntwo\n", "three\n"].map(|text| format!("---\nfrom: alice\n---\n{text}"));
+    assert_eq!(texts(&sandbox, "bob/inbox"), sent);
+}
+
+#[test]
+fn an_editor_holds_back_a_draft_that_was_waiting_for_its_header() {
+    let sandbox = sandbox();
+    let mut mount = ByHand::start(&sandbox);
+    mount.print(ALICE, "bob/inbox/msg.md", false, "---\nsubject: hi\n").unwrap();
+    mount.print(ALICE_AGAIN, "bob/inbox/.msg.md.swp", false, "lock").unwrap();
+    mount.pass(60);
+    mount.print(ALICE_AGAIN, "bob/inbox/msg.md", false, "finished\n").unwrap();
+    mount.by(ALICE_AGAIN, Call::Unlink("bob/inbox/.msg.md.swp".into())).unwrap();
+    mount.settle();
+    assert_eq!(texts(&sandbox, "bob/inbox"), ["---\nfrom: alice\n---\nfinished\n"]);
+}
