@@ -7,6 +7,8 @@ use crate::support::Sandbox;
 
 const ALICE: u32 = 10;
 const ALICE_AGAIN: u32 = 11;
+const BOB: u32 = 12;
+const UNKNOWN: u32 = 13;
 
 impl ByHand<'_> {
     fn by(&mut self, process: u32, call: Call) -> Answer {
@@ -67,4 +69,29 @@ fn an_editor_holds_back_a_draft_that_was_waiting_for_its_header() {
     mount.by(ALICE_AGAIN, Call::Unlink("bob/inbox/.msg.md.swp".into())).unwrap();
     mount.settle();
     assert_eq!(texts(&sandbox, "bob/inbox"), ["---\nfrom: alice\n---\nfinished\n"]);
+}
+
+#[test]
+fn whoever_starts_a_draft_over_is_its_author() {
+    let sandbox = sandbox();
+    let mut mount = ByHand::start(&sandbox);
+    mount.print(ALICE, "bob/inbox/msg.md", false, "").unwrap();
+    mount.print(UNKNOWN, "bob/inbox/msg.md", true, "one\n").unwrap();
+    mount.print(ALICE, "bob/inbox/.draft", false, "old\n").unwrap();
+    mount.print(UNKNOWN, "bob/inbox/.draft", false, "two\n").unwrap();
+    mount.rename(UNKNOWN, "bob/inbox/.draft", "bob/inbox/two.md").unwrap();
+    mount.settle();
+    assert_eq!(texts(&sandbox, "bob/inbox"), ["one\n", "two\n"]);
+}
+
+#[test]
+fn another_agent_cannot_change_a_draft_in_an_owners_folder() {
+    let sandbox = sandbox();
+    let (mut mount, path) = (ByHand::start(&sandbox), "alice/journal/.draft");
+    mount.print(UNKNOWN, path, false, "mine\n").unwrap();
+    assert_eq!(mount.print(BOB, path, false, ""), Err(libc::EACCES));
+    assert_eq!(mount.print(BOB, path, true, "more\n"), Err(libc::EACCES));
+    assert_eq!(mount.by(BOB, Call::Unlink(path.into())), Err(libc::EACCES));
+    assert_eq!(mount.rename(BOB, path, "bob/inbox/taken.md"), Err(libc::EACCES));
+    assert_eq!(mount.by(ALICE, Call::Read(path.into())).unwrap(), "mine\n");
 }

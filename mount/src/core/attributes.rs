@@ -248,7 +248,11 @@ impl Core {
         match (handle.map(|id| self.handles.get(id)).transpose()?, node) {
             (Some(Handle::File(file)), _) => Ok(file.set_len(size)?),
             (Some(Handle::Word(_)), _) | (_, Node::View(ViewNode::Control(Control::Me))) => Ok(()),
-            (Some(&Handle::Draft(id)), _) | (_, &Node::Draft(id)) => self.resize_draft(caller, id, size),
+            (Some(&Handle::Draft(id)), _) => self.resize_draft(caller, id, size),
+            (_, &Node::Draft(id)) => {
+                self.permit_draft(caller, "truncate", id)?;
+                self.resize_draft(caller, id, size)
+            }
             (Some(Handle::Untruncated(_)), Node::File(place, name)) if size == 0 => {
                 let draft = self.start_draft(caller, place, name, Stage::Open { handles: 1 })?;
                 *self.handles.get_mut(handle.unwrap_or_default())? = Handle::Draft(draft);

@@ -76,6 +76,12 @@ impl Core {
         Ok(id)
     }
 
+    /// A draft may be changed only by someone who could have made it there.
+    pub(super) fn permit_draft(&mut self, caller: &Caller, call: &str, id: DraftId) -> Reply<()> {
+        let node = self.drafts.get(id).ok_or(STALE)?.typed_node();
+        self.permit(caller, call, Op::Create, &node)
+    }
+
     pub(super) fn write_draft(&mut self, caller: &Caller, id: DraftId, offset: Option<u64>, bytes: &[u8]) -> Reply<()> {
         self.change_draft(caller, id, |draft| {
             let offset = offset.unwrap_or(draft.size);

@@ -51,6 +51,7 @@ impl Core {
                 return Err(self.refuse_sent(caller, call, *id, &Breach::Delete));
             }
             Node::Draft(id) => {
+                self.permit_draft(caller, call, *id)?;
                 self.unlink_draft(*id, caller.pid());
                 return Ok(());
             }

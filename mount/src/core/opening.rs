@@ -10,6 +10,7 @@ use super::handles::{Handle, HandleId};
 use super::words::Word;
 use super::{Core, Fault, Reply, STALE};
 use crate::caller::Caller;
+use crate::drafts::spool::Record;
 use crate::drafts::target::Target;
 use crate::drafts::{DraftId, Pause, Stage};
 use crate::node::Node;
@@ -167,8 +168,21 @@ impl Core {
         if draft.stage == Stage::Sent {
             return Err(self.refuse_sent(caller, "open", id, &Breach::Edit));
         }
+        let (node, starts_over) = (draft.typed_node(), mode.truncates || draft.size == 0);
+        let is_taken_over = starts_over && (came_by_name || matches!(draft.stage, Stage::Paused(_)));
+        if starts_over {
+            self.permit_opening(caller, "open", Op::Create, &node)?;
+        } else {
+            self.permit_draft(caller, "open", id)?;
+        }
         let now = self.now();
         let draft = self.drafts.get_mut(id).ok_or(STALE)?;
+        if is_taken_over {
+            let author = caller.witness();
+            let record = Record { author: author.agent.clone(), ..draft.record() };
+            self.courier.spool.describe(draft.slot().ok_or(STALE)?, &record)?;
+            (draft.author, draft.is_author_sure) = (author, false);
+        }
         draft.sought_by.retain(|thread| Some(*thread) != caller.thread());
         draft.reserved_for = None;
         draft.add_writer(caller.pid());

@@ -63,7 +63,9 @@ impl Core {
                 None => Fault(Errno::INVAL),
             });
         }
-        if !matches!(source, Node::Draft(_)) {
+        if let Node::Draft(id) = source {
+            self.permit_draft(caller, CALL, id)?;
+        } else {
             self.policy(caller)
                 .check_rename(&source, &folder, to.1)
                 .map_err(|breach| self.refuse(caller, CALL, &source, &breach))?;
