@@ -3,7 +3,7 @@
 use crate::by_hand::ByHand;
 use crate::run::{Answer, Subject, Time};
 use crate::steps::{Call, caller};
-use crate::support::Sandbox;
+use crate::support::{Run, Sandbox};
 
 const ALICE: u32 = 10;
 const ALICE_AGAIN: u32 = 11;
@@ -94,4 +94,17 @@ fn another_agent_cannot_change_a_draft_in_an_owners_folder() {
     assert_eq!(mount.by(BOB, Call::Unlink(path.into())), Err(libc::EACCES));
     assert_eq!(mount.rename(BOB, path, "bob/inbox/taken.md"), Err(libc::EACCES));
     assert_eq!(mount.by(ALICE, Call::Read(path.into())).unwrap(), "mine\n");
+}
+
+#[test]
+fn another_agents_command_that_prints_nothing_empties_no_file() {
+    let sandbox = sandbox();
+    sandbox.write("alice/context/now.md", "the plan\n");
+    sandbox.write("alice/name", "Alice\n");
+    let _mount = sandbox.mount(&[]);
+    let script = "cd st/alice; /bin/true > context/now.md; (: > name); sync .; cat context/now.md name ../.st/why";
+    let output = sandbox.bash(script).env("ST_AGENT", "bob").run().ok();
+    assert!(output.starts_with("the plan\nAlice\n") && output.contains("owner-only"), "{output}");
+    let script = "cd st/alice; ST_AGENT=alice /bin/echo new > name; cat name";
+    assert_eq!(sandbox.bash(script).env("ST_AGENT", "bob").run().ok(), "new\n");
 }

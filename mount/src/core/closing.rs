@@ -79,6 +79,9 @@ impl Core {
     }
 
     fn send(&mut self, mut draft: Draft, start: Option<Vec<u8>>) {
+        if draft.is_on_trust {
+            return self.turn_down(draft);
+        }
         let (name, start) = match self.seal(&draft, start) {
             Ok(sealed) => sealed,
             Err((rule, cause)) => return self.dispose(draft, Some((rule, &cause))),
@@ -109,6 +112,17 @@ impl Core {
         }
         self.drafts.insert(Draft { stage: Stage::Sent, since: now, sent_as: Some(name), ..draft });
         self.expire_sent_drafts();
+    }
+
+    /// Ends an empty draft that would have emptied a file for someone who may not change it.
+    fn turn_down(&mut self, draft: Draft) {
+        let hint = Hint::new(
+            "Only its owner may empty it, and with nothing written we could not tell that you are. It is unchanged",
+            format!("cat {}", shell_path(self.options.mountpoint.join(draft.path()))),
+        );
+        let (kind, rule, path) = (Kind::Refused, Rule::OwnerOnly, &draft.path());
+        self.sources.reporter.report(Event { kind, rule, op: "close", path, by: &draft.author, hint: &hint });
+        self.dispose(draft, None);
     }
 
     /// Chooses the name and records it. From here on, a crash delivers the draft once.

@@ -49,6 +49,7 @@ impl Core {
         let record = Record { place: place.clone(), typed: name.clone(), author: author.agent.clone(), sealed: None };
         let slot = self.courier.spool.take(&record)?;
         let id = self.drafts.next_id();
+        let is_on_trust = self.policy(caller).check(Op::Create, &Node::File(place.clone(), name.clone())).is_err();
         self.drafts.insert(Draft {
             id,
             place: record.place,
@@ -62,6 +63,7 @@ impl Core {
             writers: author.pid.into_iter().collect(),
             author,
             is_author_sure: false,
+            is_on_trust,
             flushed: None,
             doom: None,
             is_vetted: false,
@@ -162,7 +164,9 @@ impl Core {
             self.courier.spool.describe(draft.slot().ok_or(STALE)?, &draft.record())?;
         }
         let node = draft.typed_node();
-        self.permit(caller, "write", Op::Create, &node)
+        self.permit(caller, "write", Op::Create, &node)?;
+        self.drafts.get_mut(id).ok_or(STALE)?.is_on_trust = false;
+        Ok(())
     }
 
     /// What is wrong with what a draft says, were it bound for `target`. `is_whole` says that no

@@ -45,6 +45,8 @@ pub(crate) struct Draft {
     pub author: Witness,
     /// Whether `author` was taken at a write, when the writer's environment is its own.
     pub is_author_sure: bool,
+    /// Whether a forked shell that may not write here opened it, and no write has shown who that became.
+    pub is_on_trust: bool,
     /// The processes that created it, wrote it or renamed it.
     pub writers: Vec<u32>,
     /// When it was last flushed, unless it was written since.
