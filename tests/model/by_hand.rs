@@ -75,6 +75,7 @@ impl Processes for World {
 struct Descriptor {
     holder: Caller,
     handle: HandleId,
+    needs_flush: bool,
     /// `None` for one that appends.
     offset: Option<u64>,
 }
@@ -152,7 +153,10 @@ impl<'a> ByHand<'a> {
                     None => self.ready(About::Creating).create(who, parent, &name, mode)?.1,
                 };
                 let offset = (!append).then_some(0);
-                self.descriptors.insert(*descriptor, Descriptor { holder, handle: opened.handle, offset });
+                self.descriptors.insert(
+                    *descriptor,
+                    Descriptor { holder, handle: opened.handle, needs_flush: opened.needs_flush, offset },
+                );
             }
             Call::Write(descriptor, text) => {
                 let open = self.descriptors.get_mut(descriptor).unwrap();
@@ -160,8 +164,8 @@ impl<'a> ByHand<'a> {
                 open.offset = open.offset.map(|offset| offset + text.len() as u64);
             }
             Call::Close(descriptor) => {
-                let handle = self.descriptors.remove(descriptor).unwrap().handle;
-                let flushed = self.core().flush(who, handle);
+                let Descriptor { handle, needs_flush, .. } = self.descriptors.remove(descriptor).unwrap();
+                let flushed = if needs_flush { self.core().flush(who, handle) } else { Ok(()) };
                 self.core().release(handle);
                 flushed?;
             }

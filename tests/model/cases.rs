@@ -2,8 +2,8 @@
 
 use crate::by_hand::ByHand;
 use crate::run::{Answer, Subject, Time};
-use crate::steps::{Call, caller};
-use crate::support::{Run, Sandbox};
+use crate::steps::{Call, Ending, caller};
+use crate::support::{Run, Sandbox, names_in};
 
 const ALICE: u32 = 10;
 const ALICE_AGAIN: u32 = 11;
@@ -107,4 +107,28 @@ fn another_agents_command_that_prints_nothing_empties_no_file() {
     assert!(output.starts_with("the plan\nAlice\n") && output.contains("owner-only"), "{output}");
     let script = "cd st/alice; ST_AGENT=alice /bin/echo new > name; cat name";
     assert_eq!(sandbox.bash(script).env("ST_AGENT", "bob").run().ok(), "new\n");
+}
+
+#[test]
+fn a_task_that_is_renamed_to_a_scratch_name_keeps_what_is_still_written_to_it() {
+    let sandbox = sandbox();
+    let _mount = sandbox.mount(&[]);
+    let script = "cd st/alice/tasks; exec 3> t.md; echo one >&3; mv t.md t.md.bak; echo two >&3; exec 3>&-
+                  mv t.md.bak t.md; cat t.md";
+    assert_eq!(sandbox.bash(script).env("ST_AGENT", "alice").run().ok(), "one\ntwo\n");
+}
+
+fn set_aside(sandbox: &Sandbox) -> Vec<String> {
+    let folder = sandbox.store().local_state().unwrap().undelivered();
+    names_in(&folder).iter().map(|name| std::fs::read_to_string(folder.join(name)).unwrap()).collect()
+}
+
+#[test]
+fn a_task_under_an_editors_name_outlives_a_crash() {
+    let sandbox = sandbox();
+    sandbox.write("alice/tasks/t.md", "the only copy\n");
+    let mut mount = ByHand::start(&sandbox);
+    mount.rename(ALICE, "alice/tasks/t.md", "alice/tasks/#t.md#").unwrap();
+    mount.restart(Ending::Crash);
+    assert_eq!(set_aside(&sandbox), ["the only copy\n"]);
 }

@@ -46,7 +46,7 @@ impl Core {
         }
         let target = Target::of(place, name).ok_or(Fault(Errno::PERM))?;
         let author = caller.witness();
-        let record = Record { place: place.clone(), typed: name.clone(), author: author.agent.clone(), sealed: None };
+        let record = Record::new(place, name, author.agent.clone());
         let slot = self.courier.spool.take(&record)?;
         let id = self.drafts.next_id();
         let is_on_trust = self.policy(caller).check(Op::Create, &Node::File(place.clone(), name.clone())).is_err();

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
 
 use super::listing::Listing;
@@ -34,6 +35,12 @@ pub(super) enum Handle {
     Word(Word),
     /// A file that is replaced whole, open for writing but not yet truncated.
     Untruncated(Node),
+}
+
+impl Handle {
+    pub fn writes_a_task(&self) -> bool {
+        matches!(self, Self::File(file) if fcntl_getfl(&**file).is_ok_and(|flags| flags.intersects(OFlags::RWMODE)))
+    }
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ use rustix::io::Errno;
 use smalltalk_store::mail::Archived;
 use smalltalk_store::{Agent, Error, FileName, Place, Role};
 
+use super::handles::Handle;
 use super::words::{MAX_LENGTH, status_in};
 use super::{Core, Fault, NOT_FOUND, Reply, STALE};
 use crate::caller::Caller;
@@ -139,13 +140,24 @@ impl Core {
         let is_task = place.role(old_name) == Role::Task;
         let id = self.start_draft(caller, place, name, Stage::Paused(Pause::Scratch))?;
         let draft = self.drafts.get_mut(id).ok_or(STALE)?;
-        let mut spooled: &std::fs::File = draft.slot().ok_or(STALE)?.file();
-        let copied = spooled.rewind().and_then(|()| std::io::copy(&mut file, &mut spooled));
+        draft.is_precious = is_task;
+        let slot = draft.slot().ok_or(STALE)?;
+        let mut spooled: &std::fs::File = slot.file();
+        let copied = (self.courier.spool.describe(slot, &draft.record()))
+            .and_then(|()| spooled.rewind())
+            .and_then(|()| std::io::copy(&mut file, &mut spooled));
         match copied.map_err(Fault::from).and_then(|size| Ok((size, is_task && dir.remove(old_name)?))) {
-            Ok((size, is_only_copy)) => (draft.size, draft.is_precious) = (size, is_only_copy),
+            Ok((size, _)) => draft.size = size,
             Err(fault) => {
                 self.take_step(id, Step::Drop, None);
                 return Err(fault);
+            }
+        }
+        if let Some(ino) = self.inodes.find(&source).filter(|_| is_task) {
+            // Whoever has the task open for writing goes on in the draft, not in the deleted file.
+            let writers = self.handles.on(ino).filter(|handle| handle.writes_a_task());
+            if let handles @ 1.. = writers.map(|handle| *handle = Handle::Draft(id)).count() {
+                draft.stage = Stage::Open { handles: handles as u32 };
             }
         }
         self.retire(&source);
@@ -175,7 +187,7 @@ impl Core {
         }
 
         let author = draft.author.agent.clone().or_else(|| caller.agent().cloned());
-        let record = Record { place: place.clone(), typed: name.clone(), author, sealed: None };
+        let record = Record { is_precious: draft.is_precious, ..Record::new(place, name, author) };
         self.courier.spool.describe(draft.slot().ok_or(STALE)?, &record)?;
         let mut draft = self.drafts.remove(id).ok_or(STALE)?;
         (draft.place, draft.name, draft.author.agent) = (record.place, record.typed, record.author);

@@ -93,7 +93,7 @@ impl Delivery {
     }
 
     pub fn record(&self) -> Record {
-        Record { place: self.place.clone(), typed: self.typed.clone(), author: self.author.agent.clone(), sealed: None }
+        Record::new(&self.place, &self.typed, self.author.agent.clone())
     }
 
     /// Its delivered path, from the top of the mount.

@@ -179,7 +179,7 @@ impl Draft {
     }
 
     pub fn record(&self) -> Record {
-        Record { place: self.place.clone(), typed: self.name.clone(), author: self.author.agent.clone(), sealed: None }
+        Record { is_precious: self.is_precious, ..Record::new(&self.place, &self.name, self.author.agent.clone()) }
     }
 
     /// As much of its start as a header can span.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smalltalk_store::violations::Rule;
-use smalltalk_store::{FileName, Folder, Mailbox, Meta, Place, Role, Store};
+use smalltalk_store::{FileName, Mailbox, Meta, Place, Role, Store};
 
 use super::courier::Courier;
 use super::delivery::Delivery;
@@ -29,16 +29,15 @@ pub(crate) fn recover(courier: &Courier, spool: &Spool) {
 /// Stands in for a record that was lost with the power.
 fn nameless() -> Option<Record> {
     let place = Place::Agent("nobody".parse().ok()?);
-    Some(Record { place, typed: FileName::new("draft").ok()?, author: None, sealed: None })
+    Some(Record::new(&place, &FileName::new("draft").ok()?, None))
 }
 
 fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, meta: &Meta) {
     let author = Witness { agent: record.author.clone(), ..Witness::default() };
     let target = Target::of(&record.place, &record.typed);
     let is_sealed = spool.is_from_this_boot() && record.sealed.as_ref().is_some_and(|(_, size)| *size == meta.size);
-    let is_task_backup = record.place.folder() == Some(Folder::Tasks) && record.typed.as_bytes().ends_with(b"~");
     if is_sealed && was_delivered(&courier.store, &record, target.as_ref())
-        || target == Some(Target::Scratch) && is_litter(&record.typed) && !is_task_backup
+        || target == Some(Target::Scratch) && is_litter(&record.typed) && !record.is_precious
     {
         return spool.release(slot, false);
     }

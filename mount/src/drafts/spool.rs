@@ -25,11 +25,18 @@ pub(crate) struct Record {
     pub place: Place,
     pub typed: FileName,
     pub author: Option<Agent>,
+    /// Whether it may be the only copy of a file that was in the plain tree.
+    pub is_precious: bool,
     /// Once it is complete: the name to deliver it under, and its size.
     pub sealed: Option<(FileName, u64)>,
 }
 
 impl Record {
+    /// Of a draft that is not complete.
+    pub fn new(place: &Place, typed: &FileName, author: Option<Agent>) -> Self {
+        Self { place: place.clone(), typed: typed.clone(), author, is_precious: false, sealed: None }
+    }
+
     fn encode(&self) -> Vec<u8> {
         let size = self.sealed.as_ref().map(|(_, size)| size.to_string()).unwrap_or_default();
         let fields = [
@@ -40,6 +47,7 @@ impl Record {
             self.author.as_ref().map_or("", Agent::as_str).as_bytes(),
             self.sealed.as_ref().map_or(b"", |(name, _)| name.as_bytes()),
             size.as_bytes(),
+            if self.is_precious { b"precious" } else { b"" },
             b"",
         ];
         fields.join(&0)
@@ -47,7 +55,8 @@ impl Record {
 
     fn decode(cell: &[u8]) -> Option<Self> {
         let mut fields = cell.split(|byte| *byte == 0);
-        let [format, owner, folder, typed, author, name, size] = [(); 7].map(|()| fields.next().unwrap_or_default());
+        let [format, owner, folder, typed, author, name, size, precious] =
+            [(); 8].map(|()| fields.next().unwrap_or_default());
         let text = |bytes| str::from_utf8(bytes).ok();
         let owner = Agent::new(text(owner)?).ok().filter(|_| format == FORMAT)?;
         Some(Self {
@@ -55,6 +64,7 @@ impl Record {
                 .map_or(Place::Agent(owner.clone()), |folder| Place::Folder(owner, folder)),
             typed: FileName::from_bytes(typed).ok()?,
             author: Agent::new(text(author)?).ok(),
+            is_precious: precious == b"precious",
             sealed: FileName::from_bytes(name).ok().zip(text(size)?.parse().ok()),
         })
     }
