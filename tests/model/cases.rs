@@ -132,3 +132,12 @@ fn a_task_under_an_editors_name_outlives_a_crash() {
     mount.restart(Ending::Crash);
     assert_eq!(set_aside(&sandbox), ["the only copy\n"]);
 }
+
+#[test]
+fn an_attachment_that_the_archive_holds_already_can_be_archived() {
+    let (sandbox, name) = (sandbox(), "1700000000000-abcdef.json");
+    let [inbox, archive] = ["inbox", "archive"].map(|folder| format!("bob/{folder}/{name}"));
+    [&inbox, &archive].into_iter().for_each(|path| sandbox.write(path, "{}"));
+    ByHand::start(&sandbox).rename(BOB, &inbox, &archive).unwrap();
+    assert_eq!((texts(&sandbox, "bob/inbox"), texts(&sandbox, "bob/archive")), (vec![], vec!["{}".into()]));
+}

@@ -4,7 +4,7 @@ use std::io::Seek;
 
 use rustix::io::Errno;
 use smalltalk_store::mail::Archived;
-use smalltalk_store::{Agent, Error, FileName, Place, Role};
+use smalltalk_store::{Agent, Error, FileName, Mailbox, Place, Role};
 
 use super::handles::Handle;
 use super::words::{MAX_LENGTH, status_in};
@@ -72,7 +72,7 @@ impl Core {
                 .map_err(|breach| self.refuse(caller, CALL, &source, &breach))?;
         }
         if let (true, Node::File(Place::Folder(agent, _), name)) = (is_mail(&source), &source) {
-            return self.archive(caller, agent, name, &source, destination);
+            return self.archive(caller, agent, name, destination, replaced.is_some());
         }
 
         match &replaced {
@@ -105,12 +105,15 @@ impl Core {
         caller: &Caller,
         agent: &Agent,
         name: &FileName,
-        source: &Node,
         destination: Node,
+        had_copy: bool,
     ) -> Reply<()> {
+        let source = &Node::File(Place::mailbox(agent, Mailbox::Inbox), name.clone());
         // No sync: a rename that a crash undoes only makes the message unread again.
         match self.store().clone().with_durability(false).mailboxes(agent)?.archive(name) {
             Ok(Archived::Moved) => self.move_inode(source, destination),
+            // An attachment is not swept before its message is archived, so its twin can still be moved.
+            Ok(Archived::Idempotent) if had_copy => self.move_inode(source, destination),
             Ok(Archived::Idempotent) => return Err(NOT_FOUND),
             Err(Error::Conflict(_)) => return Err(self.refuse(caller, CALL, source, &Breach::DivergentTwin)),
             Err(error) => return Err(error.into()),
