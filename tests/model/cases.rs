@@ -141,3 +141,14 @@ fn an_attachment_that_the_archive_holds_already_can_be_archived() {
     ByHand::start(&sandbox).rename(BOB, &inbox, &archive).unwrap();
     assert_eq!((texts(&sandbox, "bob/inbox"), texts(&sandbox, "bob/archive")), (vec![], vec!["{}".into()]));
 }
+
+#[test]
+fn journal_entries_written_in_one_millisecond_all_arrive() {
+    let sandbox = sandbox();
+    let mut mount = ByHand::start(&sandbox);
+    for text in ["one\n", "one\n", "two\n"] {
+        mount.print(ALICE, "alice/journal/note.md", false, text).unwrap();
+        mount.restart(Ending::Clean);
+    }
+    assert_eq!(texts(&sandbox, "alice/journal"), ["one\n", "one\n", "two\n"]);
+}

@@ -140,12 +140,7 @@ impl Core {
         let name = match &draft.target {
             Target::Named(_, name) => name.clone(),
             Target::Fresh { role: Role::JournalEntry, .. } => {
-                // These names have no random part, so two entries must not share a millisecond.
-                self.last_journal_time = unix_millis(now).max(self.last_journal_time + 1);
-                journal::file_name(
-                    self.last_journal_time,
-                    &String::from_utf8_lossy(markdown_stem(&draft.name).unwrap_or_default()),
-                )
+                self.free_journal_name(draft, unix_millis(now)).map_err(|error| failed(&error))?
             }
             _ => MessageId::fresh_at(now).map_err(|error| failed(&error))?.file_name(),
         };
@@ -155,6 +150,20 @@ impl Core {
             .map_or(Ok(()), |slot| self.courier.spool.describe(slot, &record))
             .map_err(|error| failed(&error))?;
         Ok((name, start))
+    }
+
+    /// These names have no random part, so two entries must not share a millisecond: not ours, nor
+    /// one that was there before the clock stepped back.
+    fn free_journal_name(&mut self, draft: &Draft, now: u64) -> smalltalk_store::Result<FileName> {
+        let title = String::from_utf8_lossy(markdown_stem(&draft.name).unwrap_or_default());
+        let dir = self.store().dir(&draft.place)?;
+        loop {
+            self.last_journal_time = now.max(self.last_journal_time + 1);
+            let name = journal::file_name(self.last_journal_time, &title);
+            if dir.as_ref().map_or(Ok(None), |dir| dir.stat(&name))?.is_none() {
+                return Ok(name);
+            }
+        }
     }
 
     /// Raises the notices that a message calls for, and warns the kernel of its thread's change.
