@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -230,7 +231,10 @@ impl<'a> ByHand<'a> {
         // Setting aside is a rename, which no crash can split.
         if names_in(&state.undelivered()) == set_aside {
             for (path, bytes) in spools {
-                bytes.into_iter().for_each(|bytes| fs::write(state.spools().join(&path), bytes).unwrap());
+                let Some(bytes) = bytes else { continue };
+                let mut file = fs::File::create(state.spools().join(&path)).unwrap();
+                file.write_all(&bytes).unwrap();
+                file.set_modified(self.truth()).unwrap();
             }
         }
     }

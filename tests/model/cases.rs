@@ -152,3 +152,12 @@ fn journal_entries_written_in_one_millisecond_all_arrive() {
     }
     assert_eq!(texts(&sandbox, "alice/journal"), ["one\n", "one\n", "two\n"]);
 }
+
+#[test]
+fn a_file_that_was_replaced_just_before_a_crash_is_not_also_set_aside() {
+    let sandbox = sandbox();
+    let mut mount = ByHand::start(&sandbox);
+    mount.print(ALICE, "alice/context/now.md", false, "the plan\n").unwrap();
+    mount.restart(Ending::LateCrash);
+    assert_eq!((sandbox.read("alice/context/now.md"), set_aside(&sandbox)), ("the plan\n".into(), vec![]));
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smalltalk_store::violations::Rule;
-use smalltalk_store::{FileName, Mailbox, Meta, Place, Role, Store};
+use smalltalk_store::{FileName, Mailbox, Meta, Place, Role, Store, same_bytes};
 
 use super::courier::Courier;
 use super::delivery::Delivery;
@@ -36,7 +36,7 @@ fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, m
     let author = Witness { agent: record.author.clone(), ..Witness::default() };
     let target = Target::of(&record.place, &record.typed);
     let is_sealed = spool.is_from_this_boot() && record.sealed.as_ref().is_some_and(|(_, size)| *size == meta.size);
-    if is_sealed && was_delivered(&courier.store, &record, target.as_ref())
+    if is_sealed && was_delivered(&courier.store, &record, target.as_ref(), &slot)
         || target == Some(Target::Scratch) && is_litter(&record.typed) && !record.is_precious
     {
         return spool.release(slot, false);
@@ -58,8 +58,13 @@ fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, m
     }
 }
 
-/// A fresh id is this draft's alone, so its presence is proof. Other names are compared on delivery.
-fn was_delivered(store: &Store, record: &Record, target: Option<&Target>) -> bool {
+/// A fresh id is this draft's alone, so its presence is proof. So are its bytes in the file that it
+/// replaces. Other names are compared on delivery.
+fn was_delivered(store: &Store, record: &Record, target: Option<&Target>, slot: &Slot) -> bool {
+    if target.is_some_and(Target::replaces) {
+        let current = store.dir(&record.place).ok().flatten().and_then(|dir| dir.open_file(&record.typed).ok()?);
+        return current.is_some_and(|(current, _)| matches!(same_bytes(&**slot.file(), current), Ok(true)));
+    }
     let (Some(Target::Fresh { role: Role::Mail, .. }), Some((name, _)), Some(agent)) =
         (target, &record.sealed, record.place.agent())
     else {
