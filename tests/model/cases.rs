@@ -161,3 +161,15 @@ fn a_file_that_was_replaced_just_before_a_crash_is_not_also_set_aside() {
     mount.restart(Ending::LateCrash);
     assert_eq!((sandbox.read("alice/context/now.md"), set_aside(&sandbox)), ("the plan\n".into(), vec![]));
 }
+
+#[test]
+fn the_text_after_a_bare_url_is_untouched() {
+    // One of the two has a character astride the end of the bytes that are searched for a header.
+    for padding in ["", " "] {
+        let (sandbox, body) = (sandbox(), padding.to_owned() + &"é".repeat(40_000));
+        let mut mount = ByHand::start(&sandbox);
+        mount.print(ALICE, "alice/resources/link.md", false, &format!("https://example.com\n{body}")).unwrap();
+        mount.settle();
+        assert!(texts(&sandbox, "alice/resources")[0].ends_with(&format!("\n---\n{body}")));
+    }
+}

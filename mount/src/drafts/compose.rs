@@ -22,16 +22,20 @@ pub(crate) fn has_url(start: &[u8], is_whole: bool) -> Verdict {
         None if !is_whole && (head.is_unfinished || !start.trim_ascii_start().contains(&b'\n')) => {
             return Verdict::Undecided;
         }
-        None => Some(bare_url(start).0),
+        None => Some(bare_url(start)),
     };
     if url.is_some_and(|url| resources::is_url(&url)) { Verdict::Good } else { Verdict::Bad }
 }
 
-/// The first line that is not blank, and the text after it.
-fn bare_url(start: &[u8]) -> (String, String) {
-    let text = decode_text(start);
-    let (url, rest) = text.trim_start().split_once('\n').unwrap_or((text.trim_start(), ""));
-    (url.trim().into(), rest.into())
+/// The first line that is not blank.
+fn bare_url(start: &[u8]) -> String {
+    decode_text(start).trim_start().lines().next().unwrap_or_default().trim().into()
+}
+
+/// Where the text after that line starts, unless it is in UTF-16.
+fn after_bare_url(start: &[u8], head: &Head) -> usize {
+    let line = start.get(head.body_offset as usize..).unwrap_or_default().trim_ascii_start();
+    start.len() - line.iter().position(|byte| *byte == b'\n').map_or(0, |end| line.len() - end - 1)
 }
 
 /// Whether a message's `from`, if it has one, is `author`.
@@ -49,8 +53,8 @@ pub(crate) enum Rewrite {
     Nothing,
     /// This header goes in front of the draft's body.
     Header(String),
-    /// This takes the place of all of `start`.
-    Start(String),
+    /// This header takes the place of so many bytes.
+    Start(String, usize),
 }
 
 /// `start` is the draft's first bytes, and `head` what they hold.
@@ -80,8 +84,10 @@ pub(crate) fn rewrite(
             }
         }
         _ if target.role() == Some(Role::Resource) && head.header.is_none() => {
-            let (url, rest) = bare_url(start);
-            return Ok(Rewrite::Start(header.set("url", &url).render()? + &rest));
+            header.set("url", &bare_url(start));
+            if !head.is_utf16() {
+                return Ok(Rewrite::Start(header.render()?, after_bare_url(start, head)));
+            }
         }
         Target::Fresh { .. } => {}
         Target::Named(..) | Target::Scratch => return Ok(Rewrite::Nothing),

@@ -157,7 +157,7 @@ impl Delivery {
         let (front, skipped) = match &rewrite {
             Rewrite::Nothing => ("", 0),
             Rewrite::Header(header) => (header.as_str(), head.body_offset as usize),
-            Rewrite::Start(text) => (text.as_str(), start.len()),
+            Rewrite::Start(header, skipped) => (header.as_str(), *skipped),
         };
         if head.is_utf16() && matches!(rewrite, Rewrite::Header(_)) {
             let meta = Meta::of(draft).map_err(unreadable)?;
