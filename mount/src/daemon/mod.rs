@@ -136,7 +136,9 @@ impl Daemon {
     /// Waits until it is unmounted or stopped, then finishes the deliveries under way and sets
     /// aside the drafts that are not complete.
     pub fn wait(self) {
-        let mut was_unmounted = matches!(self.news.recv(), Ok(News::SessionEnded));
+        let has_ended = matches!(self.news.recv(), Ok(News::SessionEnded));
+        // `umount -f` ends the session of a busy mount, whose files may be half written.
+        let mut was_unmounted = has_ended && !self.mounted.is_attached();
         if !was_unmounted {
             self.shared.with(Core::end_waits);
             if self.mounted.is_attached()
@@ -144,7 +146,7 @@ impl Daemon {
             {
                 tracing::error!(%error);
             }
-            was_unmounted = matches!(self.news.recv_timeout(LAST_CALL), Ok(News::SessionEnded));
+            was_unmounted = !has_ended && matches!(self.news.recv_timeout(LAST_CALL), Ok(News::SessionEnded));
         }
         let ended = self.shared.with(|core| {
             core.end(was_unmounted);
