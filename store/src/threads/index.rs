@@ -86,9 +86,9 @@ impl Index {
     }
 
     /// Like [`build`](Self::build), and hands over the first 255 bytes of each subject, which the index
-    /// itself keeps only as a slug.
-    pub fn build_with_subjects(store: &Store, mut keep: impl FnMut(MessageId, String)) -> Result<Self> {
-        Self::build_with(store, |id, summary| summary.subject.into_iter().for_each(|subject| keep(id, subject)))
+    /// itself keeps only as a slug. A later call for the same message replaces an earlier one.
+    pub fn build_with_subjects(store: &Store, mut keep: impl FnMut(MessageId, Option<String>)) -> Result<Self> {
+        Self::build_with(store, |id, summary| keep(id, summary.subject))
     }
 
     pub(super) fn build_with(store: &Store, mut keep: impl FnMut(MessageId, Summary)) -> Result<Self> {
@@ -110,7 +110,9 @@ impl Index {
             for (id, summary) in summarise(store, &Place::mailbox(agent, mailbox), dir, &listing.messages) {
                 let copy = self.copy(spot, &summary);
                 self.set_copy(id, spot.agent, Some(copy));
-                keep(id, summary);
+                if self.first_copy(id).is_some_and(|copy| copy.spot == spot) {
+                    keep(id, summary);
+                }
             }
             for name in listing.attachments {
                 self.set_attachment(&name, spot.agent, Some(spot));

@@ -41,7 +41,7 @@ impl Store {
         let mut summaries = HashMap::new();
         let members = match from_mount {
             Some(members) => members,
-            None => Index::build_with(self, |id, summary| _ = summaries.entry(id).or_insert(summary))?.thread(id),
+            None => Index::build_with(self, |id, summary| _ = summaries.insert(id, summary))?.thread(id),
         };
         if !members.iter().any(|member| member.id == id) {
             return Err(Error::NotFound(id.file_name()));
