@@ -2,11 +2,13 @@
 
 mod cli;
 mod ding;
+mod doctor;
 mod hooks;
 mod mcp;
 mod persona;
 mod sync;
 mod tidy;
+mod top;
 mod unit;
 mod user_file;
 

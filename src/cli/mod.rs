@@ -7,7 +7,7 @@ pub mod identity;
 mod input;
 pub mod output;
 mod parse;
-mod plugin;
+pub mod plugin;
 pub mod progress;
 pub mod signal;
 
@@ -15,21 +15,24 @@ mod agents;
 mod check;
 mod completions;
 mod context;
+mod doctor;
 mod gc;
 mod help;
 mod journal;
+mod man;
 mod message;
 #[cfg(feature = "mount")]
-mod mount;
+pub mod mount;
 mod overview;
-mod peer;
+pub mod peer;
 mod resource;
-mod status;
+pub mod status;
 pub mod sweep;
 mod sync;
 mod task;
 mod tasks;
-mod violations;
+mod top;
+pub mod violations;
 mod wait;
 mod watch;
 
@@ -123,6 +126,8 @@ verbs! {
         Agents(agents::Args),
         /// Show your inbox, the agents and what happened lately
         Overview(overview::Args),
+        /// Watch the agents, threads and violations live, and reply
+        Top(top::Args),
         /// Keep your own tasks
         Task(task::Args),
         /// List or follow everyone's tasks
@@ -157,6 +162,11 @@ verbs! {
         /// Print an agent's standing instructions
         Persona(persona::Args),
 
+        /// Check this machine's setup, and give the cure for each fault
+        Doctor(doctor::Args),
+        /// Write a man page for every command
+        #[command(hide = true)]
+        ManPages(man::Args),
         /// Print a completion script for a shell
         Completions(completions::Args),
         /// Print the help of a command

@@ -188,6 +188,10 @@ impl Palette {
         Self { is_on: is_terminal && is_wanted() }
     }
 
+    pub fn is_on(self) -> bool {
+        self.is_on
+    }
+
     pub fn for_stderr() -> Self {
         Self::new(io::stderr().is_terminal())
     }

@@ -10,7 +10,7 @@ use super::args::given;
 use super::{Exit, Out, group, note};
 use crate::sync::{Peer, Peers, Rsync, anchored};
 
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+pub const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 group! {
     /// Add a peer to peers.yaml

@@ -17,12 +17,16 @@ pub fn find(verb: &OsStr) -> Option<PathBuf> {
     if verb.is_empty() || verb.as_encoded_bytes().contains(&b'/') {
         return None;
     }
+    ["st-", "smalltalk-"]
+        .into_iter()
+        .find_map(|prefix| on_path(&[OsStr::new(prefix), verb].into_iter().collect::<OsString>()))
+}
+
+/// The first program of this name on `PATH`.
+pub fn on_path(name: &OsStr) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
-    ["st-", "smalltalk-"].into_iter().find_map(|prefix| {
-        let name: OsString = [OsStr::new(prefix), verb].into_iter().collect();
-        let folders = std::env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
-        folders.map(|folder| folder.join(&name)).find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
-    })
+    let folders = std::env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
+    folders.map(|folder| folder.join(name)).find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
 }
 
 /// Runs the plugin as a child, not by `exec`, because its death by a signal must become exit code 1.

@@ -20,7 +20,7 @@ pub fn folder(named: Option<PathBuf>) -> Result<PathBuf> {
 
 /// The plain tree, by its absolute path. If the root names a mount, even a dead one, that is the
 /// tree behind it.
-fn plain_store(root: Option<PathBuf>) -> Result<Store> {
+pub fn plain_store(root: Option<PathBuf>) -> Result<Store> {
     let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mountpoint::absolute(&root));
     let mounted = root.as_deref().map_or(Ok(None), mountpoint::find)?;
     Ok(Store::from_env(mounted.map(|mounted| mounted.root).or(root))?.resolved())

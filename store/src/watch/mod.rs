@@ -12,7 +12,7 @@ mod watcher;
 
 pub use arrivals::Arrivals;
 pub use bell::Bell;
-pub use watcher::Watcher;
+pub use watcher::{Watcher, sends_events};
 
 use crate::mail::is_trim_record;
 use crate::{Agent, FileName, Folder, Place};

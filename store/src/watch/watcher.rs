@@ -281,8 +281,9 @@ fn stat(store: &Store, (place, name): &Key) -> Option<Meta> {
     store.dir(place).ok()??.stat(name).ok()?
 }
 
-/// FUSE and network filesystems accept a watch, and then say nothing of what others change.
-fn sends_events(dir: &Dir) -> bool {
+/// Whether inotify reports `dir`'s changes. FUSE and network filesystems accept a watch, and then say
+/// nothing of what others change.
+pub fn sends_events(dir: &Dir) -> bool {
     const FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH: [u32; 7] =
         [0x6573_5546, 0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x00c3_6400];
     rustix::fs::fstatfs(dir)

@@ -1,0 +1,33 @@
+//! `st top`.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, ensure};
+
+use super::args::given;
+use super::{Out, identity, signal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Who replies and archives [default: $ST_AGENT]
+    #[arg(long = "as", value_name = "AGENT")]
+    agent: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let store = super::store()?;
+        let me = match given(&self.agent) {
+            None => identity::from_env()?,
+            named => Some(identity::author(&store, named)?),
+        };
+        let can_draw = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        ensure!(
+            can_draw && out.is_terminal() && std::io::stdin().is_terminal(),
+            "top needs a terminal; in a script, use `st overview`, `st watch` or `st violations`"
+        );
+        // A terminal can close without a SIGHUP.
+        signal::exit_when_reader_leaves();
+        crate::top::run(&store, me, out.palette().is_on())
+    }
+}

@@ -1,0 +1,65 @@
+//! `st doctor`: what is wrong with this machine's setup, and the cure. It changes nothing.
+
+mod inotify;
+#[cfg(feature = "mount")]
+mod mounts;
+mod programs;
+mod sync;
+mod tree;
+
+use serde::Serialize;
+use smalltalk_store::Store;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    /// Something may not be as the user wants it.
+    Warning,
+    /// Something does not work.
+    Fault,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub detail: String,
+    /// What to do, unless all is well.
+    pub cure: Option<String>,
+}
+
+/// A subject of findings.
+#[derive(Clone, Copy)]
+struct Check(&'static str);
+
+impl Check {
+    fn ok(self, detail: impl Into<String>) -> Finding {
+        Finding { check: self.0, level: Level::Ok, detail: detail.into(), cure: None }
+    }
+
+    fn warning(self, detail: impl Into<String>, cure: impl Into<String>) -> Finding {
+        Finding { level: Level::Warning, cure: Some(cure.into()), ..self.ok(detail) }
+    }
+
+    fn fault(self, detail: impl Into<String>, cure: impl Into<String>) -> Finding {
+        Finding { level: Level::Fault, ..self.warning(detail, cure) }
+    }
+}
+
+/// Every finding, in order. A peer is contacted only with `may_contact_peers`, when its turn comes.
+pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
+    let mut findings = vec![programs::st_on_path()];
+    #[cfg(feature = "mount")]
+    let store = mounts::examine(&mut findings);
+    #[cfg(not(feature = "mount"))]
+    let store = {
+        findings.push(Check("fuse").ok("not needed: this st was built without the mount"));
+        Store::from_env(None)
+    };
+    let store: Option<Store> = store.inspect_err(|error| findings.push(tree::no_root(error))).ok();
+    findings.extend(store.iter().map(tree::root));
+    findings.push(tree::identity(store.as_ref()));
+    findings.extend(store.iter().flat_map(|store| [inotify::limits(store), tree::drafts(store)]));
+    findings.into_iter().chain(sync::examine(may_contact_peers))
+}

@@ -1,0 +1,49 @@
+//! FUSE, and the mounts in the kernel's table.
+
+use anyhow::Result;
+use smalltalk_mount::mountpoint::{self, Health, Mounted};
+use smalltalk_store::Store;
+use smalltalk_store::text::shell_path;
+
+use super::{Check, Finding};
+
+const FUSE: Check = Check("fuse");
+const MOUNTS: Check = Check("mounts");
+
+/// Gives the tree, found without touching a mount: `$ST_ROOT` may name one that hangs.
+pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
+    findings.push(match mountpoint::check_fuse().map_err(|error| error.to_string()) {
+        Ok(()) => FUSE.ok("this user can open /dev/fuse"),
+        Err(error) => {
+            let (cause, cure) = error.split_once("; ").unwrap_or((&error, "install the package fuse3"));
+            FUSE.fault(cause, cure)
+        }
+    });
+    let store = crate::cli::mount::plain_store(None);
+    let root = store.as_ref().ok().map(Store::root);
+    let usual = crate::cli::mount::folder(None).ok();
+    match mountpoint::list() {
+        Err(error) => findings.push(MOUNTS.fault(error.to_string(), "mount /proc")),
+        Ok(mut mounts) => {
+            mounts.retain(|mounted| Some(&*mounted.root) == root || Some(&mounted.path) == usual.as_ref());
+            findings.extend(mounts.is_empty().then(|| MOUNTS.ok("none of this root; `st mount` makes one")));
+            findings.extend(mounts.iter().map(health));
+        }
+    }
+    store
+}
+
+fn health(mounted: &Mounted) -> Finding {
+    let (path, root) = (shell_path(&mounted.path), shell_path(&mounted.root));
+    match mounted.health() {
+        Health::Live(pid) => MOUNTS.ok(format!("{path} shows {root} (pid {pid})")),
+        Health::Dead => MOUNTS.fault(
+            format!("{path} is dead: its daemon ended without unmounting"),
+            format!("`st mount --root {root} {path}` mounts it again and recovers its drafts; `st unmount {path}` only removes it"),
+        ),
+        Health::Silent => MOUNTS.fault(
+            format!("{path} does not answer: its daemon is stopped, or is another user's"),
+            format!("resume the daemon with `kill -CONT`, or run `st unmount --lazy {path}`"),
+        ),
+    }
+}

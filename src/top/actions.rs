@@ -1,0 +1,51 @@
+//! The two things that the view does to the tree: replying and archiving.
+
+use anyhow::{Context, Result, bail, ensure};
+use smalltalk_store::text::counted;
+use smalltalk_store::{Agent, Mailbox, Outgoing};
+
+use super::app::{App, Pane};
+
+/// An answer that lacks only its body.
+pub struct Reply {
+    pub to: Agent,
+    outgoing: Outgoing,
+}
+
+impl App {
+    fn actor(&self) -> Result<Agent> {
+        self.me.clone().context("to reply or archive, set $ST_AGENT or run `st top --as NAME`")
+    }
+
+    /// To the sender of the current message or, if that is the user, to its recipient.
+    pub fn draft_reply(&mut self) -> Result<Reply> {
+        let me = self.actor()?;
+        let (id, mail) = self.transcript.as_mut().and_then(|transcript| transcript.current()).context("no message")?;
+        let (sender, outgoing) = self.store.draft_reply(&me, id, None)?;
+        Ok(Reply { to: if sender == me { mail.agent } else { sender }, outgoing })
+    }
+
+    pub fn send(&self, Reply { to, outgoing }: &Reply, body: &str) -> Result<String> {
+        ensure!(!body.trim().is_empty(), "type a reply first");
+        self.store.create_agent(&outgoing.from)?;
+        let id = self.store.send(to, &Outgoing { body: body.into(), ..outgoing.clone() })?;
+        Ok(format!("sent {id}.md to {to}"))
+    }
+
+    /// The user's own mail, with its attachments: one message in the transcript, else the whole thread.
+    pub fn archive(&mut self) -> Result<String> {
+        let mailboxes = self.store.mailboxes(&self.actor()?)?;
+        let transcript = self.transcript.as_mut().context("no message")?;
+        let only = transcript.current().map(|(id, _)| id).filter(|_| self.focus == Pane::Transcript);
+        let is_chosen = |id| only.map_or_else(|| transcript.thread().position(id).is_some(), |only| id == only);
+        let mut listing = mailboxes.list(Mailbox::Inbox)?;
+        listing.messages.retain(|name| name.message_id().is_some_and(is_chosen));
+        if listing.messages.is_empty() {
+            let what = if only.is_some() { "this message is not" } else { "nothing in this thread is" };
+            bail!("{what} in {}'s inbox", mailboxes.agent());
+        }
+        let cleared = mailboxes.archive_listed(&listing, true, || {})?;
+        let done = format!("archived {}", counted(cleared.messages, "message"));
+        cleared.errors.first().map_or(Ok(done.clone()), |error| bail!("{done}; {error}"))
+    }
+}

@@ -1,0 +1,151 @@
+//! The state of the view: what is known, what is selected and what is being typed.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use smalltalk_store::violations::Violation;
+use smalltalk_store::{Agent, Store};
+
+use super::actions::Reply;
+use super::editor::Editor;
+use super::feed::KEPT_VIOLATIONS;
+use super::filter::Filter;
+use super::model::{News, Roster, Thread};
+use super::transcript::Transcript;
+use crate::cli::Tone;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pane {
+    Members,
+    Threads,
+    Transcript,
+    Violations,
+}
+
+pub enum Mode {
+    Browsing,
+    Help,
+    Filtering(Editor),
+    Replying(Box<Reply>, Editor),
+}
+
+/// The selected row of a list, and the first one in view.
+#[derive(Clone, Copy, Default)]
+pub struct Selection {
+    pub row: usize,
+    pub top: usize,
+}
+
+impl Selection {
+    pub fn move_by(&mut self, rows: isize, count: usize) {
+        self.row = self.row.saturating_add_signed(rows).min(count.saturating_sub(1));
+    }
+
+    /// Scrolls as little as shows the selected row, and gives the rows in view.
+    pub fn in_view(&mut self, count: usize, height: usize) -> std::ops::Range<usize> {
+        self.move_by(0, count);
+        self.top = self.top.max((self.row + 1).saturating_sub(height)).min(self.row).min(count.saturating_sub(height));
+        self.top..count.min(self.top + height)
+    }
+}
+
+pub struct App {
+    pub store: Store,
+    pub me: Option<Agent>,
+    pub focus: Pane,
+    pub mode: Mode,
+    /// Shown until the next key.
+    pub notice: Option<(Tone, String)>,
+    /// How many rows the focused pane had when it was last drawn.
+    pub page_rows: usize,
+
+    pub roster: Option<Roster>,
+    pub member: Selection,
+
+    /// `None` until the tree has been read.
+    pub threads: Option<Vec<Arc<Thread>>>,
+    pub filter: String,
+    /// The threads that pass the filter.
+    pub shown: Vec<Arc<Thread>>,
+    pub thread: Selection,
+    pub transcript: Option<Transcript>,
+
+    /// Newest first.
+    pub violations: VecDeque<Violation>,
+    pub violation: Selection,
+}
+
+impl App {
+    pub fn new(store: &Store, me: Option<Agent>) -> Self {
+        Self {
+            store: store.clone(),
+            me,
+            focus: Pane::Threads,
+            mode: Mode::Browsing,
+            notice: None,
+            page_rows: 1,
+            roster: None,
+            member: Selection::default(),
+            threads: None,
+            filter: String::new(),
+            shown: Vec::new(),
+            thread: Selection::default(),
+            transcript: None,
+            violations: VecDeque::new(),
+            violation: Selection::default(),
+        }
+    }
+
+    pub fn learn(&mut self, news: News) {
+        match news {
+            News::Roster(roster) => self.roster = Some(roster),
+            News::Threads(threads) => {
+                self.threads = Some(threads);
+                self.choose_threads();
+            }
+            News::Violations(events) => {
+                // An older event that is being read stays selected. The newest gives way.
+                let shift = if self.violation.row > 0 { events.len() } else { 0 };
+                events.into_iter().for_each(|event| self.violations.push_front(event));
+                self.violations.truncate(KEPT_VIOLATIONS);
+                self.violation.move_by(shift as isize, self.violations.len());
+            }
+            News::Trouble(problem) => self.notice = Some((Tone::Bad, problem)),
+        }
+    }
+
+    pub fn set_filter(&mut self, filter: String) {
+        self.filter = filter;
+        self.thread = Selection::default();
+        self.choose_threads();
+    }
+
+    /// The selection stays with its thread, so that new mail never changes what a key acts on.
+    fn choose_threads(&mut self) {
+        let filter = Filter::parse(&self.filter);
+        self.shown = self.threads.iter().flatten().filter(|thread| filter.matches(thread)).cloned().collect();
+        let old = self.transcript.as_ref().map(|transcript| transcript.thread());
+        // Its root changes when that is trimmed, or when a missing parent arrives.
+        let holder = |id| self.shown.iter().position(|thread| thread.position(id).is_some());
+        let kept = old.and_then(|old| holder(old.root).or_else(|| holder(old.latest())));
+        match (kept, &mut self.transcript) {
+            (Some(row), Some(transcript)) => {
+                self.thread.row = row;
+                transcript.update(self.shown[row].clone());
+            }
+            _ => {
+                self.transcript = None;
+                self.move_thread(0);
+            }
+        }
+    }
+
+    pub fn move_thread(&mut self, rows: isize) {
+        let before = self.thread.row;
+        self.thread.move_by(rows, self.shown.len());
+        if self.thread.row != before || self.transcript.is_none() {
+            let thread = self.shown.get(self.thread.row);
+            self.transcript = thread.map(|thread| Transcript::new(&self.store, thread.clone()));
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Every thread in order of activity, kept up by redoing only those that changed.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use smalltalk_store::mail::Mailrooms;
+use smalltalk_store::text::{clip, one_line};
+use smalltalk_store::threads::{Backlog, Index, Passage};
+use smalltalk_store::watch::Change;
+use smalltalk_store::{MessageId, Result, Store};
+
+use super::{Changes, on_changes};
+use crate::top::model::{News, Thread};
+
+/// How much of a first line stands in for a missing subject.
+const EXCERPT: usize = 120;
+
+pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(News)) {
+    let mut catalog = Catalog::new(store);
+    let mut refresh = |batches: Vec<Changes>| match catalog.refresh(batches.iter().flat_map(|batch| batch.iter())) {
+        Ok(true) => tell(News::Threads(catalog.threads())),
+        Ok(false) => {}
+        Err(error) => tell(News::Trouble(error.to_string())),
+    };
+    refresh(Vec::new());
+    on_changes(changes, refresh);
+}
+
+pub struct Catalog {
+    store: Store,
+    mailrooms: Mailrooms,
+    is_built: bool,
+    index: Index,
+    subjects: HashMap<MessageId, String>,
+    /// Each thread's newest message, by its root.
+    latest: HashMap<MessageId, MessageId>,
+    by_latest: BTreeMap<MessageId, Arc<Thread>>,
+}
+
+impl Catalog {
+    pub fn new(store: &Store) -> Self {
+        Self {
+            store: store.clone(),
+            mailrooms: Mailrooms::new(store),
+            is_built: false,
+            index: Index::default(),
+            subjects: HashMap::new(),
+            latest: HashMap::new(),
+            by_latest: BTreeMap::new(),
+        }
+    }
+
+    pub fn threads(&self) -> Vec<Arc<Thread>> {
+        self.by_latest.values().rev().cloned().collect()
+    }
+
+    /// Takes in `changes`, reading the whole tree the first time. Says whether a thread changed.
+    pub fn refresh<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) -> Result<bool> {
+        let mut backlog = Backlog::default();
+        for change in changes {
+            change.upheaval().inspect(|place| self.mailrooms.reset(place));
+            backlog.note(change);
+        }
+        if backlog.is_everything() || !self.is_built {
+            return self.build().map(|()| true);
+        }
+        let roots = self.update(backlog);
+        self.redo(&roots);
+        Ok(!roots.is_empty())
+    }
+
+    fn build(&mut self) -> Result<()> {
+        *self = Self::new(&self.store);
+        self.index = Index::build_with_subjects(&self.store, |id, subject| note(&mut self.subjects, id, subject))?;
+        self.redo(&self.index.roots().collect());
+        self.is_built = true;
+        Ok(())
+    }
+
+    /// Gives the roots that the changed threads had and have.
+    fn update(&mut self, backlog: Backlog) -> HashSet<MessageId> {
+        let (index, mut roots) = (RefCell::new(&mut self.index), HashSet::new());
+        backlog.work_off(
+            &self.mailrooms,
+            |agent| index.borrow().names_of(agent),
+            |mailboxes, name| {
+                let Some(id) = name.message_id() else { return };
+                let mut index = index.borrow_mut();
+                roots.extend(index.update(mailboxes, name).roots);
+                note(&mut self.subjects, id, index.locate(name).and_then(|mail| self.store.envelope(&mail).subject));
+            },
+        );
+        roots
+    }
+
+    fn redo(&mut self, roots: &HashSet<MessageId>) {
+        for latest in roots.iter().filter_map(|root| self.latest.remove(root)) {
+            self.by_latest.remove(&latest);
+        }
+        for &root in roots {
+            if self.index.root(root) == Some(root) {
+                let thread = self.thread(root);
+                self.latest.insert(root, thread.latest());
+                self.by_latest.insert(thread.latest(), Arc::new(thread));
+            }
+        }
+    }
+
+    fn thread(&mut self, root: MessageId) -> Thread {
+        let mut messages: Vec<_> = self.index.thread(root).into_iter().map(|member| (member.id, member.mail)).collect();
+        messages.sort_unstable_by_key(|(id, _)| *id);
+        let mut seen = HashSet::new();
+        let people = messages.iter().flat_map(|(id, mail)| self.index.sender(*id).into_iter().chain([&mail.agent]));
+        let people: Vec<_> = people.filter(|person| seen.insert(*person)).cloned().collect();
+        let mut subjects: Vec<_> = messages.iter().filter_map(|(id, _)| self.subjects.get(id)).collect();
+        subjects.dedup();
+        let subject = match self.subjects.get(&root).or(subjects.first().copied()) {
+            Some(subject) => one_line(subject).into_owned(),
+            None => self.first_line(root),
+        };
+        let mut words = format!("{root} {subject}");
+        for word in people.iter().map(|person| person.as_str()).chain(subjects.into_iter().map(String::as_str)) {
+            words.extend([" ", word]);
+        }
+        Thread { root, subject, people, messages, words: words.to_lowercase() }
+    }
+
+    fn first_line(&self, id: MessageId) -> String {
+        let message = self.index.locate(&id.file_name()).and_then(|mail| self.store.open(&mail).ok()?);
+        let body = Passage(message).body(4 * EXCERPT as u64);
+        let line = body.lines().map(str::trim).find(|line| !line.is_empty());
+        one_line(clip(line.unwrap_or("(empty)"), EXCERPT)).into_owned()
+    }
+}
+
+fn note(subjects: &mut HashMap<MessageId, String>, id: MessageId, subject: Option<String>) {
+    match subject {
+        Some(subject) => subjects.insert(id, clip(&subject, 255).into()),
+        None => subjects.remove(&id),
+    };
+}

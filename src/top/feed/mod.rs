@@ -1,0 +1,55 @@
+//! The threads that read the tree: one watcher, and a reader for each pane, so that none waits for
+//! another's work. All of them sleep until something changes.
+
+pub mod catalog;
+pub mod roster;
+mod violations;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use smalltalk_store::Store;
+use smalltalk_store::watch::{Change, Scope, Watcher};
+
+pub use violations::KEPT as KEPT_VIOLATIONS;
+
+use super::model::News;
+use super::spawn;
+
+type Changes = Arc<[Change]>;
+
+pub fn start(store: &Store, tell: impl Fn(News) + Clone + Send + 'static) -> Result<()> {
+    // Watching starts before any reading, so that no change falls between the two.
+    let mut watcher = Watcher::new(store, Scope::Everything)?;
+    let mut readers = Vec::new();
+    let mut add = |name, follow: fn(&Store, &Receiver<Changes>, &dyn Fn(News))| {
+        let (sender, changes) = mpsc::channel();
+        let (store, tell) = (store.clone(), tell.clone());
+        readers.push(sender);
+        spawn(name, move || follow(&store, &changes, &tell))
+    };
+    add("roster", roster::follow)?;
+    add("threads", catalog::follow)?;
+    add("audit", violations::audit)?;
+    let store = store.clone();
+    spawn("log", move || violations::follow_log(&store, &tell))?;
+    spawn("watch", move || {
+        loop {
+            let changes: Changes = watcher.wait(None).into();
+            readers.iter().for_each(|reader| _ = reader.send(changes.clone()));
+        }
+    })
+}
+
+/// Calls `refresh` with the changes since its last call, whenever there are any. It rests in
+/// between, so that a flood of mail costs a small share of a core.
+fn on_changes(changes: &Receiver<Changes>, mut refresh: impl FnMut(Vec<Changes>)) {
+    const REST: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+    while let Ok(first) = changes.recv() {
+        let start = Instant::now();
+        refresh([first].into_iter().chain(changes.try_iter()).collect());
+        std::thread::sleep((start.elapsed() * 4).clamp(REST.0, REST.1));
+    }
+}

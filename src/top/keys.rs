@@ -1,0 +1,157 @@
+//! What each key does.
+
+use std::time::SystemTime;
+
+use anyhow::Result;
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+
+use super::app::{App, Mode, Pane};
+use super::editor::Editor;
+use crate::cli::Tone;
+
+pub const HELP: [(&str, &str); 13] = [
+    ("Tab, Shift-Tab", "the next or the previous pane"),
+    ("j k, ↓ ↑", "move by a line"),
+    ("Space b, PgDn PgUp", "move by a page"),
+    ("g G, Home End", "go to the first or the last"),
+    ("n p", "the next or the previous message"),
+    ("Enter, l, →", "open the thread, or the member's threads"),
+    ("Esc, h, ←", "back to the threads; Esc there clears the filter"),
+    ("/", "filter threads by words, @name and is:unread"),
+    ("r", "reply to the marked message (Ctrl-J: new line)"),
+    ("a", "archive your mail in this thread, or this message"),
+    ("Ctrl-L, Ctrl-Z", "redraw, suspend"),
+    ("?", "this help"),
+    ("q, Ctrl-C", "quit"),
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    Repaint,
+    Suspend,
+    Quit,
+}
+
+impl App {
+    pub fn handle(&mut self, event: Event) -> Flow {
+        match event {
+            Event::Key(key) => return self.press(key),
+            // Outside an editor, pasted text must not be taken for keys.
+            Event::Paste(text) => self.edit(|editor| editor.insert(&text)),
+            _ => {}
+        }
+        Flow::Continue
+    }
+
+    fn press(&mut self, key: KeyEvent) -> Flow {
+        self.notice = None;
+        let control = key.code.as_char().filter(|_| key.modifiers.contains(KeyModifiers::CONTROL));
+        match (&self.mode, key.code, control) {
+            (_, _, Some('l')) => return Flow::Repaint,
+            (_, _, Some('z')) => return Flow::Suspend,
+            (Mode::Browsing | Mode::Help, _, Some('c')) => return Flow::Quit,
+            (Mode::Browsing, KeyCode::Char('q'), None) => return Flow::Quit,
+            (Mode::Browsing, code, None) => self.browse(code),
+            (Mode::Browsing, ..) => {}
+            (Mode::Filtering(_), KeyCode::Esc, _) | (Mode::Filtering(_), _, Some('c')) => {
+                self.mode = Mode::Browsing;
+                self.set_filter(String::new());
+            }
+            (Mode::Help, ..) | (Mode::Filtering(_), KeyCode::Enter, _) | (_, KeyCode::Esc, _) | (_, _, Some('c')) => {
+                self.mode = Mode::Browsing;
+            }
+            (Mode::Replying(reply, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
+                let sent = self.send(reply, &editor.text());
+                // A reply that could not be sent stays in the editor.
+                if sent.is_ok() {
+                    self.mode = Mode::Browsing;
+                }
+                self.report(sent);
+            }
+            _ => self.edit(|editor| editor.press(key)),
+        }
+        Flow::Continue
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Editor)) {
+        match &mut self.mode {
+            Mode::Replying(_, editor) => change(editor),
+            Mode::Filtering(editor) => {
+                change(editor);
+                let filter = editor.text();
+                self.set_filter(filter);
+            }
+            Mode::Browsing | Mode::Help => {}
+        }
+    }
+
+    fn report(&mut self, outcome: Result<String>) {
+        self.notice = Some(outcome.map_or_else(|error| (Tone::Bad, format!("{error:#}")), |done| (Tone::Good, done)));
+    }
+
+    fn browse(&mut self, key: KeyCode) {
+        use KeyCode::{BackTab, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up};
+        let page = self.page_rows.max(1) as isize;
+        match key {
+            Tab => self.turn(1),
+            BackTab => self.turn(3),
+            Char('j') | Down => self.move_by(1),
+            Char('k') | Up => self.move_by(-1),
+            Char(' ') | PageDown => self.move_by(page),
+            Char('b') | PageUp => self.move_by(-page),
+            Char('g') | Home => self.move_by(isize::MIN),
+            Char('G') | End => self.move_by(isize::MAX),
+            Char('n') => self.transcript.iter_mut().for_each(|transcript| transcript.move_by_messages(1)),
+            Char('p') => self.transcript.iter_mut().for_each(|transcript| transcript.move_by_messages(-1)),
+            Char('l') | Right | Enter => self.open(),
+            Esc if self.focus == Pane::Threads => self.set_filter(String::new()),
+            Char('h') | Left | Esc => self.focus = Pane::Threads,
+            Char('/') => (self.focus, self.mode) = (Pane::Threads, Mode::Filtering(Editor::with(&self.filter))),
+            Char('r') => match self.draft_reply() {
+                Ok(reply) => self.mode = Mode::Replying(Box::new(reply), Editor::default()),
+                Err(error) => self.report(Err(error)),
+            },
+            Char('a') => {
+                let archived = self.archive();
+                self.report(archived);
+            }
+            Char('?') => self.mode = Mode::Help,
+            _ => {}
+        }
+    }
+
+    fn turn(&mut self, steps: usize) {
+        const PANES: [Pane; 4] = [Pane::Members, Pane::Threads, Pane::Transcript, Pane::Violations];
+        self.focus = PANES[(self.focus as usize + steps) % PANES.len()];
+    }
+
+    fn move_by(&mut self, rows: isize) {
+        match (self.focus, &mut self.transcript) {
+            (Pane::Members, _) => {
+                self.member.move_by(rows, self.roster.as_ref().map_or(0, |roster| roster.tasks.len()))
+            }
+            (Pane::Threads, _) => self.move_thread(rows),
+            (Pane::Violations, _) => self.violation.move_by(rows, self.violations.len()),
+            (Pane::Transcript, Some(transcript)) => match rows {
+                isize::MIN => transcript.move_by_messages(rows),
+                isize::MAX => transcript.follow_newest(),
+                _ => transcript.move_by_lines(rows),
+            },
+            (Pane::Transcript, None) => {}
+        }
+    }
+
+    fn open(&mut self) {
+        match (self.focus, &self.roster) {
+            (Pane::Threads, _) => self.focus = Pane::Transcript,
+            (Pane::Members, Some(roster)) => {
+                if let Some(member) = roster.overview.members(SystemTime::now()).get(self.member.row) {
+                    self.focus = Pane::Threads;
+                    self.set_filter(format!("@{}", member.identity));
+                }
+            }
+            _ => {}
+        }
+    }
+}

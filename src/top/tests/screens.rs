@@ -1,0 +1,88 @@
+//! Whole screens. `UPDATE_SNAPSHOTS=1 cargo test --bin st top` rewrites the files that they must match.
+
+use std::path::Path;
+
+use smalltalk_store::text::is_control;
+use smalltalk_store::violations::{Hint, Rule, Violation};
+
+use super::{Rig, name};
+use crate::top::model::News;
+use crate::top::text::{columns, fit, wrap};
+
+#[track_caller]
+fn matches_snapshot(name: &str, screen: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/top/tests/snapshots/{name}.txt"));
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        std::fs::write(&path, screen).unwrap();
+    }
+    let expected = std::fs::read_to_string(path).unwrap();
+    assert!(screen == expected, "expected\n{expected}\nbut saw\n{screen}");
+}
+
+#[test]
+fn a_team_fits_80_by_24_and_a_wide_or_narrow_screen() {
+    let mut rig = Rig::team();
+    matches_snapshot("team", &rig.screen());
+    matches_snapshot("wide", &rig.screen_of(140, 16));
+    matches_snapshot("narrow", &rig.press("\n").screen_of(44, 16));
+}
+
+#[test]
+fn the_first_screen_needs_nothing_from_the_tree() {
+    let mut rig = Rig::empty(None);
+    matches_snapshot("reading", &rig.screen_of(80, 8));
+    rig.reload();
+    rig.shows("nobody yet").shows("no mail yet").press("jk\nnpGg\t\t\n/x\n").shows("nothing matches");
+}
+
+#[test]
+fn wide_characters_are_wrapped_and_cut_whole() {
+    matches_snapshot("wide-characters", &Rig::team().press("jr了解です").screen());
+}
+
+#[test]
+fn the_help_fits_80_by_24() {
+    let mut rig = Rig::team();
+    let before = rig.screen();
+    matches_snapshot("help", &rig.press("?").screen());
+    assert_eq!(rig.press("a").screen(), before);
+}
+
+#[test]
+fn no_control_character_reaches_the_screen_from_any_text() {
+    let (raw, quoted) = ("<\x1b[2J\x07\u{9b}\u{202e}>", r#""<\e[2J\a\u009b\u202e>""#);
+    let mut rig = Rig::empty(Some("alice"));
+    rig.mail("alice/inbox", 2, &format!("from: {quoted}\nsubject: {quoted}"), raw);
+    rig.mail("alice/inbox", 1, &format!("from: {quoted}\nsubject: x{raw}\nin-reply-to: {}", name(2)), raw);
+    rig.mail("alice/inbox", 3, "from: bob", raw);
+    rig.write("alice/tasks/1.md", 1, &format!("---\nstatus: doing\n---\n# {raw}\n"));
+    rig.app.learn(News::Violations(vec![Violation::found(Rule::Layout, raw, raw.as_ref(), &Hint::new(raw, raw))]));
+    rig.reload();
+    let screen = rig.press("r").screen_of(140, 30);
+    assert!(!screen.replace('\n', "").contains(is_control), "{screen:?}");
+    assert!(screen.matches("< [2J   >").count() >= 13, "{screen}");
+}
+
+#[test]
+fn every_mode_is_drawn_at_any_size() {
+    for keys in ["", "?", "\n", "\t\t", "\t\t\t", "/日本語 a long filter", "r日本語 a long reply←←", "ja"] {
+        let mut rig = Rig::team();
+        rig.press(keys);
+        for width in [1, 2, 3, 5, 11, 63, 64] {
+            for height in [0, 1, 2, 3, 7] {
+                assert_eq!(rig.screen_of(width, height).lines().count(), usize::from(height));
+            }
+        }
+    }
+}
+
+#[test]
+fn fitting_is_exact_and_wrapping_loses_nothing() {
+    let text = "  a 日本語 longer-than-a-line 👩‍👩‍👧 ❤️e\u{301}\tb日本語日本語 end";
+    for width in 2..60 {
+        assert_eq!(columns(&fit(text, width)), width);
+        let lines = wrap(text, width);
+        assert!(lines.iter().all(|line| columns(line) <= width), "{width}: {lines:?}");
+        assert_eq!(lines.concat().replace(' ', ""), text.replace([' ', '\t'], ""));
+    }
+}

@@ -1,0 +1,69 @@
+//! The bottom of the screen: the keys, the outcome of the last one, and the editor.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::Paragraph;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::paint;
+use crate::cli::Tone;
+use crate::top::app::{App, Mode};
+use crate::top::editor::Editor;
+use crate::top::text::{columns, fit, wrap};
+
+pub fn height(app: &App, screen: Rect) -> u16 {
+    (status(app, screen.width.into()).len() + usize::from(prompt(app).is_some())).min(usize::from(screen.height)) as u16
+}
+
+pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App) {
+    let width = usize::from(area.width);
+    let mut lines = status(app, width);
+    if let Some((label, editor)) = prompt(app) {
+        let label = fit(&label, columns(&label).min(width / 2));
+        let room = width - columns(&label);
+        let [before, after] = [&editor.before, &editor.after].map(|text| text.replace('\n', "↵").replace('\t', " "));
+        let before = tail(&before, room.saturating_sub(1));
+        frame.set_cursor_position((
+            area.x + (columns(&label) + columns(before)) as u16,
+            area.bottom().saturating_sub(1),
+        ));
+        let after = fit(&after, room - columns(before));
+        lines.push(Line::from(vec![paint(Tone::Agent, label), paint(Tone::Plain, before), after.into()]));
+    }
+    frame.render_widget(Paragraph::new(lines), area);
+}
+
+fn prompt(app: &App) -> Option<(String, &Editor)> {
+    match &app.mode {
+        Mode::Filtering(editor) => Some((" /".into(), editor)),
+        Mode::Replying(reply, editor) => Some((format!(" to {}: ", reply.to), editor)),
+        Mode::Browsing | Mode::Help => None,
+    }
+}
+
+fn status(app: &App, width: usize) -> Vec<Line<'static>> {
+    if let Some((tone, notice)) = &app.notice {
+        let lines = wrap(notice, width.saturating_sub(1)).into_iter().take(4);
+        return lines.map(|line| paint(*tone, format!(" {line}")).into()).collect();
+    }
+    let keys = match app.mode {
+        Mode::Browsing => " ? help  q quit  Tab pane  / filter  r reply  a archive",
+        Mode::Help => " Any key closes the help",
+        Mode::Filtering(_) => " Words, @name, is:unread  Enter keep  Esc clear",
+        Mode::Replying(..) => " Enter send  Ctrl-J new line  Esc cancel",
+    };
+    let who = app.me.as_ref().map_or(" read-only ".into(), |me| format!(" as {me} "));
+    let room = width.saturating_sub(who.len()).max(width / 2);
+    vec![Line::from(vec![paint(Tone::Faint, fit(keys, room)), paint(Tone::Agent, who)])]
+}
+
+/// The longest end of `text` that fits in `width` columns.
+fn tail(text: &str, width: usize) -> &str {
+    let mut used = 0;
+    let fitting = text.grapheme_indices(true).rev().take_while(|(_, grapheme)| {
+        used += columns(grapheme);
+        used <= width
+    });
+    fitting.last().map_or("", |(start, _)| &text[start..])
+}

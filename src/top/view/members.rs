@@ -1,0 +1,42 @@
+//! The members: status, unread count, last activity and current task.
+
+use std::time::SystemTime;
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use smalltalk_store::unix_millis;
+
+use super::{fill, highlighted, paint, titled};
+use crate::cli::{Tone, status};
+use crate::top::app::{App, Pane};
+use crate::top::text::{age, fit};
+
+pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
+    let members = app.roster.as_ref().map(|roster| roster.overview.members(now)).unwrap_or_default();
+    let rows = app.member.in_view(members.len(), area.height.saturating_sub(1).into());
+    let title = match members.len() {
+        0 => "Members".into(),
+        count if rows.len() < count => format!("Members {}–{} of {count}", rows.start + 1, rows.end),
+        count => format!("Members {count}"),
+    };
+    let area = titled(frame, area, app, Pane::Members, &title);
+    let Some(roster) = &app.roster else { return fill(frame, area, Vec::new(), "reading…") };
+    let longest = members.iter().map(|member| member.identity.as_str().len()).max().unwrap_or(0);
+    let name_width = longest.min(usize::from(area.width) / 4);
+    let lines = rows.map(|row| {
+        let (member, activity) = (&members[row], members[row].activity.clone().unwrap_or_default());
+        let unread = if activity.inbox == 0 { String::new() } else { format!("{} unread", activity.inbox) };
+        let seen = activity.last_activity.map(|then| age(then, unix_millis(now))).unwrap_or_default();
+        let mut line = Line::from(vec![
+            paint(Tone::Agent, format!("  {}  ", fit(member.identity.as_str(), name_width))),
+            paint(status::tone(member.status), format!("{:9}", member.status)),
+            paint(Tone::Strong, format!("{unread:>13}")),
+            paint(Tone::Faint, format!("{seen:>6}  ")),
+        ]);
+        let task = roster.tasks.get(row).map_or("", String::as_str);
+        line.push_span(fit(task, usize::from(area.width).saturating_sub(line.width())));
+        if app.focus == Pane::Members && row == app.member.row { highlighted(line) } else { line }
+    });
+    fill(frame, area, lines.collect(), "nobody yet");
+}

@@ -1,0 +1,45 @@
+//! The selected thread's messages, with a bar beside the one that a reply would answer.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use smalltalk_store::{Mail, Mailbox, MessageId};
+
+use super::{fill, highlighted, paint, titled};
+use crate::cli::Tone;
+use crate::top::app::{App, Pane};
+use crate::top::text::{age, columns, fit};
+use crate::top::transcript::Text;
+
+pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: u64) {
+    let thread = app.transcript.as_ref().map(|transcript| transcript.thread().clone());
+    let title = thread.as_ref().map_or("Transcript", |thread| &thread.subject);
+    let area = titled(frame, area, app, Pane::Transcript, title);
+    let (Some(transcript), Some(thread)) = (&mut app.transcript, &thread) else { return };
+    let width = usize::from(area.width).saturating_sub(2);
+    let (spots, cursor) = (transcript.window(width, area.height.into()), transcript.cursor());
+    let lines = spots.into_iter().map(|spot| {
+        let page = transcript.page(spot.message);
+        let text = &page.lines[spot.line];
+        let is_current = spot.message == cursor.message && !matches!(text, Text::Gap);
+        let mut line = Line::from(paint(Tone::Agent, if is_current { "▌ " } else { "  " }));
+        match text {
+            Text::Heading => line.extend(heading(&page.from, &thread.messages[spot.message], width, now)),
+            Text::Subject(subject) => line.push_span(paint(Tone::Strong, fit(subject, width))),
+            Text::Body(body) => line.push_span(fit(body, width)),
+            Text::Gap => line.push_span(fit("", width)),
+        }
+        if app.focus == Pane::Transcript && spot == cursor { highlighted(line) } else { line }
+    });
+    fill(frame, area, lines.collect(), "");
+}
+
+fn heading(from: &str, (id, mail): &(MessageId, Mail), width: usize, now: u64) -> [Span<'static>; 3] {
+    let unread = if mail.mailbox == Mailbox::Inbox { " unread" } else { "" };
+    let facts = format!(" {} {:>3}", id.rand6(), age(id.millis(), now));
+    let room = width.saturating_sub(unread.len() + facts.len());
+    // A long `from` must not push the recipient out of sight.
+    let from = fit(from, columns(from).min(room.saturating_sub(mail.agent.as_str().len() + 3).max(room / 2)));
+    let people = fit(&format!("{from} → {}", mail.agent), room);
+    [paint(Tone::Agent, people), paint(Tone::Warning, unread), paint(Tone::Faint, facts)]
+}

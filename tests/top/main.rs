@@ -1,0 +1,12 @@
+//! What a person runs to look after a machine: `st top`, `st doctor`, the units and the man pages.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod doctor;
+mod man_pages;
+mod terminal;
+#[cfg(feature = "mount")]
+mod units;
