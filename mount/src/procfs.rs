@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::world::{AgentVariables, Processes};
+use crate::world::{AgentVariables, Ino, Processes};
 
 /// The kernel's `PF_FORKNOEXEC` and `PF_SIGNALED`.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
@@ -96,6 +96,12 @@ impl Processes for Procfs {
         is_dying
             && Stat::of(thread)
                 .is_some_and(|stat| stat.has_flag(SIGNALED) && stat.field(52).is_some_and(|code| code & 0x7f != 0))
+    }
+
+    fn has_open(&self, pid: u32, ino: Ino) -> bool {
+        let line = format!("\nino:\t{ino}\n");
+        let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fdinfo")).into_iter().flatten().flatten();
+        descriptors.any(|entry| std::fs::read_to_string(entry.path()).is_ok_and(|facts| facts.contains(&line)))
     }
 
     fn command(&self, pid: u32) -> Option<String> {

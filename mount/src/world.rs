@@ -70,6 +70,8 @@ pub trait Processes: Send + Sync {
     fn is_fresh_fork(&self, thread: u32) -> bool;
     /// Whether a thread is dying of a signal.
     fn was_killed(&self, thread: u32) -> bool;
+    /// Whether a process has a descriptor of this inode.
+    fn has_open(&self, pid: u32, ino: Ino) -> bool;
     /// A process's short name.
     fn command(&self, pid: u32) -> Option<String>;
 }

@@ -68,6 +68,10 @@ impl Processes for World {
         self.killed.lock().contains(&thread)
     }
 
+    fn has_open(&self, _: u32, _: Ino) -> bool {
+        false
+    }
+
     fn command(&self, _: u32) -> Option<String> {
         Some("test".into())
     }

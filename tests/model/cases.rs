@@ -176,11 +176,13 @@ fn the_text_after_a_bare_url_is_untouched() {
 
 #[test]
 fn a_forced_unmount_delivers_nothing_that_is_still_open() {
-    let sandbox = sandbox();
-    // Forcing takes privilege, which a namespace of our own gives to anyone.
-    let script = "st mount --foreground > log & until grep -q mounted log; do sleep 0.01; done
-                  exec 3> st/bob/inbox/msg.md; echo half >&3; umount -f st || true; wait";
-    let namespaces = if rustix::process::geteuid().is_root() { "-m" } else { "-Urm" };
-    sandbox.command("unshare").args([namespaces, "bash", "-ec", script]).run().ok();
-    assert_eq!((texts(&sandbox, "bob/inbox"), set_aside(&sandbox)), (vec![], vec!["half\n".into()]));
+    for flags in ["-f", "-lf"] {
+        let sandbox = sandbox();
+        let script = "st mount --foreground > log & until grep -qs mounted log; do sleep 0.01; done
+                      exec 3> st/bob/inbox/msg.md; echo half >&3; umount $0 st || true; wait";
+        // Forcing takes privilege, which a namespace of our own gives to anyone.
+        let namespaces = if rustix::process::geteuid().is_root() { "-m" } else { "-Urm" };
+        sandbox.command("unshare").args([namespaces, "bash", "-ec", script, flags]).run().ok();
+        assert_eq!((texts(&sandbox, "bob/inbox"), set_aside(&sandbox)), (vec![], vec!["half\n".into()]), "{flags}");
+    }
 }

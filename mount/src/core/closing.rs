@@ -301,6 +301,12 @@ impl Core {
         self.sources.reporter.report(event);
     }
 
+    /// `umount -lf` looks like any other unmount, though it waits for nobody.
+    fn is_held_by_a_writer(&self, draft: &Draft) -> bool {
+        let processes = self.identities.processes();
+        self.handles.of_draft(draft.id).any(|ino| draft.writers.iter().any(|pid| processes.has_open(*pid, ino)))
+    }
+
     /// Takes no more writes, and sends or sets aside every draft; [`work`](Self::work) then delivers.
     /// `was_unmounted` says that the kernel let go of the mount, which it does only once every file
     /// is closed.
@@ -313,7 +319,9 @@ impl Core {
         for id in ids {
             if self.drafts.get(id).is_some_and(|draft| match draft.stage {
                 Stage::Open { .. } => {
-                    was_unmounted && draft.flushed.is_some_and(|flushed| now < flushed + LOST_RELEASE)
+                    was_unmounted
+                        && draft.flushed.is_some_and(|flushed| now < flushed + LOST_RELEASE)
+                        && !self.is_held_by_a_writer(draft)
                 }
                 stage => matches!(stage, Stage::Paused(Pause::Unlocked(_))),
             }) {

@@ -62,6 +62,14 @@ impl Handles {
         self.open.get(&id).map(|(ino, _)| *ino).ok_or(Fault(Errno::BADF))
     }
 
+    /// The inodes through which a draft is open.
+    pub fn of_draft(&self, draft: DraftId) -> impl Iterator<Item = Ino> {
+        self.open
+            .values()
+            .filter(move |(_, handle)| matches!(handle, Handle::Draft(id) if *id == draft))
+            .map(|(ino, _)| *ino)
+    }
+
     pub fn on(&mut self, ino: Ino) -> impl Iterator<Item = &mut Handle> {
         self.open.values_mut().filter(move |(other, _)| *other == ino).map(|(_, handle)| handle)
     }
