@@ -186,3 +186,20 @@ fn a_forced_unmount_delivers_nothing_that_is_still_open() {
         assert_eq!((texts(&sandbox, "bob/inbox"), set_aside(&sandbox)), (vec![], vec!["half\n".into()]), "{flags}");
     }
 }
+
+#[test]
+fn closing_a_descriptor_that_wrote_nothing_does_not_empty_what_was_written_since() {
+    let sandbox = sandbox();
+    let (mut mount, path) = (ByHand::start(&sandbox), "alice/context/now.md");
+    for (append, text, has_landed) in [(true, "one\n", true), (false, "two\n", true), (false, "three\n", false)] {
+        mount.by(ALICE, Call::Open { path: path.into(), append, descriptor: 1 }).unwrap();
+        mount.print(ALICE_AGAIN, path, false, text).unwrap();
+        if has_landed {
+            mount.settle();
+        }
+        mount.by(ALICE, Call::Close(1)).unwrap();
+        assert_eq!(mount.by(ALICE, Call::Read(path.into())).unwrap(), text);
+    }
+    mount.print(ALICE, path, false, "").unwrap();
+    assert_eq!(mount.by(ALICE, Call::Read(path.into())).unwrap(), "");
+}

@@ -82,6 +82,9 @@ impl Core {
         if draft.is_on_trust {
             return self.turn_down(draft);
         }
+        if draft.size == 0 && self.was_overtaken(&draft) {
+            return self.dispose(draft, None);
+        }
         let (name, start) = match self.seal(&draft, start) {
             Ok(sealed) => sealed,
             Err((rule, cause)) => return self.dispose(draft, Some((rule, &cause))),
@@ -112,6 +115,14 @@ impl Core {
         }
         self.drafts.insert(Draft { stage: Stage::Sent, since: now, sent_as: Some(name), ..draft });
         self.expire_sent_drafts();
+    }
+
+    /// Whether the file that a draft replaces has been written since. As on any filesystem, closing a
+    /// descriptor through which nothing was written must not undo that.
+    fn was_overtaken(&self, draft: &Draft) -> bool {
+        let is_rival = |other: &Delivery| other.place == draft.place && other.name == draft.name && !other.has_landed();
+        !self.courier.pending(is_rival).is_empty()
+            || self.version_replaced_by(&draft.place, &draft.target) != draft.predecessor
     }
 
     /// Ends an empty draft that would have emptied a file for someone who may not change it.

@@ -11,7 +11,7 @@ use crate::caller::Caller;
 use crate::drafts::compose::{Verdict, has_url, is_from};
 use crate::drafts::spool::Record;
 use crate::drafts::target::{Target, is_litter};
-use crate::drafts::{Contents, Doom, Draft, DraftId, Stage};
+use crate::drafts::{Contents, Doom, Draft, DraftId, Stage, Version};
 use crate::node::Node;
 use crate::policy::{Breach, Op};
 
@@ -45,6 +45,7 @@ impl Core {
             ));
         }
         let target = Target::of(place, name).ok_or(Fault(Errno::PERM))?;
+        let predecessor = self.version_replaced_by(place, &target);
         let author = caller.witness();
         let record = Record::new(place, name, author.agent.clone());
         let slot = self.courier.spool.take(&record)?;
@@ -72,10 +73,18 @@ impl Core {
             was_noticed_open: false,
             sought_by: Vec::new(),
             reserved_for: None,
+            predecessor,
             sent_as: None,
         });
         self.tick_within(Duration::from_secs(1));
         Ok(id)
+    }
+
+    /// The file that a draft bound for `target` would take the place of now.
+    pub(super) fn version_replaced_by(&self, place: &Place, target: &Target) -> Option<Version> {
+        let Target::Named(_, name) = Some(target).filter(|target| target.replaces())? else { return None };
+        let meta = self.store().dir(place).ok()??.stat_file(name).ok()??;
+        Some((meta.identity, meta.modified))
     }
 
     /// A draft may be changed only by someone who could have made it there.

@@ -195,7 +195,7 @@ impl Core {
         let mut draft = self.drafts.remove(id).ok_or(STALE)?;
         (draft.place, draft.name, draft.author.agent) = (record.place, record.typed, record.author);
         (draft.target, draft.is_vetted, draft.since) = (target, false, self.now());
-        draft.is_on_trust = false;
+        (draft.is_on_trust, draft.predecessor) = (false, self.version_replaced_by(place, &draft.target));
         draft.sought_by.clear();
         draft.add_writer(caller.pid());
         self.drafts.insert(draft);

@@ -31,6 +31,9 @@ const RELOCK_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) type DraftId = u64;
 
+/// A file's device, inode and mtime.
+pub(crate) type Version = ((u64, u64), SystemTime);
+
 pub(crate) struct Draft {
     pub id: DraftId,
     pub place: Place,
@@ -64,6 +67,8 @@ pub(crate) struct Draft {
     pub sought_by: Vec<u32>,
     /// The thread whose open the kernel is about to try again.
     pub reserved_for: Option<u32>,
+    /// The file that it is to replace, as that was when it took the name.
+    pub predecessor: Option<Version>,
     /// Its name in the plain tree, once it is sent.
     pub sent_as: Option<FileName>,
 }

@@ -10,5 +10,5 @@ mod table;
 pub(crate) mod target;
 pub(crate) mod undelivered;
 
-pub(crate) use draft::{Contents, Doom, Draft, DraftId, Pause, Stage, Step, read_at, slice};
+pub(crate) use draft::{Contents, Doom, Draft, DraftId, Pause, Stage, Step, Version, read_at, slice};
 pub(crate) use table::Drafts;

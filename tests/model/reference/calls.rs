@@ -83,6 +83,7 @@ impl Model {
             is_held: false,
             spoiled: None,
             is_precious: false,
+            predecessor: self.file(path).map(|file| file.serial),
             serial: self.serials,
         });
         self.drafts.last_mut().unwrap()
@@ -188,8 +189,9 @@ impl Model {
                     &[&anywhere[..], &[(is_bad, EINVAL), (draft.spoiled.is_some(), draft.spoiled.unwrap_or(EIO))]]
                         .concat(),
                 )?;
+                let predecessor = self.file(to).map(|file| file.serial);
                 let draft = &mut self.drafts[index];
-                (draft.path, draft.closed) = (to.into(), self.now);
+                (draft.path, draft.closed, draft.predecessor) = (to.into(), self.now, predecessor);
                 draft.author.agent = draft.author.agent.or(caller.agent);
                 draft.writers.push(caller);
                 match word.filter(|_| is_status(to)) {

@@ -38,6 +38,8 @@ pub struct Draft {
     spoiled: Option<i32>,
     /// Whether it was a task until it was renamed.
     is_precious: bool,
+    /// The serial of the file that had its name when it took that.
+    predecessor: Option<u32>,
     serial: u32,
 }
 
@@ -312,6 +314,7 @@ impl Model {
         let (folder, name) = split(&draft.path);
         let mut text = Text::parse(&draft.text);
         match place(&draft.path) {
+            _ if draft.text.is_empty() && self.file(&draft.path).map(|file| file.serial) != draft.predecessor => return,
             Place::Home | Place::Context | Place::Tasks => return self.put(&draft.path, &draft.text),
             Place::Resources if lacks_url(&draft.path, &draft.text, true) => return self.put_aside(draft),
             Place::Resources if text.header.is_empty() => {
