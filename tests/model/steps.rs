@@ -276,7 +276,7 @@ impl Source {
                 return Some(Step::Call(*who, Call::Write(*descriptor, self.chunk(model, path, text)?)));
             }
             Call::Close(descriptor) => model.descriptors.contains_key(descriptor),
-            Call::Open { path, .. } => is_sure(path) || split(path).1 == "msg.md",
+            Call::Open { path, append, .. } => is_sure(path) || !append && split(path).1 == "msg.md",
             Call::Read(path) | Call::Touch(path) | Call::Unlink(path) => is_sure(path),
             Call::Rename(from, to) => {
                 let (name, draft) = (split(to).1, model.draft_at(*who, from).map(|index| &model.drafts[index]));
