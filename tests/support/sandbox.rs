@@ -8,7 +8,10 @@ use std::process::Command;
 
 use smalltalk_store::Store;
 
-pub const ST: &str = env!("CARGO_BIN_EXE_st");
+/// The `st` under test: the one that cargo built, unless `ST_TEST_BINARY` gives another's absolute path.
+fn binary() -> PathBuf {
+    std::env::var_os("ST_TEST_BINARY").map_or_else(|| env!("CARGO_BIN_EXE_st").into(), PathBuf::from)
+}
 
 pub struct Sandbox {
     folder: tempfile::TempDir,
@@ -49,7 +52,7 @@ impl Sandbox {
     /// Any program, with the built `st` first on its `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let folders = Path::new(ST).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
+        let folders = binary().parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.home).env("PATH", std::env::join_paths(folders).unwrap());
         command.env("HOME", &self.home).env("ST_ROOT", &self.root).env("LC_ALL", "C.UTF-8");
@@ -58,7 +61,7 @@ impl Sandbox {
 
     /// `st`, with no agent.
     pub fn st(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(ST);
+        let mut command = self.command(binary());
         command.args(arguments);
         command
     }

@@ -1,0 +1,16 @@
+//! No mail is lost, whatever fails: crashes, failing system calls, a hostile machine, a hostile tree.
+
+#![cfg(feature = "mount")]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod crashes;
+mod letters;
+mod soak;
+
+/// A number by which `scripts/soak` makes a test longer.
+fn setting(variable: &str) -> Option<u64> {
+    std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} must be a number")))
+}
