@@ -8,6 +8,7 @@ mod support;
 
 mod crashes;
 mod letters;
+mod load;
 mod soak;
 
 /// A number by which `scripts/soak` makes a test longer.

@@ -53,7 +53,9 @@ pub struct Opened {
 impl Core {
     /// Opens a file that exists.
     pub fn open(&mut self, caller: &Caller, ino: Ino, mode: OpenMode) -> Reply<Opened> {
-        let node = self.node(ino)?;
+        let node = self.node(ino);
+        self.drafts.set_late(caller, mode.truncates && matches!(node, Err(_) | Ok(Node::Gone)));
+        let node = node?;
         if !mode.writes && !mode.truncates {
             return self.open_for_reading(caller, ino, node);
         }
@@ -118,6 +120,7 @@ impl Core {
         name: &FileName,
         mode: OpenMode,
     ) -> Reply<(Attributes, Opened)> {
+        self.drafts.set_late(caller, false);
         let node = self.prospective(parent, name)?;
         self.permit_opening(caller, "create", Op::Create, &node)?;
         let Node::File(place, _) = &node else { return Err(STALE) };

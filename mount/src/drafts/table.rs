@@ -21,6 +21,7 @@ const MAX_LINGERING: usize = 256;
 const REMEMBER: Duration = Duration::from_secs(600);
 const MAX_REMEMBERED_NAMES: NonZero<usize> = NonZero::new(2048).unwrap();
 const MAX_SENDERS_OF_A_NAME: usize = 32;
+const MAX_LATECOMERS: usize = 256;
 
 type Key = (Place, FileName);
 
@@ -29,6 +30,8 @@ pub(crate) struct Drafts {
     by_name: HashMap<Key, Vec<DraftId>>,
     lingering: VecDeque<DraftId>,
     sent: LruCache<Key, Vec<(Instant, Arc<Delivery>)>>,
+    /// The threads whose truncating open came too late for the file that they had looked up.
+    latecomers: Vec<u32>,
     last_id: DraftId,
 }
 
@@ -39,6 +42,7 @@ impl Drafts {
             by_name: HashMap::default(),
             lingering: VecDeque::new(),
             sent: LruCache::sparse(MAX_REMEMBERED_NAMES),
+            latecomers: Vec::new(),
             last_id: 0,
         }
     }
@@ -116,7 +120,19 @@ impl Drafts {
             _ => None,
         };
         let candidates = self.named(place, name).filter_map(|draft| Some((closeness(draft)?, draft.id)));
-        candidates.max().map(|(_, id)| id)
+        let is_late = caller.thread().is_some_and(|thread| self.latecomers.contains(&thread));
+        let is_hidden = |id: &DraftId| is_late && self.get(*id).is_some_and(|draft| self.is_on_its_way(draft, caller));
+        candidates.max().map(|(_, id)| id).filter(|id| !is_hidden(id))
+    }
+
+    /// The kernel tries an open again only once. A caller that has spent that on a file that was
+    /// gone must not then find a draft that would send it back a second time.
+    pub fn set_late(&mut self, caller: &Caller, is_late: bool) {
+        self.latecomers.retain(|thread| Some(*thread) != caller.thread());
+        if let Some(thread) = caller.thread().filter(|_| is_late) {
+            self.latecomers.truncate(MAX_LATECOMERS - 1);
+            self.latecomers.insert(0, thread);
+        }
     }
 
     /// The sent draft that `caller` wrote under this name a moment ago.
