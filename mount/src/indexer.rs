@@ -1,7 +1,7 @@
 //! Builds the thread index in the background and keeps it up, so that no request pays for it unless
 //! it needs it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, MappedMutexGuard, Mutex, MutexGuard};
 use smalltalk_store::mail::Mailrooms;
@@ -11,6 +11,8 @@ use smalltalk_store::{Agent, FileName, Store};
 
 /// How long changes gather before they are indexed, unless someone is waiting.
 const GATHER: Duration = Duration::from_millis(20);
+/// How soon an index that met a shortage of descriptors or memory is built anew.
+const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 pub(crate) struct Indexer {
     store: Store,
@@ -31,6 +33,7 @@ struct Queue {
     served: Ticket,
     awaited: Ticket,
     results: Vec<Reindexed>,
+    rebuild_at: Option<Instant>,
 }
 
 /// What the kernel's caches must be told.
@@ -82,7 +85,15 @@ impl Indexer {
     pub fn run(&self, on_progress: impl Fn()) -> ! {
         loop {
             let mut queue = self.queue.lock();
-            self.has_work.wait_while(&mut queue, |queue| queue.served == queue.issued);
+            let is_idle = |queue: &mut Queue| queue.served == queue.issued;
+            match queue.rebuild_at {
+                Some(due) => _ = self.has_work.wait_while_until(&mut queue, is_idle, due),
+                None => self.has_work.wait_while(&mut queue, is_idle),
+            }
+            if queue.rebuild_at.take_if(|due| *due <= Instant::now()).is_some() {
+                queue.backlog = Backlog::everything();
+                queue.issued += 1;
+            }
             self.is_wanted.wait_while_for(&mut queue, |queue| queue.awaited <= queue.served, GATHER);
             drop(queue);
             self.work();
@@ -97,21 +108,27 @@ impl Indexer {
             (std::mem::take(&mut queue.backlog), queue.issued)
         };
         let mut results = Vec::new();
+        let was_short;
         if backlog.is_everything() {
             *self.index.lock() = None;
             let index =
                 Index::build(&self.store).inspect_err(|error| tracing::warn!(%error, "no threads can be shown"));
+            was_short = index.as_ref().is_err_and(|error| error.is_shortage());
             *self.index.lock() = Some(index.unwrap_or_default());
             crate::process::give_back_memory();
             results.push(Reindexed::Everything);
         } else {
             let indexed = |agent: &Agent| self.index().map(|index| index.names_of(agent)).unwrap_or_default();
-            backlog.work_off(&self.mailrooms, indexed, |mailboxes, name| {
+            was_short = backlog.work_off(&self.mailrooms, indexed, |mailboxes, name| {
                 let update = self.index().map(|mut index| index.update(mailboxes, name));
                 results.extend(update.map(|update| Reindexed::Name(mailboxes.agent().clone(), name.clone(), update)));
             });
         }
+        let is_provisional = was_short || self.index().is_some_and(|index| index.is_provisional());
         let mut queue = self.queue.lock();
+        if is_provisional {
+            queue.rebuild_at.get_or_insert(Instant::now() + RETRY_AFTER);
+        }
         queue.served = ticket;
         queue.results.append(&mut results);
     }

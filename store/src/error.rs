@@ -78,6 +78,11 @@ impl Error {
         Self::Io { action, path: path.as_ref().to_owned(), cause: cause.into() }
     }
 
+    /// Whether descriptors or memory ran out, so that the same call may work in a moment.
+    pub fn is_shortage(&self) -> bool {
+        matches!(self.errno(), Errno::MFILE | Errno::NFILE | Errno::NOMEM)
+    }
+
     /// The nearest error number.
     pub fn errno(&self) -> Errno {
         match self {

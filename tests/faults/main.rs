@@ -7,9 +7,11 @@
 mod support;
 
 mod crashes;
+mod failing_mount;
 mod letters;
 mod load;
 mod soak;
+mod strace;
 
 /// A number by which `scripts/soak` makes a test longer.
 fn setting(variable: &str) -> Option<u64> {

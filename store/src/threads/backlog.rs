@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::mail::Mailrooms;
 use crate::watch::{Change, Event};
-use crate::{Agent, FileName, Folder, Mailbox, Mailboxes, Place};
+use crate::{Agent, Error, FileName, Folder, Mailbox, Mailboxes, Place};
 
 /// What an [`Index`](super::Index) has yet to look at again.
 #[derive(Debug, Default)]
@@ -47,20 +47,26 @@ impl Backlog {
 
     /// Calls `update` for each doubtful name. `indexed` gives the [names](super::Index::names_of) that
     /// the index holds for an agent. Both are closures, so that a shared index is locked only briefly.
+    /// Returns whether a [shortage](Error::is_shortage) kept some mailbox from being looked at.
     pub fn work_off(
         self,
         mailrooms: &Mailrooms,
         indexed: impl Fn(&Agent) -> Vec<FileName>,
         mut update: impl FnMut(&Mailboxes, &FileName),
-    ) {
+    ) -> bool {
+        let mut was_short = false;
+        let mut note = |error: &Error| was_short |= error.is_shortage();
         for (agent, Doubts { is_all_mail, mut names }) in self.agents {
-            let Ok(mailboxes) = mailrooms.open(&agent) else { continue };
+            let Ok(mailboxes) = mailrooms.open(&agent).inspect_err(&mut note) else { continue };
             if is_all_mail {
                 names.extend(indexed(&agent));
-                let present = Mailbox::BOTH.into_iter().filter_map(|mailbox| mailboxes.dir(mailbox)?.files().ok());
+                let present = Mailbox::BOTH
+                    .into_iter()
+                    .filter_map(|mailbox| mailboxes.dir(mailbox)?.files().inspect_err(&mut note).ok());
                 names.extend(present.flatten());
             }
             names.iter().for_each(|name| update(&mailboxes, name));
         }
+        was_short
     }
 }

@@ -45,6 +45,7 @@ impl Cache {
                 is_clipped: take(&mut rest)? == [1],
                 from: take_text(&mut rest)?,
                 subject: take_text(&mut rest)?,
+                is_provisional: false,
             };
             entries.push((id, summary));
         }

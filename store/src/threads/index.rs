@@ -9,7 +9,7 @@ use super::forest::{Forest, Linked};
 use super::scan::summarise;
 use super::summary::Summary;
 use crate::text::slug;
-use crate::{Agent, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Place, Result, Store};
+use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Place, Result, Standing, Store};
 
 const SLUG_LENGTH: usize = 48;
 const NOBODY: u32 = u32::MAX;
@@ -23,6 +23,7 @@ pub struct Index {
     attachments: BTreeMap<FileName, SmallVec<[Spot; 1]>>,
     agents: Vec<Agent>,
     agent_numbers: HashMap<Agent, u32>,
+    is_provisional: bool,
 }
 
 /// A message in its thread.
@@ -95,10 +96,17 @@ impl Index {
         let mut index = Self::default();
         for agent in store.agent_folders()? {
             if let Err(error) = index.add_agent(store, &agent, &mut keep) {
+                index.is_provisional |= error.is_shortage();
                 tracing::warn!(%error, "some mail is left out of the threads");
             }
         }
         Ok(index)
+    }
+
+    /// Whether a [shortage](Error::is_shortage) has kept some mail from being read, so that
+    /// the index should be built anew in a while.
+    pub fn is_provisional(&self) -> bool {
+        self.is_provisional
     }
 
     fn add_agent(&mut self, store: &Store, agent: &Agent, keep: &mut impl FnMut(MessageId, Summary)) -> Result<()> {
@@ -129,6 +137,7 @@ impl Index {
     }
 
     fn copy(&mut self, spot: Spot, summary: &Summary) -> Copy {
+        self.is_provisional |= summary.is_provisional;
         let sender = summary.from.as_deref().and_then(|from| Agent::new(from).ok());
         Copy {
             spot,
@@ -171,10 +180,15 @@ impl Index {
         let agent = self.number(mailboxes.agent());
         // The archive is asked again last, or a message moved just then would seem to be nowhere.
         let mut spots = ([Mailbox::Archive, Mailbox::Inbox, Mailbox::Archive].into_iter())
-            .filter(|mailbox| mailboxes.standing(*mailbox, name).is_ok_and(|standing| standing.counts()))
+            .filter(|mailbox| {
+                let standing = mailboxes.standing(*mailbox, name);
+                self.is_provisional |= standing.as_ref().is_err_and(Error::is_shortage);
+                standing.is_ok_and(Standing::counts)
+            })
             .map(|mailbox| Spot { agent, mailbox });
         if name.is_attachment() {
-            self.set_attachment(name, agent, spots.next());
+            let spot = spots.next();
+            self.set_attachment(name, agent, spot);
             update.roots.extend(self.root(id));
             return update;
         }

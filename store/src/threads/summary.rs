@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::header::Head;
 use crate::text::clip;
-use crate::{Dir, FileName, MessageId, Meta};
+use crate::{Dir, Error, FileName, MessageId, Meta};
 
 /// Bounds the memory that a tree full of 64 KiB subjects can take.
 const MAX_TEXT: usize = 255;
@@ -20,28 +20,35 @@ pub(super) struct Summary {
     pub fingerprint: u32,
     /// The file's [`stamp`], or 0 if that could miss a change.
     pub stamp: u64,
+    /// Whether a [shortage](Error::is_shortage) kept the file from being read.
+    pub is_provisional: bool,
 }
 
 impl Summary {
     /// `None` if the file is gone. One that cannot be read is a message with no header.
     pub fn read(dir: &Dir, name: &FileName) -> Option<Self> {
-        let Ok(opened) = dir.open_listed(name) else { return Some(Self::default()) };
-        let (file, meta) = opened?;
-        let Ok((head, start)) = Head::read(&file, meta.size) else { return Some(Self::default()) };
+        Self::try_read(dir, name)
+            .unwrap_or_else(|error| Some(Self { is_provisional: error.is_shortage(), ..Self::default() }))
+    }
+
+    fn try_read(dir: &Dir, name: &FileName) -> Result<Option<Self>, Error> {
+        let Some((file, meta)) = dir.open_listed(name)? else { return Ok(None) };
+        let (head, start) = Head::read(&file, meta.size).map_err(|cause| dir.error("read", name, cause))?;
         let header = head.header.unwrap_or_default();
         let texts = [header.from(), header.subject()];
         let [from, subject] = texts.map(|text| text.map(|text| clip(text, MAX_TEXT).to_owned()));
         // A second change within the same tick of the kernel's clock would leave the same times.
         let is_settled =
             SystemTime::now().duration_since(meta.changed).is_ok_and(|age| age > Duration::from_millis(20));
-        Some(Self {
+        Ok(Some(Self {
             parent: header.in_reply_to(),
             from,
             subject,
             is_clipped: texts.iter().flatten().any(|text| text.len() > MAX_TEXT),
             fingerprint: if start.is_empty() { 0 } else { (crc32fast::hash(&start) ^ meta.size as u32).max(1) },
             stamp: if is_settled { stamp(&meta) } else { 0 },
-        })
+            is_provisional: false,
+        }))
     }
 }
 

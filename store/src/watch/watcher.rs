@@ -1,11 +1,11 @@
 //! Keeping a watch on every place in scope, and reading its events.
 
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::births::{Births, Key};
@@ -23,6 +23,8 @@ pub struct Watcher {
     bell: Bell,
     watched: HashMap<Place, Watched>,
     places: HashMap<i32, Place>,
+    /// The places that could not be opened or listed. They are tried until they can.
+    unreachable: HashSet<Place>,
     polling: Option<Polling>,
     poll_interval: Duration,
     births: Births,
@@ -50,6 +52,7 @@ impl Watcher {
             inotify,
             watched: HashMap::default(),
             places: HashMap::default(),
+            unreachable: HashSet::default(),
             polling: None,
             poll_interval: poll_interval.max(Duration::from_millis(10)),
             births: Births::default(),
@@ -77,7 +80,7 @@ impl Watcher {
 
     /// How long a caller that sleeps on the [`Bell`] may go without calling [`drain`](Self::drain).
     pub fn patience(&self) -> Option<Duration> {
-        let must_poll = self.is_polling() || !self.watched.contains_key(&Place::Root);
+        let must_poll = self.is_polling() || !self.unreachable.is_empty() || !self.watched.contains_key(&Place::Root);
         let births = self.births.next_check().map(|due| due.saturating_duration_since(Instant::now()));
         must_poll.then_some(self.poll_interval).into_iter().chain(births).min()
     }
@@ -98,6 +101,10 @@ impl Watcher {
 
     /// Everything that has changed since the last call, in order. Never blocks.
     pub fn drain(&mut self) -> Vec<Change> {
+        let was_all_reached = self.unreachable.is_empty();
+        for place in std::mem::take(&mut self.unreachable) {
+            self.reconcile(&place, true);
+        }
         self.read_events();
         // No event tells of a root that was replaced by way of its parent or a symlink.
         let root = rustix::fs::stat(self.store.root()).ok().map(|stat| Meta::from_stat(&stat).identity);
@@ -120,6 +127,10 @@ impl Watcher {
         }
         for key in self.births.overdue() {
             self.report(key, Event::Ready);
+        }
+        if was_all_reached && !self.unreachable.is_empty() {
+            // Another thread may be asleep with no time limit.
+            self.bell.ring();
         }
         std::mem::take(&mut self.changes)
     }
@@ -167,6 +178,9 @@ impl Watcher {
             if flags.contains(ReadFlags::IGNORED) {
                 // The folder is gone, and a new one may have its inode number already.
                 self.unwatch(&place);
+            }
+            // A folder that was moved may be back by now, and whoever looked meanwhile saw nothing.
+            if flags.intersects(ReadFlags::IGNORED | ReadFlags::MOVE_SELF) {
                 self.changes.push(Change::Rescan(place.clone()));
             }
             return self.reconcile(&place, true);
@@ -207,8 +221,8 @@ impl Watcher {
         if !self.scope.covers(place) {
             return;
         }
-        let dir = self.store.dir(place).ok().flatten();
-        let found = dir.and_then(|dir| Some((dir.meta().ok()?, dir)));
+        let found = self.store.dir(place).and_then(|dir| dir.map(|dir| Ok((dir.meta()?, dir))).transpose());
+        let found = self.or_try_again(place, found);
         let known = self.watched.get(place).map(|watched| watched.identity);
         if known != found.as_ref().map(|(meta, _)| meta.identity) {
             if known.is_some() {
@@ -223,7 +237,7 @@ impl Watcher {
             _ if found.is_none() => Vec::new(),
             (Place::Root, Scope::MailOf(agent)) => vec![agent.folder_name()],
             (Place::Root, _) => {
-                self.store.agent_folders().unwrap_or_default().iter().map(|agent| agent.folder_name()).collect()
+                self.or_try_again(place, self.store.agent_folders()).iter().map(|agent| agent.folder_name()).collect()
             }
             _ => Folder::ALL.map(Folder::name).into(),
         };
@@ -232,13 +246,21 @@ impl Watcher {
         }
     }
 
+    fn or_try_again<T: Default>(&mut self, place: &Place, result: Result<T>) -> T {
+        result.inspect_err(|_| _ = self.unreachable.insert(place.clone())).unwrap_or_default()
+    }
+
     fn watch(&mut self, place: &Place, dir: &Dir, meta: Meta, is_live: bool) {
         let events = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
         let events = events | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
         let follow = if *place == Place::Root { WatchFlags::empty() } else { WatchFlags::DONT_FOLLOW };
-        let flags = events | follow | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
+        let flags = events | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
         let inotify = self.inotify.as_ref().filter(|_| sends_events(dir));
-        let descriptor = inotify.and_then(|fd| inotify::add_watch(fd, dir.path(), flags).ok());
+        let descriptor = inotify.and_then(|fd| {
+            // Its path may lead through a symlink by now, so that serves only where there is no /proc.
+            let opened = format!("/proc/self/fd/{}", dir.as_fd().as_raw_fd());
+            inotify::add_watch(fd, opened, flags).or_else(|_| inotify::add_watch(fd, dir.path(), flags | follow)).ok()
+        });
         match descriptor {
             Some(descriptor) => {
                 // A renamed folder keeps its descriptor, which its old place must not take away.
