@@ -7,6 +7,7 @@
 mod support;
 
 mod crashes;
+mod failing_commands;
 mod failing_mount;
 mod letters;
 mod load;

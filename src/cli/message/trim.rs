@@ -1,5 +1,6 @@
 //! `st message archive trim`.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::time::SystemTime;
 
@@ -74,8 +75,9 @@ fn delete(mailboxes: &Mailboxes, selection: &mut Selection) -> Vec<Error> {
         progress.advance(1);
         mailboxes.trim(name).map_err(|error| errors.push(error)).is_ok()
     };
-    // Attachments go first: once their message is gone, a second run would not select them.
-    selection.attachments.retain(&mut delete);
-    selection.messages.retain(&mut delete);
+    // A message outlasts its attachments: once it is gone, a second run would not select them.
+    let failed = selection.attachments.extract_if(.., |name| !delete(name));
+    let unfinished: HashSet<_> = failed.filter_map(|name| name.family()).collect();
+    selection.messages.retain(|name| name.message_id().is_none_or(|id| !unfinished.contains(&id)) && delete(name));
     errors
 }
