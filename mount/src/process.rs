@@ -10,6 +10,17 @@ pub(crate) fn give_back_memory() {
     }
 }
 
+/// glibc reserves 64 MiB of address space for each thread's heap, so under `ulimit -v` the threads
+/// share one. Call this before any is started.
+#[allow(unsafe_code)]
+pub fn fit_address_space() {
+    #[cfg(target_env = "gnu")]
+    if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
+        // SAFETY: the call takes only integers.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
 /// Has a daemon let go of whatever its parent left open beyond stdin, stdout and stderr. Otherwise
 /// a script that reads such a pipe would wait until the unmount.
 ///

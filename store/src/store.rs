@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
+use rustix::process::geteuid;
 
 use crate::{
     Agent, Dir, Document, Error, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role,
@@ -96,6 +97,19 @@ impl Store {
         parent.make_child(&name)?;
         self.sync_dir(&parent)?;
         parent.child(&name)?.ok_or_else(|| parent.error("open", &name, Errno::NOTDIR))
+    }
+
+    /// Fails if the tree's filesystem is plainly read-only or full, for a caller that writes later.
+    pub fn check_room(&self) -> Result<()> {
+        let cause = match rustix::fs::statvfs(&self.root) {
+            Ok(disk) if disk.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY) => Errno::ROFS,
+            // Some filesystems count no blocks at all, and root may use those that are reserved.
+            Ok(disk) if disk.f_blocks > 0 && disk.f_bavail == 0 && (disk.f_bfree == 0 || !geteuid().is_root()) => {
+                Errno::NOSPC
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::io("write in", &self.root, cause))
     }
 
     /// Waits for a folder's entries to reach the disk, if writes are durable.

@@ -6,11 +6,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod content;
 mod crashes;
+mod environment;
 mod failing_commands;
 mod failing_mount;
 mod letters;
 mod load;
+mod script;
 mod soak;
 mod strace;
 

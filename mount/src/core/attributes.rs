@@ -271,7 +271,10 @@ impl Core {
     }
 
     pub(super) fn open_task(&self, place: &Place, name: &FileName, create: bool) -> Reply<Arc<File>> {
-        let opened = self.store().dir(place)?.ok_or(STALE)?.open_for_editing(name, create)?;
+        let dir = self.store().dir(place)?.ok_or(STALE)?;
+        // Asked first, so that a refused create makes no file.
+        crate::descriptors::check_spare(&dir)?;
+        let opened = dir.open_for_editing(name, create)?;
         Ok(Arc::new(opened.ok_or(if create { Fault(Errno::EXIST) } else { STALE })?.0))
     }
 

@@ -46,6 +46,8 @@ impl Core {
         }
         let target = Target::of(place, name).ok_or(Fault(Errno::PERM))?;
         let predecessor = self.version_replaced_by(place, &target);
+        // A delivery fails only after `close`, when the writer can no longer be told.
+        self.store().check_room()?;
         let author = caller.witness();
         let record = Record::new(place, name, author.agent.clone());
         let slot = self.courier.spool.take(&record)?;

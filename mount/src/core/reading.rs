@@ -12,6 +12,7 @@ use super::opening::{Caching, Opened};
 use super::words::Word;
 use super::{Core, Fault, Reply, STALE};
 use crate::caller::Caller;
+use crate::descriptors::check_spare;
 use crate::drafts::{Contents, read_at, slice};
 use crate::inodes::Cache;
 use crate::node::Node;
@@ -40,6 +41,9 @@ impl Core {
                 (handle, if is_mappable { Caching::Fresh } else { Caching::Direct })
             }
         };
+        if let Handle::File(file) = &handle {
+            check_spare(file)?;
+        }
         Ok(Opened { handle: self.add_handle(ino, handle), caching, needs_flush: false })
     }
 

@@ -9,6 +9,7 @@ use smalltalk_store::{FileName, Place};
 
 use super::Core;
 use super::handles::{Handle, HandleId};
+use crate::descriptors::afford;
 use crate::drafts::courier::Lane;
 use crate::drafts::delivery::Delivery;
 use crate::drafts::target::Target;
@@ -130,6 +131,10 @@ impl Core {
                 (Node::Folder(place @ (Place::Agent(_) | Place::Folder(..))), About::Contents(_)) => {
                     wait(within(place), bounded(), Need::Events)
                 }
+                // Writing a sent name again starts a draft, as a create does.
+                (Node::Draft(id), About::Contents(_)) if self.drafts.get(*id)?.stage == Stage::Sent => {
+                    self.wait_for(About::Creating)
+                }
                 (Node::View(ViewNode::Waits(_)), _) => None,
                 (Node::View(view), About::Attributes(_)) if view.is_folder() => None,
                 (Node::View(view), _) => on_everything(view.need()),
@@ -171,7 +176,7 @@ impl Core {
             wait.deliveries.extend(self.courier.pending(|delivery| delivery.draft == id));
         }
         match wait.patience {
-            Patience::UntilRoom => return self.courier.backlog(Lane::Quick) < MAX_BACKLOG,
+            Patience::UntilRoom => return self.courier.backlog(Lane::Quick) < afford(MAX_BACKLOG),
             Patience::UntilOnDisk => wait.deliveries.retain(|delivery| !delivery.is_finished()),
             Patience::Bounded { since, .. } if self.now() >= since + GIVE_UP_AFTER => {
                 wait.closing.clear();

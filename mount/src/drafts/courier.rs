@@ -11,9 +11,12 @@ use smalltalk_store::{Dir, Error, Store};
 use super::delivery::Delivery;
 use super::spool::Spool;
 use super::undelivered::Shelf;
+use crate::descriptors::afford;
 
 /// Each delivery in a batch holds three descriptors.
 const MAX_BATCH: usize = 64;
+/// Each that is hurried holds two, until its batch comes.
+const MAX_HURRIED: usize = 192;
 
 /// A large copy must not hold up the small messages behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +74,7 @@ impl Courier {
         for queue in
             queues.iter().filter(|queue| queue.iter().any(|queued| newest.clone().any(|draft| draft == queued.draft)))
         {
-            for delivery in queue.iter().filter(|delivery| !delivery.has_landed()) {
+            for delivery in queue.iter().take(afford(MAX_HURRIED)).filter(|delivery| !delivery.has_landed()) {
                 delivery.hurry(&self.store);
                 if !delivery.has_landed() {
                     break;
@@ -98,7 +101,7 @@ impl Courier {
     /// Takes one batch to its end, and says whether there was one.
     fn work(&self, lane: Lane, on_progress: impl Fn()) -> bool {
         let turn = self.turns[lane as usize].lock();
-        let size = if lane == Lane::Quick && self.store.is_durable() { MAX_BATCH } else { 1 };
+        let size = if lane == Lane::Quick && self.store.is_durable() { afford(MAX_BATCH) } else { 1 };
         let batch: Vec<_> = self.queues.lock()[lane as usize].iter().take(size).cloned().collect();
         // After a panic, whatever was not published is set aside like any other failure.
         let _ = catch_unwind(AssertUnwindSafe(|| self.deliver(&batch, &on_progress)));

@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 use smalltalk_store::local::create_private;
 use smalltalk_store::{Agent, Error, FileName, Folder, LocalState, MessageId, Place, Result};
 
+use crate::descriptors::{afford, check_spare};
+
 const LEDGER: &str = "ledger";
 /// A cell never spans two pages, so a killed process leaves it written or unwritten.
 const CELL: usize = 2048;
@@ -144,8 +146,9 @@ impl Spool {
             Some(slot) => slot,
             None => {
                 let number = free.numbers.last().copied().unwrap_or(free.next_number);
-                let file =
-                    File::options().read(true).write(true).create_new(true).open(self.path.join(number.to_string()))?;
+                let path = self.path.join(number.to_string());
+                let file = File::options().read(true).write(true).create_new(true).open(&path)?;
+                check_spare(&file).inspect_err(|_| _ = fs::remove_file(&path))?;
                 if free.numbers.pop().is_none() {
                     free.next_number += 1;
                 }
@@ -170,7 +173,7 @@ impl Spool {
     pub fn release(&self, slot: Slot, is_reusable: bool) {
         // The bytes go first: a record with no bytes is nothing to recover, the reverse would be.
         let is_reusable =
-            is_reusable && Arc::strong_count(&slot.file) == 1 && self.free.lock().idle.len() < MAX_IDLE_FILES;
+            is_reusable && Arc::strong_count(&slot.file) == 1 && self.free.lock().idle.len() < afford(MAX_IDLE_FILES);
         if is_reusable && slot.file.set_len(0).is_ok() {
             self.free.lock().idle.push(slot);
         } else if fs::remove_file(self.path_of(&slot))
