@@ -127,3 +127,46 @@ impl State {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+
+    use smalltalk_store::{FileName, Store};
+
+    use super::*;
+    use crate::procfs::Procfs;
+    use crate::world::SystemClock;
+    use crate::{Options, ROOT_INO};
+
+    #[test]
+    fn a_panic_fails_only_its_own_request() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path().join("root")).with_state_home(folder.path().join("state"));
+        store.create_agent(&"alice".parse().unwrap()).unwrap();
+        let options = Options::new(folder.path().join("mount"));
+        let shared = Shared::new(Core::new(store, options, Arc::new(SystemClock), Arc::new(Procfs)).unwrap());
+        let (sender, answers) = mpsc::channel();
+        let ask = |about| {
+            let sender = sender.clone();
+            shared.serve(None, about, move |core| {
+                let core = core.unwrap();
+                let caller = core.identities().caller(0);
+                sender.send(core.lookup(&caller, ROOT_INO, &FileName::new("alice").unwrap()).is_ok()).unwrap();
+            });
+        };
+
+        shared.serve(None, About::Nothing, |_| panic!("at once"));
+        assert_eq!(shared.with(|_| panic!("in the background")), None::<()>);
+        ask(About::Nothing);
+        assert_eq!(answers.try_iter().collect::<Vec<_>>(), [true]);
+
+        // These wait for the index.
+        ask(About::Threads);
+        shared.serve(None, About::Threads, |_| panic!("after waiting"));
+        ask(About::Threads);
+        assert!(answers.try_recv().is_err());
+        shared.with(Core::work);
+        assert_eq!(answers.try_iter().collect::<Vec<_>>(), [true, true]);
+    }
+}
