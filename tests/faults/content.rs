@@ -186,6 +186,7 @@ fn a_message_of_2_gib_is_listed_read_and_archived() {
         same "$(tail -c 1000000 st/unread/bob/$name | wc -c)" 1000000
         same "$(st message read bob $name --raw | wc -c)" 2147483648
         echo answer > st/alice/inbox/re-$name
+        sync st/alice/inbox
         grep -q "re: big" st/alice/inbox/*
         mv st/bob/inbox/$name st/bob/archive/
         same "$(ls "$ST_ROOT/bob/archive")" $name

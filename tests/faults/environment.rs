@@ -22,7 +22,7 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
         refused "No space left" 'echo hello > st/bob/inbox/other.md'
         exec {draft}>&-
         eventually 'grep -rq kept st/.st/undelivered'
-        grep -q "No space left" st/.st/why
+        eventually 'grep -q "No space left" st/.st/why'
         same "$(find "$ST_ROOT")" "$before"
         same "$(cat st/alice/status)" busy
         same "$(ls st/bob/inbox)" "$old"
@@ -74,6 +74,7 @@ fn a_spool_on_another_filesystem_delivers_and_a_full_one_fails_the_write() {
         eventually '[ "$(count st/.st/undelivered)" = 1 ]'
         refused "No space left" 'cat /dev/zero > state/filler'
         refused "No space left" 'cat large > st/bob/inbox/note.md'
+        sync st/bob/inbox
         refused "not permitted" "rm st/bob/inbox/$name"
         grep -q no-delete st/.st/why
         same "$(ls -A "$ST_ROOT/bob/inbox")" "$name"
@@ -205,6 +206,7 @@ fn messages_stay_in_order_when_the_clock_steps_back() {
         echo -2d > next && mv next offset
         say 2
         say 3
+        sync st/bob/inbox st/alice/journal
         same "$(tail -qn 1 st/bob/inbox/* | xargs)" "1 2 3"
         same "$(tail -qn 1 st/alice/journal/* | xargs)" "1 2 3"
         grep -q busy st/members/alice

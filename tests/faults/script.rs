@@ -31,8 +31,9 @@ start_mount() {
 mail_flows() {
   local text="flowing $RANDOM$RANDOM"
   echo "$text" > st/carol/inbox/note.md
-  grep -rq "$text" st/unread/carol
+  # A listing alone waits 50 ms at most, which a busy machine can miss.
   sync st/carol/inbox
+  grep -rq "$text" st/unread/carol
   grep -rq "$text" "$ST_ROOT/carol/inbox"
 }
 "#;

@@ -118,6 +118,7 @@ fn run_programs(sandbox: &Sandbox, mount: &Path, round: u64) {
         bash -c 'exec > alice/inbox/cut.md; echo "cut short"; kill -KILL $$' || [ $? = 137 ]
         echo bob > .st/me
         echo "from a shell" > alice/inbox/note.md
+        sync alice/inbox
         st message next alice | grep "from a shell"
         timeout 0.05 cat .st/wait/bob || [ $? = 124 ]
         grep -rq "from below" by-thread
