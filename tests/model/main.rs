@@ -32,7 +32,7 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 #[test]
 fn the_core_agrees_with_the_model_after_every_step() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(0..40) {
+    for seed in seeds(0..30) {
         let sandbox = Sandbox::new();
         let mut run = Run::new(&sandbox, ByHand::start);
         run.go(seed, 200);

@@ -290,7 +290,10 @@ impl Model {
         let Some(index) = self.drafts.iter().position(|draft| draft.serial == serial && !self.is_open(draft)) else {
             return;
         };
-        self.drafts[index].is_held = self.lock_of(&self.drafts[index]).is_some();
+        let is_held = self.lock_of(&self.drafts[index]).is_some();
+        if std::mem::replace(&mut self.drafts[index].is_held, is_held) != is_held {
+            self.drafts[index].closed = self.now;
+        }
         let draft = &self.drafts[index];
         let name = split(&draft.path).1;
         if draft.spoiled.is_some() || is_status(&draft.path) {
