@@ -203,3 +203,13 @@ fn closing_a_descriptor_that_wrote_nothing_does_not_empty_what_was_written_since
     mount.print(ALICE, path, false, "").unwrap();
     assert_eq!(mount.by(ALICE, Call::Read(path.into())).unwrap(), "");
 }
+
+#[test]
+fn a_draft_that_was_deleted_closes_quietly_whatever_it_says() {
+    let sandbox = sandbox();
+    let (mut mount, path) = (ByHand::start(&sandbox), "alice/resources/link.md");
+    mount.by(ALICE, Call::Open { path: path.into(), append: false, descriptor: 1 }).unwrap();
+    mount.by(ALICE, Call::Write(1, "---\ntitle: no URL yet\n".into())).unwrap();
+    mount.by(ALICE, Call::Unlink(path.into())).unwrap();
+    assert_eq!(mount.by(ALICE, Call::Close(1)), Ok(String::new()));
+}

@@ -196,7 +196,9 @@ impl Core {
     }
 
     fn vet_for(&mut self, caller: &Caller, call: &str, id: DraftId, is_whole: bool) -> Reply<()> {
-        let Some(draft) = self.drafts.get(id).filter(|draft| !draft.is_vetted) else { return Ok(()) };
+        let Some(draft) = self.drafts.get(id).filter(|draft| !draft.is_vetted && !draft.is_unlinked) else {
+            return Ok(());
+        };
         match self.vet(draft, &draft.target, is_whole)? {
             (Verdict::Bad, breach) => return Err(self.refuse(caller, call, &draft.typed_node(), &breach)),
             (Verdict::Good, _) => self.drafts.get_mut(id).ok_or(STALE)?.is_vetted = true,
@@ -208,7 +210,7 @@ impl Core {
     pub(super) fn flush_draft(&mut self, caller: &Caller, id: DraftId) -> Reply<()> {
         let now = self.now();
         let draft = self.drafts.get_mut(id).ok_or(Fault(Errno::NOTCONN))?;
-        if let Some(Doom::Failed(errno)) = draft.doom {
+        if let Some(Doom::Failed(errno)) = draft.doom.filter(|_| !draft.is_unlinked) {
             return Err(Fault(errno));
         }
         draft.flushed = Some(now);
