@@ -5,11 +5,12 @@ import os
 import tempfile
 from pathlib import Path
 
+import live_view
 import load
 import peers
 import scale
 
-PARTS = ["peers", "scale", "load"]
+PARTS = ["peers", "scale", "load", "top"]
 
 
 def main() -> None:
@@ -26,7 +27,7 @@ def main() -> None:
             if part == "scale":
                 scale.run(folder, options.counts)
             else:
-                (peers if part == "peers" else load).run(folder)
+                {"peers": peers, "load": load, "top": live_view}[part].run(folder)
 
 
 if __name__ == "__main__":
