@@ -17,7 +17,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
     let rows = app.member.in_view(members.len(), area.height.saturating_sub(1).into());
     let title = match members.len() {
         0 => "Members".into(),
-        count if rows.len() < count => format!("Members {}–{} of {count}", rows.start + 1, rows.end),
+        count if (1..count).contains(&rows.len()) => format!("Members {}–{} of {count}", rows.start + 1, rows.end),
         count => format!("Members {count}"),
     };
     let area = titled(frame, area, app, Pane::Members, &title);
