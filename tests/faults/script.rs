@@ -1,6 +1,6 @@
 //! Shell scripts that run as root of a user and mount namespace of their own.
 
-use crate::support::{Run, Sandbox};
+use crate::support::{PATIENCE, Run, Sandbox};
 
 const PRELUDE: &str = r#"
 set -eE -o pipefail
@@ -47,6 +47,8 @@ pub fn sandbox() -> Sandbox {
 pub fn passes(sandbox: &Sandbox, script: &str) {
     let file = sandbox.path().join("script");
     std::fs::write(&file, format!("{PRELUDE}{script}")).unwrap();
-    let ran = sandbox.command("unshare").args(["--map-root-user", "--mount", "bash"]).arg(file).run();
+    let running = sandbox.command("unshare").args(["--map-root-user", "--mount", "bash"]).arg(file).start();
+    // A script is many commands, and some read 100,000 files.
+    let ran = running.wait_at_most(PATIENCE * 5);
     assert!(ran.status.success() && !ran.stderr.contains("panicked"), "{ran}");
 }
