@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
+    # So that the mounts go too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     for part in options.parts or PARTS:
         with tempfile.TemporaryDirectory(prefix="st-bench-") as name:
             folder = Path(name).resolve()

@@ -22,12 +22,22 @@ fn read(pid: u32, file: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// The numbers on one line of `/proc/<pid>/status`.
-pub(crate) fn status_numbers(pid: u32, key: &str) -> Option<Vec<u32>> {
+/// One line of `/proc/<pid>/status`.
+fn status_line(pid: u32, key: &str) -> Option<String> {
     let status = read(pid, "status")?;
-    let line =
-        status.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(key.as_bytes())?.strip_prefix(b":"))?;
-    str::from_utf8(line).ok()?.split_whitespace().map(|number| number.parse().ok()).collect()
+    let mut lines = status.split(|byte| *byte == b'\n');
+    let line = lines.find_map(|line| line.strip_prefix(key.as_bytes())?.strip_prefix(b":"))?;
+    Some(str::from_utf8(line).ok()?.trim().into())
+}
+
+pub(crate) fn status_numbers(pid: u32, key: &str) -> Option<Vec<u32>> {
+    status_line(pid, key)?.split_whitespace().map(|number| number.parse().ok()).collect()
+}
+
+/// The kernel turns a fatal signal into a SIGKILL for each thread.
+pub(crate) fn is_being_killed(thread: u32) -> bool {
+    let pending = status_line(thread, "SigPnd").and_then(|mask| u128::from_str_radix(&mask, 16).ok());
+    pending.is_some_and(|mask| mask & 1 << (libc::SIGKILL - 1) != 0)
 }
 
 /// `/proc/<pid>/stat`. Reading it takes a lock that some kernels hold while an `exec` closes files,

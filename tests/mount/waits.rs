@@ -48,6 +48,18 @@ fn any_signal_ends_a_wait() {
 }
 
 #[test]
+fn a_handled_signal_does_not_fail_a_call_that_waits_for_a_delivery() {
+    let scene = Scene::new();
+    let script = "$SIG{ALRM} = sub {}; Time::HiRes::ualarm(100, 100);
+        for (1..50) {
+            open(my $draft, '>', 'bob/inbox/x.md') or die $!; syswrite($draft, 'hi'); close($draft) or die $!;
+            opendir(my $threads, 'by-thread') or die $!;
+        }
+        Time::HiRes::ualarm(0)";
+    scene.shell("alice", "perl -MTime::HiRes -e \"$SCRIPT\"").env("SCRIPT", script).run().ok();
+}
+
+#[test]
 fn unmounting_ends_every_wait() {
     for unmount in ["st unmount", "st unmount --lazy", "fusermount3 -uz st", "kill $(cat st/.st/pid)"] {
         let mut scene = Scene::new();

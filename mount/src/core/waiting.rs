@@ -85,11 +85,17 @@ impl Wait {
         }
     }
 
+    /// Whether it could last for ever.
+    pub fn is_open_ended(&self) -> bool {
+        matches!(self.need, Need::Mail(_) | Need::Reply(_))
+    }
+
     /// The deliveries to hurry, once.
     pub(crate) fn take_overdue(&mut self, now: Instant) -> &[Arc<Delivery>] {
         match &mut self.patience {
             Patience::Bounded { since, has_hurried } if !*has_hurried && now >= *since + HURRY_AFTER => {
-                *has_hurried = true;
+                // On a starved machine this comes late, and must still get its time.
+                (*since, *has_hurried) = (now - HURRY_AFTER, true);
                 &self.deliveries
             }
             _ => &[],
@@ -178,7 +184,7 @@ impl Core {
         match wait.patience {
             Patience::UntilRoom => return self.courier.backlog(Lane::Quick) < afford(MAX_BACKLOG),
             Patience::UntilOnDisk => wait.deliveries.retain(|delivery| !delivery.is_finished()),
-            Patience::Bounded { since, .. } if self.now() >= since + GIVE_UP_AFTER => {
+            Patience::Bounded { since, has_hurried: true } if self.now() >= since + GIVE_UP_AFTER => {
                 wait.closing.clear();
                 wait.deliveries.clear();
             }

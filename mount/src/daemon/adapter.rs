@@ -15,7 +15,7 @@ use smalltalk_store::{FileName, Place, Store};
 
 use super::guests::may_write_root;
 use super::replies::{Answer, errno, file_attr, file_type, open_mode};
-use super::shared::Shared;
+use super::shared::{Origin, Shared};
 use crate::caller::{Caller, Identities};
 use crate::core::{About, Changes, Core, Fault, RenameMode, Reply};
 
@@ -60,9 +60,7 @@ impl Adapter {
         R: Answer<T> + Send + 'static,
     {
         let caller = self.identities.caller(request.pid());
-        self.shared.serve(Some(request.request_id().0), about, move |core| {
-            reply.answer(core.and_then(|core| work(core, &caller)))
-        });
+        self.shared.serve(origin(request), about, move |core| reply.answer(core.and_then(|core| work(core, &caller))));
     }
 
     /// Answers a request about a name in a folder.
@@ -84,6 +82,10 @@ impl Adapter {
             Err(core.make_special(caller, call, parent.0, name))
         });
     }
+}
+
+fn origin(request: &Request) -> Option<Origin> {
+    Some(Origin { number: request.request_id().0, thread: request.pid() })
 }
 
 /// A sync may take long, so it gets a thread of its own. If there is none to be had, the dropped
@@ -357,7 +359,7 @@ impl Filesystem for Adapter {
 
     fn fsyncdir(&self, request: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
         let store = self.store.clone();
-        self.shared.serve(Some(request.request_id().0), About::Durability(ino.0), move |core| {
+        self.shared.serve(origin(request), About::Durability(ino.0), move |core| {
             match core.map(|core| core.place_of(ino.0)) {
                 Ok(Some(place)) if store.is_durable() => sync_aside(reply, move || sync_place(&store, &place)),
                 nothing => reply.answer(nothing.map(drop)),

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use crate::core::{About, Core, Fault, Reply, Wait};
+use crate::procfs::is_being_killed;
 
 /// How long the housekeeper rests between rounds, so that a burst of events is taken in batches.
 const REST: Duration = Duration::from_millis(1);
@@ -21,9 +22,15 @@ struct State {
 /// Answers a request: from the core, or with the reason why it was given up.
 type Answer = Box<dyn FnOnce(Reply<&mut Core>) + Send>;
 
+/// A request of the kernel's, which a signal to its thread can interrupt.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin {
+    pub number: u64,
+    pub thread: u32,
+}
+
 struct Parked {
-    /// The kernel's number for the request, by which it can be interrupted.
-    request: Option<u64>,
+    request: Option<Origin>,
     wait: Wait,
     answer: Answer,
 }
@@ -49,7 +56,7 @@ impl Shared {
     /// Calls `answer` now, or from some other thread when what it is `about` is ready.
     pub fn serve(
         &self,
-        request: Option<u64>,
+        request: Option<Origin>,
         about: About<'_>,
         answer: impl FnOnce(Reply<&mut Core>) + Send + 'static,
     ) {
@@ -66,8 +73,14 @@ impl Shared {
         state.answer_if_stirred();
     }
 
-    pub fn interrupt(&self, request: u64) {
-        for parked in self.0.lock().parked.extract_if(.., |parked| parked.request == Some(request)) {
+    /// Any signal ends an open-ended wait. Only a fatal one ends another, since programs do not
+    /// expect `EINTR` from a `stat`, and a shell gets a signal whenever a child ends.
+    pub fn interrupt(&self, number: u64) {
+        let ends = |parked: &mut Parked| {
+            let request = parked.request.filter(|request| request.number == number);
+            request.is_some_and(|request| parked.wait.is_open_ended() || is_being_killed(request.thread))
+        };
+        for parked in self.0.lock().parked.extract_if(.., ends) {
             (parked.answer)(Err(Fault(Errno::INTR)));
         }
     }

@@ -186,10 +186,11 @@ impl Delivery {
 
     /// Publishes it without waiting for the disk, unless that would mean a long copy.
     pub fn hurry(&self, store: &Store) {
-        if let Some(mut work) = self.work.try_lock() {
-            if self.is_small() {
-                self.stage_locked(store, &mut work);
-            }
+        if self.is_small() {
+            let mut work = self.work.lock();
+            self.stage_locked(store, &mut work);
+            self.publish_locked(store, &mut work);
+        } else if let Some(mut work) = self.work.try_lock() {
             self.publish_locked(store, &mut work);
         }
     }
