@@ -6,12 +6,13 @@ import signal
 import tempfile
 from pathlib import Path
 
+import listeners
 import live_view
 import load
 import peers
 import scale
 
-PARTS = ["peers", "scale", "load", "top"]
+PARTS = ["peers", "scale", "load", "listeners", "top"]
 
 
 def main() -> None:
@@ -30,7 +31,7 @@ def main() -> None:
             if part == "scale":
                 scale.run(folder, options.counts)
             else:
-                {"peers": peers, "load": load, "top": live_view}[part].run(folder)
+                {"peers": peers, "load": load, "listeners": listeners, "top": live_view}[part].run(folder)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import processes
+
 
 @dataclass
 class Mount:
@@ -17,12 +19,10 @@ class Mount:
         (self.path / "by-thread" / "absent").exists()
 
     def memory_mib(self) -> float:
-        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS:")) / 1024
+        return processes.memory_mib(self.pid)
 
     def cpu_seconds(self) -> float:
-        threads = Path(f"/proc/{self.pid}/task").iterdir()
-        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+        return processes.cpu_seconds(self.pid)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ mod archive;
 mod completions;
 mod finding;
 mod global;
+mod manual;
 mod notes;
 mod odd_files;
 mod reading;
