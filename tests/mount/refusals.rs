@@ -46,6 +46,7 @@ const ROWS: &[(&str, &str, &str)] = &[
     ("rm bob/archive/$TWO.md", EPERM, "no-delete"),
     ("rm alice/journal/*", EPERM, "no-delete"),
     ("rm alice/status", EPERM, "no-delete"),
+    ("rm alice/name", EPERM, "no-delete"),
     ("rm alice/context/now.md", EPERM, "no-delete"),
     ("rmdir alice/inbox", EPERM, "no-delete"),
     ("rmdir bob", EPERM, "no-delete"),
@@ -145,6 +146,13 @@ fn the_command_in_each_hint_succeeds() {
         furnish(&scene);
     }
     assert_eq!(scene.set_aside(), [""; 0]);
+}
+
+#[test]
+fn a_recipient_who_appends_to_a_message_is_shown_how_to_reply() {
+    let scene = Scene::with(&[], furnish);
+    scene.shell("bob", "echo yes >> bob/inbox/$ONE.md || eval \"$(tail -n 1 .st/why)\"").run().ok();
+    assert_eq!(scene.texts("alice/inbox"), [crate::reply("bob", ONE, "your text")]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use smalltalk_store::audit::{redeliver_hint, rename_advice};
 use smalltalk_store::text::{shell_path, slug};
 use smalltalk_store::violations::{Hint, Rule};
-use smalltalk_store::{Agent, FileName, Folder, Limit, Mailbox, MessageId, Place, Role, Status};
+use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role, Status, Store};
 
 use super::Paths;
 use crate::node::Node;
@@ -84,7 +84,9 @@ impl Breach {
             Node::Swept(agent, name) => swept(agent, name),
             _ => (node.place().cloned().unwrap_or(Place::Root), None),
         };
-        let subject = place.agent().map(|owner| Subject { paths, place: &place, owner, name: name.as_ref(), caller });
+        let store = &sources.store;
+        let subject =
+            place.agent().map(|owner| Subject { store, paths, place: &place, owner, name: name.as_ref(), caller });
         subject.and_then(|subject| subject.hint(self)).unwrap_or_else(|| self.general_hint(name.as_ref(), paths))
     }
 
@@ -118,6 +120,7 @@ impl Breach {
 
 /// Something in an agent's folder that a hint is about.
 struct Subject<'a> {
+    store: &'a Store,
     paths: &'a Paths,
     place: &'a Place,
     owner: &'a Agent,
@@ -134,9 +137,25 @@ impl Subject<'_> {
         Some(self.place.role(self.name?))
     }
 
+    fn mailbox(&self) -> Option<Mailbox> {
+        self.place.folder()?.mailbox()
+    }
+
+    /// Who sent this mail, if the caller received it and so would want to answer.
+    fn correspondent(&self) -> Option<Agent> {
+        let recipient = self.caller.filter(|caller| *caller == self.owner)?;
+        let mail = Mail { agent: recipient.clone(), mailbox: self.mailbox()?, name: self.name?.family()?.file_name() };
+        self.store.open(&mail).ok()??.header()?.sender().filter(|sender| self.store.has_agent(sender))
+    }
+
     fn hint(&self, breach: &Breach) -> Option<Hint> {
         let Self { paths, owner, .. } = self;
+        let is_anothers = self.caller.is_some_and(|caller| caller != *owner) && self.mailbox().is_none();
         Some(match breach {
+            Breach::Edit | Breach::Delete | Breach::Unreadable if is_anothers => Hint::new(
+                format!("That is not allowed, and this is {owner}'s. Write to {owner} instead"),
+                paths.send(owner, "request.md"),
+            ),
             Breach::Edit => self.follow_up("It never changes once written"),
             Breach::Delete => self.instead_of_deleting(),
             Breach::Move(towards) => self.instead_of_moving(towards.as_ref())?,
@@ -196,7 +215,10 @@ impl Subject<'_> {
         match self.place.folder()? {
             Folder::Inbox | Folder::Archive => {
                 let reply = self.name.and_then(FileName::family).map(|id| format!("re-{id}.md"));
-                Some(self.paths.send(self.owner, reply.as_deref().unwrap_or("follow-up.md")))
+                Some(self.paths.send(
+                    self.correspondent().as_ref().unwrap_or(self.owner),
+                    reply.as_deref().unwrap_or("follow-up.md"),
+                ))
             }
             Folder::Resources => write("https://example.com/", "link.md"),
             Folder::Context => write("your text", "now.md"),
