@@ -9,9 +9,9 @@ import termios
 import time
 from pathlib import Path
 
+import processes
 import trees
 from measure import duration, row, table
-from mounts import Mount
 
 COUNT = 100_000
 ROUNDS = 5
@@ -38,10 +38,13 @@ def open_once(root: Path) -> list[float]:
                 output += os.read(screen, 1 << 16)
                 seen = {stage: time.perf_counter() - start for stage in STAGES if stage in output} | seen
             time.sleep(0.5)
-            process = Mount(root, top.pid)
-            before = process.cpu_seconds()
+            before = processes.cpu_seconds(top.pid)
             time.sleep(IDLE_SECONDS)
-            return [*(seen[stage] for stage in STAGES), process.cpu_seconds() - before, process.memory_mib()]
+            return [
+                *(seen[stage] for stage in STAGES),
+                processes.cpu_seconds(top.pid) - before,
+                processes.memory_mib(top.pid),
+            ]
         finally:
             top.terminate()
             os.close(screen)
