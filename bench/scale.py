@@ -31,6 +31,15 @@ def listings_during(mount: Mount, work: Callable[[], object]) -> float:
     return percentile_99(times)
 
 
+def evict(root: Path) -> None:
+    """Drops the files' pages from memory, as time does to old mail. Their inodes stay."""
+    for folder, _, names in os.walk(root):
+        for name in names:
+            descriptor = os.open(f"{folder}/{name}", os.O_RDONLY)
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(descriptor)
+
+
 def start_up(root: Path) -> dict[str, str]:
     def until_ready(keeps_cache: bool) -> float:
         if not keeps_cache:
@@ -43,6 +52,9 @@ def start_up(root: Path) -> dict[str, str]:
 
     answers: list[float] = []
     cold, warm = by_turns(3, lambda: until_ready(False), lambda: until_ready(True), warm_ups=0)
+    evict(root)
+    warm_from_disk = until_ready(True)
+    cold_from_disk = until_ready(False)
     shutil.rmtree(os.environ["XDG_STATE_HOME"])
     with mounts.ours(root) as mount:
         early = timed(lambda: [send(mount), archive(mount)(), member(mount), os.listdir(mount.path / "unread" / QUIET)])
@@ -54,6 +66,8 @@ def start_up(root: Path) -> dict[str, str]:
         "A first send, archive, member and `unread/`, together": duration(early),
         "`by-thread/` is ready, with no cache": duration(cold),
         "`by-thread/` is ready, with the cache": f"{duration(warm)} ({cold / warm:.1f} times sooner)",
+        "The same two, once, with the messages' text not in memory": f"{duration(cold_from_disk)}, "
+        f"{duration(warm_from_disk)} ({cold_from_disk / warm_from_disk:.1f})",
         "Another's `ls` while the index builds, 99th percentile": duration(listing),
     }
 

@@ -126,6 +126,10 @@ impl Caller {
         self.thread().is_some_and(|thread| self.identities.processes.is_fresh_fork(thread))
     }
 
+    pub(crate) fn note_writing(&self) {
+        self.thread().inspect(|thread| self.identities.processes.note_writer(*thread));
+    }
+
     pub(crate) fn was_killed(&self) -> bool {
         self.thread().is_some_and(|thread| self.identities.processes.was_killed(thread))
     }

@@ -209,7 +209,7 @@ pub(crate) fn detach(path: &Path, is_lazy: bool) -> Result<()> {
 pub fn unmount(path: &Path, is_lazy: bool) -> Result<()> {
     let mounted = find(path)?.ok_or_else(|| Error::NotMounted(path.into()))?;
     let Health::Live(pid) = mounted.health() else { return detach(path, is_lazy || mounted.health() == Health::Dead) };
-    let started = Procfs.start_time(pid);
+    let started = Procfs::default().start_time(pid);
     let mut result = detach(path, false);
     if matches!(result, Err(Error::Busy(_))) {
         let end_waits = path.join(Control::EndWaits.path());
@@ -224,7 +224,7 @@ pub fn unmount(path: &Path, is_lazy: bool) -> Result<()> {
     }
     result?;
     // A copy of the mount in another namespace can keep the daemon alive, so this wait has an end.
-    retry_for(Duration::from_secs(10), || started.is_none() || Procfs.start_time(pid) != started);
+    retry_for(Duration::from_secs(10), || started.is_none() || Procfs::default().start_time(pid) != started);
     Ok(())
 }
 

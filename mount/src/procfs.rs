@@ -5,6 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 
+use std::os::unix::fs::FileExt;
+
+use parking_lot::Mutex;
+
 use crate::world::{AgentVariables, Ino, Processes};
 
 /// The kernel's `PF_FORKNOEXEC` and `PF_SIGNALED`.
@@ -12,8 +16,25 @@ const FORKED_WITHOUT_EXEC: u64 = 0x40;
 const SIGNALED: u64 = 0x400;
 
 /// The real processes.
+#[derive(Debug, Default)]
+pub struct Procfs {
+    last_writer: Mutex<Option<Writer>>,
+}
+
+/// A process that is likely to write again, whose environment need not be read each time.
 #[derive(Debug)]
-pub struct Procfs;
+struct Writer {
+    pid: u32,
+    /// Reads as empty once the process has ended or run another program.
+    environment: File,
+    variables: AgentVariables,
+}
+
+impl Writer {
+    fn is_still(&self, thread: u32) -> bool {
+        self.pid == thread && self.environment.read_at(&mut [0], 0).is_ok_and(|count| count == 1)
+    }
+}
 
 fn read(pid: u32, file: &str) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
@@ -85,7 +106,23 @@ impl Processes for Procfs {
         Stat::of(pid).filter(|stat| stat.0.first().is_some_and(|state| state != "Z"))?.field(22)
     }
 
+    fn note_writer(&self, thread: u32) {
+        // A later thread's id can pass to another process while its own lives on.
+        if self.last_writer.lock().as_ref().is_some_and(|writer| writer.is_still(thread)) || !is_first_thread(thread) {
+            return;
+        }
+        let writer = File::open(format!("/proc/{thread}/environ")).map(|environment| Writer {
+            pid: thread,
+            environment,
+            variables: self.variables(thread),
+        });
+        *self.last_writer.lock() = writer.ok();
+    }
+
     fn variables(&self, thread: u32) -> AgentVariables {
+        if let Some(writer) = self.last_writer.lock().as_ref().filter(|writer| writer.is_still(thread)) {
+            return writer.variables.clone();
+        }
         let environment = read(thread, "environ").unwrap_or_default();
         let value = |prefix: &[u8]| {
             let found = environment.split(|byte| *byte == 0).find_map(|entry| entry.strip_prefix(prefix));

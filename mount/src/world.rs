@@ -63,6 +63,8 @@ pub trait Processes: Send + Sync {
     fn session(&self, thread: u32) -> Option<u32>;
     /// When a running process started, which tells it from a later one with its pid.
     fn start_time(&self, pid: u32) -> Option<u64>;
+    /// Says that a thread is writing, and so has the environment that it will keep.
+    fn note_writer(&self, _thread: u32) {}
     /// A thread's start-up environment.
     fn variables(&self, thread: u32) -> AgentVariables;
     /// Whether a thread was forked and has not run a program yet, so that its environment may

@@ -96,6 +96,13 @@ impl Dir {
         }
     }
 
+    /// The same folder, with a descriptor of its own.
+    pub(crate) fn reopen(&self) -> Result<Self> {
+        let fd = fs::openat(self, c".", OPEN_FOLDER, Mode::empty())
+            .map_err(|cause| Error::io("open", self.path(), cause))?;
+        Ok(Self(Arc::new(Opened { fd, path: self.path().to_owned() })))
+    }
+
     /// Makes a folder in this one, and says whether it was new.
     pub fn make_child(&self, name: &FileName) -> Result<bool> {
         match fs::mkdirat(self, name.as_os_str(), Mode::from_raw_mode(0o777)) {

@@ -192,7 +192,7 @@ fn the_4097th_draft_is_refused() {
 fn one_of_eight_racing_archivers_wins() {
     let scene = Scene::new();
     let script = "for n in {1..20}; do echo $n > bob/inbox/x.md; path=$(cat .st/last)
-                    for racer in {1..8}; do (mv $path bob/archive/ && echo won) & done; wait; echo next; done";
+                    for racer in {1..8}; do (mv $path bob/archive/ 2> ~/$n.$racer.error && echo won) & done; wait; echo next; done; cat ~/*.error >&2";
     let ran = scene.shell("alice", script).run();
     assert_eq!(ran.ok(), "won\nnext\n".repeat(20));
     assert!(ran.stderr.lines().all(|line| line.ends_with("No such file or directory")), "{ran}");

@@ -91,10 +91,6 @@ impl Stat {
     }
 }
 
-/// Keeps a folder open while one request looks at many files in it.
-#[derive(Default)]
-pub(super) struct OpenFolders(Vec<(Place, Option<Dir>)>);
-
 impl Core {
     /// Whether the kernel may keep a node, because we hear of every change to it.
     pub(super) fn is_cached(&self, node: &Node) -> bool {
@@ -114,7 +110,7 @@ impl Core {
     }
 
     /// `None` if the node does not exist now.
-    pub(super) fn stat(&mut self, caller: &Caller, node: &Node, folders: &mut OpenFolders) -> Reply<Option<Stat>> {
+    pub(super) fn stat(&mut self, caller: &Caller, node: &Node) -> Reply<Option<Stat>> {
         let content = match node {
             Node::Folder(place) => return self.stat_folder(place),
             Node::Foreign(place, names) => {
@@ -126,15 +122,16 @@ impl Core {
             }
             _ => self.content(caller, node)?,
         };
-        let now = || self.sources.clock.wall();
         Ok(match content {
             None => None,
-            Some(Content::Plain(place, name)) => self.stat_plain(place, &name, folders)?,
+            Some(Content::Plain(place, name)) => {
+                self.dir_for_reading(&place)?.map_or(Ok(None), |dir| dir.stat_file(&name))?.map(Stat::from)
+            }
             Some(Content::Folder) => Some(Stat::made_up(Shape::Folder, 0, self.started)),
             Some(Content::Link(target)) => {
                 Some(Stat::made_up(Shape::Link, target.as_bytes().len() as u64, self.started))
             }
-            Some(Content::Text(text)) => Some(Stat::made_up(Shape::File, text.len() as u64, now())),
+            Some(Content::Text(text)) => Some(Stat::made_up(Shape::File, text.len() as u64, self.sources.clock.wall())),
             Some(Content::Local(paths)) => {
                 let metas: Vec<_> = paths.iter().filter_map(|path| path.metadata().ok()).collect();
                 let modified = metas.last().and_then(|meta| meta.modified().ok()).unwrap_or(self.started);
@@ -151,17 +148,6 @@ impl Core {
             Node::View(view) => view.content(&mut self.sources, caller)?,
             _ => None,
         })
-    }
-
-    fn stat_plain(&self, place: Place, name: &FileName, folders: &mut OpenFolders) -> Reply<Option<Stat>> {
-        const MOST_OPEN: usize = 8;
-        let position = folders.0.iter().position(|(open, _)| *open == place);
-        if position.is_none() {
-            folders.0.truncate(MOST_OPEN - 1);
-            folders.0.insert(0, (place.clone(), self.store().dir(&place)?));
-        }
-        let Some((_, Some(dir))) = folders.0.get(position.unwrap_or(0)) else { return Ok(None) };
-        Ok(dir.stat_file(name)?.map(Stat::from))
     }
 
     fn stat_folder(&self, place: &Place) -> Reply<Option<Stat>> {
@@ -190,7 +176,7 @@ impl Core {
     pub fn getattr(&mut self, caller: &Caller, ino: Ino) -> Reply<Attributes> {
         let node = self.node(ino)?;
         if !self.is_redundant(&node)?
-            && let Some(stat) = self.stat(caller, &node, &mut OpenFolders::default())?
+            && let Some(stat) = self.stat(caller, &node)?
         {
             return Ok(self.attributes(ino, &node, stat));
         }

@@ -7,7 +7,6 @@ use smalltalk_store::watch::{Change, Event};
 use smalltalk_store::{FileName, Mail, Mailbox, Place};
 
 use super::Core;
-use super::attributes::OpenFolders;
 use crate::auditor::News;
 use crate::indexer::Reindexed;
 use crate::inodes::Cache;
@@ -25,6 +24,7 @@ impl Core {
         let changes = self.sources.watcher.drain();
         if !changes.is_empty() {
             self.version += 1;
+            self.open_mailboxes.clear();
             self.is_stirred = true;
             let mut places = HashSet::default();
             for change in &changes {
@@ -131,7 +131,7 @@ impl Core {
 
     fn retire_if_gone(&mut self, node: &Node) {
         let Some(ino) = self.inodes.find(node) else { return };
-        if matches!(self.stat(&self.identities.caller(0), node, &mut OpenFolders::default()), Ok(None)) {
+        if matches!(self.stat(&self.identities.caller(0), node), Ok(None)) {
             // An open file must go on answering `fstat`, which we cannot tell from a `stat` by name.
             if self.inodes.get(ino).is_some_and(|inode| inode.open_handles > 0) && self.is_cached(node) {
                 self.kernel.iter().for_each(|kernel| kernel.forget_names());
@@ -178,6 +178,7 @@ impl Core {
         let now = self.now();
         if self.next_tick.is_some_and(|due| due <= now) {
             self.next_tick = None;
+            self.open_mailboxes.clear();
             for ino in std::mem::take(&mut self.to_repeat) {
                 self.kernel.iter().for_each(|kernel| kernel.forget_attributes(ino));
             }

@@ -167,6 +167,7 @@ impl Core {
         if draft.is_author_sure {
             return Ok(());
         }
+        caller.note_writing();
         let mut witness = caller.witness();
         witness.agent = witness.agent.or_else(|| draft.author.agent.clone());
         let has_changed = witness.agent != draft.author.agent;

@@ -10,7 +10,7 @@ use foldhash::quality::FixedState;
 use rustix::io::Errno;
 use smalltalk_store::{FileName, Folder, Kind, Mailbox, Place};
 
-use super::attributes::{Attributes, OpenFolders, Shape, Stat};
+use super::attributes::{Attributes, Shape, Stat};
 use super::handles::{Handle, HandleId};
 use super::opening::{Caching, Opened};
 use super::{Core, Fault, Reply};
@@ -103,12 +103,11 @@ impl Core {
             accept(Listed { name: name.as_ref(), position, attributes: bare(ino, Shape::Folder) })
         });
 
-        let mut folders = OpenFolders::default();
         for entry in
             entries[entries.partition_point(|entry| entry.position <= position)..].iter().take_while(|_| has_room)
         {
             let Some((node, shape)) = self.listed_node(&folder, entry) else { continue };
-            let attributes = match with_attributes.then(|| self.first_stat(caller, &node, &mut folders)) {
+            let attributes = match with_attributes.then(|| self.first_stat(caller, &node)) {
                 None => bare(self.inodes.number(&node), shape),
                 Some(Ok(Some(stat))) => self.announce(node, stat),
                 Some(Ok(None)) => continue,

@@ -6,7 +6,7 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{FileName, Folder, Mailbox, Mailboxes, Place, Standing};
 
-use super::attributes::{Attributes, OpenFolders, Shape, Stat};
+use super::attributes::{Attributes, Shape, Stat};
 use super::{Core, NOT_FOUND, Reply};
 use crate::caller::Caller;
 use crate::node::{Node, agent_shown_as};
@@ -69,39 +69,24 @@ impl Core {
             _ => None,
         };
         let Some(node) = node else { return Ok(None) };
-        Ok(self.first_stat(caller, &node, &mut OpenFolders::default())?.map(|stat| (node, stat)))
+        Ok(self.first_stat(caller, &node)?.map(|stat| (node, stat)))
     }
 
     /// The attributes to announce a node with. The overview is too costly to make for a mere lookup;
     /// nothing of it is cached, so a `stat` asks again.
-    pub(super) fn first_stat(
-        &mut self,
-        caller: &Caller,
-        node: &Node,
-        folders: &mut OpenFolders,
-    ) -> Reply<Option<Stat>> {
+    pub(super) fn first_stat(&mut self, caller: &Caller, node: &Node) -> Reply<Option<Stat>> {
         match node {
             Node::View(view) if view.need() == Need::Overview => Ok(Some(Stat::made_up(Shape::File, 0, self.started))),
-            _ => self.stat(caller, node, folders),
+            _ => self.stat(caller, node),
         }
     }
 
     fn find_plain(&mut self, caller: &Caller, place: &Place, name: &FileName) -> Reply<Option<(Node, Stat)>> {
-        let mailbox = place.folder().and_then(Folder::mailbox).filter(|_| name.mail_kind().is_some());
-        let mailboxes = place
-            .agent()
-            .filter(|_| mailbox.is_some())
-            .map(|agent| self.sources.inboxes.mailrooms.open(agent))
-            .transpose()?;
-        let dir = match mailboxes.as_ref().zip(mailbox) {
-            Some((mailboxes, mailbox)) => mailboxes.dir(mailbox).cloned(),
-            None => self.store().dir(place)?,
-        };
-        let mut meta = dir.map_or(Ok(None), |dir| dir.stat(name))?;
-        if let (Some(_), Some(mailboxes), Some(mailbox)) = (meta, &mailboxes, mailbox)
-            && mailboxes.standing(mailbox, name)?.is_redundant()
+        let mut meta = self.dir_for_reading(place)?.map_or(Ok(None), |dir| dir.stat(name))?;
+        if let (Some(_), Some(agent), Some(mailbox)) = (meta, place.agent(), place.folder().and_then(Folder::mailbox))
+            && self.is_redundant(&Node::File(place.clone(), name.clone()))?
         {
-            self.sweep(mailboxes, mailbox, name);
+            self.sweep(&self.sources.inboxes.mailrooms.open(agent)?, mailbox, name);
             meta = None;
         }
         match (meta, place) {
@@ -110,7 +95,7 @@ impl Core {
                 if self.swept.get(&(agent.clone(), name.clone())).is_some_and(|until| self.now() < *until) =>
             {
                 let node = Node::Swept(agent.clone(), name.clone());
-                Ok(self.stat(caller, &node, &mut OpenFolders::default())?.map(|stat| (node, stat)))
+                Ok(self.stat(caller, &node)?.map(|stat| (node, stat)))
             }
             (None, _) => Ok(None),
         }
@@ -130,10 +115,10 @@ impl Core {
     }
 
     /// Whether this is a twin or a trimmed copy.
-    pub(super) fn is_redundant(&self, node: &Node) -> Reply<bool> {
+    pub(super) fn is_redundant(&mut self, node: &Node) -> Reply<bool> {
         let Node::File(Place::Folder(agent, folder), name) = node else { return Ok(false) };
         let Some(mailbox) = folder.mailbox() else { return Ok(false) };
-        Ok(self.sources.inboxes.mailrooms.open(agent)?.standing(mailbox, name)?.is_redundant())
+        Ok(self.mailboxes_for_reading(agent)?.is_redundant(mailbox, name))
     }
 
     /// Tells someone who looks for a file that they have sent where it went.

@@ -7,6 +7,7 @@ mod attributes;
 mod changes;
 mod closing;
 mod drafting;
+mod folders;
 mod handles;
 mod listing;
 mod lookup;
@@ -27,12 +28,13 @@ use foldhash::{HashMap, HashSet};
 pub use handles::HandleId;
 use handles::Handles;
 pub use listing::Listed;
+use lru::LruCache;
 pub use opening::{Caching, OpenMode, Opened};
 pub use rename::RenameMode;
 use rustix::io::Errno;
 use smalltalk_store::violations::Kind;
 use smalltalk_store::watch::{Bell, Scope, Watcher};
-use smalltalk_store::{Agent, FileName, Store};
+use smalltalk_store::{Agent, FileName, Mailboxes, Store};
 pub use waiting::{About, Wait};
 
 use crate::auditor::Auditor;
@@ -91,6 +93,7 @@ pub struct Core {
     inodes: Inodes,
     handles: Handles,
     drafts: Drafts,
+    open_mailboxes: LruCache<Agent, Mailboxes>,
     courier: Arc<Courier>,
     auditor: Option<Auditor>,
     /// The inbox twins that were swept a moment ago, and until when each still reads.
@@ -137,6 +140,7 @@ impl Core {
             inodes: Inodes::new(),
             handles: Handles::default(),
             drafts: Drafts::new(),
+            open_mailboxes: LruCache::new(folders::MOST_OPEN),
             courier,
             auditor: Some(Auditor::new(&store, &state, news_for_auditor, reporter.clone())),
             swept: HashMap::default(),

@@ -47,7 +47,7 @@ impl Core {
         Ok(Opened { handle: self.add_handle(ino, handle), caching, needs_flush: false })
     }
 
-    fn handle_for(&self, content: Option<Content>) -> Reply<Handle> {
+    fn handle_for(&mut self, content: Option<Content>) -> Reply<Handle> {
         match content.ok_or(STALE)? {
             Content::Plain(place, name) => Ok(Handle::File(self.open_plain(&place, &name)?.ok_or(STALE)?.0.into())),
             Content::Text(text) => Ok(Handle::Bytes(Contents::Memory(text))),
@@ -56,12 +56,12 @@ impl Core {
         }
     }
 
-    fn open_plain(&self, place: &Place, name: &FileName) -> Reply<Option<(File, Meta)>> {
-        Ok(self.store().dir(place)?.map_or(Ok(None), |dir| dir.open_file(name))?)
+    fn open_plain(&mut self, place: &Place, name: &FileName) -> Reply<Option<(File, Meta)>> {
+        Ok(self.dir_for_reading(place)?.map_or(Ok(None), |dir| dir.open_listed(name))?)
     }
 
     /// Opens a file, following mail that has been archived meanwhile.
-    fn open_wherever(&self, place: &Place, name: &FileName) -> Reply<(File, Meta)> {
+    fn open_wherever(&mut self, place: &Place, name: &FileName) -> Reply<(File, Meta)> {
         match (self.open_plain(place, name)?, place) {
             (None, Place::Folder(agent, Folder::Inbox)) => {
                 self.open_plain(&Place::mailbox(agent, Mailbox::Archive), name)?

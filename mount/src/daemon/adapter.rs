@@ -14,6 +14,7 @@ use rustix::io::Errno;
 use smalltalk_store::{FileName, Place, Store};
 
 use super::guests::may_write_root;
+use super::linger::Linger;
 use super::replies::{Answer, errno, file_attr, file_type, open_mode};
 use super::shared::{Origin, Shared};
 use crate::caller::{Caller, Identities};
@@ -24,6 +25,7 @@ pub(super) struct Adapter {
     pub identities: Arc<Identities>,
     pub store: Store,
     pub owner: u32,
+    pub linger: Arc<Linger>,
 }
 
 impl Adapter {
@@ -61,6 +63,7 @@ impl Adapter {
     {
         let caller = self.identities.caller(request.pid());
         self.shared.serve(origin(request), about, move |core| reply.answer(core.and_then(|core| work(core, &caller))));
+        self.linger.for_next_request();
     }
 
     /// Answers a request about a name in a folder.
@@ -280,6 +283,7 @@ impl Filesystem for Adapter {
             Ok(()) => reply.written(bytes.len() as u32),
             Err(fault) => reply.error(errno(fault)),
         });
+        self.linger.for_next_request();
     }
 
     fn flush(&self, request: &Request, _: INodeNo, handle: FileHandle, _: LockOwner, reply: ReplyEmpty) {
@@ -297,7 +301,7 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         self.shared.with(|core| core.release(handle.0));
-        reply.ok();
+        self.linger.answer_release(reply);
     }
 
     fn fsync(&self, _: &Request, _: INodeNo, handle: FileHandle, _: bool, reply: ReplyEmpty) {
@@ -329,6 +333,7 @@ impl Filesystem for Adapter {
                 Err(fault) => reply.error(errno(fault)),
             }
         });
+        self.linger.for_next_request();
     }
 
     fn readdirplus(
@@ -350,11 +355,12 @@ impl Filesystem for Adapter {
                 Err(fault) => reply.error(errno(fault)),
             }
         });
+        self.linger.for_next_request();
     }
 
     fn releasedir(&self, _: &Request, _: INodeNo, handle: FileHandle, _: OpenFlags, reply: ReplyEmpty) {
         self.shared.with(|core| core.release(handle.0));
-        reply.ok();
+        self.linger.answer_release(reply);
     }
 
     fn fsyncdir(&self, request: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {

@@ -11,6 +11,8 @@ use crate::procfs::is_being_killed;
 
 /// How long the housekeeper rests between rounds, so that a burst of events is taken in batches.
 const REST: Duration = Duration::from_millis(1);
+/// The same, while no request waits.
+const LONG_REST: Duration = Duration::from_millis(8);
 
 pub(crate) struct Shared(Mutex<State>);
 
@@ -87,7 +89,11 @@ impl Shared {
 
     /// Looks again at every waiting request.
     pub fn wake(&self) {
-        self.0.lock().answer_waiting();
+        let mut state = self.0.lock();
+        if !state.parked.is_empty() {
+            state.core.catch_up();
+            state.answer_waiting();
+        }
     }
 
     /// Follows the plain tree and the clock for ever.
@@ -97,7 +103,7 @@ impl Shared {
             (state.core.bell(), state.core.courier().clone())
         };
         loop {
-            let (mut timeout, mut overdue) = (None, Vec::new());
+            let (mut timeout, mut overdue, mut rest) = (None, Vec::new(), REST);
             contain(|| {
                 let state = &mut *self.0.lock();
                 state.core.catch_up();
@@ -107,10 +113,11 @@ impl Shared {
                 let due = state.parked.iter().filter_map(|parked| parked.wait.next_due()).min();
                 timeout = state.core.tick().into_iter().chain(due.map(|due| due.saturating_duration_since(now))).min();
                 state.answer_if_stirred();
+                rest = if state.parked.is_empty() { LONG_REST } else { REST };
             });
             if overdue.is_empty() {
-                std::thread::sleep(REST);
-                bell.wait(timeout.map(|timeout| timeout.saturating_sub(REST)));
+                std::thread::sleep(rest);
+                bell.wait(timeout.map(|timeout| timeout.saturating_sub(rest)));
             } else {
                 contain(|| courier.hurry(&overdue));
             }
@@ -158,7 +165,8 @@ mod tests {
         let store = Store::new(folder.path().join("root")).with_state_home(folder.path().join("state"));
         store.create_agent(&"alice".parse().unwrap()).unwrap();
         let options = Options::new(folder.path().join("mount"));
-        let shared = Shared::new(Core::new(store, options, Arc::new(SystemClock), Arc::new(Procfs)).unwrap());
+        let shared =
+            Shared::new(Core::new(store, options, Arc::new(SystemClock), Arc::new(Procfs::default())).unwrap());
         let (sender, answers) = mpsc::channel();
         let ask = |about| {
             let sender = sender.clone();

@@ -70,6 +70,8 @@ fn value(key: &str, first: &str, more: &[&str]) -> Value {
     }
     let text = scalar::text(first, more);
     Value::Text(match key {
+        FROM if Agent::is_valid(&text) => text,
+        IN_REPLY_TO if text.strip_suffix(".md").and_then(MessageId::parse).is_some() => text,
         FROM => Some(text.trim().to_ascii_lowercase()).filter(|name| Agent::is_valid(name)).unwrap_or(text),
         IN_REPLY_TO => MessageId::from_reference(&text).map_or(text, |id| format!("{id}.md")),
         _ => text,

@@ -126,6 +126,13 @@ impl Mailboxes {
         }
     }
 
+    /// Whether `name` is a twin or a trimmed copy. Unlike [`standing`](Self::standing), this does not
+    /// look for the file itself unless there is reason to.
+    pub fn is_redundant(&self, mailbox: Mailbox, name: &FileName) -> bool {
+        let dir = self.dir(mailbox).filter(|_| name.mail_kind().is_some());
+        dir.is_some_and(|dir| self.judge(dir, name, mailbox == Mailbox::Inbox).is_redundant())
+    }
+
     /// A file that cannot be compared counts: an error must never hide or delete mail.
     pub(super) fn judge(&self, dir: &Dir, name: &FileName, may_be_twin: bool) -> Standing {
         if self.trimmed().covers(dir, name) {

@@ -8,7 +8,6 @@ mod passage;
 mod scan;
 mod summary;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 pub use backlog::Backlog;
@@ -38,7 +37,7 @@ impl Store {
     pub fn thread(&self, id: MessageId) -> Result<Vec<ThreadEntry>> {
         const PATIENCE: Duration = Duration::from_millis(100);
         let from_mount = self.ask_mounts(Question::Thread(id), PATIENCE).find_map(|answer| decode(&answer));
-        let mut summaries = HashMap::new();
+        let mut summaries = foldhash::HashMap::default();
         let members = match from_mount {
             Some(members) => members,
             None => Index::build_with(self, |id, summary| _ = summaries.insert(id, summary))?.thread(id),

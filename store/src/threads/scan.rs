@@ -34,7 +34,11 @@ pub(super) fn summarise(store: &Store, place: &Place, dir: &Dir, names: &[FileNa
 fn in_parallel(dir: &Dir, entries: &mut [(MessageId, Option<Summary>)]) -> usize {
     let cores = thread::available_parallelism().map_or(1, NonZero::get).min(8);
     let chunks = parking_lot::Mutex::new(entries.chunks_mut(MANY / 4));
-    let work = || std::iter::from_fn(|| chunks.lock().next()).map(|chunk| bring_up_to_date(dir, chunk)).sum::<usize>();
+    let work = || {
+        // Cores that share a descriptor contend for its reference count.
+        let own = dir.reopen().unwrap_or_else(|_| dir.clone());
+        std::iter::from_fn(|| chunks.lock().next()).map(|chunk| bring_up_to_date(&own, chunk)).sum::<usize>()
+    };
     thread::scope(|scope| {
         let helpers: Vec<_> =
             (1..cores).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
