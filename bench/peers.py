@@ -147,7 +147,10 @@ def command_line(root: Path) -> None:
 
     mthread = command("sh", "-c", 'mlist "$0" | mthread', maildir)
     compare("`st message thread`, no mount or cache", "`mlist \\| mthread`", by_turns(21, with_no_cache, mthread), 0.3)
+    times = by_turns(21, st("thread", member), mthread)
+    compare("`st message thread`, no mount, cached", "`mlist \\| mthread`", times, 0.3)
     notmuch = command("notmuch", f"--config={settings}", "show", "--entire-thread", "--body=false", f"id:{member}@st")
+    compare("`st message thread`, no mount, cached", "`notmuch show`", by_turns(21, st("thread", member), notmuch), 1.0)
     with mounts.ours(root) as mount:
         mount.wait_for_index()
         compare("`st message thread`, with a mount", "`notmuch show`", by_turns(51, st("thread", member), notmuch), 1.0)
