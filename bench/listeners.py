@@ -13,7 +13,7 @@ from measure import duration, row, table
 
 BACKLOG = 10_000
 IDLE_SECONDS = 20
-GREETING = [
+GREETING: list[dict[str, object]] = [
     {
         "id": 0,
         "method": "initialize",

@@ -28,6 +28,7 @@ struct Writer {
     /// Reads as empty once the process has ended or run another program.
     environment: File,
     variables: AgentVariables,
+    memory: File,
 }
 
 impl Writer {
@@ -111,12 +112,14 @@ impl Processes for Procfs {
         if self.last_writer.lock().as_ref().is_some_and(|writer| writer.is_still(thread)) || !is_first_thread(thread) {
             return;
         }
-        let writer = File::open(format!("/proc/{thread}/environ")).map(|environment| Writer {
+        let open = |file| File::open(format!("/proc/{thread}/{file}")).ok();
+        let writer = open("environ").zip(open("statm")).map(|(environment, memory)| Writer {
             pid: thread,
             environment,
             variables: self.variables(thread),
+            memory,
         });
-        *self.last_writer.lock() = writer.ok();
+        *self.last_writer.lock() = writer;
     }
 
     fn variables(&self, thread: u32) -> AgentVariables {
@@ -137,9 +140,14 @@ impl Processes for Procfs {
 
     fn was_killed(&self, thread: u32) -> bool {
         // A dying process gives up its memory before it closes its files.
-        let mut size = [0; 2];
-        let is_dying = File::open(format!("/proc/{thread}/statm")).and_then(|mut file| file.read(&mut size)).is_ok()
-            && size == *b"0 ";
+        let has_none = |memory: &File| {
+            let mut size = [0; 2];
+            memory.read_at(&mut size, 0).ok().map(|_| size == *b"0 ")
+        };
+        let is_dying = (self.last_writer.lock().as_ref().filter(|writer| writer.pid == thread))
+            .and_then(|writer| has_none(&writer.memory))
+            .or_else(|| has_none(&File::open(format!("/proc/{thread}/statm")).ok()?))
+            .unwrap_or(false);
         is_dying
             && Stat::of(thread)
                 .is_some_and(|stat| stat.has_flag(SIGNALED) && stat.field(52).is_some_and(|code| code & 0x7f != 0))

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use smalltalk_store::text::{one_line, shell_path};
@@ -14,6 +14,8 @@ use crate::auditor::News;
 use crate::caller::Witness;
 use crate::recent::Recent;
 use crate::world::{Clock, Processes};
+
+const AFTERMATH: Duration = Duration::from_millis(250);
 
 pub(crate) struct Reporter {
     log: Mutex<Log>,
@@ -26,7 +28,9 @@ pub(crate) struct Reporter {
 #[derive(Clone, Default)]
 struct Why {
     refusal: Option<Arc<str>>,
-    /// Shown instead, while the caller's latest miss was a name that it had already sent.
+    /// Who was refused, and when.
+    refused: Option<(Option<u32>, Instant)>,
+    /// Shown instead, while the caller's latest failure was a name that is not there.
     aside: Option<Arc<str>>,
 }
 
@@ -52,9 +56,11 @@ impl Reporter {
 
     pub fn report(&self, event: Event<'_>) {
         let Event { kind, rule, op, path, by, hint } = event;
-        if kind != Kind::Notice {
+        if kind != Kind::Notice || rule == Rule::NoSender {
             let text = explain(&format!("{kind} ({rule}): {op} {}", shell_path(path)), hint);
-            self.why.lock().put(by, Why { refusal: Some(text), aside: None });
+            self.why
+                .lock()
+                .put(by, Why { refusal: Some(text), refused: Some((by.pid, self.clock.monotonic())), aside: None });
         }
         self.log(Violation {
             ts: unix_millis(self.clock.wall()),
@@ -90,7 +96,10 @@ impl Reporter {
     pub fn set_aside(&self, by: &Witness, aside: Option<(&str, &Hint)>) {
         let mut why = self.why.lock();
         let earlier = why.get(by).map(|(_, why)| why.clone()).unwrap_or_default();
-        if aside.is_some() || earlier.aside.is_some() {
+        // `mv` and others look at their arguments after a refusal, which must stay the explanation.
+        let is_aftermath =
+            earlier.refused.is_some_and(|(pid, when)| pid == by.pid && self.clock.monotonic() < when + AFTERMATH);
+        if aside.is_some() && !is_aftermath || earlier.aside.is_some() {
             why.put(by, Why { aside: aside.map(|(headline, hint)| explain(headline, hint)), ..earlier });
         }
     }

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use serde::Serialize;
 use serde_json::Serializer;
 use smalltalk_store::FileName;
-use smalltalk_store::text::{is_control, one_line};
+use smalltalk_store::text::{EscapingControls, one_line};
 
 /// Prints a line on stderr in one write. Unlike `eprintln!`, it survives a closed stderr.
 macro_rules! note {
@@ -106,18 +106,6 @@ impl Out {
     /// Writes a line of `tags: a, b`, if there are any.
     pub fn tags(&mut self, tags: &[String]) -> io::Result<()> {
         self.field("tags", (!tags.is_empty()).then(|| tags.join(", ")).as_deref())
-    }
-}
-
-/// JSON allows raw C1 and direction controls, which a terminal would obey.
-struct EscapingControls;
-
-impl serde_json::ser::Formatter for EscapingControls {
-    fn write_string_fragment<W: Write + ?Sized>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
-        fragment.chars().try_for_each(|character| match is_control(character) {
-            true => write!(writer, "\\u{:04x}", u32::from(character)),
-            false => write!(writer, "{character}"),
-        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::io;
 
 /// Whether `c` could end a line, start an escape sequence or reorder what a terminal shows.
 pub fn is_control(c: char) -> bool {
@@ -16,6 +17,20 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// `1 file`, `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A JSON formatter that also escapes the C1 and direction controls, which JSON allows raw and a
+/// terminal would obey.
+#[derive(Debug)]
+pub struct EscapingControls;
+
+impl serde_json::ser::Formatter for EscapingControls {
+    fn write_string_fragment<W: io::Write + ?Sized>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        fragment.chars().try_for_each(|character| match is_control(character) {
+            true => write!(writer, "\\u{:04x}", u32::from(character)),
+            false => write!(writer, "{character}"),
+        })
+    }
 }
 
 /// The longest start of `text` that fits in `bytes`.

@@ -67,7 +67,9 @@ fn a_reply_gains_its_parent_and_subject_where_it_has_none() {
     let scene = Scene::with(&[], |sandbox| {
         sandbox.write(format!("alice/inbox/{ONE}.md"), "---\nfrom: bob\nsubject: fix #1\n---\nwell?\n")
     });
-    scene.alice("echo done > bob/inbox/re-$ONE.md; printf '%s\\n' --- 'subject: mine' --- done > bob/inbox/re-$ONE.md");
+    scene.alice(
+        "echo done > bob/inbox/re-$ONE.md; printf '%s\\n' --- 'subject: mine' --- done > bob/inbox/re-$ONE.md.md",
+    );
     let expected = ["\"re: fix #1\"", "mine"]
         .map(|subject| format!("---\nfrom: alice\nsubject: {subject}\nin-reply-to: {ONE}.md\n---\ndone\n"));
     assert_eq!(scene.texts("bob/inbox"), expected);

@@ -39,7 +39,7 @@ fn every_command_in_the_mounts_own_readme_works() {
     assert!(readme.lines().count() <= 40);
     assert_eq!(
         scene.alice("cat members/*; ls tasks/doing"),
-        "alice\tbusy\t0\t\nbob\toffline\t4\t\nalice.fix-login.md\n"
+        "alice\tbusy\t0\t\nbob\toffline\t5\t\nalice.fix-login.md\n"
     );
     assert_eq!(scene.rules(), [""; 0]);
 }

@@ -10,7 +10,7 @@ use super::attributes::{Attributes, Shape, Stat};
 use super::{Core, NOT_FOUND, Reply};
 use crate::caller::Caller;
 use crate::node::{Node, agent_shown_as};
-use crate::views::{self, Need};
+use crate::views::{self, Need, ViewNode};
 use crate::world::Ino;
 
 /// How long a swept name still reads.
@@ -24,6 +24,7 @@ impl Core {
         let parent = self.node(parent)?;
         let Some((node, stat)) = self.find(caller, &parent, name)? else {
             self.explain_if_sent(caller, &parent, name);
+            self.explain_if_unmade(caller, &parent, name);
             return Err(NOT_FOUND);
         };
         if let Node::Draft(id) = node
@@ -119,6 +120,24 @@ impl Core {
         let Node::File(Place::Folder(agent, folder), name) = node else { return Ok(false) };
         let Some(mailbox) = folder.mailbox() else { return Ok(false) };
         Ok(self.mailboxes_for_reading(agent)?.is_redundant(mailbox, name))
+    }
+
+    /// Tells someone who uses an agent or a folder that does not exist yet how to make it.
+    fn explain_if_unmade(&mut self, caller: &Caller, parent: &Node, name: &FileName) {
+        let place = match parent {
+            // Shell prompts look for `package.json` and the like wherever they are.
+            Node::Folder(place) if !name.contains(b".") => place.child(name),
+            Node::View(ViewNode::Waits(_)) => Place::Root.child(name),
+            _ => None,
+        };
+        let Some(place) = place else { return };
+        let advice = match place {
+            Place::Agent(_) => "No agent has that name; `ls members` shows those that exist. To make it",
+            _ => "An agent makes its own folders before it uses them",
+        };
+        let hint = Hint::new(advice, format!("mkdir {}", shell_path(self.sources.paths.of(&place))));
+        let headline = format!("{} does not exist", shell_path(Node::Folder(place).path()));
+        self.sources.reporter.set_aside(&caller.witness(), Some((&headline, &hint)));
     }
 
     /// Tells someone who looks for a file that they have sent where it went.

@@ -33,6 +33,7 @@ impl Core {
                 self.sources.reporter.log(Violation { agent: caller.agent().cloned(), pid: caller.pid(), ..notice });
             }
         }
+        self.sources.reporter.set_aside(&caller.witness(), None);
         self.lookup(caller, parent, name)
     }
 

@@ -18,7 +18,7 @@ pub(crate) enum Verdict {
 pub(crate) fn has_url(start: &[u8], is_whole: bool) -> Verdict {
     let head = Head::parse(start, is_whole);
     let url = match &head.header {
-        Some(header) => header.get("url").map(String::from),
+        Some(header) => header.get(resources::URL).map(String::from),
         None if !is_whole && (head.is_unfinished || !start.trim_ascii_start().contains(&b'\n')) => {
             return Verdict::Undecided;
         }
@@ -84,7 +84,7 @@ pub(crate) fn rewrite(
             }
         }
         _ if target.role() == Some(Role::Resource) && head.header.is_none() => {
-            header.set("url", &bare_url(start));
+            header.set(resources::URL, &bare_url(start));
             if !head.is_utf16() {
                 return Ok(Rewrite::Start(header.render()?, after_bare_url(start, head)));
             }

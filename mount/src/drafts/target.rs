@@ -25,9 +25,7 @@ impl Target {
         match (place.folder(), place.role(name), exact) {
             (Some(Folder::Inbox), _, Some(exact)) => Some(Self::Named(Role::Mail, exact)),
             (Some(Folder::Inbox), ..) if name.is_attachment() => Some(Self::Named(Role::Mail, name.clone())),
-            (Some(Folder::Inbox), ..) => {
-                Some(Self::Fresh { role: Role::Mail, reply_to: stem?.strip_prefix(b"re-").and_then(MessageId::parse) })
-            }
+            (Some(Folder::Inbox), ..) => Some(Self::Fresh { role: Role::Mail, reply_to: parent_in(stem?) }),
             (Some(Folder::Resources), _, Some(exact)) => Some(Self::Named(Role::Resource, exact)),
             (Some(Folder::Resources), ..) => fresh(Role::Resource),
             (Some(Folder::Decisions), _, Some(exact)) => Some(Self::Named(Role::Decision, exact)),
@@ -61,6 +59,12 @@ impl Target {
     pub fn limit(&self) -> Limit {
         if *self == Self::Scratch || self.is_attachment() { Limit::Attachment } else { Limit::Message }
     }
+}
+
+/// The id in `re-<id>`, also where a script put `.md` after a name that had one.
+fn parent_in(stem: &[u8]) -> Option<MessageId> {
+    let parent = stem.strip_prefix(b"re-")?;
+    MessageId::parse(parent.strip_suffix(b".md").unwrap_or(parent))
 }
 
 /// The name without its `.md`, in any letter case.

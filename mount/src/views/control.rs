@@ -77,7 +77,15 @@ impl View for Control {
                 Some((_, delivery)) if !delivery.has_failed() => line(delivery.path().as_os_str().as_encoded_bytes()),
                 _ => Content::text(""),
             },
-            Self::Why => Content::text(sources.reporter.why(&caller.witness()).as_deref().unwrap_or_default()),
+            Self::Why => match (sources.reporter.why(&caller.witness()), caller.agent()) {
+                (None, None) => line(format!(
+                    "You are unknown, and nothing was refused in this terminal session.
+Say who you are, and try again:
+  {}",
+                    sources.paths.introduce("alice")
+                )),
+                (why, _) => Content::text(why.as_deref().unwrap_or_default()),
+            },
             Self::NewId => line(MessageId::fresh_at(sources.clock.wall())?.to_bytes()),
             Self::EndWaits => Content::text(""),
             Self::Violations(format) => Some(Content::Local(format.files(&sources.state).into())),

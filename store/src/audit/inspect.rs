@@ -89,7 +89,7 @@ impl<'a> Inspector<'a> {
                     .map(|_| (Rule::StatusValue, Hint::new(advice, format!("echo offline > {}", path()))))
             }
             (_, Role::Resource) => Document::open(&self.dir, name)?
-                .filter(|resource| resource.header().and_then(|header| header.get("url")).is_none())
+                .filter(|resource| resource.header().and_then(|header| header.get(crate::resources::URL)).is_none())
                 .map(|_| (Rule::ResourceUrl, move_out("A resource needs a url in its header"))),
             (_, Role::TrimRecord) => {
                 (self.mailboxes.iter()).any(|mailboxes| mailboxes.trimmed().damaged().contains(name)).then(|| {

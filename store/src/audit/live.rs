@@ -2,19 +2,18 @@
 
 use std::collections::VecDeque;
 use std::num::NonZero;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use lru::LruCache;
 
 use super::Audit;
 use super::inspect::{self, Depth, Inspector, new_agent};
-use crate::mail::Trimmed;
+use crate::mail::Mailrooms;
 use crate::text::shell_path;
 use crate::violations::{Hint, Rule, Violation};
 use crate::watch::{Change, Event};
-use crate::{Agent, FileName, Folder, Mailbox, Mailboxes, Place, Role, Store};
+use crate::{FileName, Folder, Mailbox, Place, Role, Store};
 
 /// Ordinary work passes through states that look wrong: an emptied `status`, a message between
 /// two folders. Each suspicion waits this long before it is looked at.
@@ -34,7 +33,7 @@ pub struct Live {
     /// The names in an archive that were touched lately. If one is in neither mailbox now, it was
     /// archived and trimmed.
     archived: Excuses,
-    trimmed: HashMap<Agent, Arc<Trimmed>>,
+    mailrooms: Mailrooms,
     /// Standing faults that were reported, which a rescan would find again.
     reported: LruCache<(Rule, String), ()>,
 }
@@ -79,7 +78,7 @@ impl Live {
             suspicions: VecDeque::new(),
             vouched: Excuses::default(),
             archived: Excuses::default(),
-            trimmed: HashMap::default(),
+            mailrooms: Mailrooms::new(store),
             reported: LruCache::new(MAX_REPORTED),
         }
     }
@@ -91,16 +90,11 @@ impl Live {
 
     /// Takes note of a change.
     pub fn observe(&mut self, change: Change, now: Instant) {
+        change.upheaval().inspect(|place| self.mailrooms.reset(place));
         let suspicion = match change {
-            Change::Rescan(place) => {
-                self.trimmed.clear();
-                Suspicion::Unseen(place)
-            }
+            Change::Rescan(place) => Suspicion::Unseen(place),
             Change::Entry { place, name, event } => {
                 let role = place.role(&name);
-                if let (Role::TrimRecord, Some(agent)) = (role, place.agent()) {
-                    self.trimmed.remove(agent);
-                }
                 let key = (place, name);
                 if key.0.folder() == Some(Folder::Archive) {
                     self.archived.insert(key.clone());
@@ -147,12 +141,6 @@ impl Live {
         findings
     }
 
-    fn mailboxes(&mut self, agent: &Agent) -> Option<Mailboxes> {
-        let mailboxes = self.store.mailboxes(agent).ok()?;
-        let trimmed = self.trimmed.entry(agent.clone()).or_insert_with(|| mailboxes.trimmed().clone());
-        Some(mailboxes.with_trimmed(trimmed.clone()))
-    }
-
     fn arrived(&mut self, place: &Place, name: &FileName) -> Option<Violation> {
         // Whichever copy came last, it is the inbox's that a divergent twin is reported on.
         let place = match place {
@@ -168,8 +156,11 @@ impl Live {
         }
         let dir = self.store.dir(place).ok()??;
         let kind = dir.stat(name).ok()??.kind;
-        let mailboxes =
-            place.folder().and_then(Folder::mailbox).and(place.agent()).and_then(|agent| self.mailboxes(agent));
+        let mailboxes = place
+            .folder()
+            .and_then(Folder::mailbox)
+            .and(place.agent())
+            .and_then(|agent| self.mailrooms.open(agent).ok());
         let found =
             Inspector { store: &self.store, place, dir, mailboxes }.entry(name, kind, Depth::Headers).ok()??;
         self.reported.put((found.rule, found.path.clone()), ());
@@ -195,7 +186,7 @@ impl Live {
                 let archive = Place::mailbox(agent, Mailbox::Archive);
                 !(is_in(&self.store, &archive)
                     || self.archived.contains(&(archive, name.clone()))
-                    || self.mailboxes(agent)?.trimmed().lists(name))
+                    || self.mailrooms.open(agent).ok()?.trimmed().lists(name))
             }
             (_, role) => matches!(role, Role::JournalEntry | Role::Decision),
         };

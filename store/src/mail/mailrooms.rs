@@ -9,7 +9,7 @@ use super::{Mailboxes, Trimmed};
 use crate::{Agent, Mailbox, Place, Result, Store};
 
 /// Opens mailboxes without listing the archive for trim records each time. Clones share what they know.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Mailrooms {
     store: Store,
     trimmed: Arc<Mutex<HashMap<Agent, Arc<Trimmed>>>>,

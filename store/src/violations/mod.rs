@@ -3,7 +3,7 @@
 mod growth;
 mod log;
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -11,7 +11,7 @@ pub use growth::Growth;
 pub use log::{Format, Log, Reader};
 use serde::{Deserialize, Serialize};
 
-use crate::text::{is_control, one_line, shell_word};
+use crate::text::{EscapingControls, one_line, shell_word};
 use crate::{Agent, unix_millis};
 
 /// A rule of the convention, or a harmless oddity.
@@ -166,15 +166,9 @@ impl Violation {
 
     /// The event's line in the JSON log, in which every control character is escaped.
     pub fn to_json(&self) -> String {
-        let json = serde_json::to_string(self).unwrap_or_default();
-        json.chars().fold(String::with_capacity(json.len()), |mut line, character| {
-            let _ = if is_control(character) {
-                write!(line, "\\u{:04x}", u32::from(character))
-            } else {
-                line.write_char(character)
-            };
-            line
-        })
+        let mut line = Vec::new();
+        let _ = self.serialize(&mut serde_json::Serializer::with_formatter(&mut line, EscapingControls));
+        String::from_utf8(line).unwrap_or_default()
     }
 }
 
