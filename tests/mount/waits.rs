@@ -77,11 +77,14 @@ fn five_hundred_waiters_block_nobody_and_all_wake() {
     let scene = Scene::new();
     let script = "import threading
 files = [open('.st/wait/bob') for _ in range(500)]
-threads = [threading.Thread(target=lambda file=file: print(file.read(), end='')) for file in files]
+answers = []
+threads = [threading.Thread(target=lambda file=file: answers.append(file.read())) for file in files]
 for thread in threads: thread.start()
 for n in range(20): open('alice/inbox/x.md', 'w').write('hi')
 assert all(thread.is_alive() for thread in threads)
-open('bob/inbox/x.md', 'w').write('hi')";
+open('bob/inbox/x.md', 'w').write('hi')
+for thread in threads: thread.join()
+print(*answers, sep='', end='')";
     let woken = scene.shell("alice", "python3 -c \"$SCRIPT\"").env("SCRIPT", script).run().ok();
     assert_eq!(woken, format!("{}\n", scene.names("bob/inbox")[0]).repeat(500));
 }
