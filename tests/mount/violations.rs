@@ -112,6 +112,22 @@ fn ordinary_work_raises_nothing() {
 }
 
 #[test]
+fn mail_trimmed_from_an_archive_too_new_to_be_watched_is_not_taken_for_deleted() {
+    let scene = Scene::with(&[], |sandbox| {
+        sandbox.write(format!("carol/inbox/{ONE}.md"), message("alice", "trimmed"));
+        sandbox.write(format!("dave/inbox/{TWO}.md"), message("alice", "deleted"));
+        std::fs::create_dir(sandbox.root.join("dave/archive")).unwrap();
+    });
+    scene.alice(
+        "daemon=$(cat .st/pid); cd $ST_ROOT; kill -STOP $daemon; trap 'kill -CONT $daemon' EXIT
+         mkdir carol/archive; mv carol/inbox/* carol/archive/; rm carol/archive/*; rm -r dave; mkdir Last",
+    );
+    eventually("the last fault is reported", || scene.rules().contains(&"detected agent-name".into()));
+    let paths: Vec<_> = scene.events().iter().map(|event| event["path"].clone()).collect();
+    assert_eq!(paths, [format!("dave/inbox/{TWO}.md"), "Last".into()]);
+}
+
+#[test]
 fn no_name_can_forge_a_line_or_reach_a_terminal_raw() {
     let scene = Scene::new();
     let script = r#"name=$'a\n2026 refused forged \e[2J\xc2\x9b\xff $(touch ~/pwned).pdf'; name=${name//\//}; cd; echo x > "$name"

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use lru::LruCache;
 
 use super::Audit;
@@ -33,6 +33,8 @@ pub struct Live {
     /// The names in an archive that were touched lately. If one is in neither mailbox now, it was
     /// archived and trimmed.
     archived: Excuses,
+    /// Until when each place's events may have been missed, as in a folder too new to be watched.
+    blind_spots: HashMap<Place, Instant>,
     mailrooms: Mailrooms,
     /// Standing faults that were reported, which a rescan would find again.
     reported: LruCache<(Rule, String), ()>,
@@ -78,6 +80,7 @@ impl Live {
             suspicions: VecDeque::new(),
             vouched: Excuses::default(),
             archived: Excuses::default(),
+            blind_spots: HashMap::default(),
             mailrooms: Mailrooms::new(store),
             reported: LruCache::new(MAX_REPORTED),
         }
@@ -92,7 +95,10 @@ impl Live {
     pub fn observe(&mut self, change: Change, now: Instant) {
         change.upheaval().inspect(|place| self.mailrooms.reset(place));
         let suspicion = match change {
-            Change::Rescan(place) => Suspicion::Unseen(place),
+            Change::Rescan(place) => {
+                self.blind_spots.insert(place.clone(), now);
+                Suspicion::Unseen(place)
+            }
             Change::Entry { place, name, event } => {
                 let role = place.role(&name);
                 let key = (place, name);
@@ -119,13 +125,13 @@ impl Live {
     /// Looks at the suspicions that are due. Every change up to `now` must have been observed.
     pub fn findings(&mut self, now: Instant) -> Vec<Violation> {
         let count = self.suspicions.partition_point(|(due, _)| *due <= now);
-        let due: Vec<_> = self.suspicions.drain(..count).map(|(_, suspicion)| suspicion).collect();
+        let due: Vec<_> = self.suspicions.drain(..count).collect();
         let mut seen = HashSet::default();
         let mut findings = Vec::new();
-        for suspicion in due.iter().filter(|suspicion| seen.insert(*suspicion)) {
+        for (due, suspicion) in due.iter().filter(|(_, suspicion)| seen.insert(suspicion)) {
             match suspicion {
                 Suspicion::Edited((place, name)) => findings.push(self.edited(place, name)),
-                Suspicion::Vanished((place, name)) => findings.extend(self.vanished(place, name)),
+                Suspicion::Vanished((place, name)) => findings.extend(self.vanished(place, name, *due - GRACE)),
                 Suspicion::Arrived((place, name)) => findings.extend(self.arrived(place, name)),
                 Suspicion::Unseen(place) => {
                     let mut audit = Audit::default();
@@ -138,6 +144,7 @@ impl Live {
         self.suspicions.shrink_to(2 * self.suspicions.len());
         self.vouched.age(now);
         self.archived.age(now);
+        self.blind_spots.retain(|_, until| now < *until + GRACE);
         findings
     }
 
@@ -176,7 +183,13 @@ impl Live {
         Violation::found(Rule::Immutable, "write", &path, &hint)
     }
 
-    fn vanished(&mut self, place: &Place, name: &FileName) -> Option<Violation> {
+    /// Whether mail that left an inbox by then could have passed through `archive` unseen.
+    fn was_blind(&self, archive: &Place, when: Instant) -> bool {
+        self.blind_spots.iter().any(|(place, until)| when <= *until && place.contains(archive))
+            && matches!(self.store.dir(archive), Ok(Some(_)))
+    }
+
+    fn vanished(&mut self, place: &Place, name: &FileName, when: Instant) -> Option<Violation> {
         let is_in = |store: &Store, place: &Place| {
             store.dir(place).is_ok_and(|dir| dir.is_some_and(|dir| matches!(dir.stat(name), Ok(Some(_)))))
         };
@@ -185,6 +198,7 @@ impl Live {
             (Place::Folder(agent, Folder::Inbox), Role::Mail) => {
                 let archive = Place::mailbox(agent, Mailbox::Archive);
                 !(is_in(&self.store, &archive)
+                    || self.was_blind(&archive, when)
                     || self.archived.contains(&(archive, name.clone()))
                     || self.mailrooms.open(agent).ok()?.trimmed().lists(name))
             }
