@@ -1,5 +1,6 @@
 //! Agents' names.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -69,6 +70,12 @@ impl Agent {
     pub fn lookalike<'a>(&self, others: &'a [Agent]) -> Option<&'a Agent> {
         let shape = |agent: &Agent| agent.0.replace(|c: char| c.is_ascii_digit(), "0");
         others.iter().find(|other| strsim::osa_distance(&self.0, &other.0) == 1 && shape(self) != shape(other))
+    }
+}
+
+impl Borrow<str> for Agent {
+    fn borrow(&self) -> &str {
+        &self.0
     }
 }
 

@@ -190,6 +190,15 @@ impl Dir {
         self.open_with(name, OFlags::RDONLY)
     }
 
+    /// The same for a scan, which should not make the disk record that every file was read.
+    pub(crate) fn open_unnoticed(&self, name: &FileName) -> Result<Option<(File, Meta)>> {
+        match self.open_with(name, OFlags::RDONLY | OFlags::NOATIME) {
+            // Only a file's owner may ask for that.
+            Err(error) if error.errno() == Errno::PERM => self.open_listed(name),
+            opened => opened,
+        }
+    }
+
     /// Opens a regular file for reading and writing in place, which only a task allows.
     pub fn open_for_editing(&self, name: &FileName, create: bool) -> Result<Option<(File, Meta)>> {
         if self.stat(name)?.is_some_and(|meta| meta.kind != Kind::File) {
@@ -273,6 +282,14 @@ impl Meta {
     /// Describes an open file.
     pub fn of(file: impl AsFd) -> std::io::Result<Self> {
         Ok(Self::from_stat(&fs::fstat(file)?))
+    }
+
+    /// Whether any change after `time` must show in these times. One within the same tick of the
+    /// filesystem's clock as the last would not.
+    pub(crate) fn had_settled_by(&self, time: SystemTime) -> bool {
+        let has_whole_seconds = self.changed.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
+        let tick = Duration::from_millis(if has_whole_seconds { 2000 } else { 20 });
+        time.duration_since(self.changed).is_ok_and(|age| age > tick)
     }
 
     // The widths of these fields differ between architectures.

@@ -48,6 +48,9 @@ impl MessageId {
 
     /// Reads a reference as people write one: with or without `.md`, after a path, or in `<…>`.
     pub fn from_reference(text: &str) -> Option<Self> {
+        if let Some(id) = text.strip_suffix(".md").and_then(Self::parse) {
+            return Some(id);
+        }
         let text = text.trim().trim_start_matches('<').trim_end_matches('>').trim();
         let name = text.rsplit(['/', '\\']).next()?;
         Self::parse(name.strip_suffix(".md").unwrap_or(name))
@@ -101,6 +104,18 @@ impl MessageId {
             suffix /= 36;
         }
         text
+    }
+
+    /// The id in fewer bytes than its text.
+    pub(crate) fn pack(self) -> [u8; 12] {
+        let mut bytes = [0; 12];
+        bytes.copy_from_slice(self.0.map(u32::to_le_bytes).as_flattened());
+        bytes
+    }
+
+    pub(crate) fn unpack(bytes: [u8; 12]) -> Self {
+        let word = |number: usize| u32::from_le_bytes(bytes.as_chunks().0[number]);
+        Self([word(0), word(1), word(2)])
     }
 
     /// `<id>.md`.

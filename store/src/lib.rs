@@ -35,7 +35,9 @@
 
 mod agent;
 pub mod audit;
+mod closer;
 pub mod context;
+mod cores;
 mod dir;
 mod duration;
 mod error;

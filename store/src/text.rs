@@ -40,7 +40,7 @@ pub fn clip(text: &str, bytes: usize) -> &str {
 
 /// `text` in lowercase, with each run outside `a-z0-9` as one `-`, in at most `max` characters.
 pub fn slug(text: &str, max: usize) -> String {
-    let mut slug = String::new();
+    let mut slug = String::with_capacity(text.len().min(max));
     for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         if slug.len() >= max {
             break;

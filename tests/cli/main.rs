@@ -17,6 +17,7 @@ mod sending;
 mod sweep;
 mod tasks;
 mod terminal;
+mod thread_cache;
 mod walkthrough;
 mod watch;
 

@@ -12,18 +12,21 @@ use super::fence::unix_line_ends;
 use super::{Head, Header};
 use crate::{Dir, Error, FileName, Limit, Meta, Result};
 
-const FIRST_READ: usize = 4096;
-
 /// An open message, task, journal entry or resource. It stays readable if it is moved or deleted.
 #[derive(Debug)]
 pub struct Document {
     file: File,
     meta: Meta,
     head: Head,
+    /// All of the file, if reading the header took that in.
+    whole: Option<Vec<u8>>,
     path: PathBuf,
 }
 
 impl Head {
+    /// How much of a file is read first. Few headers are longer.
+    pub(crate) const START: usize = 4096;
+
     /// Reads the head of a file of `size` bytes, and returns it with the file's first 4 KiB.
     pub fn read(file: &File, size: u64) -> io::Result<(Self, Vec<u8>)> {
         let start = |limit: usize| {
@@ -38,8 +41,8 @@ impl Head {
             let is_whole = bytes.len() < limit;
             io::Result::Ok((Self::parse(&bytes, is_whole), bytes))
         };
-        let (head, bytes) = start(FIRST_READ)?;
-        let needs_more = head.is_unfinished && bytes.len() == FIRST_READ;
+        let (head, bytes) = start(Self::START)?;
+        let needs_more = head.is_unfinished && bytes.len() == Self::START;
         Ok((if needs_more { start(Self::WINDOW)?.0 } else { head }, bytes))
     }
 }
@@ -52,8 +55,9 @@ impl Document {
 
     /// Reads the header of an open file. `path` is for error messages.
     pub fn new(file: File, meta: Meta, path: PathBuf) -> Result<Self> {
-        let (head, _) = Head::read(&file, meta.size).map_err(|cause| Error::io("read", &path, cause))?;
-        Ok(Self { file, meta, head, path })
+        let (head, start) = Head::read(&file, meta.size).map_err(|cause| Error::io("read", &path, cause))?;
+        let whole = (start.len() as u64 == meta.size).then_some(start);
+        Ok(Self { file, meta, head, whole, path })
     }
 
     /// Takes all the text for the body, as for an outside message, whose header is not trusted.
@@ -119,9 +123,13 @@ impl Document {
 
     /// Like [`body_text`](Self::body_text), for the body's first `limit` bytes.
     pub fn body_start(&self, limit: u64) -> Result<String> {
-        let mut bytes = Vec::new();
-        let tail = Tail { file: &self.file, offset: self.head.body_offset };
-        tail.take(limit).read_to_end(&mut bytes).map_err(|cause| Error::io("read", &self.path, cause))?;
+        let offset = self.head.body_offset;
+        let mut bytes = Vec::with_capacity(self.meta.size.saturating_sub(offset).min(limit) as usize);
+        match self.whole.as_ref().and_then(|whole| whole.get(offset as usize..)) {
+            Some(body) => body.take(limit).read_to_end(&mut bytes),
+            None => Tail { file: &self.file, offset }.take(limit).read_to_end(&mut bytes),
+        }
+        .map_err(|cause| Error::io("read", &self.path, cause))?;
         let text = self.head.encoding.decode_with_bom_removal(&bytes).0;
         Ok(if self.head.has_carriage_returns { unix_line_ends(&text).into_owned() } else { text.into_owned() })
     }

@@ -1,5 +1,7 @@
 //! Splitting a header's lines into fields.
 
+use std::borrow::Cow;
+
 use super::{Entry, FROM, Field, Header, IN_REPLY_TO, PRIORITY, SUBJECT, TAGS, Value, scalar};
 use crate::{Agent, MessageId};
 
@@ -18,7 +20,7 @@ pub(super) fn parse(text: &str) -> Option<Header> {
         let (more, after) = rest.split_at(continuation(indent(line), first, rest));
         rest = after;
         let source = more.iter().fold((*line).to_owned(), |source, line| source + "\n" + line);
-        let field = Entry::Field(Field { value: value(&key, first, more), key, source: Some(source) });
+        let field = Entry::Field(Field { value: value(&key, first, more), key: key.into(), source: Some(source) });
         if indent(line) == 0 { &mut entries } else { &mut indented }.push(field);
     }
     // The last of a key counts, so an indented one goes first, where it can override nothing.
@@ -31,13 +33,14 @@ fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '\t']).len()
 }
 
-fn split_key(line: &str) -> Option<(String, &str)> {
+pub(super) fn split_key(line: &str) -> Option<(Cow<'_, str>, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end();
     if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
         return None;
     }
-    let key = key.to_ascii_lowercase();
+    let key: Cow<'_, str> =
+        if key.bytes().any(|byte| byte.is_ascii_uppercase()) { key.to_ascii_lowercase().into() } else { key.into() };
     Some((if key == "in_reply_to" { IN_REPLY_TO.into() } else { key }, value.trim()))
 }
 
@@ -65,15 +68,16 @@ fn continuation(margin: usize, first: &str, lines: &[&str]) -> usize {
 }
 
 fn value(key: &str, first: &str, more: &[&str]) -> Value {
-    if key == TAGS {
-        return Value::List(scalar::list(first, more));
-    }
+    if key == TAGS { Value::List(scalar::list(first, more)) } else { Value::Text(text_value(key, first, more)) }
+}
+
+pub(super) fn text_value(key: &str, first: &str, more: &[&str]) -> String {
     let text = scalar::text(first, more);
-    Value::Text(match key {
+    match key {
         FROM if Agent::is_valid(&text) => text,
         IN_REPLY_TO if text.strip_suffix(".md").and_then(MessageId::parse).is_some() => text,
         FROM => Some(text.trim().to_ascii_lowercase()).filter(|name| Agent::is_valid(name)).unwrap_or(text),
         IN_REPLY_TO => MessageId::from_reference(&text).map_or(text, |id| format!("{id}.md")),
         _ => text,
-    })
+    }
 }

@@ -6,6 +6,7 @@
 mod document;
 mod fence;
 mod fields;
+mod gist;
 mod quote;
 mod scalar;
 
@@ -13,6 +14,7 @@ use std::fmt;
 
 pub use document::{BodyText, Document};
 pub use fence::{Head, decode_text};
+pub use gist::Gist;
 pub use quote::{quoted, write_value};
 
 use crate::{Agent, Error, Limit, MessageId, Result};

@@ -1,11 +1,12 @@
 //! Going through a mailbox of any size in flat memory.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 
-use super::{Mailboxes, Standing, is_trim_record};
-use crate::{Agent, FileName, Kind, Mailbox, Result, Store};
+use super::{Mailboxes, Standing, Trimmed, is_trim_record};
+use crate::{Agent, FileName, Kind, MailKind, Mailbox, Result, Store};
 
 impl Mailboxes {
     /// Calls `visit` with each message, outside message and attachment, in no order.
@@ -20,6 +21,20 @@ impl Mailboxes {
                 visit(name, standing);
             }
         })
+    }
+
+    /// Calls `visit` with all mail, whether it counts or not, in one pass over each folder. Returns what
+    /// was trimmed.
+    pub(crate) fn for_each_copy(&self, mut visit: impl FnMut(Mailbox, FileName, MailKind)) -> Result<&Arc<Trimmed>> {
+        let mut records = Vec::new();
+        for mailbox in Mailbox::BOTH {
+            let Some(dir) = self.dir(mailbox) else { continue };
+            dir.for_each(|name, kind| match name.mail_kind() {
+                Some(mail) if kind == Kind::File => visit(mailbox, name, mail),
+                _ => records.extend((mailbox == Mailbox::Archive && is_trim_record(&name)).then_some(name)),
+            })?;
+        }
+        Ok(self.trimmed.get_or_init(|| self.load_trimmed(&records)))
     }
 
     /// How many messages and outside messages count in a mailbox.

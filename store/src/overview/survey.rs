@@ -1,7 +1,7 @@
 //! The few facts that an overview needs of a mailbox, and remembering them between overviews.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 
@@ -38,18 +38,12 @@ impl Cache {
         let metas = [mailbox, Mailbox::Archive].map(|mailbox| mailboxes.dir(mailbox)?.meta().ok());
         let survey = self.0.entry((mailboxes.agent().clone(), mailbox)).or_default();
         if survey.basis != Some((metas, limit)) {
-            let basis = metas.iter().flatten().all(has_settled).then_some((metas, limit));
+            let basis =
+                metas.iter().flatten().all(|meta| meta.had_settled_by(SystemTime::now())).then_some((metas, limit));
             *survey = Survey::take(mailboxes, mailbox, limit, basis);
         }
         survey
     }
-}
-
-/// A second change within one tick of the filesystem's clock would leave the same times.
-fn has_settled(folder: &Meta) -> bool {
-    let has_whole_seconds = folder.changed.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
-    let tick = Duration::from_millis(if has_whole_seconds { 2000 } else { 20 });
-    folder.changed.elapsed().is_ok_and(|age| age > tick)
 }
 
 impl Survey {

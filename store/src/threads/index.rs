@@ -6,21 +6,21 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::forest::{Forest, Linked};
-use super::scan::summarise;
-use super::summary::Summary;
-use crate::text::slug;
-use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Place, Result, Standing, Store};
+use super::scan::scan;
+use super::slugs::{Slug, Slugs};
+use super::summary::{Reader, Summary};
+use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Result, Standing, Store};
 
-const SLUG_LENGTH: usize = 48;
 const NOBODY: u32 = u32::MAX;
 
-/// The thread index of a tree. It takes about 170 bytes a message.
+/// The thread index of a tree. It takes about 130 bytes a message.
 ///
 /// [`build`](Self::build) reads the tree once, and [`update`](Self::update) keeps up with it.
 #[derive(Debug, Default)]
 pub struct Index {
     forest: Forest<Copies>,
     attachments: BTreeMap<FileName, SmallVec<[Spot; 1]>>,
+    slugs: Slugs,
     agents: Vec<Agent>,
     agent_numbers: HashMap<Agent, u32>,
     is_provisional: bool,
@@ -57,13 +57,13 @@ struct Spot {
 }
 
 /// One agent's copy of a message.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 struct Copy {
     spot: Spot,
     from: u32,
     fingerprint: u32,
     parent: Option<MessageId>,
-    slug: Box<str>,
+    slug: Slug,
 }
 
 /// In agent order. The first speaks for the message, should they differ.
@@ -88,18 +88,26 @@ impl Index {
 
     /// Like [`build`](Self::build), and hands over the first 255 bytes of each subject, which the index
     /// itself keeps only as a slug. A later call for the same message replaces an earlier one.
-    pub fn build_with_subjects(store: &Store, mut keep: impl FnMut(MessageId, Option<String>)) -> Result<Self> {
-        Self::build_with(store, |id, summary| keep(id, summary.subject))
+    pub fn build_with_subjects(store: &Store, mut keep: impl FnMut(MessageId, Option<String>) + Send) -> Result<Self> {
+        Self::build_with(store, |index, summary| {
+            if index.first_copy(summary.id).is_some_and(|copy| copy.fingerprint == summary.fingerprint) {
+                keep(summary.id, summary.subject().map(String::from));
+            }
+        })
     }
 
-    pub(super) fn build_with(store: &Store, mut keep: impl FnMut(MessageId, Summary)) -> Result<Self> {
+    fn build_with(store: &Store, mut after_each: impl FnMut(&Self, &Summary<'_>) + Send) -> Result<Self> {
         let mut index = Self::default();
-        for agent in store.agent_folders()? {
-            if let Err(error) = index.add_agent(store, &agent, &mut keep) {
-                index.is_provisional |= error.is_shortage();
-                tracing::warn!(%error, "some mail is left out of the threads");
+        index.is_provisional = scan(store, |holdings| {
+            let agent = index.number(&holdings.agent);
+            for summary in holdings.summaries() {
+                index.add(agent, &summary);
+                after_each(&index, &summary);
             }
-        }
+            for (mailbox, name) in &holdings.attachments {
+                index.set_attachment(name, agent, Some(Spot { agent, mailbox: *mailbox }));
+            }
+        })?;
         Ok(index)
     }
 
@@ -109,58 +117,46 @@ impl Index {
         self.is_provisional
     }
 
-    fn add_agent(&mut self, store: &Store, agent: &Agent, keep: &mut impl FnMut(MessageId, Summary)) -> Result<()> {
-        let mailboxes = store.mailboxes(agent)?;
-        for mailbox in Mailbox::BOTH {
-            let Some(dir) = mailboxes.dir(mailbox) else { continue };
-            let listing = mailboxes.list(mailbox)?;
-            let spot = Spot { agent: self.number(agent), mailbox };
-            for (id, summary) in summarise(store, &Place::mailbox(agent, mailbox), dir, &listing.messages) {
-                let copy = self.copy(spot, &summary);
-                self.set_copy(id, spot.agent, Some(copy));
-                if self.first_copy(id).is_some_and(|copy| copy.spot == spot) {
-                    keep(id, summary);
-                }
-            }
-            for name in listing.attachments {
-                self.set_attachment(&name, spot.agent, Some(spot));
-            }
+    /// Adds a message that a scan found. Of one agent's two copies, the archive's counts.
+    pub(super) fn add(&mut self, agent: u32, summary: &Summary<'_>) {
+        let archived = Spot { agent, mailbox: Mailbox::Archive };
+        let is_archived = |copies: &Copies| copies.0.iter().any(|copy| copy.spot == archived);
+        if summary.mailbox == Mailbox::Archive || !self.forest.get(summary.id).is_some_and(is_archived) {
+            let copy = self.copy(agent, summary);
+            self.set_copy(summary.id, agent, Some(copy));
         }
-        Ok(())
     }
 
-    fn number(&mut self, agent: &Agent) -> u32 {
+    pub(super) fn number(&mut self, agent: &Agent) -> u32 {
         *self.agent_numbers.entry(agent.clone()).or_insert_with(|| {
             self.agents.push(agent.clone());
             self.agents.len() as u32 - 1
         })
     }
 
-    fn copy(&mut self, spot: Spot, summary: &Summary) -> Copy {
-        self.is_provisional |= summary.is_provisional;
-        let sender = summary.from.as_deref().and_then(|from| Agent::new(from).ok());
+    fn copy(&mut self, agent: u32, summary: &Summary<'_>) -> Copy {
+        let from = summary.from().unwrap_or_default();
+        let sender = self.agent_numbers.get(from).copied().or_else(|| Some(self.number(&Agent::new(from).ok()?)));
         Copy {
-            spot,
-            from: sender.map_or(NOBODY, |sender| self.number(&sender)),
+            spot: Spot { agent, mailbox: summary.mailbox },
+            from: sender.unwrap_or(NOBODY),
             fingerprint: summary.fingerprint,
             parent: summary.parent,
-            slug: summary
-                .subject
-                .as_deref()
-                .map(|subject| slug(subject, SLUG_LENGTH).as_str().into())
-                .unwrap_or_default(),
+            slug: self.slugs.add(summary.subject().unwrap_or_default()),
         }
     }
 
-    /// Returns the agent's former copy.
+    /// Returns the agent's former copy, without its slug.
     fn set_copy(&mut self, id: MessageId, agent: u32, copy: Option<Copy>) -> Option<Copy> {
         let agents = &self.agents;
-        self.forest.edit(id, |Copies(copies)| {
+        let mut old = self.forest.edit(id, |Copies(copies)| {
             let old = copies.iter().position(|copy| copy.spot.agent == agent).map(|position| copies.remove(position));
             copies.extend(copy);
             copies.sort_unstable_by_key(|copy| agents.get(copy.spot.agent as usize));
             old
-        })
+        })?;
+        self.slugs.remove(std::mem::take(&mut old.slug));
+        Some(old)
     }
 
     fn set_attachment(&mut self, name: &FileName, agent: u32, spot: Option<Spot>) {
@@ -192,8 +188,10 @@ impl Index {
             update.roots.extend(self.root(id));
             return update;
         }
-        let copy = spots.find_map(|spot| Some((spot, Summary::read(mailboxes.dir(spot.mailbox)?, name)?)));
-        let copy = copy.map(|(spot, summary)| self.copy(spot, &summary));
+        let mut reader = Reader::new(None);
+        spots.any(|Spot { mailbox, .. }| mailboxes.dir(mailbox).is_some_and(|dir| reader.read(dir, mailbox, id)));
+        self.is_provisional |= reader.is_provisional;
+        let copy = reader.summaries.iter().next().map(|summary| self.copy(agent, &summary));
         let facts = |copy: &Copy| (copy.spot, copy.fingerprint, copy.from);
         let new = copy.as_ref().map(facts);
 
@@ -258,7 +256,7 @@ impl Index {
 
     /// The message's subject as a slug, which may be empty.
     pub fn slug(&self, id: MessageId) -> &str {
-        self.first_copy(id).map_or("", |copy| &copy.slug)
+        self.first_copy(id).map_or("", |copy| self.slugs.get(&copy.slug))
     }
 
     /// The root of the thread that holds `id`, or whose messages reply to it.

@@ -4,8 +4,10 @@ mod backlog;
 mod cache;
 mod forest;
 mod index;
+mod kin;
 mod passage;
 mod scan;
+mod slugs;
 mod summary;
 
 use std::time::Duration;
@@ -14,6 +16,7 @@ pub use backlog::Backlog;
 pub use index::{Index, Member, Update};
 pub use passage::Passage;
 
+use crate::header::Gist;
 use crate::mounts::Question;
 use crate::{Agent, Error, Folder, Mail, MessageId, Result, Store};
 
@@ -37,26 +40,17 @@ impl Store {
     pub fn thread(&self, id: MessageId) -> Result<Vec<ThreadEntry>> {
         const PATIENCE: Duration = Duration::from_millis(100);
         let from_mount = self.ask_mounts(Question::Thread(id), PATIENCE).find_map(|answer| decode(&answer));
-        let mut summaries = foldhash::HashMap::default();
         let members = match from_mount {
-            Some(members) => members,
-            None => Index::build_with(self, |id, summary| _ = summaries.insert(id, summary))?.thread(id),
+            Some(members) => members.into_iter().map(|member| (member, None)).collect(),
+            None => kin::thread(self, id)?,
         };
-        if !members.iter().any(|member| member.id == id) {
+        if !members.iter().any(|(member, _)| member.id == id) {
             return Err(Error::NotFound(id.file_name()));
         }
-        let entries = members.into_iter().map(|member| {
-            let (from, subject, parent) = match summaries.remove(&member.id).filter(|summary| !summary.is_clipped) {
-                Some(summary) => (summary.from, summary.subject, summary.parent),
-                None => match self.open(&member.mail) {
-                    Ok(Some(message)) => (
-                        message.from().map(String::from),
-                        message.subject().map(String::from),
-                        message.header().and_then(|header| header.in_reply_to()),
-                    ),
-                    _ => (None, None, None),
-                },
-            };
+        let entries = members.into_iter().map(|(member, gist)| {
+            let read = || self.open(&member.mail).ok()??.header().map(Gist::from);
+            let Gist { from, subject, parent } = gist.or_else(read).unwrap_or_default();
+            let [from, subject] = [from, subject].map(|text| (!text.is_empty()).then_some(text));
             ThreadEntry { member, from, subject, parent }
         });
         Ok(entries.collect())

@@ -1,62 +1,166 @@
-//! Summarising every message of a mailbox, on several cores and from the cache where it holds.
+//! Summarising every message of a tree, on several cores and from the cache where it holds.
+//!
+//! Each worker lists one agent at a time, and hands out its messages in batches while it does, so
+//! that one crowded inbox keeps every core busy too.
 
-use std::num::NonZero;
-use std::thread;
+use std::sync::Arc;
 
-use super::cache::Cache;
-use super::summary::{Summary, stamp};
-use crate::{Dir, FileName, MessageId, Place, Store};
+use crossbeam_channel::Sender;
+use parking_lot::Mutex;
 
-/// Below this many messages, neither a cache file nor a second thread pays for itself.
-const MANY: usize = 128;
+use super::cache::{Cache, Saved};
+use super::summary::{Reader, Summaries, Summary};
+use crate::closer::Closer;
+use crate::cores::on_each_core;
+use crate::mail::Trimmed;
+use crate::{Agent, Dir, FileName, MailKind, Mailbox, MessageId, Result, Store};
 
-/// The summaries of the messages among the sorted `names`, in id order.
-pub(super) fn summarise(store: &Store, place: &Place, dir: &Dir, names: &[FileName]) -> Vec<(MessageId, Summary)> {
-    let cache = (names.len() >= MANY).then(|| Cache::of(store, place)).flatten();
-    let mut saved = cache.as_ref().and_then(Cache::load).unwrap_or_default().into_iter().peekable();
-    let mut entries: Vec<_> = (names.iter().filter_map(FileName::message_id))
-        .map(|id| {
-            while saved.next_if(|(other, _)| *other < id).is_some() {}
-            (id, saved.next_if(|(other, _)| *other == id).map(|(_, summary)| summary))
-        })
-        .collect();
-    drop(saved);
+const BATCH: usize = 64;
+/// A cache file pays for itself once it would spare this many reads, and a twentieth of all.
+const WORTH_SAVING: usize = 32;
 
-    let files_read =
-        if entries.len() < MANY { bring_up_to_date(dir, &mut entries) } else { in_parallel(dir, &mut entries) };
-    let entries: Vec<_> = entries.into_iter().filter_map(|(id, summary)| Some((id, summary?))).collect();
-    if let Some(cache) = cache.filter(|_| files_read * 20 > entries.len()) {
-        cache.save(&entries);
+/// The mail that one agent holds, with twins and without what was trimmed.
+pub(super) struct Holdings {
+    pub agent: Agent,
+    batches: Vec<Summaries>,
+    pub attachments: Vec<(Mailbox, FileName)>,
+}
+
+impl Holdings {
+    pub fn summaries(&self) -> impl Iterator<Item = Summary<'_>> {
+        self.batches.iter().flat_map(Summaries::iter)
     }
-    entries
 }
 
-fn in_parallel(dir: &Dir, entries: &mut [(MessageId, Option<Summary>)]) -> usize {
-    let cores = thread::available_parallelism().map_or(1, NonZero::get).min(8);
-    let chunks = parking_lot::Mutex::new(entries.chunks_mut(MANY / 4));
-    let work = || {
-        // Cores that share a descriptor contend for its reference count.
-        let own = dir.reopen().unwrap_or_else(|_| dir.clone());
-        std::iter::from_fn(|| chunks.lock().next()).map(|chunk| bring_up_to_date(&own, chunk)).sum::<usize>()
+/// Gives `take` each agent's holdings, in no order. An agent whose mailboxes cannot be listed is left
+/// out. Returns whether a [shortage](crate::Error::is_shortage) kept some mail from being read.
+pub(super) fn scan(store: &Store, take: impl FnMut(Holdings) + Send) -> Result<bool> {
+    let agents = Mutex::new(store.agent_folders()?.into_iter());
+    let scan = Scan {
+        store,
+        cache: Cache::of(store),
+        closer: Closer::new(),
+        take: Mutex::new(take),
+        is_provisional: Mutex::new(false),
     };
-    thread::scope(|scope| {
-        let helpers: Vec<_> =
-            (1..cores).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
-        work() + helpers.into_iter().filter_map(|helper| helper.join().ok()).sum::<usize>()
-    })
+    let (sender, batches) = crossbeam_channel::unbounded();
+    on_each_core(sender, |sender| {
+        for agent in std::iter::from_fn(|| agents.lock().next()) {
+            if let Err(error) = scan.list(agent, &sender) {
+                *scan.is_provisional.lock() |= error.is_shortage();
+                tracing::warn!(%error, "some mail is left out of the threads");
+            }
+            batches.try_iter().for_each(|batch| scan.summarise(batch));
+        }
+        drop(sender);
+        batches.iter().for_each(|batch| scan.summarise(batch));
+    });
+    Ok(scan.is_provisional.into_inner())
 }
 
-/// Returns how many files had to be read.
-fn bring_up_to_date(dir: &Dir, entries: &mut [(MessageId, Option<Summary>)]) -> usize {
-    let mut files_read = 0;
-    for (id, summary) in entries {
-        let name = id.file_name();
-        let still_holds =
-            |saved: &Summary| matches!(dir.stat_file(&name), Ok(Some(meta)) if stamp(&meta) == saved.stamp);
-        if !summary.as_ref().is_some_and(still_holds) {
-            *summary = Summary::read(dir, &name);
-            files_read += 1;
+struct Scan<'a, Take> {
+    store: &'a Store,
+    cache: Cache,
+    closer: Closer,
+    take: Mutex<Take>,
+    is_provisional: Mutex<bool>,
+}
+
+/// One agent's scan. Whoever lets go of it last finishes it.
+struct Job {
+    agent: Agent,
+    dirs: [Option<Dir>; 2],
+    saved: Saved,
+    found: Mutex<Found>,
+}
+
+#[derive(Default)]
+struct Found {
+    batches: Vec<Summaries>,
+    attachments: Vec<(Mailbox, FileName)>,
+    messages: usize,
+    files_read: usize,
+    /// `None` unless both mailboxes were listed to their end.
+    trimmed: Option<Arc<Trimmed>>,
+}
+
+struct Batch(Arc<Job>, Vec<(MessageId, Mailbox)>);
+
+impl<Take: FnMut(Holdings)> Scan<'_, Take> {
+    fn list(&self, agent: Agent, workers: &Sender<Batch>) -> Result<()> {
+        let mailboxes = self.store.mailboxes(&agent)?;
+        let dirs = Mailbox::BOTH.map(|mailbox| mailboxes.dir(mailbox).cloned());
+        let saved = self.cache.load(&agent).unwrap_or_default();
+        let job = Arc::new(Job { agent, dirs, saved, found: Mutex::default() });
+        let mut messages = Vec::with_capacity(BATCH);
+        let trimmed = mailboxes.for_each_copy(|mailbox, name, kind| match kind {
+            MailKind::Message(id) => {
+                messages.push((id, mailbox));
+                if messages.len() == BATCH {
+                    let _ =
+                        workers.send(Batch(job.clone(), std::mem::replace(&mut messages, Vec::with_capacity(BATCH))));
+                }
+            }
+            MailKind::Attachment(_) => job.found.lock().attachments.push((mailbox, name)),
+            MailKind::Outside => {}
+        })?;
+        job.found.lock().trimmed = Some(trimmed.clone());
+        self.summarise(Batch(job, messages));
+        Ok(())
+    }
+
+    fn summarise(&self, Batch(job, messages): Batch) {
+        let (mut reader, mut files_read) = (Reader::new(Some(&self.closer)), 0);
+        // Cores that share a descriptor contend for its reference count.
+        let mut own = [None, None];
+        for &(id, listed_in) in &messages {
+            // One that has left the inbox may have reached the archive after that was listed.
+            for mailbox in Mailbox::BOTH.into_iter().filter(|mailbox| *mailbox >= listed_in) {
+                let Some(shared) = job.dir(mailbox) else { continue };
+                let dir =
+                    own[mailbox as usize].get_or_insert_with(|| shared.reopen().unwrap_or_else(|_| shared.clone()));
+                if let Some(saved) = job.saved.get(id, mailbox).filter(|saved| saved.still_holds(dir)) {
+                    reader.summaries.push(saved);
+                    break;
+                }
+                if reader.read(dir, mailbox, id) {
+                    files_read += 1;
+                    break;
+                }
+            }
+        }
+        *self.is_provisional.lock() |= reader.is_provisional;
+        let mut found = job.found.lock();
+        found.batches.push(reader.summaries);
+        found.messages += messages.len();
+        found.files_read += files_read;
+        drop(found);
+        if let Some(holdings) = Arc::into_inner(job).and_then(|job| job.finish(&self.cache)) {
+            (self.take.lock())(holdings);
         }
     }
-    files_read
+}
+
+impl Job {
+    fn dir(&self, mailbox: Mailbox) -> Option<&Dir> {
+        self.dirs[mailbox as usize].as_ref()
+    }
+
+    fn finish(mut self, cache: &Cache) -> Option<Holdings> {
+        let Found { mut batches, mut attachments, messages, files_read, trimmed } =
+            std::mem::take(self.found.get_mut());
+        let trimmed = trimmed?;
+        if files_read >= WORTH_SAVING.max(messages / 20) {
+            cache.save(&self.agent, &batches);
+        }
+        if !trimmed.is_empty() {
+            let counts = |mailbox, name: &FileName| !self.dir(mailbox).is_some_and(|dir| trimmed.covers(dir, name));
+            attachments.retain(|(mailbox, name)| counts(*mailbox, name));
+            for batch in &mut batches {
+                let all = std::mem::take(batch);
+                all.iter().filter(|one| counts(one.mailbox, &one.id.file_name())).for_each(|one| batch.push(one));
+            }
+        }
+        Some(Holdings { agent: self.agent, batches, attachments })
+    }
 }

@@ -1,59 +1,155 @@
-//! The little that threading needs to know about a message.
+//! The little that threading needs to know about a message, packed so that a million cost no
+//! allocation each.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::os::unix::fs::FileExt;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::header::Head;
+use crate::closer::Closer;
+use crate::header::{Gist, Head};
 use crate::text::clip;
-use crate::{Dir, Error, FileName, MessageId, Meta};
+use crate::{Dir, Mailbox, MessageId, Meta, Result};
 
 /// Bounds the memory that a tree full of 64 KiB subjects can take.
-const MAX_TEXT: usize = 255;
+const MAX_TEXT: usize = u8::MAX as usize;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Summary {
+const IS_ARCHIVED: u8 = 1;
+const IS_CLIPPED: u8 = 2;
+const HAS_PARENT: u8 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Summary<'a> {
+    pub id: MessageId,
+    pub mailbox: Mailbox,
     pub parent: Option<MessageId>,
-    pub from: Option<String>,
-    pub subject: Option<String>,
+    from: &'a [u8],
+    subject: &'a [u8],
     /// Whether `from` or `subject` is longer than what is held here.
     pub is_clipped: bool,
     /// A checksum of the size and the first 4 KiB; 0 for a file that is empty or unreadable.
     pub fingerprint: u32,
     /// The file's [`stamp`], or 0 if that could miss a change.
-    pub stamp: u64,
-    /// Whether a [shortage](Error::is_shortage) kept the file from being read.
-    pub is_provisional: bool,
+    stamp: u64,
 }
 
-impl Summary {
-    /// `None` if the file is gone. One that cannot be read is a message with no header.
-    pub fn read(dir: &Dir, name: &FileName) -> Option<Self> {
-        Self::try_read(dir, name)
-            .unwrap_or_else(|error| Some(Self { is_provisional: error.is_shortage(), ..Self::default() }))
+impl<'a> Summary<'a> {
+    pub fn from(&self) -> Option<&'a str> {
+        str::from_utf8(self.from).ok().filter(|text| !text.is_empty())
     }
 
-    fn try_read(dir: &Dir, name: &FileName) -> Result<Option<Self>, Error> {
-        let Some((file, meta)) = dir.open_listed(name)? else { return Ok(None) };
-        let (head, start) = Head::read(&file, meta.size).map_err(|cause| dir.error("read", name, cause))?;
-        let header = head.header.unwrap_or_default();
-        let texts = [header.from(), header.subject()];
-        let [from, subject] = texts.map(|text| text.map(|text| clip(text, MAX_TEXT).to_owned()));
-        // A second change within the same tick of the kernel's clock would leave the same times.
-        let is_settled =
-            SystemTime::now().duration_since(meta.changed).is_ok_and(|age| age > Duration::from_millis(20));
-        Ok(Some(Self {
-            parent: header.in_reply_to(),
-            from,
-            subject,
-            is_clipped: texts.iter().flatten().any(|text| text.len() > MAX_TEXT),
-            fingerprint: if start.is_empty() { 0 } else { (crc32fast::hash(&start) ^ meta.size as u32).max(1) },
-            stamp: if is_settled { stamp(&meta) } else { 0 },
-            is_provisional: false,
-        }))
+    pub fn subject(&self) -> Option<&'a str> {
+        str::from_utf8(self.subject).ok().filter(|text| !text.is_empty())
+    }
+
+    /// Whether its file in `dir` is unchanged.
+    pub fn still_holds(&self, dir: &Dir) -> bool {
+        matches!(dir.stat_file(&self.id.file_name()), Ok(Some(meta)) if stamp(&meta) == self.stamp)
+    }
+
+    /// Takes one off the front of what [`Summaries`] packed.
+    pub fn unpack(bytes: &mut &'a [u8]) -> Option<Self> {
+        let [flags, from, subject] = take(bytes)?;
+        Some(Self {
+            id: MessageId::unpack(take(bytes)?),
+            mailbox: if flags & IS_ARCHIVED == 0 { Mailbox::Inbox } else { Mailbox::Archive },
+            parent: if flags & HAS_PARENT == 0 { None } else { Some(MessageId::unpack(take(bytes)?)) },
+            is_clipped: flags & IS_CLIPPED != 0,
+            fingerprint: u32::from_le_bytes(take(bytes)?),
+            stamp: u64::from_le_bytes(take(bytes)?),
+            from: bytes.split_off(..usize::from(from))?,
+            subject: bytes.split_off(..usize::from(subject))?,
+        })
+    }
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
+
+/// Summaries, one after another.
+#[derive(Debug, Default)]
+pub(super) struct Summaries {
+    pub bytes: Vec<u8>,
+}
+
+impl Summaries {
+    pub fn iter(&self) -> impl Iterator<Item = Summary<'_>> {
+        let mut rest = &self.bytes[..];
+        std::iter::from_fn(move || Summary::unpack(&mut rest))
+    }
+
+    pub fn push(&mut self, summary: Summary<'_>) {
+        let flags = (u8::from(summary.mailbox == Mailbox::Archive) * IS_ARCHIVED)
+            | (u8::from(summary.is_clipped) * IS_CLIPPED)
+            | (u8::from(summary.parent.is_some()) * HAS_PARENT);
+        self.bytes.extend([flags, summary.from.len() as u8, summary.subject.len() as u8]);
+        self.bytes.extend(summary.id.pack());
+        summary.parent.inspect(|parent| self.bytes.extend(parent.pack()));
+        self.bytes.extend(summary.fingerprint.to_le_bytes());
+        self.bytes.extend(summary.stamp.to_le_bytes());
+        self.bytes.extend(summary.from);
+        self.bytes.extend(summary.subject);
+    }
+}
+
+/// Makes summaries from files. Use one for a moment only.
+pub(super) struct Reader<'a> {
+    pub summaries: Summaries,
+    /// Whether a [shortage](crate::Error::is_shortage) kept some file from being read.
+    pub is_provisional: bool,
+    closer: Option<&'a Closer>,
+    started: SystemTime,
+    buffer: [u8; Head::START],
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(closer: Option<&'a Closer>) -> Self {
+        let summaries = Summaries { bytes: Vec::with_capacity(4096) };
+        Self { summaries, is_provisional: false, closer, started: SystemTime::now(), buffer: [0; Head::START] }
+    }
+
+    /// Adds a message from its file in `dir`, and says whether that is there. One that cannot be read
+    /// is a message with no header.
+    pub fn read(&mut self, dir: &Dir, mailbox: Mailbox, id: MessageId) -> bool {
+        let blank =
+            Summary { id, mailbox, parent: None, from: b"", subject: b"", is_clipped: false, fingerprint: 0, stamp: 0 };
+        self.fill_in(blank, dir).unwrap_or_else(|error| {
+            self.is_provisional |= error.is_shortage();
+            self.summaries.push(blank);
+            true
+        })
+    }
+
+    fn fill_in(&mut self, blank: Summary<'_>, dir: &Dir) -> Result<bool> {
+        let name = blank.id.file_name();
+        let failed = |cause| dir.error("read", &name, cause);
+        let Some((file, meta)) = dir.open_unnoticed(&name)? else { return Ok(false) };
+        let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
+        let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
+        let (gist, checksum) = match Gist::of_plain(start).filter(|_| is_filled) {
+            Some(gist) => (gist, crc32fast::hash(start)),
+            None => {
+                let (head, start) = Head::read(&file, meta.size).map_err(failed)?;
+                (head.header.as_ref().map(Gist::from).unwrap_or_default(), crc32fast::hash(&start))
+            }
+        };
+        if let Some(closer) = self.closer {
+            closer.close(file);
+        }
+        self.summaries.push(Summary {
+            parent: gist.parent,
+            from: clip(&gist.from, MAX_TEXT).as_bytes(),
+            subject: clip(&gist.subject, MAX_TEXT).as_bytes(),
+            is_clipped: gist.from.len().max(gist.subject.len()) > MAX_TEXT,
+            fingerprint: if meta.size == 0 { 0 } else { (checksum ^ meta.size as u32).max(1) },
+            stamp: if meta.had_settled_by(self.started) { stamp(&meta) } else { 0 },
+            ..blank
+        });
+        Ok(true)
     }
 }
 
 /// A number that changes whenever the file does. No program can set a ctime back.
-pub(super) fn stamp(meta: &Meta) -> u64 {
+fn stamp(meta: &Meta) -> u64 {
     let changed = meta.changed.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
     let mix = |sum: u64, part: u64| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
     [changed, meta.size, meta.identity.1].into_iter().fold(0, mix).max(1)

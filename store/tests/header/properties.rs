@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_yaml::Value;
 use smalltalk_store::Header;
-use smalltalk_store::header::Head;
+use smalltalk_store::header::{Gist, Head};
 
 const KNOWN_TEXTS: [&str; 4] = ["from", "subject", "in-reply-to", "priority"];
 
@@ -92,6 +92,16 @@ fn typed_header() -> impl Strategy<Value = String> {
     })
 }
 
+fn nearly_plain_header() -> impl Strategy<Value = String> {
+    let key = select(&["from", "FROM ", "subject", "in-reply-to", "In_Reply_To", "tags", "-", "---", " from"][..]);
+    let value =
+        select(&["", " Bob ", "1780000000000-abcdef.md", " <a/1780000000000-abcdef>", " |", " \"", " [", " 'a'"][..]);
+    let line = (key, prop_oneof![value.prop_map(String::from), tricky_text()]);
+    vec(line, 0..5).prop_map(|lines| {
+        lines.iter().fold("---\n".to_owned(), |text, (key, value)| text + key + ":" + value + "\n") + "---\nfrom: x\n"
+    })
+}
+
 /// Asserts that our reader and a strict YAML parser both get `header` back from its rendering.
 fn assert_reads_back(header: &Header) {
     let text = header.render().unwrap();
@@ -119,12 +129,21 @@ proptest! {
         let mut header = Header::default();
         header.set_from(&from.parse().unwrap()).set("subject", &subject).set("x", &x).set_tags(&tags);
         assert_reads_back(&header);
+        assert_eq!(Gist::of_plain(header.render().unwrap().as_bytes()), Some(Gist::from(&header)));
     }
 
     #[test]
     fn what_we_rewrite_reads_back_exactly(text in typed_header()) {
         if let Some(header) = Head::parse(text.as_bytes(), true).header {
             assert_reads_back(&header);
+        }
+    }
+
+    #[test]
+    fn the_shortcut_for_plain_headers_reads_what_the_parser_does(text in prop_oneof![typed_header(), nearly_plain_header()]) {
+        if let Some(gist) = Gist::of_plain(text.as_bytes()) {
+            let header = Head::parse(text.as_bytes(), true).header.unwrap_or_default();
+            assert_eq!(gist, Gist::from(&header), "{text:?}");
         }
     }
 

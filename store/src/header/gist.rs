@@ -1,0 +1,45 @@
+//! The three fields that threading needs, read without building a [`Header`].
+
+use super::fields::{split_key, text_value};
+use super::{FROM, Header, IN_REPLY_TO, SUBJECT};
+use crate::MessageId;
+
+/// A message's sender, subject and parent. An absent text is empty.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Gist {
+    /// As [`Header::from`].
+    pub from: String,
+    /// As [`Header::subject`].
+    pub subject: String,
+    /// As [`Header::in_reply_to`].
+    pub parent: Option<MessageId>,
+}
+
+impl Gist {
+    /// Reads the start of a file whose header is nothing but UTF-8 `key: value` lines, as nearly all
+    /// are. Any other gives `None`, and needs [`Head`](super::Head).
+    pub fn of_plain(bytes: &[u8]) -> Option<Self> {
+        let mut rest = bytes[..bytes.len().min(super::Head::START)].strip_prefix(b"---\n")?;
+        let mut gist = Self::default();
+        while !rest.starts_with(b"---\n") {
+            let (line, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest)?);
+            rest = after.strip_prefix(b"\n")?;
+            // A dash may start an item of the value above.
+            let (key, value) = split_key(str::from_utf8(line).ok().filter(|line| !line.starts_with('-'))?)?;
+            match &*key {
+                FROM => gist.from = text_value(FROM, value, &[]),
+                SUBJECT => gist.subject = text_value(SUBJECT, value, &[]),
+                IN_REPLY_TO => gist.parent = MessageId::from_reference(&text_value(IN_REPLY_TO, value, &[])),
+                _ => {}
+            }
+        }
+        Some(gist)
+    }
+}
+
+impl From<&Header> for Gist {
+    fn from(header: &Header) -> Self {
+        let [from, subject] = [header.from(), header.subject()].map(|text| text.unwrap_or_default().to_owned());
+        Self { from, subject, parent: header.in_reply_to() }
+    }
+}
