@@ -27,7 +27,7 @@ pub(crate) enum Cache {
     /// It has not been opened since it was looked up.
     Cold,
     /// All of a file of this size was put there.
-    Primed(u32),
+    Primed(u16),
     Valid,
     Stale,
 }

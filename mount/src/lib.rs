@@ -31,4 +31,4 @@ pub use daemon::{Daemon, Stopper};
 pub use error::{Error, Result};
 pub use inodes::ROOT_INO;
 pub use options::Options;
-pub use process::{close_inherited_descriptors, fit_address_space};
+pub use process::{close_inherited_descriptors, tune_allocator};

@@ -10,14 +10,24 @@ pub(crate) fn give_back_memory() {
     }
 }
 
-/// glibc reserves 64 MiB of address space for each thread's heap, so under `ulimit -v` the threads
-/// share one. Call this before any is started.
+/// Fits glibc's allocator to a process that must give memory back. Call this before any thread is
+/// started.
 #[allow(unsafe_code)]
-pub fn fit_address_space() {
+pub fn tune_allocator() {
     #[cfg(target_env = "gnu")]
-    if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
+    {
         // SAFETY: the call takes only integers.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+        let set = |option, value| unsafe { libc::mallopt(option, value) };
+        // Small blocks that are freed to these bins are merged only by a trim, which then leaves the
+        // top of a thread's heap alone.
+        set(libc::M_MXFAST, 0);
+        // Left to itself, glibc raises these with each large block that is freed, up to 64 MiB.
+        set(libc::M_MMAP_THRESHOLD, 2 << 20);
+        set(libc::M_TRIM_THRESHOLD, 2 << 20);
+        // Each thread's heap reserves 64 MiB of address space, so under `ulimit -v` they share one.
+        if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
+            set(libc::M_ARENA_MAX, 1);
+        }
     }
 }
 

@@ -52,6 +52,19 @@ fn a_cached_message_follows_what_happens_to_it_below() {
 }
 
 #[test]
+fn a_message_that_was_read_ahead_follows_what_happens_to_it_below() {
+    let scene = Scene::with(&[], |sandbox| {
+        sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "hi"));
+        sandbox.write(format!("bob/inbox/{TWO}.md"), message("alice", "hi"));
+    });
+    let listed = scene.alice("ls -U bob/inbox");
+    let (first, next) = listed.trim_end().split_once('\n').unwrap();
+    scene.alice(&format!("cat bob/inbox/{first}"));
+    scene.write(format!("bob/inbox/{next}"), message("alice", "ho"));
+    assert_eq!(scene.alice(&format!("ls bob/inbox > /dev/null; cat bob/inbox/{next}")), message("alice", "ho"));
+}
+
+#[test]
 fn an_open_message_stays_readable_when_it_is_archived_below() {
     let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "hi")));
     let script =

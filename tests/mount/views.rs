@@ -1,6 +1,6 @@
 //! The read-only views.
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, eventually};
 use crate::{ONE, Scene, THREE, TWO, message, reply};
 
 fn conversation(sandbox: &Sandbox) {
@@ -46,6 +46,33 @@ fn a_member_is_one_line_whatever_its_name_holds() {
     scene.write("bob/name", "Bob\tthe \u{1b}[1mbuilder\nsecond line\n");
     scene.write("bob/status", "busy\n");
     assert_eq!(scene.alice("cat members/*"), "alice\toffline\t1\t\nbob\tbusy\t2\tBob the  [1mbuilder\n");
+}
+
+#[test]
+fn a_transcript_that_a_listing_has_named_is_whole_to_whatever_asks_first() {
+    let whole = Scene::with(&[], conversation).alice("cat by-thread/$ONE/transcript");
+    let sized = format!("{}\n", whole.len());
+    for (script, expected) in [
+        ("cat transcript", &whole),
+        ("stat -c %s transcript", &sized),
+        ("find . -name transcript -printf '%s\\n'", &sized),
+        ("cat $(ls -U | grep -v transcript) > /dev/null; tail -c 9999 transcript", &whole),
+    ] {
+        let scene = Scene::with(&[], conversation);
+        assert_eq!(&scene.alice(&format!("cd by-thread/$ONE; ls > /dev/null; {script}")), expected, "{script}");
+    }
+}
+
+#[test]
+fn the_daemon_goes_back_to_sleep_after_a_long_run_of_reads() {
+    let mut scene = Scene::with(&[], conversation);
+    let path = scene.mount.path.join(format!("bob/inbox/{THREE}.md"));
+    (0..20_000).for_each(|_| drop(std::fs::File::open(&path).unwrap()));
+    let threads = format!("/proc/{}/task", scene.mount.daemon().pid().as_raw_nonzero());
+    eventually("every thread sleeps", || {
+        let mut threads = std::fs::read_dir(&threads).unwrap();
+        threads.all(|thread| std::fs::read_to_string(thread.unwrap().path().join("stat")).unwrap().contains(") S "))
+    });
 }
 
 #[test]

@@ -17,7 +17,7 @@ use super::{Core, Fault, Reply};
 use crate::caller::Caller;
 use crate::inodes::{Cache, ROOT_INO};
 use crate::node::{Node, agent_shown_as, place_path};
-use crate::views;
+use crate::views::{self, Threads, ViewNode};
 use crate::world::Ino;
 
 /// `.` and `..` come first. Without them, the kernel would keep an empty folder empty for ever.
@@ -103,11 +103,16 @@ impl Core {
             accept(Listed { name: name.as_ref(), position, attributes: bare(ino, Shape::Folder) })
         });
 
+        let mut files = Vec::new();
         for entry in
             entries[entries.partition_point(|entry| entry.position <= position)..].iter().take_while(|_| has_room)
         {
             let Some((node, shape)) = self.listed_node(&folder, entry) else { continue };
-            let attributes = match with_attributes.then(|| self.first_stat(caller, &node)) {
+            // Its size is known only once it is made, which `ls` and `find` should not pay for.
+            let is_put_off = matches!(node, Node::View(ViewNode::Threads(Threads::Transcript(_))))
+                && self.inodes.find(&node).is_none();
+            let attributes = match (with_attributes && !is_put_off).then(|| self.first_stat(caller, &node)) {
+                None if with_attributes => bare(self.inodes.remember(node), shape),
                 None => bare(self.inodes.number(&node), shape),
                 Some(Ok(Some(stat))) => self.announce(node, stat),
                 Some(Ok(None)) => continue,
@@ -120,7 +125,9 @@ impl Core {
                 }
                 break;
             }
+            files.extend((with_attributes && shape == Shape::File).then_some(attributes.ino));
         }
+        self.read_ahead.note_listed(files);
         self.listing(handle)?.entries = Some(entries);
         Ok(())
     }

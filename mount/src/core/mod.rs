@@ -13,6 +13,7 @@ mod listing;
 mod lookup;
 mod namespace;
 mod opening;
+mod read_ahead;
 mod reading;
 mod rename;
 mod waiting;
@@ -92,6 +93,7 @@ pub struct Core {
     kernel: Option<Box<dyn Kernel>>,
     inodes: Inodes,
     handles: Handles,
+    read_ahead: read_ahead::ReadAhead,
     drafts: Drafts,
     open_mailboxes: LruCache<Agent, Mailboxes>,
     courier: Arc<Courier>,
@@ -139,6 +141,7 @@ impl Core {
             kernel: None,
             inodes: Inodes::new(),
             handles: Handles::default(),
+            read_ahead: Default::default(),
             drafts: Drafts::new(),
             open_mailboxes: LruCache::new(folders::MOST_OPEN),
             courier,

@@ -20,10 +20,11 @@ use crate::views::{Content, Unread, ViewNode};
 use crate::world::Ino;
 
 /// A file up to this size goes into the page cache as it is opened, which saves the read's round trip.
-const SMALL: u64 = 32 << 10;
+const SMALL: u16 = 32 << 10;
 
 impl Core {
     pub(super) fn open_for_reading(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<Opened> {
+        self.read_ahead.note_opened(ino);
         let (handle, caching) = match &node {
             _ if self.is_cached(&node) => self.open_cached(caller, ino, node)?,
             Node::Draft(id) => (Handle::Bytes(self.drafts.get(*id).ok_or(STALE)?.contents.share()), Caching::Direct),
@@ -71,13 +72,13 @@ impl Core {
         .ok_or(STALE)
     }
 
-    fn open_cached(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<(Handle, Caching)> {
+    pub(super) fn open_cached(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<(Handle, Caching)> {
         let inode = self.inodes.get(ino).ok_or(STALE)?;
         if let Cache::Primed(size) = inode.cache {
             return Ok((Handle::Cached(node, size.into()), Caching::Keep));
         }
         let (was, is_alone) = (inode.cache, inode.open_handles == 0);
-        let can_prime = |size: u64| was == Cache::Cold && is_alone && (1..=SMALL).contains(&size);
+        let can_prime = |size: u64| was == Cache::Cold && is_alone && (1..=SMALL.into()).contains(&size);
         let is_in_a_thread = matches!(node, Node::View(ViewNode::Threads(_) | ViewNode::Sent(_)));
         let (handle, bytes) = match self.content(caller, &node)?.ok_or(STALE)? {
             Content::Plain(place, name) => {
@@ -98,7 +99,7 @@ impl Core {
         let primed = bytes.filter(|bytes| self.kernel.as_ref().is_some_and(|kernel| kernel.prime(ino, bytes)));
         let caching = if was == Cache::Valid || primed.is_some() { Caching::Keep } else { Caching::Fresh };
         self.inodes.get_mut(ino).ok_or(STALE)?.cache =
-            primed.map_or(Cache::Valid, |bytes| Cache::Primed(bytes.len() as u32));
+            primed.map_or(Cache::Valid, |bytes| Cache::Primed(bytes.len() as u16));
         Ok((handle, caching))
     }
 

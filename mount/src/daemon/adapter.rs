@@ -243,9 +243,18 @@ impl Filesystem for Adapter {
     }
 
     fn open(&self, request: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        self.serve(request, About::Contents(ino.0), reply, move |core, caller| {
-            Ok((core.open(caller, ino.0, open_mode(flags.0))?, false))
+        if !self.is_admitted(request) {
+            return reply.error(fuser::Errno::EACCES);
+        }
+        let caller = self.identities.caller(request.pid());
+        self.shared.serve(origin(request), About::Contents(ino.0), move |core| match core {
+            Ok(core) => {
+                reply.answer(core.open(&caller, ino.0, open_mode(flags.0)).map(|opened| (opened, false)));
+                core.read_ahead();
+            }
+            Err(fault) => reply.error(errno(fault)),
         });
+        self.linger.for_next_request();
     }
 
     fn read(

@@ -103,6 +103,7 @@ impl Daemon {
             spawn("audit", move || auditor.run())?;
         }
         daemon.start_helpers()?;
+        spawn("pacer", move || linger.pace())?;
         let mut session = Some(session);
         spawn("session", move || {
             if let Some(Err(error)) = session.take().map(Session::run) {

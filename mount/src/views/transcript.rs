@@ -52,7 +52,7 @@ fn render(store: &Store, mut members: Vec<Member>) -> String {
         let mailboxes = opened.get_or_insert(mail.agent.clone(), || store.mailboxes(&mail.agent).ok()).as_ref();
         let message = [mail.mailbox, Mailbox::Archive]
             .into_iter()
-            .find_map(|mailbox| mailboxes?.open(mailbox, &mail.name).ok()?);
+            .find_map(|mailbox| mailboxes?.open_listed(mailbox, &mail.name).ok()?);
         let passage = Passage(message);
         let time = jiff::Timestamp::from_millisecond(id.millis() as i64).unwrap_or_default();
         let gap = if text.is_empty() { "" } else { "\n" };

@@ -20,7 +20,7 @@ const MAX_LOG: u64 = 1 << 20;
 
 /// Mounts, says so, and serves until it is unmounted or told to stop.
 pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> Result<()> {
-    smalltalk_mount::fit_address_space();
+    smalltalk_mount::tune_allocator();
     if detaches {
         let _ = rustix::process::setsid();
         smalltalk_mount::close_inherited_descriptors();

@@ -182,19 +182,14 @@ impl Mailboxes {
                 HashSet::default()
             }
         };
-        listing.messages.reserve(names.len());
-        for name in names {
-            let Some(kind) = name.mail_kind() else { continue };
-            let standing = self.judge(dir, &name, archived.contains(&name));
-            if standing == Standing::Divergent {
-                listing.divergent.push(name.clone());
-            }
-            match kind {
-                _ if standing.is_redundant() => listing.redundant.push(name),
-                MailKind::Attachment(_) => listing.attachments.push(name),
-                MailKind::Message(_) | MailKind::Outside => listing.messages.push(name),
-            }
-        }
+        names.retain(|name| {
+            let standing = self.judge(dir, name, archived.contains(name));
+            listing.divergent.extend((standing == Standing::Divergent).then(|| name.clone()));
+            listing.redundant.extend(standing.is_redundant().then(|| name.clone()));
+            !standing.is_redundant()
+        });
+        listing.attachments = names.extract_if(.., |name| name.is_attachment()).collect();
+        listing.messages = names;
         Ok(listing)
     }
 

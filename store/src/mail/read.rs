@@ -3,8 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use std::fs::File;
+
 use super::Mailboxes;
-use crate::{Agent, Document, Error, FileName, Header, MailKind, Mailbox, Place, Result, Store, unix_millis};
+use crate::{
+    Agent, Dir, Document, Error, FileName, Header, MailKind, Mailbox, Meta, Place, Result, Store, unix_millis,
+};
 
 /// The sender of every outside message.
 pub const OUTSIDE: &str = "outside";
@@ -74,12 +78,25 @@ impl Message {
     }
 }
 
+type Opener = fn(&Dir, &FileName) -> Result<Option<(File, Meta)>>;
+
 impl Mailboxes {
     /// Opens the file in `mailbox` whether or not it [counts](super::Standing), as is right for a
     /// name from a listing.
     pub fn open(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
+        self.open_by(Dir::open_file, mailbox, name)
+    }
+
+    /// Like [`open`](Self::open), for a name that is known to have been a regular file's.
+    pub fn open_listed(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
+        self.open_by(Dir::open_listed, mailbox, name)
+    }
+
+    fn open_by(&self, open: Opener, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
         let Some(dir) = self.dir(mailbox) else { return Ok(None) };
-        Ok(Document::open(dir, name)?.map(|document| Message {
+        let Some((file, meta)) = open(dir, name)? else { return Ok(None) };
+        let document = Document::new(file, meta, dir.path().join(name))?;
+        Ok(Some(Message {
             mail: Mail { agent: self.agent.clone(), mailbox, name: name.clone() },
             document: if name.message_id().is_some() { document } else { document.untyped() },
         }))
