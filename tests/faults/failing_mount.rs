@@ -34,7 +34,11 @@ fn at_each_call<T>(
         }
         check(&path, number, outcome);
     };
-    run(&[]);
+    // Another test's fork may hold a draft open for a moment, and the delivery then goes untraced.
+    eventually("a run is traced", || {
+        run(&[]);
+        !tracer.calls().is_empty()
+    });
     let mut calls = tracer.calls();
     // Which `read` is of a file varies from run to run, and no mount outlives a failed read of the kernel's.
     calls.retain(|call| thread != REQUESTS || call.name != "read");
@@ -53,7 +57,6 @@ fn at_each_call<T>(
 /// Returns whether `close` succeeded.
 fn send(mount: &Path, text: &str) -> bool {
     let is_closed = letters::write(&mount.join("bob/inbox/note.md"), text).is_ok();
-    // Another test's fork may hold the draft open for a moment, and the delivery then goes untraced.
     let _ = File::open(mount.join("bob/inbox")).and_then(|inbox| inbox.sync_all());
     is_closed
 }
