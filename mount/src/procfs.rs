@@ -4,27 +4,36 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-
 use std::os::unix::fs::FileExt;
 
+use lru::LruCache;
 use parking_lot::Mutex;
 
+use crate::descriptors::afford;
 use crate::world::{AgentVariables, Ino, Processes};
 
 /// The kernel's `PF_FORKNOEXEC` and `PF_SIGNALED`.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
 const SIGNALED: u64 = 0x400;
+/// Each holds two descriptors.
+const MAX_WRITERS: usize = 16;
 
 /// The real processes.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Procfs {
-    last_writer: Mutex<Option<Writer>>,
+    /// By pid.
+    writers: Mutex<LruCache<u32, Writer>>,
+}
+
+impl Default for Procfs {
+    fn default() -> Self {
+        Self { writers: Mutex::new(LruCache::unbounded()) }
+    }
 }
 
 /// A process that is likely to write again, whose environment need not be read each time.
 #[derive(Debug)]
 struct Writer {
-    pid: u32,
     /// Reads as empty once the process has ended or run another program.
     environment: File,
     variables: AgentVariables,
@@ -32,8 +41,8 @@ struct Writer {
 }
 
 impl Writer {
-    fn is_still(&self, thread: u32) -> bool {
-        self.pid == thread && self.environment.read_at(&mut [0], 0).is_ok_and(|count| count == 1)
+    fn is_unchanged(&self) -> bool {
+        self.environment.read_at(&mut [0], 0).is_ok_and(|count| count == 1)
     }
 }
 
@@ -109,21 +118,26 @@ impl Processes for Procfs {
 
     fn note_writer(&self, thread: u32) {
         // A later thread's id can pass to another process while its own lives on.
-        if self.last_writer.lock().as_ref().is_some_and(|writer| writer.is_still(thread)) || !is_first_thread(thread) {
+        if self.writers.lock().get(&thread).is_some_and(Writer::is_unchanged) || !is_first_thread(thread) {
             return;
         }
         let open = |file| File::open(format!("/proc/{thread}/{file}")).ok();
         let writer = open("environ").zip(open("statm")).map(|(environment, memory)| Writer {
-            pid: thread,
             environment,
             variables: self.variables(thread),
             memory,
         });
-        *self.last_writer.lock() = writer;
+        let mut writers = self.writers.lock();
+        writers.pop(&thread);
+        // Most writers end after one file, and should not be kept until others push them out.
+        while writers.len() >= afford(MAX_WRITERS) || writers.peek_lru().is_some_and(|(_, old)| !old.is_unchanged()) {
+            writers.pop_lru();
+        }
+        writer.map(|writer| writers.put(thread, writer));
     }
 
     fn variables(&self, thread: u32) -> AgentVariables {
-        if let Some(writer) = self.last_writer.lock().as_ref().filter(|writer| writer.is_still(thread)) {
+        if let Some(writer) = self.writers.lock().peek(&thread).filter(|writer| writer.is_unchanged()) {
             return writer.variables.clone();
         }
         let environment = read(thread, "environ").unwrap_or_default();
@@ -144,7 +158,7 @@ impl Processes for Procfs {
             let mut size = [0; 2];
             memory.read_at(&mut size, 0).ok().map(|_| size == *b"0 ")
         };
-        let is_dying = (self.last_writer.lock().as_ref().filter(|writer| writer.pid == thread))
+        let is_dying = (self.writers.lock().peek(&thread))
             .and_then(|writer| has_none(&writer.memory))
             .or_else(|| has_none(&File::open(format!("/proc/{thread}/statm")).ok()?))
             .unwrap_or(false);

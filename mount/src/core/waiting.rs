@@ -110,7 +110,11 @@ impl Core {
             self.age_drafts();
         }
         let mut wait = self.wait_for(about)?;
-        (!self.is_over(&mut wait)).then_some(wait)
+        if self.is_over(&mut wait) {
+            return None;
+        }
+        self.courier.stop_gathering();
+        Some(wait)
     }
 
     fn wait_for(&self, about: About<'_>) -> Option<Wait> {

@@ -1,6 +1,7 @@
 //! The core behind its lock, with the requests that wait on it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -14,7 +15,11 @@ const REST: Duration = Duration::from_millis(1);
 /// The same, while no request waits.
 const LONG_REST: Duration = Duration::from_millis(8);
 
-pub(crate) struct Shared(Mutex<State>);
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    /// Spares the courier the lock while nobody waits for it.
+    may_have_parked: AtomicBool,
+}
 
 struct State {
     core: Core,
@@ -44,12 +49,12 @@ pub(crate) fn contain(work: impl FnOnce()) {
 
 impl Shared {
     pub fn new(core: Core) -> Self {
-        Self(Mutex::new(State { core, parked: Vec::new() }))
+        Self { state: Mutex::new(State { core, parked: Vec::new() }), may_have_parked: AtomicBool::new(false) }
     }
 
     /// Works on the core at once.
     pub fn with<T>(&self, work: impl FnOnce(&mut Core) -> T) -> Option<T> {
-        let (mut state, mut result) = (self.0.lock(), None);
+        let (mut state, mut result) = (self.state.lock(), None);
         contain(|| result = Some(work(&mut state.core)));
         state.answer_if_stirred();
         result
@@ -62,10 +67,16 @@ impl Shared {
         about: About<'_>,
         answer: impl FnOnce(Reply<&mut Core>) + Send + 'static,
     ) {
-        let state = &mut *self.0.lock();
+        let state = &mut *self.state.lock();
         contain(|| match state.core.hold(about) {
             None => answer(Ok(&mut state.core)),
-            Some(wait) => {
+            Some(mut wait) => {
+                // Either `wake` sees the flag, or this second look sees what it came to tell.
+                self.may_have_parked.store(true, Ordering::Relaxed);
+                fence(Ordering::SeqCst);
+                if state.core.is_over(&mut wait) {
+                    return answer(Ok(&mut state.core));
+                }
                 if wait.next_due().is_some() {
                     state.core.bell().ring();
                 }
@@ -82,30 +93,35 @@ impl Shared {
             let request = parked.request.filter(|request| request.number == number);
             request.is_some_and(|request| parked.wait.is_open_ended() || is_being_killed(request.thread))
         };
-        for parked in self.0.lock().parked.extract_if(.., ends) {
+        for parked in self.state.lock().parked.extract_if(.., ends) {
             (parked.answer)(Err(Fault(Errno::INTR)));
         }
     }
 
     /// Looks again at every waiting request.
     pub fn wake(&self) {
-        let mut state = self.0.lock();
+        fence(Ordering::SeqCst);
+        if !self.may_have_parked.load(Ordering::Relaxed) {
+            return;
+        }
+        let mut state = self.state.lock();
         if !state.parked.is_empty() {
             state.core.catch_up();
             state.answer_waiting();
         }
+        self.may_have_parked.store(!state.parked.is_empty(), Ordering::Relaxed);
     }
 
     /// Follows the plain tree and the clock for ever.
     pub fn keep_house(&self) -> ! {
         let (bell, courier) = {
-            let state = self.0.lock();
+            let state = self.state.lock();
             (state.core.bell(), state.core.courier().clone())
         };
         loop {
             let (mut timeout, mut overdue, mut rest) = (None, Vec::new(), REST);
             contain(|| {
-                let state = &mut *self.0.lock();
+                let state = &mut *self.state.lock();
                 state.core.catch_up();
                 state.answer_waiting();
                 let now = Instant::now();

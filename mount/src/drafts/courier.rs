@@ -1,14 +1,17 @@
 //! Carries out deliveries away from the request thread, many to one sync.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rustix::fs::{Advice, fadvise};
 use smalltalk_store::{Dir, Error, Store};
 
-use super::delivery::Delivery;
+use super::delivery::{Delivery, Folders};
 use super::spool::Spool;
 use super::undelivered::Shelf;
 use crate::descriptors::afford;
@@ -17,6 +20,11 @@ use crate::descriptors::afford;
 const MAX_BATCH: usize = 64;
 /// Each that is hurried holds two, until its batch comes.
 const MAX_HURRIED: usize = 192;
+/// After a batch, the next gathers this long unless someone waits: waking for each message of a burst
+/// costs as much as delivering it.
+const GATHER: Duration = Duration::from_millis(1);
+/// Syncs that are under way together share the disk's flushes.
+const SYNCS_PER_THREAD: usize = 16;
 
 /// A large copy must not hold up the small messages behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +40,24 @@ pub(crate) struct Courier {
     /// A delivery stays in its queue until it is finished.
     queues: Mutex<[VecDeque<Arc<Delivery>>; 2]>,
     has_work: [Condvar; 2],
+    is_awaited: Mutex<bool>,
+    stops_gathering: Condvar,
     /// Held while a lane's batch is under way.
     turns: [Mutex<()>; 2],
 }
 
 impl Courier {
     pub fn new(store: Store, spool: Spool, shelf: Shelf) -> Self {
-        Self { store, spool, shelf, queues: Mutex::default(), has_work: Default::default(), turns: Default::default() }
+        Self {
+            store,
+            spool,
+            shelf,
+            queues: Mutex::default(),
+            has_work: Default::default(),
+            is_awaited: Mutex::new(false),
+            stops_gathering: Condvar::new(),
+            turns: Default::default(),
+        }
     }
 
     pub fn submit(&self, delivery: Arc<Delivery>) {
@@ -88,7 +107,22 @@ impl Courier {
         loop {
             self.has_work[lane as usize].wait_while(&mut self.queues.lock(), |queues| queues[lane as usize].is_empty());
             self.work(lane, &on_progress);
+            if lane == Lane::Quick {
+                let mut is_awaited = self.is_awaited.lock();
+                self.stops_gathering.wait_while_for(
+                    &mut is_awaited,
+                    |is_awaited| !*is_awaited && self.backlog(lane) < MAX_BATCH / 2,
+                    GATHER,
+                );
+                *is_awaited = false;
+            }
         }
+    }
+
+    /// Says that a request is waiting, perhaps for a delivery.
+    pub fn stop_gathering(&self) {
+        *self.is_awaited.lock() = true;
+        self.stops_gathering.notify_one();
     }
 
     /// Finishes every delivery on the caller's thread.
@@ -101,7 +135,7 @@ impl Courier {
     /// Takes one batch to its end, and says whether there was one.
     fn work(&self, lane: Lane, on_progress: impl Fn()) -> bool {
         let turn = self.turns[lane as usize].lock();
-        let size = if lane == Lane::Quick && self.store.is_durable() { afford(MAX_BATCH) } else { 1 };
+        let size = if lane == Lane::Quick { afford(MAX_BATCH) } else { 1 };
         let batch: Vec<_> = self.queues.lock()[lane as usize].iter().take(size).cloned().collect();
         // After a panic, whatever was not published is set aside like any other failure.
         let _ = catch_unwind(AssertUnwindSafe(|| self.deliver(&batch, &on_progress)));
@@ -116,30 +150,37 @@ impl Courier {
 
     /// Bytes reach the disk before any name does, and the folders are synced once for all.
     pub fn deliver(&self, batch: &[Arc<Delivery>], on_visible: impl Fn()) {
-        let staged: Vec<_> =
-            batch.iter().filter_map(|delivery| Some((delivery, delivery.stage(&self.store)?))).collect();
-        if self.store.is_durable() {
-            // This starts every write at once, so that the first sync commits most of them.
-            for (_, (file, _)) in staged.iter().filter(|_| batch.len() > 1) {
-                let _ = fadvise(file, 0, None, Advice::DontNeed);
-            }
-            for (delivery, (file, dir)) in &staged {
-                if let Err(cause) = file.sync_data() {
-                    delivery.fail(Error::io("write in", dir.path(), cause));
+        let mut folders = Folders::default();
+        if !self.store.is_durable() {
+            return batch.iter().for_each(|delivery| delivery.stage_and_publish(&self.store, &mut folders));
+        }
+        let staged: Vec<_> = batch
+            .iter()
+            .filter_map(|delivery| Some((&**delivery, delivery.stage(&self.store, &mut folders)?)))
+            .collect();
+        // This starts every write at once, so that the first sync commits most of them.
+        for (_, (file, _)) in staged.iter().filter(|_| batch.len() > 1) {
+            let _ = fadvise(file, 0, None, Advice::DontNeed);
+        }
+        thread::scope(|scope| {
+            let mut shares = staged.chunks(SYNCS_PER_THREAD);
+            let own = shares.next().unwrap_or_default();
+            for share in shares {
+                if thread::Builder::new().spawn_scoped(scope, || sync_files(share)).is_err() {
+                    sync_files(share);
                 }
             }
-        }
+            sync_files(own);
+        });
         for (delivery, _) in &staged {
             delivery.publish(&self.store);
         }
-        if self.store.is_durable() {
-            on_visible();
-            let mut folders: Vec<&Dir> = staged.iter().map(|(_, (_, dir))| dir).collect();
-            folders.sort_unstable_by_key(|dir| dir.path());
-            folders.dedup_by_key(|dir| dir.path());
-            for error in folders.into_iter().filter_map(|dir| dir.sync().err()) {
-                tracing::error!(%error, "delivered files may not be on disk");
-            }
+        on_visible();
+        let mut folders: Vec<&Dir> = staged.iter().map(|(_, (_, dir))| dir).collect();
+        folders.sort_unstable_by_key(|dir| dir.path());
+        folders.dedup_by_key(|dir| dir.path());
+        for error in folders.into_iter().filter_map(|dir| dir.sync().err()) {
+            tracing::error!(%error, "delivered files may not be on disk");
         }
     }
 
@@ -159,5 +200,13 @@ impl Courier {
             }
         }
         delivery.mark_finished();
+    }
+}
+
+fn sync_files(staged: &[(&Delivery, (File, Dir))]) {
+    for (delivery, (file, dir)) in staged {
+        if let Err(cause) = file.sync_data() {
+            delivery.fail(Error::io("write in", dir.path(), cause));
+        }
     }
 }

@@ -71,6 +71,19 @@ pub(crate) struct Remains {
     pub failure: Option<Failure>,
 }
 
+/// The folder of a batch's last delivery, which is likely to be that of its next.
+#[derive(Default)]
+pub(crate) struct Folders(Option<(Place, Dir)>);
+
+impl Folders {
+    fn open(&mut self, store: &Store, place: &Place) -> Result<Dir> {
+        match &self.0 {
+            Some((last, dir)) if last == place => Ok(dir.clone()),
+            _ => Ok(self.0.insert((place.clone(), store.make_dir(place)?)).1.clone()),
+        }
+    }
+}
+
 impl Delivery {
     /// `None` unless the record is of a complete draft.
     pub fn new(draft: DraftId, slot: Slot, record: Record, author: Witness) -> Result<Self, Slot> {
@@ -120,9 +133,9 @@ impl Delivery {
     }
 
     /// Writes the file, unnamed. Returns a descriptor by which to sync it.
-    pub fn stage(&self, store: &Store) -> Option<(File, Dir)> {
+    pub fn stage(&self, store: &Store, folders: &mut Folders) -> Option<(File, Dir)> {
         let mut work = self.work.lock();
-        self.stage_locked(store, &mut work);
+        self.stage_locked(store, folders, &mut work);
         let (Progress::Staged(staged) | Progress::Published(Some(staged))) = &work.progress else { return None };
         match staged.file().try_clone() {
             Ok(file) => Some((file, staged.dir().clone())),
@@ -134,18 +147,18 @@ impl Delivery {
         }
     }
 
-    fn stage_locked(&self, store: &Store, work: &mut Work) {
+    fn stage_locked(&self, store: &Store, folders: &mut Folders, work: &mut Work) {
         if let (Progress::Queued, Some(slot)) = (&work.progress, &work.slot) {
-            (work.progress, work.is_linked) = match self.write(store, slot.file()) {
+            (work.progress, work.is_linked) = match self.write(store, folders, slot.file()) {
                 Ok((staged, is_linked)) => (Progress::Staged(staged), is_linked),
                 Err(error) => (Progress::Failed(error.into()), false),
             };
         }
     }
 
-    fn write(&self, store: &Store, draft: &File) -> Result<(Staged, bool)> {
+    fn write(&self, store: &Store, folders: &mut Folders, draft: &File) -> Result<(Staged, bool)> {
         let unreadable = |cause| Error::io("read the draft of", self.path(), cause);
-        let dir = store.make_dir(&self.place)?;
+        let dir = folders.open(store, &self.place)?;
         let start = read_at(draft, 0, self.size.min(Head::WINDOW as u64) as usize).map_err(unreadable)?;
         let is_whole = start.len() as u64 == self.size;
         let head = Head::parse(&start, is_whole);
@@ -184,12 +197,17 @@ impl Delivery {
         self.publish_locked(store, &mut self.work.lock());
     }
 
+    /// Does both, with no sync between.
+    pub fn stage_and_publish(&self, store: &Store, folders: &mut Folders) {
+        let mut work = self.work.lock();
+        self.stage_locked(store, folders, &mut work);
+        self.publish_locked(store, &mut work);
+    }
+
     /// Publishes it without waiting for the disk, unless that would mean a long copy.
     pub fn hurry(&self, store: &Store) {
         if self.is_small() {
-            let mut work = self.work.lock();
-            self.stage_locked(store, &mut work);
-            self.publish_locked(store, &mut work);
+            self.stage_and_publish(store, &mut Folders::default());
         } else if let Some(mut work) = self.work.try_lock() {
             self.publish_locked(store, &mut work);
         }

@@ -117,7 +117,11 @@ impl Watcher {
             if unseen.is_empty() {
                 break;
             }
-            let metas: Vec<_> = unseen.iter().map(|key| stat(&self.store, key)).collect();
+            let mut metas = Vec::new();
+            for neighbours in unseen.chunk_by(|(one, _), (other, _)| one == other) {
+                let dir = self.store.dir(&neighbours[0].0).ok().flatten();
+                metas.extend(neighbours.iter().map(|(_, name)| dir.as_ref()?.stat(name).ok()?));
+            }
             self.read_events();
             for (key, meta) in unseen.into_iter().zip(metas) {
                 if let Some(event) = self.births.seen(&key, meta) {
@@ -218,10 +222,13 @@ impl Watcher {
     /// Makes the watches at and under `place` match the folders that are there now. `is_live` says
     /// that a new folder's files may be in the middle of being written.
     fn reconcile(&mut self, place: &Place, is_live: bool) {
-        if !self.scope.covers(place) {
-            return;
+        if self.scope.covers(place) {
+            self.reconcile_opened(place, self.store.dir(place), is_live);
         }
-        let found = self.store.dir(place).and_then(|dir| dir.map(|dir| Ok((dir.meta()?, dir))).transpose());
+    }
+
+    fn reconcile_opened(&mut self, place: &Place, opened: Result<Option<Dir>>, is_live: bool) {
+        let found = opened.and_then(|dir| dir.map(|dir| Ok((dir.meta()?, dir))).transpose());
         let found = self.or_try_again(place, found);
         let known = self.watched.get(place).map(|watched| watched.identity);
         if known != found.as_ref().map(|(meta, _)| meta.identity) {
@@ -233,16 +240,18 @@ impl Watcher {
             }
             self.changes.push(Change::Rescan(place.clone()));
         }
+        let Some((_, dir)) = found else { return };
         let children = match (place, &self.scope) {
-            _ if found.is_none() => Vec::new(),
             (Place::Root, Scope::MailOf(agent)) => vec![agent.folder_name()],
             (Place::Root, _) => {
                 self.or_try_again(place, self.store.agent_folders()).iter().map(|agent| agent.folder_name()).collect()
             }
             _ => Folder::ALL.map(Folder::name).into(),
         };
-        for child in children.iter().filter_map(|name| place.child(name)) {
-            self.reconcile(&child, is_live);
+        for name in children {
+            if let Some(child) = place.child(&name).filter(|child| self.scope.covers(child)) {
+                self.reconcile_opened(&child, dir.child(&name), is_live);
+            }
         }
     }
 
