@@ -1,6 +1,7 @@
 //! Putting every core to a short piece of work.
 
 use std::num::NonZero;
+use std::sync::mpsc;
 use std::thread;
 
 use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -13,14 +14,18 @@ pub(crate) fn on_each_core<T: Clone + Send>(share: T, work: impl Fn(T) + Sync) {
     let cores = thread::available_parallelism().map_or(1, NonZero::get).min(MOST);
     let (home, work) = (sched_getcpu(), &work);
     thread::scope(|scope| {
-        for share in std::iter::repeat_n(&share, cores - 1).cloned() {
+        // A new thread is often queued behind its maker, and left there for milliseconds.
+        let (is_starting, starts) = mpsc::channel::<()>();
+        for _ in 1..cores {
+            let (share, is_starting) = (share.clone(), is_starting.clone());
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 step_off(home);
+                drop(is_starting);
                 work(share);
             });
-            // A new thread is often queued behind its maker, and left there for milliseconds.
-            thread::yield_now();
         }
+        drop(is_starting);
+        let _ = starts.recv();
         work(share);
     });
 }

@@ -68,16 +68,16 @@ fn continuation(margin: usize, first: &str, lines: &[&str]) -> usize {
 }
 
 fn value(key: &str, first: &str, more: &[&str]) -> Value {
-    if key == TAGS { Value::List(scalar::list(first, more)) } else { Value::Text(text_value(key, first, more)) }
+    if key == TAGS { Value::List(scalar::list(first, more)) } else { Value::Text(text_value(key, first, more).into()) }
 }
 
-pub(super) fn text_value(key: &str, first: &str, more: &[&str]) -> String {
+pub(super) fn text_value<'a>(key: &str, first: &'a str, more: &[&str]) -> Cow<'a, str> {
     let text = scalar::text(first, more);
     match key {
         FROM if Agent::is_valid(&text) => text,
         IN_REPLY_TO if text.strip_suffix(".md").and_then(MessageId::parse).is_some() => text,
-        FROM => Some(text.trim().to_ascii_lowercase()).filter(|name| Agent::is_valid(name)).unwrap_or(text),
-        IN_REPLY_TO => MessageId::from_reference(&text).map_or(text, |id| format!("{id}.md")),
+        FROM => Some(text.trim().to_ascii_lowercase()).filter(|name| Agent::is_valid(name)).map_or(text, Cow::from),
+        IN_REPLY_TO => MessageId::from_reference(&text).map_or(text, |id| format!("{id}.md").into()),
         _ => text,
     }
 }

@@ -1,24 +1,26 @@
 //! The three fields that threading needs, read without building a [`Header`].
 
+use std::borrow::Cow;
+
 use super::fields::{split_key, text_value};
-use super::{FROM, Header, IN_REPLY_TO, SUBJECT};
+use super::{FROM, Header, IN_REPLY_TO, SUBJECT, scalar};
 use crate::MessageId;
 
 /// A message's sender, subject and parent. An absent text is empty.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Gist {
+pub struct Gist<'a> {
     /// As [`Header::from`].
-    pub from: String,
+    pub from: Cow<'a, str>,
     /// As [`Header::subject`].
-    pub subject: String,
+    pub subject: Cow<'a, str>,
     /// As [`Header::in_reply_to`].
     pub parent: Option<MessageId>,
 }
 
-impl Gist {
+impl<'a> Gist<'a> {
     /// Reads the start of a file whose header is nothing but UTF-8 `key: value` lines, as nearly all
     /// are. Any other gives `None`, and needs [`Head`](super::Head).
-    pub fn of_plain(bytes: &[u8]) -> Option<Self> {
+    pub fn of_plain(bytes: &'a [u8]) -> Option<Self> {
         let mut rest = bytes[..bytes.len().min(super::Head::START)].strip_prefix(b"---\n")?;
         let mut gist = Self::default();
         while !rest.starts_with(b"---\n") {
@@ -29,7 +31,7 @@ impl Gist {
             match &*key {
                 FROM => gist.from = text_value(FROM, value, &[]),
                 SUBJECT => gist.subject = text_value(SUBJECT, value, &[]),
-                IN_REPLY_TO => gist.parent = MessageId::from_reference(&text_value(IN_REPLY_TO, value, &[])),
+                IN_REPLY_TO => gist.parent = MessageId::from_reference(&scalar::text(value, &[])),
                 _ => {}
             }
         }
@@ -37,9 +39,9 @@ impl Gist {
     }
 }
 
-impl From<&Header> for Gist {
+impl From<&Header> for Gist<'static> {
     fn from(header: &Header) -> Self {
-        let [from, subject] = [header.from(), header.subject()].map(|text| text.unwrap_or_default().to_owned());
+        let [from, subject] = [header.from(), header.subject()].map(|text| text.unwrap_or_default().to_owned().into());
         Self { from, subject, parent: header.in_reply_to() }
     }
 }

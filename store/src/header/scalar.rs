@@ -1,5 +1,7 @@
 //! Reading one value. YAML gets only a quoted or block scalar, in which an alias is plain text.
 
+use std::borrow::Cow;
+
 use super::split_tags;
 
 pub(super) fn is_block_start(first: &str) -> bool {
@@ -28,10 +30,11 @@ fn closing_quote(text: &str) -> Option<usize> {
 }
 
 /// The text of a value that starts with `first` and goes on through the lines of `more`.
-pub(super) fn text(first: &str, more: &[&str]) -> String {
-    if more.is_empty() {
-        return unquote(first).unwrap_or_else(|| first.into());
-    }
+pub(super) fn text<'a>(first: &'a str, more: &[&str]) -> Cow<'a, str> {
+    if more.is_empty() { unquote(first).map_or(first.into(), Cow::from) } else { long_text(first, more).into() }
+}
+
+fn long_text(first: &str, more: &[&str]) -> String {
     if is_block_start(first) {
         // The fence's own line end is no part of the value.
         return yaml(&format!("{first}\n{}\n", more.join("\n")))
@@ -94,7 +97,7 @@ fn unescape(inside: &str) -> String {
 
 /// The items of a flow list, a block list or a text with commas.
 pub(super) fn list(first: &str, more: &[&str]) -> Vec<String> {
-    let item = |text: &str| Some(self::text(text.trim(), &[])).filter(|item| !item.is_empty());
+    let item = |text: &str| Some(self::text(text.trim(), &[]).into_owned()).filter(|item| !item.is_empty());
     if first.is_empty() && more.iter().any(|line| line.trim().starts_with("- ")) {
         return more.iter().filter_map(|line| item(line.trim().strip_prefix('-')?)).collect();
     }

@@ -8,11 +8,14 @@ use crate::header::Gist;
 use crate::{MessageId, Result, Store};
 
 /// The thread of `id`, as [`Index::thread`] gives it. A gist is missing where a summary cuts it short.
-pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<Gist>)>> {
-    let mut all = Vec::new();
-    scan(store, |holdings| all.push(holdings))?;
-    let replies = all.iter().flat_map(|holdings| holdings.summaries()).filter_map(|one| Some((one.id, one.parent?)));
-    let kin = linked_to(id, replies.collect());
+pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<Gist<'static>>)>> {
+    let (mut all, mut links) = (Vec::new(), Links::default());
+    scan(store, |holdings| {
+        links.reserve(holdings.messages);
+        holdings.summaries().for_each(|summary| links.add(summary.id, summary.parent));
+        all.push(holdings);
+    })?;
+    let kin = links.joined_to(id);
 
     let (mut index, mut summaries) = (Index::default(), HashMap::default());
     for holdings in &all {
@@ -25,7 +28,8 @@ pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option
     let members = index.thread(id).into_iter().map(|member| {
         let summary = summaries.get(&(member.mail.agent.clone(), member.mail.mailbox, member.id));
         let gist = summary.filter(|summary| !summary.is_clipped).map(|summary| {
-            let [from, subject] = [summary.from(), summary.subject()].map(|text| text.unwrap_or_default().to_owned());
+            let [from, subject] =
+                [summary.from(), summary.subject()].map(|text| text.unwrap_or_default().to_owned().into());
             Gist { from, subject, parent: summary.parent }
         });
         (member, gist)
@@ -33,19 +37,46 @@ pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option
     Ok(members.collect())
 }
 
-/// Every id that `links` join to `id`, in either direction.
-fn linked_to(id: MessageId, links: Vec<(MessageId, MessageId)>) -> HashSet<MessageId> {
-    // Each link has two ends, and the ends at one id form a chain.
-    let mut last_end = HashMap::with_capacity_and_hasher(links.len() + links.len() / 4, Default::default());
-    let ends = (0_u32..).zip(links.iter().flat_map(|(reply, parent)| [*reply, *parent]));
-    let previous: Vec<Option<u32>> = ends.map(|(end, id)| last_end.insert(id, end)).collect();
+/// Which ids are joined by replies, as sets that are merged. Every copy's parent counts here.
+#[derive(Default)]
+struct Links {
+    numbers: HashMap<MessageId, u32>,
+    /// For each number, another of its set, or itself for the one that stands for the set.
+    toward_leader: Vec<u32>,
+}
 
-    let (mut found, mut pending) = (HashSet::from_iter([id]), vec![id]);
-    while let Some(id) = pending.pop() {
-        for end in std::iter::successors(last_end.get(&id).copied(), |end| previous[*end as usize]) {
-            let (reply, parent) = links[end as usize / 2];
-            pending.extend([reply, parent].into_iter().filter(|id| found.insert(*id)));
+impl Links {
+    fn reserve(&mut self, count: usize) {
+        self.numbers.reserve(count);
+    }
+
+    fn add(&mut self, id: MessageId, parent: Option<MessageId>) {
+        if let Some(parent) = parent {
+            let (one, other) = (self.set_of(id), self.set_of(parent));
+            self.toward_leader[one.max(other) as usize] = one.min(other);
         }
     }
-    found
+
+    fn set_of(&mut self, id: MessageId) -> u32 {
+        let number = *self.numbers.entry(id).or_insert_with(|| {
+            self.toward_leader.push(self.toward_leader.len() as u32);
+            self.toward_leader.len() as u32 - 1
+        });
+        leader(&mut self.toward_leader, number)
+    }
+
+    fn joined_to(mut self, id: MessageId) -> HashSet<MessageId> {
+        let set = self.set_of(id);
+        let joined = self.numbers.into_iter().filter(|(_, number)| leader(&mut self.toward_leader, *number) == set);
+        joined.map(|(id, _)| id).collect()
+    }
+}
+
+/// Halves the way as it goes, so that a deep chain is not walked again and again.
+fn leader(toward: &mut [u32], mut number: u32) -> u32 {
+    while toward[number as usize] != number {
+        toward[number as usize] = toward[toward[number as usize] as usize];
+        number = toward[number as usize];
+    }
+    number
 }

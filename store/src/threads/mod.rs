@@ -50,7 +50,7 @@ impl Store {
         let entries = members.into_iter().map(|(member, gist)| {
             let read = || self.open(&member.mail).ok()??.header().map(Gist::from);
             let Gist { from, subject, parent } = gist.or_else(read).unwrap_or_default();
-            let [from, subject] = [from, subject].map(|text| (!text.is_empty()).then_some(text));
+            let [from, subject] = [from, subject].map(|text| (!text.is_empty()).then(|| text.into()));
             ThreadEntry { member, from, subject, parent }
         });
         Ok(entries.collect())

@@ -24,6 +24,8 @@ pub(super) struct Holdings {
     pub agent: Agent,
     batches: Vec<Summaries>,
     pub attachments: Vec<(Mailbox, FileName)>,
+    /// How many summaries there are, at most.
+    pub messages: usize,
 }
 
 impl Holdings {
@@ -34,7 +36,7 @@ impl Holdings {
 
 /// Gives `take` each agent's holdings, in no order. An agent whose mailboxes cannot be listed is left
 /// out. Returns whether a [shortage](crate::Error::is_shortage) kept some mail from being read.
-pub(super) fn scan(store: &Store, take: impl FnMut(Holdings) + Send) -> Result<bool> {
+pub(super) fn scan(store: &Store, take: impl FnMut(Arc<Holdings>) + Send) -> Result<bool> {
     let agents = Mutex::new(store.agent_folders()?.into_iter());
     let scan = Scan {
         store,
@@ -43,17 +45,17 @@ pub(super) fn scan(store: &Store, take: impl FnMut(Holdings) + Send) -> Result<b
         take: Mutex::new(take),
         is_provisional: Mutex::new(false),
     };
-    let (sender, batches) = crossbeam_channel::unbounded();
+    let (sender, tasks) = crossbeam_channel::unbounded();
     on_each_core(sender, |sender| {
         for agent in std::iter::from_fn(|| agents.lock().next()) {
             if let Err(error) = scan.list(agent, &sender) {
                 *scan.is_provisional.lock() |= error.is_shortage();
                 tracing::warn!(%error, "some mail is left out of the threads");
             }
-            batches.try_iter().for_each(|batch| scan.summarise(batch));
+            tasks.try_iter().for_each(|task| scan.run(task));
         }
         drop(sender);
-        batches.iter().for_each(|batch| scan.summarise(batch));
+        tasks.iter().for_each(|task| scan.run(task));
     });
     Ok(scan.is_provisional.into_inner())
 }
@@ -72,6 +74,7 @@ struct Job {
     dirs: [Option<Dir>; 2],
     saved: Saved,
     found: Mutex<Found>,
+    workers: Sender<Task>,
 }
 
 #[derive(Default)]
@@ -84,36 +87,46 @@ struct Found {
     trimmed: Option<Arc<Trimmed>>,
 }
 
-struct Batch(Arc<Job>, Vec<(MessageId, Mailbox)>);
+enum Task {
+    Summarise(Arc<Job>, Vec<(MessageId, Mailbox)>),
+    Save(Arc<Holdings>),
+}
 
-impl<Take: FnMut(Holdings)> Scan<'_, Take> {
-    fn list(&self, agent: Agent, workers: &Sender<Batch>) -> Result<()> {
+impl<Take: FnMut(Arc<Holdings>)> Scan<'_, Take> {
+    fn run(&self, task: Task) {
+        match task {
+            Task::Summarise(job, messages) => self.summarise(job, &messages),
+            Task::Save(holdings) => self.cache.save(&holdings.agent, &holdings.batches),
+        }
+    }
+
+    fn list(&self, agent: Agent, workers: &Sender<Task>) -> Result<()> {
         let mailboxes = self.store.mailboxes(&agent)?;
         let dirs = Mailbox::BOTH.map(|mailbox| mailboxes.dir(mailbox).cloned());
         let saved = self.cache.load(&agent).unwrap_or_default();
-        let job = Arc::new(Job { agent, dirs, saved, found: Mutex::default() });
+        let job = Arc::new(Job { agent, dirs, saved, found: Mutex::default(), workers: workers.clone() });
         let mut messages = Vec::with_capacity(BATCH);
         let trimmed = mailboxes.for_each_copy(|mailbox, name, kind| match kind {
             MailKind::Message(id) => {
                 messages.push((id, mailbox));
                 if messages.len() == BATCH {
-                    let _ =
-                        workers.send(Batch(job.clone(), std::mem::replace(&mut messages, Vec::with_capacity(BATCH))));
+                    let batch = std::mem::replace(&mut messages, Vec::with_capacity(BATCH));
+                    let _ = workers.send(Task::Summarise(job.clone(), batch));
                 }
             }
             MailKind::Attachment(_) => job.found.lock().attachments.push((mailbox, name)),
             MailKind::Outside => {}
         })?;
         job.found.lock().trimmed = Some(trimmed.clone());
-        self.summarise(Batch(job, messages));
+        self.summarise(job, &messages);
         Ok(())
     }
 
-    fn summarise(&self, Batch(job, messages): Batch) {
+    fn summarise(&self, job: Arc<Job>, messages: &[(MessageId, Mailbox)]) {
         let (mut reader, mut files_read) = (Reader::new(Some(&self.closer)), 0);
         // Cores that share a descriptor contend for its reference count.
         let mut own = [None, None];
-        for &(id, listed_in) in &messages {
+        for &(id, listed_in) in messages {
             // One that has left the inbox may have reached the archive after that was listed.
             for mailbox in Mailbox::BOTH.into_iter().filter(|mailbox| *mailbox >= listed_in) {
                 let Some(shared) = job.dir(mailbox) else { continue };
@@ -135,7 +148,7 @@ impl<Take: FnMut(Holdings)> Scan<'_, Take> {
         found.messages += messages.len();
         found.files_read += files_read;
         drop(found);
-        if let Some(holdings) = Arc::into_inner(job).and_then(|job| job.finish(&self.cache)) {
+        if let Some(holdings) = Arc::into_inner(job).and_then(Job::finish) {
             (self.take.lock())(holdings);
         }
     }
@@ -146,13 +159,10 @@ impl Job {
         self.dirs[mailbox as usize].as_ref()
     }
 
-    fn finish(mut self, cache: &Cache) -> Option<Holdings> {
+    fn finish(mut self) -> Option<Arc<Holdings>> {
         let Found { mut batches, mut attachments, messages, files_read, trimmed } =
             std::mem::take(self.found.get_mut());
         let trimmed = trimmed?;
-        if files_read >= WORTH_SAVING.max(messages / 20) {
-            cache.save(&self.agent, &batches);
-        }
         if !trimmed.is_empty() {
             let counts = |mailbox, name: &FileName| !self.dir(mailbox).is_some_and(|dir| trimmed.covers(dir, name));
             attachments.retain(|(mailbox, name)| counts(*mailbox, name));
@@ -161,6 +171,10 @@ impl Job {
                 all.iter().filter(|one| counts(one.mailbox, &one.id.file_name())).for_each(|one| batch.push(one));
             }
         }
-        Some(Holdings { agent: self.agent, batches, attachments })
+        let holdings = Arc::new(Holdings { agent: self.agent, batches, attachments, messages });
+        if files_read >= WORTH_SAVING.max(messages / 20) {
+            let _ = self.workers.send(Task::Save(holdings.clone()));
+        }
+        Some(holdings)
     }
 }
