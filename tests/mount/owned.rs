@@ -32,6 +32,19 @@ fn a_status_forgives_case_and_spaces_and_is_never_seen_empty() {
 }
 
 #[test]
+fn a_spoiled_status_is_undone_unless_another_writer_has_set_one_since() {
+    for (meanwhile, expected) in
+        [(":", "away\n"), ("echo dnd > alice/status", "dnd\n"), ("st status --set dnd", "dnd\n")]
+    {
+        let script = format!(
+            "echo away > alice/status; exec 3> alice/status; echo busy >&3; ({meanwhile}) > /dev/null
+             if echo nonsense >&3; then exit 1; fi; cat alice/status"
+        );
+        assert_eq!(Scene::new().alice(&script), expected, "{meanwhile}");
+    }
+}
+
+#[test]
 fn a_name_and_notes_are_replaced_whole() {
     let scene = Scene::new();
     let script = "echo Alice A > alice/name; echo Al > alice/name; cut -f4 members/alice

@@ -26,9 +26,15 @@ pub(super) struct Word {
 enum Progress {
     /// Nothing yet, or only the start of a word.
     Partial,
-    /// In effect. A later write may spoil it, and then this earlier status comes back.
-    Set(Option<Status>),
+    /// In effect. A later write may spoil a status, which is then undone.
+    Set(Option<Undo>),
     Refused,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Undo {
+    written: Status,
+    earlier: Option<Status>,
 }
 
 impl Word {
@@ -91,19 +97,27 @@ impl Core {
             (Some(_), Progress::Set(_)) => Ok(before),
             (Some(status), _) => {
                 let earlier = self.store().status_file(agent)?.and_then(|file| file.status);
-                self.set_status(agent, status).map(|()| Progress::Set(earlier))
+                self.set_status(agent, status).map(|()| Progress::Set(Some(Undo { written: status, earlier })))
             }
             (None, _) if may_go_on => Ok(Progress::Partial),
             (None, _) => {
-                match (before, self.store().dir(&Place::Agent(agent.clone()))?.zip(Role::Status.fixed_name())) {
-                    (Progress::Set(Some(earlier)), _) if earlier != Status::Unknown => {
-                        self.set_status(agent, earlier)?
-                    }
-                    (Progress::Set(_), Some((dir, name))) => _ = dir.remove(&name)?,
-                    _ => {}
+                if let Progress::Set(Some(undo)) = before {
+                    self.undo_status(agent, undo)?;
                 }
                 Err(self.refuse(caller, "write", node, &Breach::StatusValue))
             }
+        }
+    }
+
+    /// Leaves alone a status that someone else has set since.
+    fn undo_status(&self, agent: &Agent, Undo { written, earlier }: Undo) -> Reply<()> {
+        if self.store().status_file(agent)?.and_then(|file| file.status) != Some(written) {
+            return Ok(());
+        }
+        match (earlier, self.store().dir(&Place::Agent(agent.clone()))?.zip(Role::Status.fixed_name())) {
+            (Some(earlier), _) if earlier != Status::Unknown => self.set_status(agent, earlier),
+            (_, Some((dir, name))) => Ok(dir.remove(&name).map(drop)?),
+            _ => Ok(()),
         }
     }
 
