@@ -8,7 +8,7 @@ use smalltalk_store::MessageId;
 
 use crate::letters::{self, HEADER};
 use crate::strace::Tracer;
-use crate::support::{Sandbox, eventually, names_in, snapshot};
+use crate::support::{Run, Sandbox, eventually, names_in, snapshot};
 
 /// The thread that answers the kernel.
 const REQUESTS: &str = "fuser";
@@ -145,6 +145,26 @@ fn the_views_catch_up_whichever_call_of_the_watcher_or_the_index_fails() {
             eventually("its threads are gone", || names_in(&mount.join("by-thread")).is_empty());
         });
     }
+}
+
+#[test]
+fn trimmed_mail_stays_hidden_whichever_call_of_the_index_fails() {
+    let sandbox = Sandbox::new();
+    let arrive = |mount: &Path, number| {
+        let name = name_of(number);
+        let script = format!(
+            "mkdir -p ~/peer/bob/{{inbox,archive}}; cd ~/peer/bob; echo old > archive/{name}
+             ST_ROOT=~/peer st message archive trim bob --keep-last 0 --everywhere
+             echo old > inbox/{name}; mv ~/peer/bob $ST_ROOT/agent-{number}"
+        );
+        sandbox.bash(&script).run().ok();
+        names_in(&mount.join("by-thread"));
+    };
+    at_each_call(&sandbox, ("index", &["error=EMFILE"]), arrive, |mount, number, ()| {
+        assert_eq!(names_in(&mount.join(format!("agent-{number}/inbox"))), [""; 0]);
+        eventually("it is in no thread", || names_in(&mount.join("by-thread")).is_empty());
+        fs::remove_dir_all(sandbox.root.join(format!("agent-{number}"))).unwrap();
+    });
 }
 
 #[test]

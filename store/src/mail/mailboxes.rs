@@ -97,13 +97,22 @@ impl Mailboxes {
 
     /// What was trimmed on every machine. Finding out lists the archive.
     pub fn trimmed(&self) -> &Arc<Trimmed> {
-        self.trimmed.get_or_init(|| {
-            let mut records = Vec::new();
-            if let Some(archive) = &self.archive {
-                let _ = archive.for_each(|name, _| records.extend(is_trim_record(&name).then_some(name)));
-            }
-            self.load_trimmed(&records)
-        })
+        self.trimmed.get_or_init(|| self.list_archive(|_| {}))
+    }
+
+    /// Gives `visit` every name in the archive but those of trim records, and returns what these list.
+    pub(super) fn list_archive(&self, mut visit: impl FnMut(&FileName)) -> Arc<Trimmed> {
+        let Some(archive) = &self.archive else { return Arc::default() };
+        let mut records = Vec::new();
+        let listed = archive.for_each(|name, _| if is_trim_record(&name) { records.push(name) } else { visit(&name) });
+        let mut trimmed = Trimmed::load(archive, &records);
+        trimmed.is_partial |= listed.is_err_and(|error| error.is_shortage());
+        Arc::new(trimmed)
+    }
+
+    /// [What was trimmed](Self::trimmed), unless a shortage may have hidden some of it.
+    pub(crate) fn trimmed_to_keep(&self) -> Option<Arc<Trimmed>> {
+        Some(self.trimmed().clone()).filter(|trimmed| !trimmed.is_partial())
     }
 
     /// Spares that listing, for a caller that keeps the answer and watches for new records.

@@ -30,7 +30,7 @@ impl Mailrooms {
         }
         if mailboxes.dir(Mailbox::Archive).is_some() {
             // Read under the lock, so that news of a record cannot slip in before it is stored.
-            known.insert(agent.clone(), mailboxes.trimmed().clone());
+            known.extend(mailboxes.trimmed_to_keep().map(|trimmed| (agent.clone(), trimmed)));
         }
         Ok(mailboxes)
     }

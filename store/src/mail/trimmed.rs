@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::Mailboxes;
 use crate::text::hex;
-use crate::{Dir, FileName, Mailbox, MessageId, Place, Result};
+use crate::{Dir, Error, FileName, Mailbox, MessageId, Place, Result};
 
 const PREFIX: &str = ".trimmed-";
 const FIRST_LINE: &str = "smalltalk-trim 1\n";
@@ -28,13 +28,19 @@ pub struct Trimmed {
     /// Sorted.
     entries: Vec<(FileName, Hash)>,
     damaged: Vec<FileName>,
+    pub(super) is_partial: bool,
 }
 
 impl Trimmed {
     pub(super) fn load(archive: &Dir, records: &[FileName]) -> Self {
         let mut trimmed = Self::default();
         for record in records {
-            match read_record(archive, record) {
+            let read = archive.read(record, MAX_RECORD);
+            if read.as_ref().is_err_and(Error::is_shortage) {
+                trimmed.is_partial = true;
+                continue;
+            }
+            match read.ok().flatten().and_then(|(bytes, _)| parse_record(&bytes)) {
                 Some(entries) => trimmed.entries.extend(entries),
                 None => trimmed.damaged.push(record.clone()),
             }
@@ -48,6 +54,11 @@ impl Trimmed {
     /// Whether nothing is listed.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// Whether a [shortage](Error::is_shortage) may have hidden some record, so that this should not be kept.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.is_partial
     }
 
     /// The records that are damaged or of an unknown version, and so list nothing.
@@ -87,9 +98,8 @@ impl Mailboxes {
     }
 }
 
-fn read_record(archive: &Dir, record: &FileName) -> Option<Vec<(FileName, Hash)>> {
-    let (bytes, _) = archive.read(record, MAX_RECORD).ok()??;
-    let (listed, last_line) = str::from_utf8(&bytes).ok()?.rsplit_once("end ")?;
+fn parse_record(bytes: &[u8]) -> Option<Vec<(FileName, Hash)>> {
+    let (listed, last_line) = str::from_utf8(bytes).ok()?.rsplit_once("end ")?;
     if last_line.strip_suffix('\n')? != hex(&Sha256::digest(listed)) {
         return None;
     }

@@ -45,12 +45,8 @@ impl Mailboxes {
     }
 
     fn sift_archive(&self) -> Sieve {
-        let (mut sieve, mut records) = (Sieve::default(), Vec::new());
-        if let Some(archive) = &self.archive {
-            let _ =
-                archive.for_each(|name, _| if is_trim_record(&name) { records.push(name) } else { sieve.add(&name) });
-        }
-        self.trimmed.get_or_init(|| self.load_trimmed(&records));
+        let mut sieve = Sieve::default();
+        let _ = self.trimmed.set(self.list_archive(|name| sieve.add(name)));
         sieve
     }
 }

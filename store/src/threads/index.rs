@@ -174,6 +174,7 @@ impl Index {
         let mut update = Update::default();
         let Some(id) = name.family() else { return update };
         let agent = self.number(mailboxes.agent());
+        self.is_provisional |= mailboxes.trimmed().is_partial();
         // The archive is asked again last, or a message moved just then would seem to be nowhere.
         let mut spots = ([Mailbox::Archive, Mailbox::Inbox, Mailbox::Archive].into_iter())
             .filter(|mailbox| {

@@ -117,6 +117,7 @@ impl<Take: FnMut(Arc<Holdings>)> Scan<'_, Take> {
             MailKind::Attachment(_) => job.found.lock().attachments.push((mailbox, name)),
             MailKind::Outside => {}
         })?;
+        *self.is_provisional.lock() |= trimmed.is_partial();
         job.found.lock().trimmed = Some(trimmed.clone());
         self.summarise(job, &messages);
         Ok(())

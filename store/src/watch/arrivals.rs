@@ -122,7 +122,7 @@ impl Arrivals {
         let inbox = self.inboxes.entry(agent.clone()).or_default();
         match &inbox.trimmed {
             Some(trimmed) => mailboxes = mailboxes.with_trimmed(trimmed.clone()),
-            None => inbox.trimmed = Some(mailboxes.trimmed().clone()),
+            None => inbox.trimmed = mailboxes.trimmed_to_keep(),
         }
         let counts = mailboxes.standing(Mailbox::Inbox, &name).is_ok_and(|standing| standing.counts());
         if counts && inbox.announced.insert(name.clone()) {
@@ -136,7 +136,7 @@ impl Arrivals {
         let Ok(listing) = mailboxes.list(Mailbox::Inbox) else { return };
         let place = Place::mailbox(agent, Mailbox::Inbox);
         let inbox = self.inboxes.entry(agent.clone()).or_default();
-        (inbox.scanned, inbox.trimmed) = (scanned, Some(mailboxes.trimmed().clone()));
+        (inbox.scanned, inbox.trimmed) = (scanned, mailboxes.trimmed_to_keep());
         inbox.announced.retain(|name| listing.messages.binary_search(name).is_ok());
         for name in listing.messages {
             if !self.watcher.is_unfinished(&place, &name) && inbox.announced.insert(name.clone()) {
