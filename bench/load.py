@@ -1,10 +1,11 @@
-"""What waiting and being refused cost."""
+"""What waiting and being refused cost, and how soon changes from below show."""
 
 import os
 import statistics
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import mounts
@@ -74,6 +75,32 @@ def refusing(mount: Mount) -> None:
     row("Another's `ls` before and during them, median", f"{duration(quiet)}, {duration(statistics.median(times))}")
 
 
+def until(is_done: Callable[[], bool]) -> float:
+    start = time.perf_counter()
+    while not is_done():
+        if time.perf_counter() > start + 10:
+            raise RuntimeError("a change from below did not show")
+        time.sleep(0.0005)
+    return time.perf_counter() - start
+
+
+def edit_from_below(mount: Mount, root: Path, number: int) -> tuple[float, float]:
+    """How long until a cached message reads anew, and until the log tells of it."""
+    name = f"bob/inbox/{trees.message_id(number)}.md"
+    (mount.path / name).read_text()
+    with (root / name).open("a") as message:
+        message.write("edited\n")
+    shown = until(lambda: (mount.path / name).read_text().endswith("edited\n"))
+    return shown, shown + until(lambda: name in (mount.path / ".st/violations").read_text())
+
+
+def changing(mount: Mount, root: Path) -> None:
+    edits = zip(*(edit_from_below(mount, root, number) for number in range(40)), strict=True)
+    for what, times in zip(("reads anew", "is in the log"), edits, strict=True):
+        figures = f"{duration(statistics.median(times))}, {duration(max(times))}"
+        row(f"From an edit in the plain tree until the message {what}: median, longest of 40", figures)
+
+
 def run(folder: Path) -> None:
     root = folder / "root"
     trees.one_inbox(root, 10_000)
@@ -84,4 +111,5 @@ def run(folder: Path) -> None:
     with mounts.ours(root, durable=True) as mount:
         mount.wait_for_index()
         waiting(mount)
+        changing(mount, root)
         refusing(mount)

@@ -22,9 +22,9 @@ READS: dict[str, Callable[[Path], Trial]] = {
 }
 
 
-def compare(work: str, peer: str, times: list[float], must: float) -> None:
+def compare(work: str, peer: str, times: list[float], must: float | None = None) -> None:
     ratio = times[0] / times[1]
-    verdict = f"{must}" if round(ratio, 2) <= must else f"{must}, missed"
+    verdict = "" if must is None else f"{must}" if round(ratio, 2) <= must else f"{must}, missed"
     row(work, peer, duration(times[0]), duration(times[1]), f"{ratio:.2f}", verdict)
 
 
@@ -52,6 +52,24 @@ def first_touch(root: Path, work: str, folder: str, must: float) -> None:
 
     label = work if folder == "bob/inbox" else f"{work[:-1]} {folder}`"
     compare(f"{label}, first touch", "bindfs", by_turns(7, through_ours, through_bindfs, warm_ups=1), must)
+
+
+def attachment(root: Path) -> None:
+    name = f"bob/inbox/{trees.message_id(0)}.bin"
+    (root / name).parent.mkdir(parents=True)
+    trees.gibibyte(root / name)
+
+    def through_ours() -> float:
+        with mounts.ours(root) as mount:
+            return command("cat", mount.path / name)()
+
+    def through_bindfs() -> float:
+        with mounts.bindfs(root) as path:
+            return command("cat", path / name)()
+
+    ours, bound, plain = by_turns(5, through_ours, through_bindfs, command("cat", root / name), warm_ups=1)
+    compare("`cat` of a 1 GiB attachment, first touch", "bindfs", [ours, bound])
+    compare("`cat` of a 1 GiB attachment, first touch", "plain", [ours, plain])
 
 
 def in_a_new_inbox(top: Path, label: str, send: Callable[[Path], float]) -> Trial:
@@ -176,3 +194,4 @@ def run(folder: Path) -> None:
     command_line(root)
     quick_sends(root)
     durable_sends(root)
+    attachment(folder / "large")

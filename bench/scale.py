@@ -51,7 +51,7 @@ def start_up(root: Path) -> dict[str, str]:
             return time.perf_counter() - start
 
     answers: list[float] = []
-    cold, warm = by_turns(3, lambda: until_ready(False), lambda: until_ready(True), warm_ups=0)
+    cold, warm = by_turns(3, lambda: until_ready(False), lambda: until_ready(True), warm_ups=1)
     evict(root)
     warm_from_disk = until_ready(True)
     cold_from_disk = until_ready(False)
@@ -136,8 +136,12 @@ def memory(mount: Mount, count: int) -> dict[str, str]:
 
 def during_a_copy(mount: Mount, source: Path) -> dict[str, str]:
     inbox = mount.path / CROWDED / "inbox"
-    copy = command("sh", "-c", 'cp "$0" "$1/$2.bin" && sync "$1"', source, inbox, trees.message_id(9_000_000))
-    return {"Another's `ls` during a 1 GiB attachment, 99th percentile": duration(listings_during(mount, copy))}
+    name = f"{trees.message_id(9_000_000)}.bin"
+    copy_in = command("sh", "-c", 'cp "$0" "$1/$2" && sync "$1"', source, inbox, name)
+    return {
+        f"Another's `ls` while a 1 GiB attachment is {verb}, 99th percentile": duration(listings_during(mount, copy))
+        for verb, copy in [("sent", copy_in), ("read", command("cat", inbox / name))]
+    }
 
 
 def rows(columns: list[dict[str, str]]) -> None:
@@ -150,8 +154,7 @@ def run(folder: Path, counts: list[int]) -> None:
     for root, count in zip(roots, counts, strict=True):
         trees.team(root, count)
     attachment = folder / "attachment"
-    with attachment.open("wb") as file:
-        file.writelines(itertools.repeat(os.urandom(2**20), 1024))
+    trees.gibibyte(attachment)
     os.sync()
 
     table("Messages", *(f"{count:,}" for count in counts))

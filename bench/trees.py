@@ -1,5 +1,6 @@
 """Generated mail: 300-byte messages in threads of 20, as a smalltalk tree or a Maildir."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,6 +53,11 @@ def team(root: Path, count: int) -> None:
         return f"{agent(1 + number % (AGENTS - 1))}/{'inbox' if number % 10 == 1 else 'archive'}"
 
     write(root, map(folder, range(count)))
+
+
+def gibibyte(path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines([os.urandom(2**20)] * 1024)
 
 
 def maildir(root: Path, count: int) -> None:
