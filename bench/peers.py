@@ -34,8 +34,11 @@ def warm_reads(root: Path) -> None:
         for (work, read), must in zip(READS.items(), (1.0, 1.0, 1.7, 2.5), strict=True):
             compare(work, "plain", by_turns(21, read(mount.path / "bob/inbox"), read(root / "bob/inbox")), must)
         grep = READS["`grep -r`"]
-        times = by_turns(21, grep(mount.path / "by-thread"), grep(root / "bob/inbox"))
-        compare("`grep -r by-thread`", "plain", times, 2.5)
+        copy = shutil.copytree(mount.path / "by-thread", root.with_name("threads"))
+        os.sync()
+        ours, inbox, copied = by_turns(21, grep(mount.path / "by-thread"), grep(root / "bob/inbox"), grep(copy))
+        compare("`grep -r by-thread`", "the plain inbox", [ours, inbox], 2.5)
+        compare("`grep -r by-thread`", "a plain copy of it", [ours, copied], 2.5)
 
 
 def first_touch(root: Path, work: str, folder: str, must: float) -> None:
