@@ -68,11 +68,7 @@ fn the_daemon_goes_back_to_sleep_after_a_long_run_of_reads() {
     let mut scene = Scene::with(&[], conversation);
     let path = scene.mount.path.join(format!("bob/inbox/{THREE}.md"));
     (0..20_000).for_each(|_| drop(std::fs::File::open(&path).unwrap()));
-    let threads = format!("/proc/{}/task", scene.mount.daemon().pid().as_raw_nonzero());
-    eventually("every thread sleeps", || {
-        let mut threads = std::fs::read_dir(&threads).unwrap();
-        threads.all(|thread| std::fs::read_to_string(thread.unwrap().path().join("stat")).unwrap().contains(") S "))
-    });
+    eventually("every thread sleeps", || scene.mount.daemon().all_threads_are('S'));
 }
 
 #[test]

@@ -95,6 +95,17 @@ impl Background {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(self.pid(), signal).unwrap();
+        // A daemon that takes one more request before it stops leaves its caller unkillable.
+        super::eventually("it has stopped", || signal != Signal::STOP || self.all_threads_are('T'));
+    }
+
+    /// Whether each thread is in this state of proc_pid_stat(5).
+    pub fn all_threads_are(&self, state: char) -> bool {
+        let mut threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        threads.all(|thread| {
+            let stat = std::fs::read_to_string(thread.unwrap().path().join("stat"));
+            stat.is_ok_and(|stat| stat.contains(&format!(") {state} ")))
+        })
     }
 
     pub fn take_stdin(&mut self) -> ChildStdin {
