@@ -20,15 +20,16 @@ CROWDED = trees.agent(0)
 QUIET = trees.agent(1)
 
 
-def listings_during(mount: Mount, work: Callable[[], object]) -> float:
-    """The 99th percentile of another caller's `ls`."""
+def listings_during(mount: Mount, work: Callable[[], object]) -> str:
+    """The 99th percentile of another caller's `ls`, and of one on the plain tree by turns with it."""
     worker = threading.Thread(target=work)
     worker.start()
-    listing = command("ls", mount.path / QUIET / "inbox")
-    times = [listing()]
+    listings = [command("ls", top / QUIET / "inbox") for top in (mount.path, mount.path.with_suffix(""))]
+    times = [[listing() for listing in listings]]
     while worker.is_alive():
-        times.append(listing())
-    return percentile_99(times)
+        times.append([listing() for listing in listings])
+    ours, plain = (duration(percentile_99(list(column))) for column in zip(*times, strict=True))
+    return f"{ours} (plain: {plain})"
 
 
 def evict(root: Path) -> None:
@@ -68,7 +69,7 @@ def start_up(root: Path) -> dict[str, str]:
         "`by-thread/` is ready, with the cache": f"{duration(warm)} ({cold / warm:.1f} times sooner)",
         "The same two, once, with the messages' text not in memory": f"{duration(cold_from_disk)}, "
         f"{duration(warm_from_disk)} ({cold_from_disk / warm_from_disk:.1f})",
-        "Another's `ls` while the index builds, 99th percentile": duration(listing),
+        "Another's `ls` while the index builds, 99th percentile": listing,
     }
 
 
@@ -139,7 +140,7 @@ def during_a_copy(mount: Mount, source: Path) -> dict[str, str]:
     name = f"{trees.message_id(9_000_000)}.bin"
     copy_in = command("sh", "-c", 'cp "$0" "$1/$2" && sync "$1"', source, inbox, name)
     return {
-        f"Another's `ls` while a 1 GiB attachment is {verb}, 99th percentile": duration(listings_during(mount, copy))
+        f"Another's `ls` while a 1 GiB attachment is {verb}, 99th percentile": listings_during(mount, copy)
         for verb, copy in [("sent", copy_in), ("read", command("cat", inbox / name))]
     }
 
