@@ -30,7 +30,7 @@ impl ReadAhead {
 }
 
 impl Core {
-    /// Does what the next open is likely to need. Call it once an open has been answered.
+    /// Does what the next open is likely to need. Call it once a request has been answered.
     pub(crate) fn read_ahead(&mut self) {
         if let Some(ino) = self.read_ahead.due.take()
             && let Some(inode) = self.inodes.get(ino).filter(|inode| inode.cache == Cache::Cold)

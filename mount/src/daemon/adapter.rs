@@ -62,7 +62,13 @@ impl Adapter {
         R: Answer<T> + Send + 'static,
     {
         let caller = self.identities.caller(request.pid());
-        self.shared.serve(origin(request), about, move |core| reply.answer(core.and_then(|core| work(core, &caller))));
+        self.shared.serve(origin(request), about, move |core| match core {
+            Ok(core) => {
+                reply.answer(work(core, &caller));
+                core.read_ahead();
+            }
+            Err(fault) => reply.answer(Err(fault)),
+        });
         self.linger.for_next_request();
     }
 
@@ -243,18 +249,9 @@ impl Filesystem for Adapter {
     }
 
     fn open(&self, request: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        if !self.is_admitted(request) {
-            return reply.error(fuser::Errno::EACCES);
-        }
-        let caller = self.identities.caller(request.pid());
-        self.shared.serve(origin(request), About::Contents(ino.0), move |core| match core {
-            Ok(core) => {
-                reply.answer(core.open(&caller, ino.0, open_mode(flags.0)).map(|opened| (opened, false)));
-                core.read_ahead();
-            }
-            Err(fault) => reply.error(errno(fault)),
+        self.serve(request, About::Contents(ino.0), reply, move |core, caller| {
+            Ok((core.open(caller, ino.0, open_mode(flags.0))?, false))
         });
-        self.linger.for_next_request();
     }
 
     fn read(
