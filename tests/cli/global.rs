@@ -112,7 +112,7 @@ fn the_root_defaults_to_a_folder_in_home() {
 fn the_program_goes_by_the_name_that_it_was_run_as() {
     let sandbox = Sandbox::new();
     let link = sandbox.home.join("smalltalk");
-    symlink(env!("CARGO_BIN_EXE_st"), &link).unwrap();
+    symlink(crate::support::binary(), &link).unwrap();
     assert!(sandbox.command(&link).args(["task", "-h"]).run().ok().starts_with("usage: smalltalk task"));
     sandbox.command(&link).arg("status").run().fails(1, "smalltalk: agent required");
 }

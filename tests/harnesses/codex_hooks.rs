@@ -1,7 +1,6 @@
 //! The hooks for Codex, run with nothing on `PATH` but `st`.
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -14,7 +13,7 @@ const CURSOR: &str = ".local/state/st-codex-hooks/last-checked.txt";
 fn hook(sandbox: &Sandbox, script: &str) -> Command {
     let mut command = sandbox.command("/bin/bash");
     command.arg(source("scripts/hooks/codex").join(script)).env("ST_AGENT", "bob");
-    command.env("PATH", Path::new(env!("CARGO_BIN_EXE_st")).parent().unwrap());
+    command.env("PATH", crate::support::binary().parent().unwrap());
     command
 }
 

@@ -13,7 +13,7 @@ fn it_writes_what_it_would_print_and_a_second_run_changes_nothing() {
     let sandbox = Sandbox::new();
     let printed = sandbox.st(&["init", "--print"]).run().ok();
     assert!(names_in(&sandbox.home).is_empty());
-    let program = fs::canonicalize(env!("CARGO_BIN_EXE_st")).unwrap();
+    let program = fs::canonicalize(crate::support::binary()).unwrap();
     let entry = json!({"type": "stdio", "command": program, "args": ["mcp", "--channel"], "env": {}});
     assert_eq!(printed, format!("{:#}\n", json!({"mcpServers": {"st": entry}})));
 

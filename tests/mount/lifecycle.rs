@@ -14,7 +14,7 @@ pub struct Detached(pub PathBuf);
 
 impl Drop for Detached {
     fn drop(&mut self) {
-        Command::new(env!("CARGO_BIN_EXE_st")).args(["unmount", "--lazy"]).arg(&self.0).run();
+        Command::new(crate::support::binary()).args(["unmount", "--lazy"]).arg(&self.0).run();
     }
 }
 

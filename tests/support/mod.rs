@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use mount::Mount;
 pub use process::{Background, Ran, Run};
-pub use sandbox::{Sandbox, names_in, snapshot};
+pub use sandbox::{Sandbox, binary, names_in, snapshot};
 
 /// The longest that anything may take. It only ends a hang: no test measures speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -9,7 +9,7 @@ use std::process::Command;
 use smalltalk_store::Store;
 
 /// The `st` under test: the one that cargo built, unless `ST_TEST_BINARY` gives another's absolute path.
-fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     std::env::var_os("ST_TEST_BINARY").map_or_else(|| env!("CARGO_BIN_EXE_st").into(), PathBuf::from)
 }
 

@@ -106,7 +106,7 @@ fn systemd_accepts_the_unit_whatever_the_paths() {
     let here = machine();
     let odd = here.home.join("a b 100%h $HOME \"it's\" \\ é");
     fs::create_dir(&odd).unwrap();
-    here.command("cp").arg(env!("CARGO_BIN_EXE_st")).arg(&odd).run().ok();
+    here.command("cp").arg(crate::support::binary()).arg(&odd).run().ok();
     let arguments = ["sync", "pull", "./a b", "--watch", "--interval", "5m", "--print-unit"];
     for program in ["st".into(), odd.join("st")] {
         let unit = here.command(program).args(arguments).env("ST_ROOT", odd.join("new\nline")).run().ok();
