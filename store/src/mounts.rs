@@ -22,13 +22,28 @@ pub const ROOT_FILE: &str = "root";
 /// The control file that holds the plain root's inode number. In a container, the same path may
 /// lead to some other folder.
 pub const ROOT_INODE_FILE: &str = "root-inode";
-/// The longest that anyone waits for a closed draft to be delivered.
+/// The control file that holds the daemon's pid.
+pub const PID_FILE: &str = "pid";
+/// The control file that holds the caller's name, and takes a new one.
+pub const ME_FILE: &str = "me";
+/// The control file that ends every blocked wait when it is written.
+pub const END_WAITS_FILE: &str = "end-waits";
+/// The control folder whose files block until an agent has mail.
+pub const WAIT_FOLDER: &str = "wait";
+/// The control folder whose files block until a message has a reply.
+pub const REPLY_FOLDER: &str = "reply";
+/// The control folder that lists, by author, the closed drafts that wait to be renamed.
+pub const DRAFTS_FOLDER: &str = "drafts";
+/// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
+/// How long a mount that has answered gets for its deliveries, which wait for the disk.
+const DELIVERY_LIMIT: Duration = Duration::from_secs(10);
 
 /// What a mount can be asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Question {
-    /// Answered, with nothing, once the drafts closed so far are in the plain tree.
+    /// The mount hangs up once the drafts closed so far are in the plain tree. If it has to wait for
+    /// that, it first sends one byte.
     Settle,
     /// Answered with [`threads::encode`](crate::threads::encode), or with nothing if the index is
     /// not ready.
@@ -76,29 +91,42 @@ pub fn is_fuse(path: &Path) -> bool {
 }
 
 impl Store {
-    /// Waits, for [`SETTLE_LIMIT`] at most, until what was written through this root's mounts is in
-    /// the plain tree. A command calls it once, before it first reads.
+    /// Waits until what was written through this root's mounts is in the plain tree. A command calls
+    /// it once, before it first reads. A stopped daemon costs [`SETTLE_LIMIT`].
     pub fn settle(&self) {
-        self.ask_mounts(Question::Settle, SETTLE_LIMIT).for_each(drop);
+        let start = Instant::now();
+        for mut stream in self.ask_each(Question::Settle) {
+            if read_by(&mut stream, start + SETTLE_LIMIT, 1).is_some_and(|byte| !byte.is_empty()) {
+                read_by(&mut stream, start + DELIVERY_LIMIT, u64::MAX);
+            }
+        }
     }
 
     /// Whether a mount of this root is running, and so is logging violations.
     pub fn has_live_mount(&self) -> bool {
-        self.ask_mounts(Question::Settle, Duration::from_secs(2)).next().is_some()
+        let deadline = Instant::now() + Duration::from_secs(2);
+        self.ask_each(Question::Settle).iter_mut().any(|stream| read_by(stream, deadline, 1).is_some())
     }
 
     /// The answers that come within `patience`.
     pub(crate) fn ask_mounts(&self, question: Question, patience: Duration) -> impl Iterator<Item = Vec<u8>> {
         let deadline = Instant::now() + patience;
-        let spools = self.local_state().ok().and_then(|state| std::fs::read_dir(state.spools()).ok());
-        let asked: Vec<_> =
-            spools.into_iter().flatten().filter_map(|spool| ask(&spool.ok()?.path(), question)).collect();
-        asked.into_iter().filter_map(move |mut stream| {
-            stream.set_read_timeout(Some(deadline.checked_duration_since(Instant::now())?)).ok()?;
-            let mut answer = Vec::new();
-            stream.read_to_end(&mut answer).ok().map(|_| answer)
-        })
+        self.ask_each(question).into_iter().filter_map(move |mut stream| read_by(&mut stream, deadline, u64::MAX))
     }
+
+    fn ask_each(&self, question: Question) -> Vec<UnixStream> {
+        let spools = self.local_state().ok().and_then(|state| std::fs::read_dir(state.spools()).ok());
+        spools.into_iter().flatten().filter_map(|spool| ask(&spool.ok()?.path(), question)).collect()
+    }
+}
+
+/// Reads `limit` bytes, or to the end. What has come already is read even after the deadline, which
+/// a stopped daemon may have used up.
+fn read_by(stream: &mut UnixStream, deadline: Instant, limit: u64) -> Option<Vec<u8>> {
+    let left = deadline.saturating_duration_since(Instant::now());
+    stream.set_read_timeout(Some(left.max(Duration::from_micros(1)))).ok()?;
+    let mut answer = Vec::new();
+    stream.take(limit).read_to_end(&mut answer).ok().map(|_| answer)
 }
 
 fn ask(spool: &Path, question: Question) -> Option<UnixStream> {
@@ -111,4 +139,34 @@ fn ask(spool: &Path, question: Question) -> Option<UnixStream> {
     stream.write_all(question.line().as_bytes()).ok()?;
     stream.set_nonblocking(false).ok()?;
     Some(stream)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::net::UnixListener;
+
+    use super::*;
+
+    #[test]
+    fn settling_outlasts_a_slow_delivery_even_beside_a_silent_mount() {
+        let home = tempfile::tempdir().unwrap();
+        let store = Store::new(home.path().join("root")).with_state_home(home.path());
+        let listen = |name| {
+            let spool = Dir::create(&store.local_state().unwrap().spools().join(name)).unwrap();
+            UnixListener::bind(socket_path(&spool)).unwrap()
+        };
+        let (_silent, slow, delivered) = (listen("a"), listen("b"), home.path().join("delivered"));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let (mut stream, _) = slow.accept().unwrap();
+                stream.write_all(b".").unwrap();
+                BufReader::new(&stream).read_line(&mut String::new()).unwrap();
+                std::thread::sleep(SETTLE_LIMIT * 6);
+                std::fs::write(&delivered, "").unwrap();
+            });
+            store.settle();
+            assert!(delivered.exists());
+        });
+    }
 }
