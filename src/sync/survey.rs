@@ -1,6 +1,6 @@
 //! Asking rsync, in a dry run, how two trees differ.
 
-use smalltalk_store::replica::{ENGINE_FILES, Travel, TreePath};
+use smalltalk_store::replica::{Travel, TreePath, unsynced_patterns};
 
 /// `--ignore-existing` makes rsync say how each name that both sides have compares.
 const FLAGS: [&str; 6] =
@@ -32,7 +32,7 @@ impl Survey {
             let escape = |c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
             format!("/{}/***", path.to_string().chars().flat_map(escape).collect::<String>())
         };
-        let patterns = [".*.tmp-*"].into_iter().chain(ENGINE_FILES).map(String::from);
+        let patterns = unsynced_patterns().map(String::from);
         let patterns = patterns.chain(skipped_folders.iter().map(literal));
         FLAGS.into_iter().map(String::from).chain(patterns.map(|pattern| format!("--exclude={pattern}"))).collect()
     }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -310,6 +311,19 @@ impl Meta {
             changed: time(stat.st_ctime as i64, stat.st_ctime_nsec as u32),
         }
     }
+}
+
+/// Up to `length` bytes from `offset`; fewer only at the end of the file.
+pub fn read_at(file: &File, offset: u64, length: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    let mut filled = 0;
+    while filled < bytes.len() {
+        match file.read_at(&mut bytes[filled..], offset + filled as u64)? {
+            0 => bytes.truncate(filled),
+            count => filled += count,
+        }
+    }
+    Ok(bytes)
 }
 
 /// Whether two streams hold the same bytes, in flat memory.

@@ -133,6 +133,16 @@ impl Role {
         matches!(self, Self::Mail | Self::JournalEntry | Self::Resource | Self::Decision | Self::TrimRecord)
     }
 
+    /// Whether the file changes only by having another take its place.
+    pub fn is_replaced_whole(self) -> bool {
+        matches!(self, Self::Status | Self::DisplayName | Self::Now)
+    }
+
+    /// Whether the file's owner may delete it.
+    pub fn is_deletable(self) -> bool {
+        matches!(self, Self::Task | Self::Resource)
+    }
+
     /// The file's name, for the roles that have only one.
     pub fn fixed_name(self) -> Option<FileName> {
         match self {
@@ -160,6 +170,11 @@ impl Place {
             Self::Root => None,
             Self::Agent(agent) | Self::Folder(agent, _) => Some(agent),
         }
+    }
+
+    /// The only agent that may write here. The root and the mailboxes are open to all.
+    pub fn sole_writer(&self) -> Option<&Agent> {
+        self.agent().filter(|_| self.folder().and_then(Folder::mailbox).is_none())
     }
 
     /// Which of an agent's folders this is.

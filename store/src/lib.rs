@@ -36,6 +36,7 @@
 mod agent;
 pub mod audit;
 mod closer;
+pub mod compose;
 pub mod context;
 mod cores;
 mod dir;
@@ -57,14 +58,16 @@ mod staged;
 pub mod status;
 mod store;
 mod suspicion;
+mod sys;
 pub mod tasks;
+mod temporary;
 pub mod text;
 pub mod threads;
 pub mod violations;
 pub mod watch;
 
 pub use agent::Agent;
-pub use dir::{Dir, Kind, Meta, same_bytes};
+pub use dir::{Dir, Kind, Meta, read_at, same_bytes};
 pub use duration::{format_age, parse_duration};
 pub use error::{Error, Result};
 pub use header::{Document, Header, Priority};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::text::{hex, slug};
-use crate::{Error, Result};
+use crate::text::{clip, hex, slug};
+use crate::{Agent, Error, FileName, MessageId, Result};
 
 /// One root's folder under `$XDG_STATE_HOME/smalltalk-mount/`.
 #[derive(Clone, Debug)]
@@ -36,6 +36,22 @@ impl LocalState {
     /// Holds the drafts that were set aside.
     pub fn undelivered(&self) -> PathBuf {
         self.path.join("undelivered")
+    }
+
+    /// A fresh `<id>_<author>_<recipient>_<typed name>` for a draft that is set aside. Copying a file of
+    /// that name into an inbox sends it.
+    pub fn set_aside_name(author: Option<&Agent>, recipient: Option<&Agent>, typed: &FileName) -> Result<FileName> {
+        let [author, recipient] = [author, recipient].map(|agent| clip(agent.map_or("unknown", Agent::as_str), 70));
+        let is_sendable = typed.markdown_stem().is_some() || typed.is_attachment() && !typed.is_scratch();
+        let (typed, ending) = (typed.to_string(), if is_sendable { "" } else { ".md" });
+        // The end of a long name is kept, since that says what kind of file it is.
+        let typed = &typed[typed.ceil_char_boundary(typed.len().saturating_sub(80))..];
+        FileName::new(format!("{}_{author}_{recipient}_{typed}{ending}", MessageId::fresh()?))
+    }
+
+    /// Who wrote the set-aside draft called `name`, if that was known.
+    pub fn author_of_set_aside(name: &FileName) -> Option<Agent> {
+        Agent::new(name.to_string_lossy().split('_').nth(1)?).ok()
     }
 
     /// Holds what can be deleted at any time.

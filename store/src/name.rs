@@ -129,15 +129,6 @@ impl FileName {
         self.contains(b".sync-conflict-")
     }
 
-    /// Whether some tool is still writing this file and will rename it: ours, rsync or Syncthing.
-    pub fn is_temporary(&self) -> bool {
-        let is_rsyncs = || {
-            matches!(self.0.split_last_chunk::<7>(), Some(([_, _, ..], [b'.', suffix @ ..]))
-                if suffix.iter().all(u8::is_ascii_alphanumeric))
-        };
-        self.0.starts_with(b"~syncthing~") || self.is_hidden() && (self.contains(b".tmp") || is_rsyncs())
-    }
-
     /// Whether `part` occurs in the name.
     pub fn contains(&self, part: &[u8]) -> bool {
         self.0.windows(part.len().max(1)).any(|window| window == part)

@@ -143,5 +143,5 @@ impl Drop for Staged {
 
 fn temporary_name() -> Result<FileName> {
     let (high, low) = (crate::id::random()?, crate::id::random()?);
-    Ok(FileName::trusted(format!(".st.tmp-{high:08x}{low:08x}")))
+    Ok(FileName::temporary(u64::from(high) << 32 | u64::from(low)))
 }

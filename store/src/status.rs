@@ -51,12 +51,32 @@ impl Status {
         Self::SETTABLE.into_iter().chain([Self::Unknown]).find(|status| status.as_str() == word)
     }
 
+    /// The state on the first line of a text, in any encoding, case and spacing.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        Self::from_word(&squeeze(first_line(decode_text(bytes).trim_start())))
+    }
+
+    /// Whether the first line is still open, and more bytes could make it a state that can be set.
+    pub fn may_start_with(bytes: &[u8]) -> bool {
+        let text = decode_text(bytes);
+        let is_open = !text.ends_with('\n') && !text.trim_start().contains(['\n', '\r']);
+        is_open && Self::SETTABLE.iter().any(|status| status.as_str().starts_with(&squeeze(&text)))
+    }
+
     /// A state that can be set, by its exact word.
     pub fn settable(word: &str) -> Result<Self> {
         Self::from_word(word).filter(|status| *status != Self::Unknown).ok_or_else(|| {
             Error::Invalid(format!("state must be one of: {}", Self::SETTABLE.map(Self::as_str).join(", ")))
         })
     }
+}
+
+fn first_line(text: &str) -> &str {
+    text.split(['\n', '\r']).next().unwrap_or_default()
+}
+
+fn squeeze(text: &str) -> String {
+    text.replace(char::is_whitespace, "").to_ascii_lowercase()
 }
 
 impl fmt::Display for Status {
@@ -95,10 +115,8 @@ impl Store {
 
     /// The `status` file as it is, however old.
     pub fn status_file(&self, agent: &Agent) -> Result<Option<StatusFile>> {
-        Ok(self.first_line(agent, STATUS)?.map(|(line, meta)| StatusFile {
-            status: Status::from_word(&line.replace(char::is_whitespace, "")),
-            modified: meta.modified,
-        }))
+        let file = self.read_start(agent, STATUS)?;
+        Ok(file.map(|(bytes, meta)| StatusFile { status: Status::parse(&bytes), modified: meta.modified }))
     }
 
     /// Writes `agent`'s status.
@@ -127,14 +145,11 @@ impl Store {
 
     /// The first line of `agent`'s `name` file, if there is one. It may hold control characters.
     pub fn display_name(&self, agent: &Agent) -> Option<String> {
-        let (line, _) = self.first_line(agent, DISPLAY_NAME).ok()??;
-        Some(line.trim().to_owned()).filter(|name| !name.is_empty())
+        let (bytes, _) = self.read_start(agent, DISPLAY_NAME).ok()??;
+        Some(first_line(&decode_text(&bytes)).trim().to_owned()).filter(|name| !name.is_empty())
     }
 
-    fn first_line(&self, agent: &Agent, file: &str) -> Result<Option<(String, Meta)>> {
-        let Some(dir) = self.dir(&Place::Agent(agent.clone()))? else { return Ok(None) };
-        Ok(dir
-            .read(&FileName::trusted(file), 4096)?
-            .map(|(bytes, meta)| (decode_text(&bytes).split(['\n', '\r']).next().unwrap_or_default().to_owned(), meta)))
+    fn read_start(&self, agent: &Agent, file: &str) -> Result<Option<(Vec<u8>, Meta)>> {
+        self.dir(&Place::Agent(agent.clone()))?.map_or(Ok(None), |dir| dir.read(&FileName::trusted(file), 4096))
     }
 }

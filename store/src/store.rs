@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Access, AtFlags, accessat};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
@@ -110,6 +111,34 @@ impl Store {
             _ => return Ok(()),
         };
         Err(Error::io("write in", &self.root, cause))
+    }
+
+    /// Fails if this process could not make a file in `place`, or the folders that lead to it.
+    pub fn check_writable(&self, place: &Place) -> Result<()> {
+        let (dir, _) = self.nearest_dir(place)?;
+        accessat(&dir, c".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)
+            .map_err(|cause| Error::io("write in", dir.path(), cause))
+    }
+
+    /// Opens `place`, or else the nearest folder above it, and says whether it is the place itself.
+    fn nearest_dir(&self, place: &Place) -> Result<(Dir, bool)> {
+        let Some((parent, name)) = place.parent() else {
+            for path in self.root.ancestors() {
+                if let Some(dir) = Dir::open(if path == "" { Path::new(".") } else { path })? {
+                    return Ok((dir, path == self.root));
+                }
+            }
+            return Err(Error::io("open", &self.root, Errno::NOENT));
+        };
+        let (above, is_parent) = self.nearest_dir(&parent)?;
+        if !is_parent {
+            return Ok((above, false));
+        }
+        match above.child(&name)? {
+            Some(dir) => Ok((dir, true)),
+            None if above.stat(&name)?.is_none_or(|meta| meta.kind == Kind::Folder) => Ok((above, false)),
+            None => Err(above.error("open", &name, Errno::NOTDIR)),
+        }
     }
 
     /// Waits for a folder's entries to reach the disk, if writes are durable.

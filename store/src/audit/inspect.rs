@@ -65,7 +65,7 @@ impl<'a> Inspector<'a> {
         let move_out = |why: &str| Hint::new(format!("{why}. Move it out of the tree"), format!("mv -n {} ~/", path()));
         let role = self.place.role(name);
         // Dotfiles are other tools' own business: `.git`, `.stfolder`, temporary files.
-        if role == Role::Stray && (name.is_hidden() || name.is_temporary() || name == "lost+found") {
+        if role == Role::Stray && (name.is_hidden() || name.stays_home() && !name.is_sync_conflict()) {
             return Ok(None);
         }
         Ok(match (kind, role) {

@@ -202,7 +202,7 @@ impl Live {
                     || self.archived.contains(&(archive, name.clone()))
                     || self.mailrooms.open(agent).ok()?.trimmed().lists(name))
             }
-            (_, role) => matches!(role, Role::JournalEntry | Role::Decision),
+            (_, role) => place.sole_writer().is_some() && role.is_immutable() && !role.is_deletable(),
         };
         let path = place.path().join(name);
         let hint = Hint::new(

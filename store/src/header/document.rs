@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::fence::unix_line_ends;
 use super::{Head, Header};
-use crate::{Dir, Error, FileName, Limit, Meta, Result};
+use crate::{Dir, Error, FileName, Limit, Meta, Result, read_at};
 
 /// An open message, task, journal entry or resource. It stays readable if it is moved or deleted.
 #[derive(Debug)]
@@ -30,14 +30,7 @@ impl Head {
     /// Reads the head of a file of `size` bytes, and returns it with the file's first 4 KiB.
     pub fn read(file: &File, size: u64) -> io::Result<(Self, Vec<u8>)> {
         let start = |limit: usize| {
-            let mut bytes = vec![0; size.min(limit as u64) as usize];
-            let mut filled = 0;
-            while filled < bytes.len() {
-                match file.read_at(&mut bytes[filled..], filled as u64)? {
-                    0 => bytes.truncate(filled),
-                    count => filled += count,
-                }
-            }
+            let bytes = read_at(file, 0, size.min(limit as u64) as usize)?;
             let is_whole = bytes.len() < limit;
             io::Result::Ok((Self::parse(&bytes, is_whole), bytes))
         };

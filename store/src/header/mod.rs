@@ -129,6 +129,10 @@ impl Header {
         self
     }
 
+    pub(crate) fn set_parent(&mut self, parent: Option<MessageId>) -> &mut Self {
+        self.set(IN_REPLY_TO, &parent.map(|id| format!("{id}.md")).unwrap_or_default())
+    }
+
     /// Sets the tags, leaving out empty ones. No tags change nothing.
     pub fn set_tags(&mut self, tags: &[String]) -> &mut Self {
         let tags: Vec<_> = tags.iter().filter(|tag| !tag.is_empty()).cloned().collect();

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use rustix::io::Errno;
 
-use crate::header::{IN_REPLY_TO, PRIORITY, Priority, SUBJECT};
+use crate::header::{PRIORITY, Priority, SUBJECT};
 use crate::{Agent, Dir, Error, FileName, Header, Limit, Mailbox, MessageId, Place, Result, Staged, Store};
 
 /// A message to send.
@@ -47,7 +47,7 @@ impl Outgoing {
         header
             .set_from(&self.from)
             .set(SUBJECT, self.subject.as_deref().unwrap_or_default())
-            .set(IN_REPLY_TO, &self.in_reply_to.map(|id| format!("{id}.md")).unwrap_or_default())
+            .set_parent(self.in_reply_to)
             .set_tags(&self.tags)
             .set(PRIORITY, self.priority.map(Priority::as_str).unwrap_or_default());
         let end: &[u8] = if self.body.ends_with(b"\n") { b"" } else { b"\n" };

@@ -27,8 +27,7 @@ impl Store {
 }
 
 fn is_superseded(mailboxes: &Mailboxes, dir: &Dir, name: &FileName, now: SystemTime) -> Option<()> {
-    let (meant, _) = name.as_bytes().strip_prefix(b".")?.split_last_chunk::<7>()?;
-    let meant = FileName::from_bytes(meant).ok().filter(|meant| meant.family().is_some())?;
+    let meant = FileName::from_bytes(name.rsync_target()?).ok().filter(|meant| meant.family().is_some())?;
     let (part, meta) = dir.open_file(name).ok()??;
     now.duration_since(meta.changed).ok().filter(|age| *age > ABANDONED_AFTER)?;
     let (whole, _) = Mailbox::BOTH.into_iter().find_map(|mailbox| mailboxes.dir(mailbox)?.open_file(&meant).ok()?)?;

@@ -7,7 +7,8 @@ mod leftovers;
 mod path;
 mod receive;
 
-pub use path::{ENGINE_FILES, Travel, TreePath};
+pub use crate::temporary::{ENGINE_FILES, unsynced_patterns};
+pub use path::{Travel, TreePath};
 pub use receive::Receipt;
 
 use std::time::Duration;

@@ -4,11 +4,6 @@ use std::fmt;
 
 use crate::{FileName, Mail, Place, Role};
 
-/// What sync engines, filesystems and the mount keep for themselves. These stay home at any depth,
-/// with all that they hold.
-pub const ENGINE_FILES: [&str; 7] =
-    [".git", ".rsync-partial", ".st", ".stfolder", ".stignore", ".stversions", "lost+found"];
-
 /// A path below the root, which it cannot leave. It need not be one that the convention knows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TreePath {
@@ -76,23 +71,11 @@ impl TreePath {
     /// How it travels. A file that the convention does not know is as safe as mail.
     pub fn travel(&self) -> Travel {
         match self.role() {
-            _ if self.names().any(stays_home) => Travel::Never,
-            Role::Status | Role::DisplayName | Role::Now | Role::Task => Travel::Newest,
+            _ if self.names().any(FileName::stays_home) => Travel::Never,
+            role if role.is_replaced_whole() || role == Role::Task => Travel::Newest,
             _ => Travel::Once,
         }
     }
-}
-
-fn stays_home(name: &FileName) -> bool {
-    let bytes = name.as_bytes();
-    let is_vims = name.is_hidden() && matches!(bytes, [.., b'.', b's', b'w', _]);
-    // Emacs's lock, and what NFS and FUSE call a file that is deleted while open.
-    let is_held_open = [&b".#"[..], b".nfs", b".fuse_hidden"].iter().any(|start| bytes.starts_with(start));
-    name.is_temporary()
-        || name.is_sync_conflict()
-        || is_vims
-        || is_held_open
-        || ENGINE_FILES.iter().any(|own| name == *own)
 }
 
 impl fmt::Display for TreePath {

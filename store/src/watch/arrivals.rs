@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Bell, Change, Event, Scope, Watcher};
+use super::{Change, Event, Scope, Waker, Watcher};
 use crate::mail::{Trimmed, is_trim_record};
 use crate::{Agent, FileName, Folder, Mail, Mailbox, Meta, Place, Result, Store};
 
@@ -59,11 +59,16 @@ impl Arrivals {
     }
 
     /// For ending a [`wait`](Self::wait) from another thread.
-    pub fn bell(&self) -> Bell {
-        self.watcher.bell()
+    pub fn waker(&self) -> Waker {
+        self.watcher.waker()
     }
 
-    /// Sleeps until something changes in scope, the bell rings or `timeout` passes, and returns the
+    #[doc(hidden)]
+    pub fn bell(&self) -> Waker {
+        self.waker()
+    }
+
+    /// Sleeps until something changes in scope, it is woken or `timeout` passes, and returns the
     /// new mail by agent and then name. That may be none: a change of status wakes it too.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Vec<Mail> {
         let until_check = self.next_check.saturating_duration_since(Instant::now());

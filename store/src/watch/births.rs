@@ -99,6 +99,10 @@ impl Births {
         self.files.get(key).is_some_and(|birth| !birth.is_announced)
     }
 
+    pub fn unfinished(&self) -> impl Iterator<Item = &Key> {
+        self.files.iter().filter(|(_, birth)| !birth.is_announced).map(|(key, _)| key)
+    }
+
     pub fn next_check(&self) -> Option<Instant> {
         self.next_check
     }

@@ -4,14 +4,16 @@
 //! happened before the call. A folder that inotify cannot watch is polled instead.
 
 mod arrivals;
-mod bell;
 mod births;
 mod polling;
 mod waits;
+mod waker;
 mod watcher;
 
 pub use arrivals::Arrivals;
-pub use bell::Bell;
+pub use waker::Waker;
+#[doc(hidden)]
+pub use waker::Waker as Bell;
 pub use watcher::{Watcher, sends_events};
 
 use crate::mail::is_trim_record;

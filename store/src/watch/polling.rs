@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use notify::event::ModifyKind;
 use notify::{EventKind, PollWatcher, RecursiveMode, Watcher};
 
-use super::{Bell, Change, Event};
+use super::{Change, Event, Waker};
 use crate::{FileName, Meta, Place, Store};
 
 pub(super) struct Polling {
@@ -20,11 +20,11 @@ pub(super) struct Polling {
 }
 
 impl Polling {
-    pub fn new(interval: Duration, bell: Bell) -> Self {
+    pub fn new(interval: Duration, waker: Waker) -> Self {
         let (sender, events) = mpsc::channel();
         let forward = move |event: notify::Result<notify::Event>| {
             if event.is_ok_and(|event| sender.send(event).is_ok()) {
-                bell.ring();
+                waker.wake();
             }
         };
         let config = notify::Config::default().with_poll_interval(interval).with_follow_symlinks(false);

@@ -10,7 +10,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::births::{Births, Key};
 use super::polling::Polling;
-use super::{Bell, Change, Event, Scope};
+use super::{Change, Event, Scope, Waker};
 use crate::{Dir, FileName, Folder, Kind, Meta, Place, Result, Store};
 
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -20,7 +20,7 @@ pub struct Watcher {
     store: Store,
     scope: Scope,
     inotify: Option<Arc<OwnedFd>>,
-    bell: Bell,
+    waker: Waker,
     watched: HashMap<Place, Watched>,
     places: HashMap<i32, Place>,
     /// The places that could not be opened or listed. They are tried until they can.
@@ -48,7 +48,7 @@ impl Watcher {
         let mut watcher = Self {
             store: store.clone(),
             scope,
-            bell: Bell::new(inotify.clone())?,
+            waker: Waker::new(inotify.clone())?,
             inotify,
             watched: HashMap::default(),
             places: HashMap::default(),
@@ -64,8 +64,13 @@ impl Watcher {
     }
 
     /// For waking a [`wait`](Self::wait), or for sleeping without holding the watcher.
-    pub fn bell(&self) -> Bell {
-        self.bell.clone()
+    pub fn waker(&self) -> Waker {
+        self.waker.clone()
+    }
+
+    #[doc(hidden)]
+    pub fn bell(&self) -> Waker {
+        self.waker()
     }
 
     /// Whether some folder is polled, so that an edit in place may be reported late.
@@ -78,24 +83,29 @@ impl Watcher {
         self.births.is_unfinished(&(place.clone(), name.clone()))
     }
 
-    /// How long a caller that sleeps on the [`Bell`] may go without calling [`drain`](Self::drain).
+    /// All the [unfinished](Self::is_unfinished) files in `place`, in no order.
+    pub fn unfinished_in(&self, place: &Place) -> Vec<FileName> {
+        self.births.unfinished().filter(|(other, _)| other == place).map(|(_, name)| name.clone()).collect()
+    }
+
+    /// How long a caller that sleeps on the [`Waker`] may go without calling [`drain`](Self::drain).
     pub fn patience(&self) -> Option<Duration> {
         let must_poll = self.is_polling() || !self.unreachable.is_empty() || !self.watched.contains_key(&Place::Root);
         let births = self.births.next_check().map(|due| due.saturating_duration_since(Instant::now()));
         must_poll.then_some(self.poll_interval).into_iter().chain(births).min()
     }
 
-    /// Sleeps until something changes. Returns nothing if the bell rings or `timeout` passes first.
+    /// Sleeps until something changes. Returns nothing if it is woken or `timeout` passes first.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Vec<Change> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut was_rung = false;
+        let mut was_woken = false;
         loop {
             let changes = self.drain();
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            if !changes.is_empty() || was_rung || left == Some(Duration::ZERO) {
+            if !changes.is_empty() || was_woken || left == Some(Duration::ZERO) {
                 return changes;
             }
-            was_rung = self.bell.wait(left.into_iter().chain(self.patience()).min());
+            was_woken = self.waker.wait(left.into_iter().chain(self.patience()).min());
         }
     }
 
@@ -134,7 +144,7 @@ impl Watcher {
         }
         if was_all_reached && !self.unreachable.is_empty() {
             // Another thread may be asleep with no time limit.
-            self.bell.ring();
+            self.waker.wake();
         }
         std::mem::take(&mut self.changes)
     }
@@ -279,7 +289,7 @@ impl Watcher {
                 }
             }
             None => {
-                let polling = self.polling.get_or_insert_with(|| Polling::new(self.poll_interval, self.bell.clone()));
+                let polling = self.polling.get_or_insert_with(|| Polling::new(self.poll_interval, self.waker.clone()));
                 polling.add(dir.path(), place.clone(), meta);
             }
         }

@@ -10,30 +10,35 @@ use crate::{Error, Result};
 
 /// Wakes whoever waits on a [`Watcher`](super::Watcher). Clones go to any thread.
 #[derive(Clone, Debug)]
-pub struct Bell {
-    rung: Arc<OwnedFd>,
+pub struct Waker {
+    woken: Arc<OwnedFd>,
     inotify: Option<Arc<OwnedFd>>,
 }
 
-impl Bell {
+impl Waker {
     pub(super) fn new(inotify: Option<Arc<OwnedFd>>) -> Result<Self> {
-        let rung = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
+        let woken = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
             .map_err(|cause| Error::io("watch", "the root", cause))?;
-        Ok(Self { rung: Arc::new(rung), inotify })
+        Ok(Self { woken: Arc::new(woken), inotify })
     }
 
     /// Ends the wait that is under way, or else the next one.
-    pub fn ring(&self) {
-        let _ = rustix::io::write(&self.rung, &1u64.to_ne_bytes());
+    pub fn wake(&self) {
+        let _ = rustix::io::write(&self.woken, &1u64.to_ne_bytes());
     }
 
-    /// Sleeps until there are events, the bell rings, a signal is handled or `timeout` passes.
-    /// Says whether the bell rang.
+    #[doc(hidden)]
+    pub fn ring(&self) {
+        self.wake();
+    }
+
+    /// Sleeps until there are events, it is woken, a signal is handled or `timeout` passes.
+    /// Says whether it was woken.
     pub fn wait(&self, timeout: Option<Duration>) -> bool {
         let mut sources: Vec<_> =
-            [&self.rung].into_iter().chain(&self.inotify).map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+            [&self.woken].into_iter().chain(&self.inotify).map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let _ = poll(&mut sources, timeout.as_ref());
-        !sources[0].revents().is_empty() && rustix::io::read(&self.rung, &mut [0; 8]).is_ok()
+        !sources[0].revents().is_empty() && rustix::io::read(&self.woken, &mut [0; 8]).is_ok()
     }
 }

@@ -1,0 +1,138 @@
+//! How a text that someone typed becomes a file of the tree.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+
+use crate::header::{Head, IN_REPLY_TO, SUBJECT, decode_text, reply_subject};
+use crate::sys::files::access_list;
+use crate::{Agent, Dir, Document, Error, Header, Limit, MessageId, Meta, Result, Staged, Store, read_at, resources};
+
+/// A larger draft is linked into place where it can be, not copied.
+const SMALL: u64 = 1 << 20;
+
+/// What a draft is to become. A header that is rewritten comes out as [`Header::render`] gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Form {
+    /// The same bytes.
+    Exact,
+    /// A message, whose header gains what it lacks of a sender, a subject and a parent.
+    Message {
+        /// Who wrote it, if that is known.
+        author: Option<Agent>,
+        /// The message that it answers.
+        reply_to: Option<MessageId>,
+    },
+    /// A journal entry or a decision under a fresh name. Only a loose header is rewritten.
+    Entry,
+    /// A resource. A URL alone on its first line becomes a header.
+    Resource {
+        /// Whether it gets a fresh name. Only then is a loose header rewritten.
+        is_fresh: bool,
+    },
+}
+
+/// Whether a resource has a URL: in its header, or alone on its first line. `None` if more bytes may
+/// change the answer.
+pub fn has_url(start: &[u8], is_whole: bool) -> Option<bool> {
+    let head = Head::parse(start, is_whole);
+    match &head.header {
+        Some(header) => Some(header.get(resources::URL).is_some_and(resources::is_url)),
+        None if !is_whole && (head.is_unfinished || !start.trim_ascii_start().contains(&b'\n')) => None,
+        None => Some(resources::is_url(&first_line(start))),
+    }
+}
+
+/// Whether a message's `from`, if it has one, is `author`. `None` if more bytes may change the answer.
+pub fn is_from(author: Option<&Agent>, start: &[u8], is_whole: bool) -> Option<bool> {
+    let head = Head::parse(start, is_whole);
+    match head.header.as_ref().and_then(Header::from) {
+        Some(from) => Some(author.is_some_and(|author| author.as_str() == from)),
+        None => (!head.is_unfinished).then_some(true),
+    }
+}
+
+/// The first line that is not blank.
+fn first_line(start: &[u8]) -> String {
+    decode_text(start).trim_start().lines().next().unwrap_or_default().trim().into()
+}
+
+/// Where the text after that line starts, unless it is in UTF-16.
+fn after_first_line(start: &[u8], head: &Head) -> usize {
+    let line = start.get(head.body_offset as usize..).unwrap_or_default().trim_ascii_start();
+    start.len() - line.iter().position(|byte| *byte == b'\n').map_or(0, |end| line.len() - end - 1)
+}
+
+impl Store {
+    /// Writes the first `size` bytes of `draft` in `dir`, in the given form, unnamed and unsynced.
+    ///
+    /// Also says whether the staged file is the draft's own, which must then never be written again.
+    /// The draft's file position is moved, so others must read it by offset.
+    pub fn stage_draft(&self, dir: &Dir, draft: &File, size: u64, form: &Form) -> Result<(Staged, bool)> {
+        let unreadable = |cause| Error::io("read a draft for", dir.path(), cause);
+        let meta = Meta::of(draft).map_err(unreadable)?;
+        if meta.size < size {
+            return Err(unreadable(io::ErrorKind::UnexpectedEof.into()));
+        }
+        let start = read_at(draft, 0, size.min(Head::WINDOW as u64) as usize).map_err(unreadable)?;
+        let is_whole = start.len() as u64 == size;
+        let head = Head::parse(&start, is_whole);
+        let mut staged = Staged::new(dir)?;
+        let (front, replaced) = match self.new_header(form, &start, &head) {
+            Some((header, _)) if head.is_utf16() => {
+                let draft = draft.try_clone().map_err(unreadable)?;
+                let document = Document::new(draft, Meta { size, ..meta }, dir.path().into())?;
+                staged.copy(header.render()?.as_bytes().chain(document.body()), Limit::Attachment)?;
+                return Ok((staged, false));
+            }
+            Some((header, replaced)) => (header.render()?, replaced),
+            None if size > SMALL && size == meta.size && can_stand_in(draft, staged.file()) => {
+                return Ok((Staged::adopt(dir, draft.try_clone().map_err(unreadable)?), true));
+            }
+            None => (String::new(), 0),
+        };
+        staged.write(&[front.as_bytes(), start.get(replaced..).unwrap_or_default()].concat())?;
+        if !is_whole {
+            let (mut rest, offset) = (draft, start.len() as u64);
+            rest.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+            staged.copy(rest.take(size - offset), Limit::Attachment)?;
+        }
+        Ok((staged, false))
+    }
+
+    /// The header that a draft gets, and how many of its bytes that replaces.
+    fn new_header(&self, form: &Form, start: &[u8], head: &Head) -> Option<(Header, usize)> {
+        let mut header = head.header.clone().unwrap_or_default();
+        match form {
+            Form::Message { author, reply_to } => {
+                if let Some(author) = author.as_ref().filter(|_| header.from().is_none()) {
+                    header.set_from(author);
+                }
+                if let Some(parent) = reply_to.filter(|_| header.subject().is_none())
+                    && let Ok(original) = self.locate(&parent.file_name(), author.as_ref())
+                {
+                    header.set(SUBJECT, &original.subject().map(reply_subject).unwrap_or_default());
+                }
+                if header.get(IN_REPLY_TO).is_none() {
+                    header.set_parent(*reply_to);
+                }
+            }
+            Form::Resource { .. } if head.header.is_none() => {
+                header.set(resources::URL, &first_line(start));
+                return Some((header, after_first_line(start, head)));
+            }
+            Form::Entry | Form::Resource { is_fresh: true } => {}
+            Form::Exact | Form::Resource { is_fresh: false } => return None,
+        }
+        (!header.is_empty()).then_some((header, head.body_offset as usize))
+    }
+}
+
+/// Whether `draft` can be linked where `fresh` was made, and would be open to just the same people.
+fn can_stand_in(draft: &File, fresh: &File) -> bool {
+    let traits = |file| {
+        let meta = Meta::of(file).ok()?;
+        Some((meta.identity.0, meta.owner, meta.mode, access_list(file).ok()?))
+    };
+    traits(draft).is_some_and(|draft| Some(draft) == traits(fresh))
+}

@@ -1,0 +1,3 @@
+//! What differs between systems. This is Linux's; nothing here knows the convention.
+
+pub(crate) mod files;
