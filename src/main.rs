@@ -1,11 +1,21 @@
 //! `st`: parses arguments, calls the libraries and prints.
 
+mod args;
 mod cli;
+#[cfg(feature = "mount")]
+mod daemon;
 mod ding;
 mod doctor;
+mod exit;
 mod hooks;
+mod identity;
+mod input;
+mod locate;
 mod mcp;
+mod output;
 mod persona;
+mod plugin;
+mod signal;
 mod sync;
 mod tidy;
 mod top;

@@ -7,8 +7,9 @@ use smalltalk_store::Status;
 use smalltalk_store::overview::Member;
 use smalltalk_store::text::one_line;
 
-use super::args::{given, suggest};
-use super::{Out, Tone, progress, status};
+use crate::args::{given, suggest};
+use crate::locate;
+use crate::output::{Out, Tone, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         ensure!(self.json || !self.enrich, "--enrich requires --json");
-        let store = super::store()?;
+        let store = locate::store()?;
         let members = match given(&self.status).map(Status::from_word) {
             Some(None) => Vec::new(),
             status if self.enrich => progress::during("counting", || store.enriched_members(status.flatten()))?,
@@ -51,7 +52,7 @@ fn print_aligned(out: &mut Out, members: &[Member]) -> io::Result<()> {
     let palette = out.palette();
     members.iter().try_for_each(|member| {
         let agent = palette.paint(Tone::Agent, &member.identity);
-        let status = palette.paint(status::tone(member.status), member.status);
+        let status = palette.paint(member.status.into(), member.status);
         match &member.name {
             Some(name) => writeln!(out, "{agent:width$} {status:10} {}", one_line(name).trim_end()),
             None => writeln!(out, "{agent:width$} {status}"),

@@ -8,8 +8,9 @@ use smalltalk_store::audit::Repair;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Kind;
 
-use super::violations::tone;
-use super::{Exit, Out, Tone, exit, note, progress};
+use crate::exit::{self, Exit};
+use crate::locate;
+use crate::output::{Out, Tone, note, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = super::store_at(self.root)?.resolved();
+        let store = locate::store_at(self.root)?.resolved();
         ensure!(store.root().is_dir(), "there is no root at {}; set ST_ROOT, or pass --root", shell_path(store.root()));
         let mut errors = Vec::new();
         if self.repair {
@@ -44,7 +45,7 @@ impl Args {
             for found in &audit.findings {
                 let (kind, rule) = (found.kind.to_string(), found.rule.to_string());
                 out.row(&[
-                    (tone(found.kind), &kind),
+                    (found.kind.into(), &kind),
                     (Tone::Strong, &rule),
                     (Tone::Plain, &found.path),
                     (Tone::Faint, &found.hint),

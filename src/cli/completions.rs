@@ -7,8 +7,9 @@ use clap::Command;
 use clap::builder::StyledStr;
 use clap_complete::Shell;
 
-use super::args::{given, suggest};
-use super::{Out, definition, help, program};
+use super::{definition, help};
+use crate::args::{given, suggest};
+use crate::output::{Out, program};
 
 const SHELLS: [(&str, Shell); 3] = [("bash", Shell::Bash), ("zsh", Shell::Zsh), ("fish", Shell::Fish)];
 

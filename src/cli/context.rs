@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use smalltalk_store::context::{Decision, Part};
 use smalltalk_store::text::one_line;
 
-use super::{Out, body, identity, input};
+use crate::output::{Out, body};
+use crate::{identity, input, locate};
 
 super::group! {
     /// Print an agent's working notes
@@ -37,7 +38,7 @@ impl Read {
             (_, true) => Part::Full,
             _ => Part::Now,
         };
-        let store = super::store()?;
+        let store = locate::store()?;
         let text = store.read_context(&identity::resolve(&store, self.agent.as_deref())?, part)?;
         Ok(body::print_bytes(out, &text.unwrap_or_default())?)
     }
@@ -52,7 +53,7 @@ struct Replace {
 
 impl Replace {
     fn run(self, out: &mut Out) -> Result<()> {
-        let store = super::store()?;
+        let store = locate::store()?;
         identity::author(&store, self.agent.as_deref())?;
         let text = input::stdin()?;
         let (path, size) = store.write_context(&identity::resolve(&store, self.agent.as_deref())?, &text)?;
@@ -77,7 +78,7 @@ impl Append {
     fn run(self, out: &mut Out) -> Result<()> {
         let what = self.decision.context("--decision <text> is required")?;
         let decision = Decision::new(&what, &self.why.context("--why <text> is required")?)?;
-        let store = super::store()?;
+        let store = locate::store()?;
         let logged = store.log_decision(&identity::resolve_author(&store, self.agent.as_deref())?, &decision, None)?;
         Ok(writeln!(out, "{}", one_line(&logged.line))?)
     }

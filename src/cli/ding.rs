@@ -9,9 +9,11 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::watch::Bell;
 use smalltalk_store::{Agent, Store, env_path};
 
-use super::signal::Stop;
-use super::{Exit, Out, args, identity, note};
 use crate::ding::{self, Ding, Settings, Terminal};
+use crate::exit::Exit;
+use crate::output::{Out, note};
+use crate::signal::Stop;
+use crate::{args, identity, locate};
 
 /// How long a signal waits for a notice that is being typed.
 const GRACE: Duration = Duration::from_secs(3);
@@ -64,7 +66,7 @@ impl Args {
         };
         let terminal = if self.tmux { Terminal::tmux(&self.session) } else { Terminal::pty(&self.session) }?;
         let is_root_defaulted = self.root.is_none() && env_path("ST_ROOT").is_none();
-        let store = super::store_at(self.root)?;
+        let store = locate::store_at(self.root)?;
         if is_root_defaulted {
             warn_of_other_roots(&store);
         }

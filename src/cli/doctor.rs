@@ -5,8 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 use smalltalk_store::text::one_line;
 
-use super::{Exit, Out, Tone};
 use crate::doctor::{self, Finding, Level};
+use crate::exit::Exit;
+use crate::output::{Out, Tone};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,9 +8,11 @@ use anyhow::{Context, Result};
 use smalltalk_store::mail::Sweep;
 use smalltalk_store::text::one_line;
 
-use super::args::given;
-use super::signal::Stop;
-use super::{Out, note, sweep};
+use super::sweep;
+use crate::args::given;
+use crate::locate;
+use crate::output::{Out, note};
+use crate::signal::Stop;
 
 super::group! {
     /// Sweep again and again, until interrupted
@@ -36,7 +38,7 @@ impl Serve {
         let seconds = seconds.filter(|seconds| seconds.is_finite() && *seconds > 0.0);
         let millis =
             (seconds.context("--interval must be a positive number of seconds")?.max(0.1) * 1000.0).round() as u64;
-        let store = super::store_at(self.root.filter(|root| !root.is_empty()).map(Into::into))?;
+        let store = locate::store_at(self.root.filter(|root| !root.is_empty()).map(Into::into))?;
         sweep::warn_of_suspicious_root(&store);
         if self.once {
             let sweep = store.sweep()?;

@@ -7,7 +7,9 @@ use anyhow::Result;
 use clap::Command;
 use smalltalk_store::text::one_line;
 
-use super::{Exit, Out, definition, note, program};
+use super::definition;
+use crate::exit::Exit;
+use crate::output::{Out, note, program};
 
 #[derive(clap::Args)]
 pub struct Args {

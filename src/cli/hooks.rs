@@ -7,9 +7,11 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use smalltalk_store::text::one_line;
 
-use super::{Out, identity, note, verbs};
+use super::verbs;
 use crate::hooks::{Family, report};
 use crate::mcp::Tools;
+use crate::output::{Out, note};
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -139,7 +141,7 @@ impl Envelope {
 
 impl RunArgs {
     fn run(self, out: &mut Out) -> Result<()> {
-        let (store, agent) = (super::store()?, identity::name(None)?);
+        let (store, agent) = (locate::store()?, identity::name(None)?);
         match self.job {
             Job::Context => Ok(report::context_block(&store, &agent)?.map_or(Ok(()), |text| writeln!(out, "{text}"))?),
             Job::CodexSessionStart(envelope) => {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use smalltalk_store::text::one_line;
 
-use super::{Out, note};
+use crate::output::{Out, note};
 use crate::user_file;
 
 const SERVERS: &str = "mcpServers";

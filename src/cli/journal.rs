@@ -7,9 +7,10 @@ use smalltalk_store::header::decode_text;
 use smalltalk_store::journal::{NewEntry, TOPIC, entry_name};
 use smalltalk_store::{Agent, Document, FileName, Store};
 
-use super::args::{OwnedFile, given, number, parsed, tags};
-use super::input::{self, Editor};
-use super::{Out, Tone, body, identity, note};
+use crate::args::{OwnedFile, given, number, parsed, tags};
+use crate::input::{self, Editor};
+use crate::output::{Out, Tone, body, note};
+use crate::{identity, locate};
 
 super::group! {
     /// Write an entry
@@ -65,7 +66,7 @@ impl New {
             tags: tags(&self.tag),
         };
         entry.render()?;
-        let store = super::store()?;
+        let store = locate::store()?;
         Ok(store.add_journal_entry(&identity::resolve(&store, None)?, &entry)?)
     }
 
@@ -99,7 +100,7 @@ struct Ls {
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
         let since = number(&self.since, "--since must be a non-negative integer")?.unwrap_or(0);
-        let store = super::store()?;
+        let store = locate::store()?;
         Ok(out.names(&store.journal(&writer(&store, &self.agent)?, since)?)?)
     }
 }
@@ -114,7 +115,7 @@ impl Cat {
     fn run(self, out: &mut Out) -> Result<()> {
         let (named, file) = self.file.split("<filename> is required")?;
         let name = entry_name(&identity::name(named)?, file)?;
-        let store = super::store()?;
+        let store = locate::store()?;
         let document = store.open_journal_entry(&writer(&store, &named.map(String::from))?, &name)?;
         body::print(out, &document.untyped()).map(drop)
     }
@@ -135,7 +136,7 @@ impl Tail {
         const COMPLAINT: &str = "-n must be a positive integer";
         let count = number(&self.count, COMPLAINT)?.unwrap_or(5);
         ensure!(count > 0, COMPLAINT);
-        let store = super::store()?;
+        let store = locate::store()?;
         let agent = writer(&store, &self.agent)?;
         let names = store.journal(&agent, 0)?;
         let entries = names.iter().take(count as usize).filter_map(|name| {

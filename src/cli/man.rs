@@ -7,7 +7,8 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use super::{Out, definition};
+use super::definition;
+use crate::output::Out;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use smalltalk_store::{Agent, MessageId, Store};
 
-use super::signal::Stop;
-use super::{Out, identity, note};
+use crate::identity;
 use crate::mcp::{Session, Tools};
+use crate::output::{Out, note};
+use crate::signal::Stop;
 
 #[derive(clap::Args)]
 pub struct Args {

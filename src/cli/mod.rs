@@ -1,59 +1,43 @@
 //! The command line. A verb is a file with an `Args` and its `run`, and a line in [`Verb`].
 
-pub mod args;
-mod body;
-pub mod exit;
-pub mod identity;
-mod input;
-pub mod output;
-mod parse;
-pub mod plugin;
-pub mod progress;
-pub mod signal;
-
 mod agents;
 mod check;
 mod completions;
 mod context;
+mod ding;
 mod doctor;
 mod gc;
 mod help;
+mod hooks;
+mod init;
 mod journal;
 mod man;
+mod mcp;
 mod message;
 #[cfg(feature = "mount")]
-pub mod mount;
+mod mount;
 mod overview;
-pub mod peer;
+mod parse;
+mod peer;
+mod persona;
 mod resource;
-pub mod status;
-pub mod sweep;
+mod status;
+mod sweep;
 mod sync;
 mod task;
 mod tasks;
 mod top;
-pub mod violations;
+mod violations;
 mod wait;
 mod watch;
 
-mod ding;
-mod hooks;
-mod init;
-mod mcp;
-mod persona;
-
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
-use std::sync::LazyLock;
 
-use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use smalltalk_store::Store;
 
-pub use exit::Exit;
-pub(crate) use output::note;
-pub use output::{Out, Tone};
+use crate::exit;
+use crate::output::{Out, program};
 
 /// Declares a set of subcommands, each with a `run(self, &mut Out) -> Result<()>`.
 ///
@@ -67,7 +51,7 @@ macro_rules! verbs {
         }
 
         impl $name {
-            pub fn run(self, out: &mut $crate::cli::Out) -> anyhow::Result<()> {
+            pub fn run(self, out: &mut $crate::output::Out) -> anyhow::Result<()> {
                 match self {
                     $($(#[cfg($when)])? Self::$verb(args) => args.run(out),)+
                 }
@@ -87,7 +71,7 @@ macro_rules! group {
         }
 
         impl Args {
-            pub fn run(self, out: &mut $crate::cli::Out) -> anyhow::Result<()> {
+            pub fn run(self, out: &mut $crate::output::Out) -> anyhow::Result<()> {
                 self.verb.run(out)
             }
         }
@@ -195,31 +179,9 @@ pub fn main() -> ExitCode {
     exit::report(ran.and(flushed.map_err(Into::into)))
 }
 
-/// The name that the program was run as: `st` or `smalltalk`.
-pub fn program() -> &'static str {
-    static PROGRAM: LazyLock<String> = LazyLock::new(|| {
-        let path = std::env::args_os().next().unwrap_or_default();
-        let name = Path::new(&path).file_name().and_then(|name| name.to_str());
-        smalltalk_store::text::one_line(name.unwrap_or("st")).into_owned()
-    });
-    &PROGRAM
-}
-
 /// Every verb and flag, built in full, for help, completions and man pages.
 pub fn definition() -> clap::Command {
     let mut command = Cli::command().bin_name(program());
     command.build();
     command
-}
-
-/// The tree to work on, with everything that was written through its mounts in place.
-pub fn store() -> Result<Store> {
-    store_at(None)
-}
-
-/// Like [`store`], for a verb with a `--root` flag.
-pub fn store_at(root: Option<std::path::PathBuf>) -> Result<Store> {
-    let store = Store::from_env(root)?;
-    store.settle();
-    Ok(store)
 }

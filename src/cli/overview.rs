@@ -6,8 +6,9 @@ use std::time::SystemTime;
 use anyhow::Result;
 use smalltalk_store::overview::{Cache, DEFAULT_RECENT, Overview};
 
-use super::args::number;
-use super::{Out, Tone, identity, progress};
+use crate::args::number;
+use crate::output::{Out, Tone, progress};
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +24,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let recent = number(&self.recent, "--recent must be a non-negative integer")?;
         let recent = recent.map_or(DEFAULT_RECENT, |count| count as usize);
-        let store = super::store()?;
+        let store = locate::store()?;
         let agent = identity::resolve(&store, None)?;
         let overview = progress::during("counting", || Overview::gather(&store, recent, &mut Cache::default()))?;
         let report = overview.report(&agent, SystemTime::now());

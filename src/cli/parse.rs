@@ -9,7 +9,9 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, Command, Parser};
 
-use super::{Cli, Out, definition, help, plugin, program};
+use super::{Cli, definition, help};
+use crate::output::{Out, program};
+use crate::plugin;
 
 pub fn run(words: Vec<OsString>, out: &mut Out) -> Result<()> {
     let joined = join_hyphen_values(&words);

@@ -1,16 +1,15 @@
 //! `st peer`.
 
 use std::io::Write;
-use std::time::Duration;
 
 use anyhow::Result;
 use smalltalk_store::text::one_line;
 
-use super::args::given;
-use super::{Exit, Out, group, note};
+use super::group;
+use crate::args::given;
+use crate::exit::Exit;
+use crate::output::{Out, note, program};
 use crate::sync::{Peer, Peers, Rsync, anchored};
-
-pub const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 group! {
     /// Add a peer to peers.yaml
@@ -38,7 +37,7 @@ impl Add {
     fn run(self, _: &mut Out) -> Result<()> {
         let peer = Peer { name: self.name, spec: anchored(self.spec.trim())? };
         Peers::add(&peer)?;
-        note!("# added {0}: {1}; try it with `{2} sync push {0}`", peer.name, peer.spec, super::program());
+        note!("# added {0}: {1}; try it with `{2} sync push {0}`", peer.name, peer.spec, program());
         Ok(())
     }
 }
@@ -72,7 +71,7 @@ struct Check {
 
 impl Check {
     fn run(self, out: &mut Out) -> Result<()> {
-        let (peers, rsync) = (Peers::load()?, Rsync::new(PROBE_TIMEOUT));
+        let (peers, rsync) = (Peers::load()?, Rsync::new(Rsync::PROBE_TIMEOUT));
         let chosen = match given(&self.name) {
             Some(name) => std::slice::from_ref(peers.named(name)?),
             None => peers.at_least_one()?,

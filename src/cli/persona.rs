@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Out;
-use super::args::suggest;
+use crate::args::suggest;
+use crate::output::Out;
 use crate::{persona, user_file};
 
 #[derive(clap::Args)]

@@ -8,8 +8,9 @@ use smalltalk_store::header::BodyText;
 use smalltalk_store::resources::Resource;
 use smalltalk_store::{Agent, FileName, MessageId};
 
-use super::args::{OwnedFile, given, tags};
-use super::{Out, body, identity, input};
+use crate::args::{OwnedFile, given, tags};
+use crate::output::{Out, body};
+use crate::{identity, input, locate};
 
 super::group! {
     /// Publish a link
@@ -49,7 +50,7 @@ impl Add {
         resource.header()?.render()?;
         identity::name(None)?;
         let body = if self.body_stdin { input::stdin()? } else { Vec::new() };
-        let store = super::store()?;
+        let store = locate::store()?;
         Ok(out.names([&store.add_resource(&identity::resolve(&store, None)?, &resource, &body)?])?)
     }
 }
@@ -66,7 +67,7 @@ struct Ls {
 
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
-        let store = super::store()?;
+        let store = locate::store()?;
         let names = store.resources(&identity::resolve(&store, self.agent.as_deref())?)?;
         Ok(if self.json { out.json(&names) } else { out.names(&names) }?)
     }
@@ -94,7 +95,7 @@ impl Read {
     fn run(self, out: &mut Out) -> Result<()> {
         let (named, file) = self.file.split("resource read requires [<identity>] <filename>")?;
         let filename = MessageId::from_file_name(file)?.file_name();
-        let store = super::store()?;
+        let store = locate::store()?;
         let identity = identity::resolve(&store, named)?;
         let document = store.open_resource(&identity, &filename)?;
         let resource = Resource::of(&document);
@@ -123,7 +124,7 @@ impl Rm {
     fn run(self, out: &mut Out) -> Result<()> {
         let file = given(&self.file).context("resource rm requires a <filename>")?;
         let name = MessageId::from_file_name(file)?.file_name();
-        let store = super::store()?;
+        let store = locate::store()?;
         let agent = identity::resolve(&store, None)?;
         store.remove_resource(&agent, &name)?;
         Ok(writeln!(out, "{agent}/{name}: removed")?)

@@ -5,8 +5,9 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use smalltalk_store::Status;
 
-use super::args::suggest;
-use super::{Out, Tone, identity};
+use crate::args::suggest;
+use crate::output::Out;
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,25 +22,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let (store, palette) = (super::store()?, out.palette());
+        let (store, palette) = (locate::store()?, out.palette());
         let Some(word) = self.set else {
             let status = store.status(&identity::resolve(&store, self.agent.as_deref())?);
-            return Ok(writeln!(out, "{}", palette.paint(tone(status), status))?);
+            return Ok(writeln!(out, "{}", palette.paint(status.into(), status))?);
         };
         ensure!(!word.is_empty(), "--set requires a state value");
         let status = Status::settable(&word)?;
         let agent = identity::name(self.agent.as_deref())?;
         store.create_agent(&agent)?;
         store.set_status(&agent, status)?;
-        Ok(writeln!(out, "status: {}", palette.paint(tone(status), status))?)
-    }
-}
-
-pub fn tone(status: Status) -> Tone {
-    match status {
-        Status::Available => Tone::Good,
-        Status::Busy | Status::Away => Tone::Warning,
-        Status::Dnd => Tone::Bad,
-        Status::Offline | Status::Unknown => Tone::Faint,
+        Ok(writeln!(out, "status: {}", palette.paint(status.into(), status))?)
     }
 }

@@ -5,14 +5,15 @@ use smalltalk_store::Store;
 use smalltalk_store::mail::Sweep;
 use smalltalk_store::text::counted;
 
-use super::{Out, note, progress};
+use crate::locate;
+use crate::output::{Out, note, progress};
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let store = super::store()?;
+        let store = locate::store()?;
         warn_of_suspicious_root(&store);
         sweep_and_report(&store)
     }

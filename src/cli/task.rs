@@ -8,10 +8,11 @@ use smalltalk_store::tasks::{NewTask, State};
 use smalltalk_store::text::one_line;
 use smalltalk_store::{FileName, Mailbox, Priority};
 
-use super::args::{given, suggest, tags};
-use super::input::Editor;
 use super::tasks::{Filter, Item};
-use super::{Out, identity};
+use crate::args::{given, suggest, tags};
+use crate::input::Editor;
+use crate::output::Out;
+use crate::{identity, locate};
 
 super::group! {
     /// Create a task
@@ -61,7 +62,7 @@ impl New {
             body: String::new(),
         };
         task.render()?;
-        let store = super::store()?;
+        let store = locate::store()?;
         if let Some(reference) = given(&self.from_message).map(Reference::parse).transpose()? {
             let agent = identity::name(None)?;
             let name = store.resolve(&reference, Some(&agent))?;
@@ -91,7 +92,7 @@ struct Ls {
 
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
-        let store = super::store()?;
+        let store = locate::store()?;
         let agent = identity::resolve(&store, None)?;
         let items = self.filter.apply(store.tasks(&agent)?).map(|task| Item::new(None, task));
         match self.json {
@@ -115,7 +116,7 @@ struct SetState {
 impl SetState {
     fn run(self, out: &mut Out) -> Result<()> {
         let (name, state) = (FileName::new(&self.file)?, self.state.parse::<State>()?);
-        let store = super::store()?;
+        let store = locate::store()?;
         let agent = identity::resolve(&store, None)?;
         let before = store.set_task_state(&agent, &name, state)?;
         Ok(writeln!(out, "{agent}/{name}: {} → {}", one_line(&before), state.as_str())?)
@@ -145,7 +146,7 @@ struct Edit {
 impl Edit {
     fn run(self, _: &mut Out) -> Result<()> {
         let name = FileName::new(&self.file)?;
-        let store = super::store()?;
+        let store = locate::store()?;
         let document = store.open_task(&identity::resolve(&store, None)?, &name)?;
         Editor::from_env()?.edit(document.path())
     }

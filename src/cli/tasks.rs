@@ -10,9 +10,10 @@ use smalltalk_store::tasks::{State, Task};
 use smalltalk_store::watch::{Change, Event, Scope, Watcher};
 use smalltalk_store::{Agent, FileName, Folder, Place, Priority, Store};
 
-use super::args::{given, parsed, suggest, tags};
 use super::watch::Interval;
-use super::{Out, Tone, signal};
+use crate::args::{given, parsed, suggest, tags};
+use crate::output::{Out, Tone};
+use crate::{locate, signal};
 
 /// How often a watch looks for a change that raised no event.
 const SAFETY_NET: Duration = Duration::from_secs(15);
@@ -110,7 +111,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         ensure!(self.json || !self.include_body, "--include-body requires --json");
         let (only, interval) = (parsed::<Agent>(&self.agent)?, self.interval.get()?);
-        let store = super::store()?;
+        let store = locate::store()?;
         let agents = || only.clone().map_or_else(|| store.agent_folders(), |agent| Ok(vec![agent]));
         if self.watch {
             return self.follow(out, &store, interval, agents);

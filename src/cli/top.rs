@@ -4,8 +4,9 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 
-use super::args::given;
-use super::{Out, identity, signal};
+use crate::args::given;
+use crate::output::Out;
+use crate::{identity, locate, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = super::store()?;
+        let store = locate::store()?;
         let me = match given(&self.agent) {
             None => identity::from_env()?,
             named => Some(identity::author(&store, named)?),

@@ -4,11 +4,12 @@ use std::io::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use smalltalk_store::violations::{Growth, Kind, Reader};
+use smalltalk_store::violations::{Growth, Reader};
 use smalltalk_store::{Agent, parse_duration, unix_millis};
 
-use super::args::{given, parsed};
-use super::{Out, Tone, signal};
+use crate::args::{given, parsed};
+use crate::output::Out;
+use crate::{locate, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,7 @@ impl Args {
         let agent: Option<Agent> = parsed(&self.agent)?;
         let age = given(&self.since).map(parse_duration).transpose()?;
         let since = unix_millis(age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(UNIX_EPOCH));
-        let state = super::store()?.local_state()?;
+        let state = locate::store()?.local_state()?;
         let (mut log, mut growth) = (Reader::new(&state), Growth::new(&state));
         if self.follow {
             signal::exit_on_stop()?;
@@ -41,7 +42,7 @@ impl Args {
             match log.read()? {
                 Some(event) if event.ts < since || agent.as_ref().is_some_and(|agent| !event.concerns(agent)) => {}
                 Some(event) if self.json => writeln!(out, "{}", event.to_json())?,
-                Some(event) => writeln!(out, "{}", out.palette().paint(tone(event.kind), &event))?,
+                Some(event) => writeln!(out, "{}", out.palette().paint(event.kind.into(), &event))?,
                 None if self.follow => {
                     out.flush()?;
                     growth.wait();
@@ -49,13 +50,5 @@ impl Args {
                 None => return Ok(()),
             }
         }
-    }
-}
-
-pub fn tone(kind: Kind) -> Tone {
-    match kind {
-        Kind::Refused => Tone::Warning,
-        Kind::Detected => Tone::Bad,
-        Kind::Notice => Tone::Faint,
     }
 }

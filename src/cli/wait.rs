@@ -4,8 +4,10 @@ use anyhow::Result;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::parse_duration;
 
-use super::args::given;
-use super::{Exit, Out, body, identity};
+use crate::args::given;
+use crate::exit::Exit;
+use crate::output::{Out, body};
+use crate::{identity, locate};
 
 /// As `timeout` exits.
 const TIMED_OUT: Exit = Exit(124);
@@ -27,7 +29,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let timeout = given(&self.timeout).map(parse_duration).transpose()?;
         let parent = given(&self.reply_to).map(Reference::parse).transpose()?;
-        let store = super::store()?;
+        let store = locate::store()?;
         let Some(parent) = parent else {
             let mail = store.wait_for_mail(&identity::resolve(&store, given(&self.agent))?, timeout)?;
             return if mail.is_empty() {

@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Mail, Store, unix_millis};
 
-use super::args::{given, number, since};
 use super::message::Placed;
-use super::{Out, Tone, identity, note, program, signal};
+use crate::args::{given, number, since};
+use crate::output::{Out, Tone, note, program};
+use crate::{identity, locate, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +63,7 @@ impl Args {
         ensure!(!self.since_now || since.is_none(), "--since and --since-now are mutually exclusive");
         let since = since.or(self.since_now.then(|| unix_millis(SystemTime::now())));
         signal::exit_on_stop()?;
-        let store = super::store()?;
+        let store = locate::store()?;
         let agent = identity::resolve(&store, watched.or(given(&self.from)))?;
         let scope = if watched.is_some() { Scope::MailOf(agent.clone()) } else { Scope::AllMail };
         let (mut arrivals, mut mail) = Arrivals::with_poll_interval(&store, scope, interval)?;

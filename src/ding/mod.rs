@@ -17,8 +17,8 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, Status, Store, unix_millis};
 
-use crate::cli::note;
-use crate::cli::signal::Stop;
+use crate::output::note;
+use crate::signal::Stop;
 use crate::tidy::Tidy;
 use guard::{Guard, Verdict};
 use notice::Notice;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use regex_lite::Regex;
 use smalltalk_store::text::one_line;
 
-use crate::cli::note;
+use crate::output::note;
 
 const INPUT_PATTERN: &str = r"[>❯›$#][ \t]*\S";
 

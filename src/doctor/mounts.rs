@@ -19,9 +19,9 @@ pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
             FUSE.fault(cause, cure)
         }
     });
-    let store = crate::cli::mount::plain_store(None);
+    let store = crate::locate::plain_store(None);
     let root = store.as_ref().ok().map(Store::root);
-    let usual = crate::cli::mount::folder(None).ok();
+    let usual = crate::locate::mount_folder(None).ok();
     match mountpoint::list() {
         Err(error) => findings.push(MOUNTS.fault(error.to_string(), "mount /proc")),
         Ok(mut mounts) => {

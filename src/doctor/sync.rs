@@ -3,7 +3,6 @@
 use std::process::{Command, Stdio};
 
 use super::{Check, Finding};
-use crate::cli::peer::PROBE_TIMEOUT;
 use crate::sync::{Peer, Peers, Rsync};
 
 const RSYNC: Check = Check("rsync");
@@ -48,7 +47,7 @@ fn peer(peers: &Peers, Peer { name, spec }: &Peer, may_contact: bool) -> Finding
     match peers.locate(spec) {
         Err(error) => PEERS.fault(format!("{name}: {error:#}"), replace),
         Ok(_) if !may_contact => PEERS.ok(format!("{name} is {spec}; not contacted without --peers")),
-        Ok(location) => match Rsync::new(PROBE_TIMEOUT).unattended().probe(&location) {
+        Ok(location) => match Rsync::new(Rsync::PROBE_TIMEOUT).unattended().probe(&location) {
             Ok(()) => PEERS.ok(format!("{name} answers at {location}")),
             Err(error) => PEERS.fault(
                 format!("{name}: {error:#}"),

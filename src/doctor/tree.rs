@@ -8,7 +8,7 @@ use smalltalk_store::text::{counted, shell_path};
 use smalltalk_store::{Dir, Store, Suspicion};
 
 use super::{Check, Finding};
-use crate::cli::identity;
+use crate::identity;
 
 const ROOT: Check = Check("root");
 const IDENTITY: Check = Check("identity");

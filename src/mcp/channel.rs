@@ -12,7 +12,7 @@ use smalltalk_store::{Header, Mail, Mailbox, Message};
 
 use super::stdio::Output;
 use super::{Tools, log};
-use crate::cli::note;
+use crate::output::note;
 use crate::tidy::Drift;
 
 /// Clients drop the connection at a line of 10 MiB, and would do so again after every restart.

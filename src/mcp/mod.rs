@@ -18,7 +18,7 @@ use smalltalk_store::status::REFRESH_EVERY;
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, Status, Store};
 
-use crate::cli::note;
+use crate::output::note;
 use crate::tidy::{self, Tidy};
 use channel::Channel;
 use server::Server;

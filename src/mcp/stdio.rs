@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::mpsc;
 
-use crate::cli::Out;
+use crate::output::Out;
 
 /// The largest message, and room for its escapes.
 const MAX_LINE: usize = 80 << 20;

@@ -10,7 +10,7 @@ use smalltalk_store::{Agent, FileName, Limit, Mailbox, Message, MessageId, Outgo
 
 use super::catalog;
 use super::failure::Failure;
-use crate::cli::identity;
+use crate::identity;
 
 type Result<T, E = Failure> = std::result::Result<T, E>;
 

@@ -63,6 +63,9 @@ impl std::fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 impl Rsync {
+    /// How long a [probe](Self::probe) waits for a silent peer.
+    pub const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
     /// `timeout` is how long a transfer may go without moving any data.
     pub fn new(timeout: Duration) -> Self {
         let timeout = timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));

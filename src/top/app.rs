@@ -12,7 +12,7 @@ use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
 use super::model::{News, Roster, Thread};
 use super::transcript::Transcript;
-use crate::cli::Tone;
+use crate::output::Tone;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pane {

@@ -7,7 +7,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Mode, Pane};
 use super::editor::Editor;
-use crate::cli::Tone;
+use crate::output::Tone;
 
 pub const HELP: [(&str, &str); 13] = [
     ("Tab, Shift-Tab", "the next or the previous pane"),

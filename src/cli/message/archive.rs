@@ -7,8 +7,10 @@ use smalltalk_store::{Mailbox, Store};
 
 use super::target::Target;
 use super::trim;
-use crate::cli::progress::Progress;
-use crate::cli::{Out, exit, identity, note, verbs};
+use crate::cli::verbs;
+use crate::output::progress::Progress;
+use crate::output::{Out, note};
+use crate::{exit, identity, locate};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -36,8 +38,8 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         match self.verb {
             Some(verb) => verb.run(out),
-            None if self.all => self.archive_all(&crate::cli::store()?),
-            None => self.archive_one(&crate::cli::store()?),
+            None if self.all => self.archive_all(&locate::store()?),
+            None => self.archive_one(&locate::store()?),
         }
     }
 

@@ -7,9 +7,9 @@ use serde_json::json;
 use smalltalk_store::text::{counted, one_line};
 use smalltalk_store::{FileName, Mailbox, Mailboxes};
 
-use crate::cli::args::{given, since};
-use crate::cli::output::heading;
-use crate::cli::{Out, Tone, identity, progress};
+use crate::args::{given, since};
+use crate::output::{Out, Tone, heading, progress};
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["count", "json", "with_subject"]))]
@@ -44,7 +44,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let (since, from) = (since(&self.since)?, given(&self.from));
         anyhow::ensure!(!self.orphans || from.is_none(), "--orphans and --from are mutually exclusive");
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
         let mailbox = if self.archive { Mailbox::Archive } else { Mailbox::Inbox };
         let names = progress::during("listing", || match self.orphans {

@@ -4,8 +4,9 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 
-use crate::cli::output::heading;
-use crate::cli::{Exit, Out, exit, identity};
+use crate::exit::{self, Exit};
+use crate::output::{Out, heading};
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let agent = identity::resolve(&store, self.agent.as_deref())?;
         let claim = store.mailboxes(&agent)?.claim_next()?;
         claim.problems.iter().for_each(exit::complain);

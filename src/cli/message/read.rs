@@ -6,8 +6,8 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::{Mail, Mailbox, Message};
 
 use super::target::Target;
-use crate::cli::output::{Palette, heading};
-use crate::cli::{Out, Tone, body, note};
+use crate::locate;
+use crate::output::{Out, Palette, Tone, body, heading, note};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +26,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let (agent, name) = self.target.in_mailboxes(&store)?;
         let first = if self.archive { Mailbox::Archive } else { Mailbox::Inbox };
         let message = store.mailboxes(&agent)?.read(&name, first)?;

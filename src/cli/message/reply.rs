@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use smalltalk_store::mail::Reference;
 
 use super::send::Letter;
-use crate::cli::Out;
+use crate::locate;
+use crate::output::Out;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +26,7 @@ impl Args {
         self.letter.take_body(self.body)?;
         let file = self.file.filter(|file| !file.is_empty()).context("<thread-filename> is required")?;
         let reference = Reference::parse(file)?;
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let original = store.resolve_id(&reference)?;
         let (to, outgoing) =
             store.draft_reply(&self.letter.sender(&store)?, original, self.letter.subject.as_deref())?;

@@ -7,8 +7,9 @@ use smalltalk_store::mail::Query;
 use smalltalk_store::{Store, parse_duration, unix_millis};
 
 use super::Placed;
-use crate::cli::args::{given, parsed, since, tags};
-use crate::cli::{Out, Tone, note, progress};
+use crate::args::{given, parsed, since, tags};
+use crate::locate;
+use crate::output::{Out, Tone, note, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +45,7 @@ impl Args {
         let words = self.words.iter().flat_map(|text| text.split_whitespace()).map(String::from).collect();
         let query = Query { words, from: given(&self.from).map(String::from), ..self.options.query()? };
         ensure!(query != Query::default(), "<words> is required");
-        self.options.print(out, &crate::cli::store()?, &query, true)
+        self.options.print(out, &locate::store()?, &query, true)
     }
 }
 

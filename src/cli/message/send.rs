@@ -10,9 +10,10 @@ use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::mail::{Attachment, Reference};
 use smalltalk_store::{Agent, FileName, Limit, MessageId, Outgoing, Priority, Store};
 
-use crate::cli::args::{given, parsed, suggest, tags};
-use crate::cli::progress::Progress;
-use crate::cli::{Out, exit, identity, input, note};
+use crate::args::{given, parsed, suggest, tags};
+use crate::output::progress::Progress;
+use crate::output::{Out, note};
+use crate::{exit, identity, input, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,8 +60,7 @@ impl Args {
         let priority = parsed(&self.priority)?;
         let parent = given(&self.in_reply_to).map(Reference::parse).transpose()?;
         // Only a search for a message needs what the mounts still hold.
-        let store =
-            if matches!(parent, Some(Reference::Rand6(_))) { crate::cli::store()? } else { Store::from_env(None)? };
+        let store = if matches!(parent, Some(Reference::Rand6(_))) { locate::store()? } else { Store::from_env(None)? };
         let outgoing = Outgoing {
             subject: self.letter.subject.take(),
             in_reply_to: parent.map(|parent| store.resolve_id(&parent)).transpose()?,

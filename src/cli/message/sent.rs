@@ -4,7 +4,8 @@ use anyhow::Result;
 use smalltalk_store::mail::Query;
 
 use super::search::Options;
-use crate::cli::{Out, identity};
+use crate::output::Out;
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let query = self.options.query()?;
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let sender = identity::resolve(&store, self.agent.as_deref())?;
         self.options.print(out, &store, &Query { from: Some(sender.to_string()), ..query }, false)
     }

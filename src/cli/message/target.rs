@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{Agent, Error, FileName, Store};
 
-use crate::cli::identity;
+use crate::identity;
 
 const REQUIRED: &str = "<filename> required";
 

@@ -8,7 +8,8 @@ use smalltalk_store::mail::Reference;
 use smalltalk_store::threads::ThreadEntry;
 
 use super::target::Target;
-use crate::cli::{Out, Tone, identity, progress};
+use crate::output::{Out, Tone, progress};
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let (named, reference) = self.target.parse(&store)?;
         let id = store.resolve_id(&reference).map_err(|error| self.target.explain(error))?;
         if named.is_some() || !matches!(reference, Reference::Path { .. }) {

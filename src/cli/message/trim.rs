@@ -9,9 +9,10 @@ use smalltalk_store::mail::{Retention, Selection};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Error, FileName, Mailboxes, parse_duration};
 
-use crate::cli::args::{given, number};
-use crate::cli::progress::{self, Progress};
-use crate::cli::{Out, exit, identity, note};
+use crate::args::{given, number};
+use crate::output::progress::{self, Progress};
+use crate::output::{Out, note};
+use crate::{exit, identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +44,7 @@ impl Args {
             with_attachments: self.with_attachments,
         };
         ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
-        let store = crate::cli::store()?;
+        let store = locate::store()?;
         let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
         let mut selection = mailboxes.select_for_trim(&retention, SystemTime::now())?;
         if self.everywhere && !self.dry_run {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use smalltalk_mount::mountpoint::{self, Health};
 
-use crate::cli::{Out, Tone};
+use crate::output::{Out, Tone};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,27 +1,6 @@
 //! The verbs that need FUSE: `st mount`, `st unmount`, `st mounts` and `st run`.
 
-mod daemon;
 pub mod list;
 pub mod run;
 pub mod start;
 pub mod stop;
-
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
-use smalltalk_mount::mountpoint;
-use smalltalk_store::{Store, env_path};
-
-/// The `named` folder, else `$ST_MOUNT`, else `~/st`, as the mount table would show it.
-pub fn folder(named: Option<PathBuf>) -> Result<PathBuf> {
-    let folder = named.or_else(|| env_path("ST_MOUNT")).or_else(|| Some(env_path("HOME")?.join("st")));
-    Ok(mountpoint::absolute(&folder.context("no folder to mount at: name one, or set ST_MOUNT or HOME")?))
-}
-
-/// The plain tree, by its absolute path. If the root names a mount, even a dead one, that is the
-/// tree behind it.
-pub fn plain_store(root: Option<PathBuf>) -> Result<Store> {
-    let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mountpoint::absolute(&root));
-    let mounted = root.as_deref().map_or(Ok(None), mountpoint::find)?;
-    Ok(Store::from_env(mounted.map(|mounted| mounted.root).or(root))?.resolved())
-}

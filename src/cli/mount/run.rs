@@ -17,8 +17,11 @@ use smalltalk_store::status::REFRESH_EVERY;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::{Agent, Status, Store, env_path};
 
-use super::{daemon, start};
-use crate::cli::{Exit, Out, exit, identity};
+use super::start;
+use crate::exit::{self, Exit};
+use crate::locate;
+use crate::output::Out;
+use crate::{daemon, identity};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +41,7 @@ impl Args {
         let agent = identity::name(self.agent.as_deref())?;
         let (program, arguments) =
             self.command.split_first().context("a command is required: st run --as AGENT -- COMMAND…")?;
-        let store = super::plain_store(None)?;
+        let store = locate::plain_store(None)?;
         let mount = find_or_start(&store, self.mount)?;
         store.create_agent(&agent)?;
         // Or else a name that the calling shell took in `.st/me` could outrank ST_AGENT.
@@ -72,7 +75,7 @@ fn find_or_start(store: &Store, named: Option<PathBuf>) -> Result<PathBuf> {
             return Ok(mounted.path);
         }
     }
-    let options = Options::new(super::folder(named)?);
+    let options = Options::new(locate::mount_folder(named)?);
     daemon::launch(start::arguments(store, &options))?;
     Ok(options.mountpoint)
 }

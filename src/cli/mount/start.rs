@@ -9,9 +9,10 @@ use smalltalk_mount::Options;
 use smalltalk_store::header::split_tags;
 use smalltalk_store::{Agent, Store};
 
-use super::daemon;
-use crate::cli::Out;
-use crate::cli::args::parsed;
+use crate::args::parsed;
+use crate::daemon;
+use crate::locate;
+use crate::output::Out;
 use crate::unit::Unit;
 
 #[derive(clap::Args)]
@@ -50,7 +51,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let mut options = Options::new(super::folder(self.folder)?);
+        let mut options = Options::new(locate::mount_folder(self.folder)?);
         options.fallback_agent = parsed(&self.agent)?;
         options.shared = self
             .shared
@@ -59,7 +60,7 @@ impl Args {
             .map(|name| Agent::new(&name))
             .collect::<Result<_, _>>()?;
         (options.read_only, options.strict, options.allow_other) = (self.read_only, self.strict, self.allow_other);
-        let store = super::plain_store(self.root)?;
+        let store = locate::plain_store(self.root)?;
         if self.print_unit {
             let unit = Unit::new("smalltalk mount", &store, arguments(&store, &options))?;
             Ok(write!(out, "{}", unit.render()?)?)

@@ -7,7 +7,8 @@ use anyhow::Result;
 use smalltalk_mount::mountpoint;
 use smalltalk_store::text::shell_path;
 
-use crate::cli::Out;
+use crate::locate;
+use crate::output::Out;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +22,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let folder = super::folder(self.folder)?;
+        let folder = locate::mount_folder(self.folder)?;
         // This process must not itself keep the mount busy.
         let _ = std::env::set_current_dir("/");
         mountpoint::unmount(&folder, self.lazy)?;

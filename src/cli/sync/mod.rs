@@ -9,10 +9,11 @@ use anyhow::{Result, bail, ensure};
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Store, parse_duration};
 
-use super::args::{given, suggest};
-use super::exit::complain;
-use super::signal::Stop;
-use super::{Exit, Out, note};
+use crate::args::{given, suggest};
+use crate::exit::{Exit, complain};
+use crate::locate;
+use crate::output::{Out, note};
+use crate::signal::Stop;
 use crate::sync::{Direction, Link, Location, Peers, Rsync};
 use report::Reporter;
 
@@ -51,7 +52,7 @@ impl Args {
         let interval = duration("--interval", &self.interval)?.unwrap_or(DEFAULT_INTERVAL);
         let rsync = Rsync::new(duration("--timeout", &self.timeout)?.unwrap_or(DEFAULT_TIMEOUT));
         let peer = given(&self.peer).map(|spec| Location::resolve(spec, Peers::load)).transpose()?;
-        let store = super::store()?;
+        let store = locate::store()?;
         if self.print_unit {
             return watch::print_unit(&self, &store, out);
         }

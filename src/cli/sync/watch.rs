@@ -8,10 +8,10 @@ use smalltalk_store::{Dir, Store, format_age};
 
 use super::Args;
 use super::report::Reporter;
-use crate::cli::args::given;
-use crate::cli::exit::complain;
-use crate::cli::signal::Stop;
-use crate::cli::{Out, note};
+use crate::args::given;
+use crate::exit::complain;
+use crate::output::{Out, note};
+use crate::signal::Stop;
 use crate::sync::{Direction, Location, Peers, Rsync, Watch, anchored};
 use crate::unit::Unit;
 

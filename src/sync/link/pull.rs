@@ -6,7 +6,7 @@ use anyhow::Result;
 use smalltalk_store::replica::{Travel, TreePath};
 
 use super::session::{Session, shown};
-use crate::cli::progress::Progress;
+use crate::output::progress::Progress;
 use crate::sync::plan::{Batch, batches};
 use crate::sync::scratch::Scratch;
 use crate::sync::survey::Offer;

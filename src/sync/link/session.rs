@@ -8,7 +8,7 @@ use smalltalk_store::Store;
 use smalltalk_store::replica::{Travel, TreePath};
 
 use super::{Direction, Outcome};
-use crate::cli::progress::Progress;
+use crate::output::progress::Progress;
 use crate::sync::plan::Batch;
 use crate::sync::rsync::{Failure, Job};
 use crate::sync::survey::{Survey, number};

@@ -7,7 +7,7 @@ use ratatui::widgets::Paragraph;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::paint;
-use crate::cli::Tone;
+use crate::output::Tone;
 use crate::top::app::{App, Mode};
 use crate::top::editor::Editor;
 use crate::top::text::{columns, fit, wrap};

@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use smalltalk_store::unix_millis;
 
 use super::{fill, highlighted, paint, titled};
-use crate::cli::{Tone, status};
+use crate::output::Tone;
 use crate::top::app::{App, Pane};
 use crate::top::text::{age, fit};
 
@@ -30,7 +30,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
         let seen = activity.last_activity.map(|then| age(then, unix_millis(now))).unwrap_or_default();
         let mut line = Line::from(vec![
             paint(Tone::Agent, format!("  {}  ", fit(member.identity.as_str(), name_width))),
-            paint(status::tone(member.status), format!("{:9}", member.status)),
+            paint(member.status.into(), format!("{:9}", member.status)),
             paint(Tone::Strong, format!("{unread:>13}")),
             paint(Tone::Faint, format!("{seen:>6}  ")),
         ]);

@@ -18,7 +18,7 @@ use smalltalk_store::unix_millis;
 use super::app::{App, Mode, Pane};
 use super::keys::HELP;
 use super::text::{columns, fit};
-use crate::cli::Tone;
+use crate::output::Tone;
 
 /// On a narrower screen, the threads and the transcript take turns.
 const SIDE_BY_SIDE: u16 = 64;

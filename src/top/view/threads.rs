@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use smalltalk_store::Agent;
 
 use super::{fill, highlighted, paint, titled};
-use crate::cli::Tone;
+use crate::output::Tone;
 use crate::top::app::{App, Pane};
 use crate::top::model::Thread;
 use crate::top::text::{age, fit};

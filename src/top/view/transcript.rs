@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use smalltalk_store::{Mail, Mailbox, MessageId};
 
 use super::{fill, highlighted, paint, titled};
-use crate::cli::Tone;
+use crate::output::Tone;
 use crate::top::app::{App, Pane};
 use crate::top::text::{age, columns, fit};
 use crate::top::transcript::Text;

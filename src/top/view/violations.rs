@@ -6,8 +6,7 @@ use ratatui::text::Line;
 use smalltalk_store::violations::Violation;
 
 use super::{fill, highlighted, paint, titled};
-use crate::cli::Tone;
-use crate::cli::violations::tone;
+use crate::output::Tone;
 use crate::top::app::{App, Pane};
 use crate::top::text::{age, fit, wrap};
 
@@ -45,7 +44,7 @@ fn summary(event: &Violation, width: usize, now: u64) -> Line<'static> {
     let repeats = event.count.map(|count| format!(" ×{count}")).unwrap_or_default();
     let mut line = Line::from(vec![
         paint(Tone::Faint, format!("{:>5} ", age(event.ts, now))),
-        paint(tone(event.kind), format!("{} {}{repeats} ", event.kind, event.rule)),
+        paint(event.kind.into(), format!("{} {}{repeats} ", event.kind, event.rule)),
         paint(Tone::Agent, event.agent.as_ref().map(|agent| format!("{agent} ")).unwrap_or_default()),
     ]);
     line.push_span(fit(&format!("{} {}", event.op, event.path), width.saturating_sub(line.width())));

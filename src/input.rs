@@ -10,6 +10,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use smalltalk_store::Limit;
 
+use crate::output::program;
+
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// All of stdin, however long it takes.
@@ -54,7 +56,7 @@ impl Editor {
 
     pub fn edit(&self, file: &Path) -> Result<()> {
         let mut shell = Command::new("/bin/sh");
-        shell.arg("-c").arg(format!("{} \"$1\"", self.0)).arg(super::program()).arg(std::path::absolute(file)?);
+        shell.arg("-c").arg(format!("{} \"$1\"", self.0)).arg(program()).arg(std::path::absolute(file)?);
         let status = shell.status().with_context(|| format!("cannot run the editor `{}`", self.0))?;
         ensure!(status.success(), "the editor `{}` failed ({status}) on {}", self.0, file.display());
         Ok(())

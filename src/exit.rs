@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use smalltalk_store::text::one_line;
 
-use super::{note, output, program};
+use crate::output::{self, note, program};
 
 /// An error that prints nothing and sets the exit code: `return Err(Exit(124).into())`.
 /// Any other error prints as `st: <text>` and exits 1.
@@ -32,7 +32,7 @@ pub fn complain_of_all(errors: &[impl fmt::Display]) -> Result<()> {
     if errors.is_empty() { Ok(()) } else { Err(Exit(1).into()) }
 }
 
-pub(super) fn report(result: Result<()>) -> ExitCode {
+pub fn report(result: Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     match error.downcast_ref() {
         Some(Exit(code)) => ExitCode::from(*code),

@@ -1,7 +1,12 @@
 //! Stdout for data, stderr for everything else, and colour for terminals only.
 
+pub mod body;
+pub mod progress;
+
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::builder::styling::{AnsiColor, Style};
@@ -9,12 +14,12 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use serde::Serialize;
 use serde_json::Serializer;
-use smalltalk_store::FileName;
 use smalltalk_store::text::{EscapingControls, one_line};
+use smalltalk_store::{FileName, Status, violations};
 
 /// Prints a line on stderr in one write. Unlike `eprintln!`, it survives a closed stderr.
 macro_rules! note {
-    ($($format:tt)*) => { $crate::cli::output::write_note(format_args!($($format)*)) };
+    ($($format:tt)*) => { $crate::output::write_note(format_args!($($format)*)) };
 }
 pub(crate) use note;
 
@@ -25,6 +30,16 @@ pub fn write_note(line: fmt::Arguments<'_>) {
 /// A `# …` line on stderr, faint on a terminal.
 pub fn heading(line: fmt::Arguments<'_>) {
     note!("{}", Palette::for_stderr().paint(Tone::Faint, line));
+}
+
+/// The name that the program was run as: `st` or `smalltalk`.
+pub fn program() -> &'static str {
+    static PROGRAM: LazyLock<String> = LazyLock::new(|| {
+        let path = std::env::args_os().next().unwrap_or_default();
+        let name = Path::new(&path).file_name().and_then(|name| name.to_str());
+        one_line(name.unwrap_or("st")).into_owned()
+    });
+    &PROGRAM
 }
 
 static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
@@ -42,7 +57,7 @@ pub struct Out {
 }
 
 impl Out {
-    pub(crate) fn new() -> Self {
+    pub fn new() -> Self {
         let is_terminal = io::stdout().is_terminal();
         Self { buffer: BufWriter::with_capacity(64 << 10, Stdout), is_terminal, palette: Palette::new(is_terminal) }
     }
@@ -159,6 +174,27 @@ pub enum Tone {
     Good,
     Warning,
     Bad,
+}
+
+impl From<Status> for Tone {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Available => Self::Good,
+            Status::Busy | Status::Away => Self::Warning,
+            Status::Dnd => Self::Bad,
+            Status::Offline | Status::Unknown => Self::Faint,
+        }
+    }
+}
+
+impl From<violations::Kind> for Tone {
+    fn from(kind: violations::Kind) -> Self {
+        match kind {
+            violations::Kind::Refused => Self::Warning,
+            violations::Kind::Detected => Self::Bad,
+            violations::Kind::Notice => Self::Faint,
+        }
+    }
 }
 
 /// Colours text if its stream is a terminal and `NO_COLOR` is unset.

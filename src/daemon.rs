@@ -14,7 +14,8 @@ use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
 use tracing::level_filters::LevelFilter;
 
-use crate::cli::{Exit, Out, note};
+use crate::exit::Exit;
+use crate::output::{Out, note};
 
 const MAX_LOG: u64 = 1 << 20;
 

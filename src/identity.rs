@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rustix::io::Errno;
 use smalltalk_store::{Agent, Error, Store};
 
-use super::note;
+use crate::output::note;
 
 /// The agent that the environment names, if any. Touches nothing on disk.
 pub fn from_env() -> Result<Option<Agent>> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use smalltalk_store::Document;
 use smalltalk_store::text::is_control;
 
-use super::Out;
+use crate::output::Out;
 
 /// Streams a document's body, and says whether it left a line unfinished.
 pub fn print(out: &mut Out, document: &Document) -> Result<bool> {

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::Exit;
+use crate::exit::Exit;
 
 pub fn find(verb: &OsStr) -> Option<PathBuf> {
     if verb.is_empty() || verb.as_encoded_bytes().contains(&b'/') {
