@@ -8,9 +8,11 @@ mod support;
 
 mod content;
 mod crashes;
+mod durability;
 mod environment;
 mod failing_commands;
 mod failing_mount;
+mod flush;
 mod letters;
 mod load;
 mod script;

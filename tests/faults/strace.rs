@@ -60,7 +60,17 @@ impl Tracer<'_> {
             id = names_in(&threads).into_iter().find(is_it);
             id.is_some()
         });
-        let mut strace: Background = self.command(options).arg("--attach").args(id).start();
+        self.attached(self.command(options).arg("--attach").args(id).start(), work)
+    }
+
+    /// Traces every thread of the daemon while `work` runs, and returns the log.
+    pub fn all_during(&self, mount: &mut Mount, options: &[&str], work: impl FnOnce()) -> String {
+        let attach = format!("--attach={}", mount.daemon().pid().as_raw_pid());
+        self.attached(self.command(&[attach]).arg("--follow-forks").args(options).start(), work);
+        fs::read_to_string(self.log()).unwrap()
+    }
+
+    fn attached<T>(&self, mut strace: Background, work: impl FnOnce() -> T) -> T {
         eventually("strace is attached", || {
             assert!(strace.is_running(), "{}", strace.stderr());
             strace.stderr().contains("attached")

@@ -111,3 +111,15 @@ fn two_mounts_of_one_root_work_side_by_side() {
     let script = "ls ~/other/bob/inbox; echo hi > bob/inbox/x.md; sync bob/inbox; mv ~/other/bob/inbox/* ~/other/bob/archive/; ls bob/inbox; cat bob/archive/*";
     assert_eq!(scene.alice(script), message("alice", "hi"));
 }
+
+#[test]
+fn a_rewound_listing_shows_new_mail() {
+    let program = r#"
+        my @folders = map { opendir(my $folder, $_) or die "$_: $!"; $folder } qw(unread/bob bob/inbox by-thread .st/sent/alice);
+        for my $send ("true", "echo hi > bob/inbox/x.md", "st message send bob hi", "true", "echo hi > bob/inbox/x.md") {
+            `$send`;
+            print join(" ", map { rewinddir $_; scalar grep /^\d/, readdir $_ } @folders), "\n";
+        }"#;
+    let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "hi")));
+    assert_eq!(scene.shell("alice", "perl").run_with(program).ok(), "1 1 1 1\n2 2 2 2\n3 3 3 3\n3 3 3 3\n4 4 4 4\n");
+}

@@ -63,6 +63,14 @@ fn an_id_that_the_agent_has_already_is_dropped_or_set_aside() {
 }
 
 #[test]
+fn a_copy_of_archived_mail_is_not_reported_as_delivered() {
+    let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/archive/{ONE}.md"), message("alice", "first")));
+    assert_eq!(scene.alice("echo hi > alice/inbox/x.md; cp bob/archive/$ONE.md bob/inbox/; cat .st/last"), "");
+    let why = scene.alice("cat .st/why");
+    assert!(why.contains("archive") && why.contains("already") && why.contains(ONE), "{why}");
+}
+
+#[test]
 fn a_reply_gains_its_parent_and_subject_where_it_has_none() {
     let scene = Scene::with(&[], |sandbox| {
         sandbox.write(format!("alice/inbox/{ONE}.md"), "---\nfrom: bob\nsubject: fix #1\n---\nwell?\n")

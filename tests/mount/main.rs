@@ -10,12 +10,19 @@ mod below;
 mod check;
 mod drafts;
 mod frozen;
+mod guests;
 mod identity;
+mod jobs;
+mod killed;
 mod lifecycle;
+mod locks;
 mod manual;
+mod overwrites;
 mod owned;
 mod refusals;
 mod run;
+mod scratch;
+mod tasks;
 mod views;
 mod violations;
 mod waits;
@@ -30,6 +37,9 @@ use support::{Mount, Run, Sandbox};
 const ONE: &str = "1780000000001-aaaaaa";
 const TWO: &str = "1780000000002-bbbbbb";
 const THREE: &str = "1780000000003-cccccc";
+
+/// Runs a command as another user.
+const AS_GUEST: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
 
 /// A mounted root with alice and bob in it.
 struct Scene {
@@ -56,6 +66,14 @@ impl Scene {
         Self { mount: sandbox.mount(options), sandbox }
     }
 
+    /// With a daemon that lacks one of root's capabilities, as an ordinary user's does.
+    fn without(capability: &str, options: &[&str]) -> Self {
+        let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+        let mut command = sandbox.command("setpriv");
+        command.arg(format!("--bounding-set=-{capability}")).args(["st", "mount", "--foreground"]).args(options);
+        Self { mount: Mount::start(&mut command, &sandbox.home.join("st")), sandbox }
+    }
+
     /// A bash script in the mount, run by nobody known.
     fn anonymous(&self, script: &str) -> Command {
         let mut command = self.bash(script);
@@ -75,6 +93,17 @@ impl Scene {
         self.shell("alice", script).run().ok()
     }
 
+    /// What a Python program of alice's prints. `attempt(call, ...)` prints `ok` or the error's name.
+    #[track_caller]
+    fn python(&self, program: &str) -> String {
+        let prelude = "import errno, mmap, os
+def attempt(call, *arguments):
+    try: call(*arguments); print('ok')
+    except OSError as error: print(errno.errorcode[error.errno])
+";
+        self.shell("alice", "python3 -").run_with(format!("{prelude}{program}")).ok()
+    }
+
     /// The texts in one of the plain tree's folders, once all that was sent is there.
     fn texts(&self, folder: &str) -> Vec<String> {
         self.anonymous("sync .").run().ok();
@@ -84,6 +113,15 @@ impl Scene {
     fn set_aside(&self) -> Vec<String> {
         let folder = self.mount.path.join(".st/undelivered");
         support::names_in(&folder).iter().map(|name| std::fs::read_to_string(folder.join(name)).unwrap()).collect()
+    }
+
+    /// The texts of an author's closed drafts that wait, sorted.
+    fn waiting(&self, author: &str) -> Vec<String> {
+        let files = support::names_in(&self.mount.path.join(".st/drafts").join(author));
+        let read = |name| std::fs::read_to_string(self.mount.path.join(".st/drafts").join(author).join(name));
+        let mut texts: Vec<_> = files.iter().map(|name| read(name).unwrap()).collect();
+        texts.sort();
+        texts
     }
 
     fn events(&self) -> Vec<Value> {

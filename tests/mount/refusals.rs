@@ -41,7 +41,7 @@ const ROWS: &[(&str, &str, &str)] = &[
     ("echo x >> alice/journal/1780000000000-day.md", EPERM, "immutable"),
     ("echo x >> alice/name", EPERM, "immutable"),
     ("echo x >> alice/context/now.md", EPERM, "immutable"),
-    ("echo x | dd of=alice/context/now.md conv=notrunc", EPERM, "immutable"),
+    ("echo x | dd of=alice/context/now.md conv=notrunc bs=1 seek=1", EPERM, "immutable"),
     ("rm bob/inbox/$ONE.md", EPERM, "no-delete"),
     ("rm bob/archive/$TWO.md", EPERM, "no-delete"),
     ("rm alice/journal/*", EPERM, "no-delete"),
