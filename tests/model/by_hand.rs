@@ -13,11 +13,14 @@ use smalltalk_mount::world::{AgentVariables, Clock, Ino, Processes};
 use smalltalk_mount::{Options, ROOT_INO};
 use smalltalk_store::FileName;
 
-use crate::reference::Caller;
 use crate::reference::names::split;
+use crate::reference::{Caller, Mode};
 use crate::run::{Answer, Subject, Time};
 use crate::steps::{Call, Ending, caller};
 use crate::support::{Sandbox, names_in, snapshot};
+
+/// A helper's number is its parent's, plus a multiple of this.
+const FAMILY: u32 = 5000;
 
 struct World {
     started: (SystemTime, Instant),
@@ -38,7 +41,7 @@ impl Clock for World {
     }
 }
 
-/// Each process has one thread, and a session of its own.
+/// Each process has one thread, and each but a helper a session of its own.
 impl Processes for World {
     fn process_of(&self, thread: u32) -> Option<u32> {
         Some(thread)
@@ -49,7 +52,7 @@ impl Processes for World {
     }
 
     fn session(&self, thread: u32) -> Option<u32> {
-        Some(thread)
+        Some(thread % FAMILY)
     }
 
     fn start_time(&self, pid: u32) -> Option<u64> {
@@ -79,6 +82,7 @@ impl Processes for World {
 
 struct Descriptor {
     holder: Caller,
+    ino: Ino,
     handle: HandleId,
     needs_flush: bool,
     /// `None` for one that appends.
@@ -92,6 +96,9 @@ pub struct ByHand<'a> {
     pub options: Options,
     core: Option<Core>,
     descriptors: BTreeMap<u32, Descriptor>,
+    /// The folders that are kept open, by process and path.
+    folders: BTreeMap<(u32, String), HandleId>,
+    helpers: u32,
 }
 
 impl<'a> ByHand<'a> {
@@ -101,7 +108,15 @@ impl<'a> ByHand<'a> {
         let world =
             Arc::new(World { started, passed: Mutex::default(), skew: Mutex::new(0), killed: Mutex::default() });
         let options = Options::new(sandbox.home.join("st"));
-        let mut this = Self { sandbox, world, options, core: None, descriptors: BTreeMap::new() };
+        let mut this = Self {
+            sandbox,
+            world,
+            options,
+            core: None,
+            descriptors: BTreeMap::new(),
+            folders: BTreeMap::new(),
+            helpers: 0,
+        };
         this.mount();
         this
     }
@@ -150,18 +165,45 @@ impl<'a> ByHand<'a> {
     fn attempt(&mut self, holder: Caller, call: &Call) -> Reply<String> {
         let who = &self.core().identities().caller(holder.process);
         match call {
-            Call::Open { path, append, descriptor } => {
-                let mode = OpenMode { writes: true, truncates: !append, appends: *append };
+            Call::Open { path, mode, descriptor } => {
+                let mode =
+                    OpenMode { writes: true, truncates: *mode == Mode::Truncate, appends: *mode == Mode::Append };
                 let (parent, name) = self.parent(who, path)?;
-                let opened = match self.find(who, path)? {
-                    Some(ino) => self.ready(About::Contents(ino)).open(who, ino, mode)?,
-                    None => self.ready(About::Creating).create(who, parent, &name, mode)?.1,
+                let (ino, opened) = match self.find(who, path)? {
+                    Some(ino) => (ino, self.ready(About::Contents(ino)).open(who, ino, mode)?),
+                    None => {
+                        let (attributes, opened) = self.ready(About::Creating).create(who, parent, &name, mode)?;
+                        (attributes.ino, opened)
+                    }
                 };
-                let offset = (!append).then_some(0);
+                let offset = (!mode.appends).then_some(0);
                 self.descriptors.insert(
                     *descriptor,
-                    Descriptor { holder, handle: opened.handle, needs_flush: opened.needs_flush, offset },
+                    Descriptor { holder, ino, handle: opened.handle, needs_flush: opened.needs_flush, offset },
                 );
+            }
+            Call::Help { descriptor, text, is_killed } => {
+                self.helpers += 1;
+                let helper = caller(holder.process + self.helpers * FAMILY);
+                let written = self.attempt(helper, &Call::Write(*descriptor, text.clone()));
+                self.world.killed.lock().extend(is_killed.then_some(helper.process));
+                let (core, inherited) = (self.core.as_mut().unwrap(), self.descriptors.values());
+                for open in inherited.filter(|open| open.holder == holder && open.needs_flush) {
+                    let _ = core.flush(&core.identities().caller(helper.process), open.handle);
+                }
+                return written;
+            }
+            Call::Seek(descriptor, offset) => {
+                self.descriptors.get_mut(descriptor).unwrap().offset = Some(*offset as u64)
+            }
+            Call::Resize(descriptor, size) => {
+                let Descriptor { ino, handle, .. } = self.descriptors[descriptor];
+                self.core().setattr(
+                    who,
+                    ino,
+                    Some(handle),
+                    Changes { size: Some(*size as u64), ..Changes::default() },
+                )?;
             }
             Call::Write(descriptor, text) => {
                 let open = self.descriptors.get_mut(descriptor).unwrap();
@@ -175,7 +217,18 @@ impl<'a> ByHand<'a> {
                 flushed?;
             }
             Call::Read(path) => return self.read(who, path),
-            Call::List(path) => return self.list(who, path),
+            Call::List(path) => {
+                let handle = self.open_folder(who, path)?;
+                let names = self.list(who, handle);
+                self.core().release(handle);
+                return names;
+            }
+            Call::Relist(path) => {
+                let key = (holder.process, path.clone());
+                let handle = self.folders.get(&key).copied().map_or_else(|| self.open_folder(who, path), Ok)?;
+                self.folders.insert(key, handle);
+                return self.list(who, handle);
+            }
             Call::Touch(path) => {
                 let changes = Changes { modified: Some(SystemTime::now()), ..Changes::default() };
                 let ino = self.walk(who, path)?;
@@ -212,16 +265,17 @@ impl<'a> ByHand<'a> {
         Ok(String::from_utf8(bytes?).unwrap())
     }
 
-    fn list(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<String> {
+    fn open_folder(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<HandleId> {
         let ino = self.walk(who, path)?;
-        let handle = self.ready(About::Contents(ino)).opendir(who, ino)?.handle;
+        Ok(self.ready(About::Contents(ino)).opendir(who, ino)?.handle)
+    }
+
+    fn list(&mut self, who: &smalltalk_mount::Caller, handle: HandleId) -> Reply<String> {
         let mut names = Vec::new();
-        // From past `.` and `..`.
-        let listed = self.core().readdir(who, handle, 2, false, |entry| {
-            names.push(format!("{}\n", entry.name.display()));
+        let listed = self.ready(About::Reading(handle)).readdir(who, handle, 0, false, |entry| {
+            names.extend((entry.name != "." && entry.name != "..").then(|| format!("{}\n", entry.name.display())));
             true
         });
-        self.core().release(handle);
         names.sort();
         listed.map(|()| names.concat())
     }
@@ -247,7 +301,11 @@ impl<'a> ByHand<'a> {
 impl Subject for ByHand<'_> {
     fn call(&mut self, caller: Caller, call: &Call) -> Answer {
         match self.attempt(caller, call) {
-            Err(Fault(Errno::STALE)) if !matches!(call, Call::Write(..) | Call::Close(_)) => self.attempt(caller, call),
+            Err(Fault(Errno::STALE))
+                if !matches!(call, Call::Write(..) | Call::Help { .. } | Call::Resize(..) | Call::Close(_)) =>
+            {
+                self.attempt(caller, call)
+            }
             answer => answer,
         }
         .map_err(|Fault(errno)| errno.raw_os_error())
@@ -272,6 +330,7 @@ impl Subject for ByHand<'_> {
         }
         self.core = None;
         self.descriptors.clear();
+        self.folders.clear();
         self.mount();
     }
 

@@ -1,6 +1,7 @@
 //! The shortest way to each fault that the model, or a reading of the code, has brought to light.
 
 use crate::by_hand::ByHand;
+use crate::reference::Mode;
 use crate::run::{Answer, Subject, Time};
 use crate::steps::{Call, Ending, caller};
 use crate::support::{Run, Sandbox, names_in};
@@ -17,7 +18,8 @@ impl ByHand<'_> {
 
     /// `printf text > path`, or with `append` `>>`.
     fn print(&mut self, process: u32, path: &str, append: bool, text: &str) -> Answer {
-        self.by(process, Call::Open { path: path.into(), append, descriptor: 0 })?;
+        let mode = if append { Mode::Append } else { Mode::Truncate };
+        self.by(process, Call::Open { path: path.into(), mode, descriptor: 0 })?;
         if !text.is_empty() {
             self.by(process, Call::Write(0, text.into()))?;
         }
@@ -59,16 +61,34 @@ fn a_message_that_ends_inside_its_header_is_not_overwritten_by_the_next() {
 }
 
 #[test]
-fn an_editor_holds_back_a_draft_that_was_waiting_for_its_header() {
+fn an_editor_holds_back_a_draft_that_was_waiting_for_its_header_only_if_it_wrote_it() {
+    for (editor, sent) in [(ALICE, &["finished\n"][..]), (ALICE_AGAIN, &["---\nsubject: hi\n", "finished\n"])] {
+        let sandbox = sandbox();
+        let mut mount = ByHand::start(&sandbox);
+        mount.print(ALICE, "bob/inbox/msg.md", false, "---\nsubject: hi\n").unwrap();
+        mount.print(editor, "bob/inbox/.msg.md.swp", false, "lock").unwrap();
+        mount.pass(60);
+        mount.print(editor, "bob/inbox/msg.md", false, "finished\n").unwrap();
+        mount.by(editor, Call::Unlink("bob/inbox/.msg.md.swp".into())).unwrap();
+        mount.settle();
+        let sent: Vec<_> = sent.iter().map(|text| format!("---\nfrom: alice\n---\n{text}")).collect();
+        assert_eq!(texts(&sandbox, "bob/inbox"), sent);
+    }
+}
+
+#[test]
+fn what_a_killed_editor_saved_is_set_aside_after_ten_minutes() {
     let sandbox = sandbox();
     let mut mount = ByHand::start(&sandbox);
-    mount.print(ALICE, "bob/inbox/msg.md", false, "---\nsubject: hi\n").unwrap();
-    mount.print(ALICE_AGAIN, "bob/inbox/.msg.md.swp", false, "lock").unwrap();
-    mount.pass(60);
-    mount.print(ALICE_AGAIN, "bob/inbox/msg.md", false, "finished\n").unwrap();
-    mount.by(ALICE_AGAIN, Call::Unlink("bob/inbox/.msg.md.swp".into())).unwrap();
-    mount.settle();
-    assert_eq!(texts(&sandbox, "bob/inbox"), ["---\nfrom: alice\n---\nfinished\n"]);
+    mount.print(ALICE, "bob/inbox/.msg.md.swp", false, "lock").unwrap();
+    mount.print(ALICE, "bob/inbox/msg.md", false, "saved\n").unwrap();
+    mount.kill(caller(ALICE));
+    for (seconds, expected) in [(599, &[][..]), (1, &["saved\n"])] {
+        mount.pass(seconds);
+        mount.settle();
+        assert_eq!(set_aside(&sandbox), expected);
+    }
+    assert_eq!(texts(&sandbox, "bob/inbox"), [""; 0]);
 }
 
 #[test]
@@ -124,13 +144,14 @@ fn set_aside(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[test]
-fn a_task_under_an_editors_name_outlives_a_crash() {
+fn a_task_under_an_editors_name_outlives_ten_minutes_and_a_crash() {
     let sandbox = sandbox();
     sandbox.write("alice/tasks/t.md", "the only copy\n");
     let mut mount = ByHand::start(&sandbox);
     mount.rename(ALICE, "alice/tasks/t.md", "alice/tasks/#t.md#").unwrap();
+    mount.pass(601);
     mount.restart(Ending::Crash);
-    assert_eq!(set_aside(&sandbox), ["the only copy\n"]);
+    assert_eq!((sandbox.read("alice/tasks/#t.md#"), set_aside(&sandbox)), ("the only copy\n".into(), vec![]));
 }
 
 #[test]
@@ -191,8 +212,10 @@ fn a_forced_unmount_delivers_nothing_that_is_still_open() {
 fn closing_a_descriptor_that_wrote_nothing_does_not_empty_what_was_written_since() {
     let sandbox = sandbox();
     let (mut mount, path) = (ByHand::start(&sandbox), "alice/context/now.md");
-    for (append, text, has_landed) in [(true, "one\n", true), (false, "two\n", true), (false, "three\n", false)] {
-        mount.by(ALICE, Call::Open { path: path.into(), append, descriptor: 1 }).unwrap();
+    for (mode, text, has_landed) in
+        [(Mode::Append, "one\n", true), (Mode::Truncate, "two\n", true), (Mode::Truncate, "three\n", false)]
+    {
+        mount.by(ALICE, Call::Open { path: path.into(), mode, descriptor: 1 }).unwrap();
         mount.print(ALICE_AGAIN, path, false, text).unwrap();
         if has_landed {
             mount.settle();
@@ -208,7 +231,7 @@ fn closing_a_descriptor_that_wrote_nothing_does_not_empty_what_was_written_since
 fn a_draft_that_was_deleted_closes_quietly_whatever_it_says() {
     let sandbox = sandbox();
     let (mut mount, path) = (ByHand::start(&sandbox), "alice/resources/link.md");
-    mount.by(ALICE, Call::Open { path: path.into(), append: false, descriptor: 1 }).unwrap();
+    mount.by(ALICE, Call::Open { path: path.into(), mode: Mode::Truncate, descriptor: 1 }).unwrap();
     mount.by(ALICE, Call::Write(1, "---\ntitle: no URL yet\n".into())).unwrap();
     mount.by(ALICE, Call::Unlink(path.into())).unwrap();
     assert_eq!(mount.by(ALICE, Call::Close(1)), Ok(String::new()));

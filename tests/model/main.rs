@@ -38,9 +38,10 @@ fn the_core_agrees_with_the_model_after_every_step() {
         run.go(seed, 200);
         seen.append(&mut run.seen);
     }
-    let outcomes =
-        ["Open 0", "Open 1", "Open 13", "Open 30", "Write 22", "Rename 0", "Rename 17", "Unlink 0", "set aside"];
-    let missed: Vec<_> = outcomes.into_iter().filter(|outcome| !seen.contains(*outcome)).collect();
+    let outcomes = "Open 0, Open 1, Open 13, Open 30, Write 1, Write 22, Help 0, Resize 0, Resize 1, Close 1, Close 22, \
+                    Rename 0, Rename 17, Unlink 0, Relist 0, set aside, \
+                    Deleted, StartedOver, Litter, AlreadyHeld, Superseded, StatusWord";
+    let missed: Vec<_> = outcomes.split(", ").filter(|outcome| !seen.contains(*outcome)).collect();
     assert!(missed.is_empty() || seeds(0..0) != (0..0), "no step led to {missed:?}");
 }
 

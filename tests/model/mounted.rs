@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use rustix::process::Signal;
 
-use crate::reference::Caller;
+use crate::reference::{Caller, Mode};
 use crate::run::{Answer, Subject, Time};
 use crate::steps::{Call, Ending};
 use crate::support::{Mount, Sandbox};
@@ -14,17 +14,30 @@ use crate::support::{Mount, Sandbox};
 /// Makes the one system call that each line asks for, and answers with an errno and a text. Perl
 /// adds no calls of its own, as a shell would. The alarm ends a hang.
 const PUPPET: &str = r#"
-    use POSIX; setsid; $| = 1; my ($top, %open) = @ARGV;
+    use POSIX; setsid; $| = 1; my ($top, %open, %kept) = @ARGV;
+    sub names { join "", map "$_\n", sort grep !/^\.\.?$/, readdir shift }
+    sub help {
+        my ($file, $text, $is_killed) = @_;
+        pipe my $from, my $to;
+        my $child = fork or do { syswrite $to, syswrite($file, $text) ? 0 : $! + 0; kill 9, $$ if $is_killed; _exit 0 };
+        waitpid $child, 0; sysread $from, my $errno, 9; close $_ for $from, $to; $! = $errno; !$errno
+    }
     while (<STDIN>) {
         alarm 60; chomp; tr/|/\n/;
-        my ($call, $one, $two) = split /;/; my ($path, $text, $file) = ("$top/$one", "");
+        my ($call, $one, $two, $three) = split /;/; my ($path, $text, $file) = ("$top/$one", "");
         my $worked =
             $call eq ">" ? sysopen($open{$two}, $path, O_WRONLY | O_CREAT | O_TRUNC) :
             $call eq ">>" ? sysopen($open{$two}, $path, O_WRONLY | O_CREAT | O_APPEND) :
+            $call eq "<>" ? sysopen($open{$two}, $path, O_WRONLY | O_CREAT) :
+            $call eq "help" ? help($open{$one}, $two, $three eq "true") :
+            $call eq "seek" ? sysseek($open{$one}, $two, 0) :
+            $call eq "resize" ? truncate($open{$one}, $two) :
             $call eq "write" ? syswrite($open{$one}, $two) :
             $call eq "close" ? close(delete $open{$one}) :
             $call eq "read" ? sysopen($file, $path, O_RDONLY) && defined sysread($file, $text, 1 << 20) :
-            $call eq "list" ? opendir($file, $path) && do { $text .= "$_\n" for sort grep !/^\.\.?$/, readdir $file; 1 } :
+            $call eq "list" ? opendir($file, $path) && defined($text = names($file)) :
+            $call eq "relist" ? ($kept{$one} ||= opendir($file, $path) && $file) && rewinddir($kept{$one})
+                && defined($text = names($kept{$one})) :
             $call eq "touch" ? utime(undef, undef, $path) :
             $call eq "unlink" ? unlink($path) :
             $call eq "rename" ? rename($path, "$top/$two") :
@@ -73,8 +86,13 @@ impl Subject for Mounted<'_> {
             Puppet(child, answers)
         });
         let line = match call {
-            Call::Open { path, append: false, descriptor } => format!(">;{path};{descriptor}"),
-            Call::Open { path, append: true, descriptor } => format!(">>;{path};{descriptor}"),
+            Call::Open { path, mode: Mode::Truncate, descriptor } => format!(">;{path};{descriptor}"),
+            Call::Open { path, mode: Mode::Append, descriptor } => format!(">>;{path};{descriptor}"),
+            Call::Open { path, mode: Mode::Overwrite, descriptor } => format!("<>;{path};{descriptor}"),
+            Call::Help { descriptor, text, is_killed } => format!("help;{descriptor};{text};{is_killed}"),
+            Call::Seek(descriptor, offset) => format!("seek;{descriptor};{offset}"),
+            Call::Resize(descriptor, size) => format!("resize;{descriptor};{size}"),
+            Call::Relist(path) => format!("relist;{path}"),
             Call::Write(descriptor, text) => format!("write;{descriptor};{text}"),
             Call::Close(descriptor) => format!("close;{descriptor}"),
             Call::Read(path) => format!("read;{path}"),

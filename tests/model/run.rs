@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::reference::ledger::Reason;
 use crate::reference::names::{OPTIONAL_FOLDERS, Place, Text, id_of, place, split};
-use crate::reference::{Caller, Model, Outcome};
+use crate::reference::{Caller, Model, Outcome, is_status};
 use crate::steps::{Call, Ending, Source, Step, caller};
-use crate::support::{PATIENCE, Sandbox, snapshot};
+use crate::support::{PATIENCE, Sandbox, names_in, snapshot};
 
 /// What a call read or listed, or its errno.
 pub type Answer = Result<String, i32>;
@@ -36,6 +38,7 @@ pub struct Run<'a, S> {
     subject: S,
     model: Model,
     history: String,
+    rewinds: bool,
     /// What each call led to, to show that a run is not all refusals.
     pub seen: BTreeSet<String>,
 }
@@ -47,18 +50,20 @@ impl<'a, S: Subject> Run<'a, S> {
         let folders = OPTIONAL_FOLDERS.iter().chain(&["inbox", "archive"]).map(|folder| format!("alice/{folder}"));
         model.folders.extend(folders.chain(["alice", "bob", "bob/inbox"].map(String::from)));
         model.folders.iter().for_each(|folder| fs::create_dir_all(sandbox.root.join(folder)).unwrap());
-        Self { sandbox, subject: start(sandbox), model, history: String::new(), seen: BTreeSet::new() }
+        Self { sandbox, subject: start(sandbox), model, history: String::new(), rewinds: false, seen: BTreeSet::new() }
     }
 
     pub fn go(&mut self, seed: u64, steps: usize) {
         let mut source = Source::new(seed, self.subject.clock().is_some());
         for _ in 0..steps {
             let step = source.next(&self.model);
+            self.rewinds = !self.rewinds;
             self.history += &format!("\n{step:?}");
             if let Err(difference) = self.take(&step).and_then(|()| self.compare()) {
                 panic!("{}\nseed {seed}: the mount and the model disagree: {difference}", self.history);
             }
         }
+        self.seen.extend(self.model.ledger.reasons.iter().map(|reason| format!("{reason:?}")));
     }
 
     fn take(&mut self, step: &Step) -> Result<(), String> {
@@ -71,20 +76,19 @@ impl<'a, S: Subject> Run<'a, S> {
             }
             Step::Put(path, text) => {
                 self.model.put(path, text);
+                self.model.ledger.accept(text);
                 let staged = self.sandbox.home.join("staged");
                 fs::write(&staged, text).unwrap();
                 fs::create_dir_all(root.join(split(path).0)).unwrap();
                 fs::rename(staged, root.join(path)).unwrap();
             }
             Step::Remove(path) => {
-                self.model.remove(path);
+                self.model.remove(path, Reason::Deleted);
                 fs::remove_file(root.join(path)).unwrap();
             }
             Step::Archive(path) => {
-                let (archived, text) =
-                    (path.replace("/inbox/", "/archive/"), self.model.file(path).unwrap().text.clone());
-                self.model.remove(path);
-                self.model.put(&archived, &text);
+                let archived = path.replace("/inbox/", "/archive/");
+                self.model.shift(path, &archived);
                 fs::create_dir_all(root.join(split(&archived).0)).unwrap();
                 fs::rename(root.join(path), root.join(archived)).unwrap();
             }
@@ -119,11 +123,17 @@ impl<'a, S: Subject> Run<'a, S> {
     fn call(&mut self, caller: Caller, call: &Call) -> Result<(), String> {
         let (model, quiet) = (&mut self.model, |outcome: Outcome| outcome.map(|()| String::new()));
         let expected = match call {
-            Call::Open { path, append, descriptor } => quiet(model.open(caller, path, *append, *descriptor)),
+            Call::Open { path, mode, descriptor } => quiet(model.open(caller, path, *mode, *descriptor)),
             Call::Write(descriptor, text) => quiet(model.write(*descriptor, text)),
+            Call::Help { descriptor, text, is_killed } => quiet(model.help(*descriptor, text, *is_killed)),
+            Call::Seek(descriptor, offset) => {
+                model.seek(*descriptor, *offset);
+                Ok(String::new())
+            }
+            Call::Resize(descriptor, size) => quiet(model.resize(*descriptor, *size)),
             Call::Close(descriptor) => quiet(model.close(*descriptor)),
             Call::Read(path) => model.read(caller, path),
-            Call::List(path) => model.list(path),
+            Call::List(path) | Call::Relist(path) => model.list(path),
             Call::Touch(path) => quiet(model.touch(caller, path)),
             Call::Unlink(path) => quiet(model.unlink(caller, path)),
             Call::Rename(from, to) => quiet(model.rename(caller, from, to)),
@@ -131,6 +141,9 @@ impl<'a, S: Subject> Run<'a, S> {
             Call::RemoveFolder(path) => quiet(model.remove_folder(path)),
         };
         let answer = self.subject.call(caller, call);
+        if let (Call::Write(_, text) | Call::Help { text, .. }, Ok(_)) = (call, &answer) {
+            self.model.ledger.accept(text);
+        }
         self.history += &format!(" = {answer:?}");
         let verb: String = format!("{call:?}").chars().take_while(char::is_ascii_alphabetic).collect();
         self.seen.insert(format!("{verb} {}", answer.as_ref().err().unwrap_or(&0)));
@@ -145,8 +158,10 @@ impl<'a, S: Subject> Run<'a, S> {
         // The views are read first, since they must wait for a delivery by themselves.
         let mut views = self.read_views();
         self.subject.settle();
+        self.account_for_every_byte()?;
         self.compare_tree()?;
         self.compare_set_aside()?;
+        self.compare_waiting()?;
         let start = Instant::now();
         loop {
             match views.and_then(|views| self.compare_views(&views)) {
@@ -157,6 +172,43 @@ impl<'a, S: Subject> Run<'a, S> {
                 verdict => return verdict,
             }
         }
+    }
+
+    /// Looks only at the disk, and at what the mount itself has accepted.
+    fn account_for_every_byte(&self) -> Result<(), String> {
+        let state = self.sandbox.store().local_state().unwrap();
+        let spools = names_in(&state.spools()).into_iter().map(|name| state.spools().join(name));
+        let mut pending: Vec<_> =
+            spools.flat_map(|spool| texts_in(&spool, |name| name.parse::<u32>().is_ok())).collect();
+        let set_aside = texts_in(&state.undelivered(), |_| true);
+        let delivered = snapshot(&self.sandbox.root).into_values().flatten();
+        let delivered: Vec<_> = delivered.map(|bytes| String::from_utf8(bytes).unwrap()).collect();
+        // A status word is excused when its descriptor is closed, but is never spooled.
+        let (words, drafts): (Vec<_>, Vec<_>) = self.model.drafts.iter().partition(|draft| is_status(&draft.path));
+        let everywhere = delivered.iter().chain(&set_aside).chain(&pending).chain(words.iter().map(|word| &word.text));
+        let missing = self.model.ledger.missing_from(everywhere);
+        if !missing.is_empty() {
+            return Err(format!("{missing:?} was accepted, and is not delivered, set aside or pending"));
+        }
+        for draft in drafts.iter().filter(|draft| !draft.text.is_empty()) {
+            let spooled = pending.iter().position(|text| *text == draft.text);
+            pending.swap_remove(spooled.ok_or_else(|| format!("{:?} of {} is not spooled", draft.text, draft.path))?);
+        }
+        Ok(())
+    }
+
+    fn compare_waiting(&mut self) -> Result<(), String> {
+        let mut found = Vec::new();
+        for author in self.look(Call::List(".st/drafts".into()))?.lines() {
+            let texts = self.read_folder(&format!(".st/drafts/{author}"))?.into_iter();
+            found.extend(texts.map(|(_, text)| format!("{author}: {text}")));
+        }
+        let closed = self.model.drafts.iter().filter(|draft| !self.model.is_open(draft));
+        let mut expected: Vec<_> =
+            closed.map(|draft| format!("{}: {}", draft.author.agent.unwrap_or("unknown"), draft.text)).collect();
+        found.sort();
+        expected.sort();
+        if found == expected { Ok(()) } else { Err(format!("waiting are {found:?}, not {expected:?}")) }
     }
 
     fn compare_tree(&mut self) -> Result<(), String> {
@@ -222,7 +274,7 @@ impl<'a, S: Subject> Run<'a, S> {
     fn read_views(&mut self) -> Result<BTreeMap<String, String>, String> {
         let mut found = self.read_folder("members")?;
         for view in ["unread", "by-thread", ".st/sent"] {
-            for name in self.look(Call::List(view.into()))?.lines() {
+            for name in self.list(view)?.lines() {
                 let files = self.read_folder(&format!("{view}/{name}"))?;
                 if files.is_empty() && view != ".st/sent" {
                     return Err(format!("{view}/{name} is listed, and empty"));
@@ -234,15 +286,27 @@ impl<'a, S: Subject> Run<'a, S> {
     }
 
     fn read_folder(&mut self, folder: &str) -> Result<Vec<(String, String)>, String> {
-        let names = self.look(Call::List(folder.into()))?;
+        let names = self.list(folder)?;
         let paths = names.lines().map(|name| format!("{folder}/{name}"));
         paths.map(|path| Ok((path.clone(), self.look(Call::Read(path))?))).collect()
+    }
+
+    /// After every other step, a folder that lasts is rewound instead of opened.
+    fn list(&mut self, folder: &str) -> Result<String, String> {
+        let lasts = !folder.contains('/') || folder.starts_with("unread/") || folder == ".st/sent";
+        self.look(if self.rewinds && lasts { Call::Relist(folder.into()) } else { Call::List(folder.into()) })
     }
 
     /// A call by a bystander.
     fn look(&mut self, call: Call) -> Result<String, String> {
         self.subject.call(caller(4), &call).map_err(|errno| format!("{call:?} gave the error {errno}"))
     }
+}
+
+/// A file that goes meanwhile is left out.
+fn texts_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let names = names_in(folder).into_iter().filter(|name| is_wanted(name));
+    names.filter_map(|name| fs::read_to_string(folder.join(name)).ok()).collect()
 }
 
 fn same<T: Ord + std::fmt::Debug>(what: &str, found: BTreeSet<T>, expected: BTreeSet<T>) -> Result<(), String> {

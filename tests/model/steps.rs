@@ -1,15 +1,29 @@
 //! The steps of a run, and a seeded source of them.
 
 use crate::reference::names::*;
-use crate::reference::{Caller, Model, lock_for};
+use crate::reference::{Caller, Mode, Model, lock_for};
 
 #[derive(Clone, Debug)]
 pub enum Call {
-    Open { path: String, append: bool, descriptor: u32 },
+    Open {
+        path: String,
+        mode: Mode,
+        descriptor: u32,
+    },
     Write(u32, String),
+    /// A child of the caller writes through its descriptor, and ends.
+    Help {
+        descriptor: u32,
+        text: String,
+        is_killed: bool,
+    },
+    Seek(u32, usize),
+    Resize(u32, usize),
     Close(u32),
     Read(String),
     List(String),
+    /// Lists through a handle that the caller keeps, and rewinds.
+    Relist(String),
     Touch(String),
     Unlink(String),
     Rename(String, String),
@@ -47,6 +61,8 @@ pub enum Ending {
 const CAST: [Option<&str>; 5] = [Some("alice"), Some("alice"), Some("bob"), None, None];
 const AGENTS: [&str; 8] = ["alice", "alice", "alice", "bob", "bob", "bob", "bob", "carol"];
 const IDS: u64 = 6;
+/// More than is ever written to one file.
+const HOLE: usize = 300;
 
 pub fn caller(process: u32) -> Caller {
     Caller { process, agent: CAST[process as usize % CAST.len()] }
@@ -64,6 +80,11 @@ fn header_of(name: &str) -> String {
         2 | 3 => format!("---\nfrom: bob\nsubject: idea\nin-reply-to: {}.md\n---\n", id(1)),
         number => format!("---\nfrom: alice\nin-reply-to: {}.md\n---\n", id(u64::from(number) - 1)),
     }
+}
+
+/// An open, `calls`, and a close.
+fn session(path: String, mode: Mode, descriptor: u32, calls: &[Call]) -> Vec<Call> {
+    [&[Call::Open { path, mode, descriptor }], calls, &[Call::Close(descriptor)]].concat()
 }
 
 pub struct Source {
@@ -114,12 +135,13 @@ impl Source {
 
     fn path_in(&mut self, folder: &str) -> String {
         let name = match (place(&format!("{folder}/x")), self.below(10)) {
-            (_, 0 | 1) => self.word(".draft .draft msg.md.tmp.12.ab sedAb12Cd msg.md~ 4913"),
+            (_, 0 | 1) => self.word(".draft .draft msg.md.tmp.12.ab sedAb12Cd msg.md~ 4913 now.md.1888112012"),
             (Place::Home, _) => self.word("status status status name name status~ name~ other"),
             (Place::Context, _) => self.word("now.md now.md now.md now.md~ other.md"),
             (Place::Inbox | Place::Archive, 2 | 3) => self.mail_name(),
             (Place::Inbox, 4) => format!("re-{}.md", id(self.below(IDS))),
             (Place::Inbox, 5) => self.word("NOTE.MD tmp.md note.txt outside.md .msg.md.swp .msg.md.swp"),
+            (Place::Tasks, 2) => self.word(".gitignore .msg.md.swp msg.md.bak note.txt"),
             _ => self.word("msg.md msg.md msg.md two.md"),
         };
         format!("{folder}/{name}")
@@ -181,23 +203,38 @@ impl Source {
         let (who, descriptor) = (caller(self.processes[slot]), self.count);
         let open =
             self.pick(&model.descriptors.iter().map(|(number, open)| (*number, open.holder)).collect::<Vec<_>>());
-        let call = match self.below(100) {
+        let write = |descriptor| Call::Write(descriptor, String::new());
+        let mode = self.pick(&[Mode::Truncate, Mode::Truncate, Mode::Truncate, Mode::Append])?;
+        let call = match self.below(122) {
             0..20 => {
-                self.planned = vec![Step::Call(who, Call::Close(descriptor))];
-                if self.below(8) != 0 {
-                    self.planned.push(Step::Call(who, Call::Write(descriptor, String::new())));
-                }
-                Call::Open { path: self.path(model)?, append: self.below(4) == 0, descriptor }
+                let (path, writes) = (self.path(model)?, self.below(8) != 0);
+                return self.plan(who, &session(path, mode, descriptor, &[write(descriptor)][..usize::from(writes)]));
             }
             20..22 => {
-                self.planned = vec![Step::Call(who, Call::Close(descriptor))];
                 let path = self.path(model).filter(|path| split(path).1 == "msg.md")?;
-                Call::Open { path: lock_for(&path), append: false, descriptor }
+                return self.plan(who, &session(lock_for(&path), Mode::Truncate, descriptor, &[]));
             }
             22..31 => {
-                self.planned = vec![Step::Call(who, Call::Write(descriptor, String::new()))];
-                Call::Open { path: self.path(model)?, append: self.below(4) == 0, descriptor }
+                let path = self.path(model)?;
+                return self.plan(who, &[Call::Open { path, mode, descriptor }, write(descriptor)]);
             }
+            100..104 => return self.edit(who),
+            104..110 => return self.overwrite(who),
+            110..113 => {
+                let (path, help) = (self.new_path(), self.help(descriptor));
+                let calls = [write(descriptor), help, write(descriptor)];
+                let (first, end) = (self.below(2) as usize, 2 + self.below(2) as usize);
+                return self.plan(who, &session(path, Mode::Truncate, descriptor, &calls[first..end]));
+            }
+            113..115 => return open.map(|(number, holder)| Step::Call(holder, self.help(number))),
+            115..118 => return open.map(|(number, holder)| Step::Call(holder, Call::Resize(number, 0))),
+            118..120 => {
+                let stem = format!("{}/inbox/{}", self.pick(&AGENTS)?, id(self.below(IDS)));
+                let ends = [self.word("conf.orig conf.orig md.bak md~"), "md".into()];
+                let calls = ends.map(|end| session(format!("{stem}.{end}"), mode, descriptor, &[write(descriptor)]));
+                return self.plan(who, &calls.concat());
+            }
+            120..122 => Call::Relist(split(&self.path(model)?).0.into()),
             31..36 => return open.map(|(number, holder)| Step::Call(holder, Call::Write(number, String::new()))),
             36..42 => return open.map(|(number, holder)| Step::Call(holder, Call::Close(number))),
             42..47 => Call::Read(self.path(model)?),
@@ -216,11 +253,7 @@ impl Source {
             74 => Call::MakeFolder(self.word("carol carol Carol inbox members/dave alice/other bob/inbox/sub")),
             75 | 76 => Call::MakeFolder(format!("{}/{}", self.pick(&AGENTS)?, self.pick(&OPTIONAL_FOLDERS)?)),
             77 => Call::RemoveFolder(split(&self.path(model)?).0.into()),
-            78 | 79 => {
-                let (_, holder) = open?;
-                self.processes[holder.process as usize % CAST.len()] += CAST.len() as u32;
-                return Some(Step::Kill(holder));
-            }
+            78 | 79 => return open.map(|(_, holder)| Step::Kill(holder)),
             80..90 => return self.change_from_below(model),
             90..97 if self.has_clock => return self.pick(&[1, 1, 2, 4, 5, 9, 10, 300, 599, 600, 901]).map(Step::Pass),
             97 if self.has_clock => return self.pick(&[-3600, 0, 0, 600]).map(Step::Skew),
@@ -235,6 +268,50 @@ impl Source {
             _ => return None,
         };
         Some(Step::Call(who, call))
+    }
+
+    /// Returns the first call, and plans the rest.
+    fn plan(&mut self, who: Caller, calls: &[Call]) -> Option<Step> {
+        self.planned.extend(calls.iter().rev().map(|call| Step::Call(who, call.clone())));
+        self.planned.pop()
+    }
+
+    fn help(&mut self, descriptor: u32) -> Call {
+        Call::Help { descriptor, text: String::new(), is_killed: self.below(4) != 0 }
+    }
+
+    /// An editor locks a name and saves. Then it quits, is killed, or stays.
+    fn edit(&mut self, who: Caller) -> Option<Step> {
+        let path = self.word("bob/inbox/msg.md bob/inbox/msg.md alice/journal/msg.md");
+        let (lock, file) = (self.count, self.count + 1);
+        let write = |descriptor| [Call::Write(descriptor, String::new())];
+        let mut calls = session(lock_for(&path), Mode::Truncate, lock, &write(lock));
+        // Vim keeps its lock open, and nano does not.
+        calls.truncate(2 + self.below(2) as usize);
+        for _ in 0..self.below(3) {
+            calls.extend(session(path.clone(), Mode::Truncate, file, &write(file)));
+        }
+        match self.below(3) {
+            0 => calls.extend([Call::Close(lock), Call::Unlink(lock_for(&path))]),
+            1 => self.planned.push(Step::Kill(who)),
+            _ => {}
+        }
+        self.plan(who, &calls)
+    }
+
+    /// A tool that opens without truncating, and may seek first or set the length afterwards.
+    fn overwrite(&mut self, who: Caller) -> Option<Step> {
+        let (path, descriptor) = (self.word("alice/name alice/context/now.md alice/context/now.md"), self.count);
+        let write = Call::Write(descriptor, String::new());
+        let calls = match self.below(8) {
+            0 => vec![Call::Seek(descriptor, 2), write, Call::Resize(descriptor, 0)],
+            1 | 2 => vec![write, Call::Resize(descriptor, 0)],
+            3 | 4 => vec![write.clone(), write],
+            _ => vec![write],
+        };
+        let calls = session(path, Mode::Overwrite, descriptor, &calls);
+        let stays_open = self.below(6) == 0;
+        self.plan(who, &calls[..calls.len() - usize::from(stays_open)])
     }
 
     fn change_from_below(&mut self, model: &Model) -> Option<Step> {
@@ -258,25 +335,49 @@ impl Source {
         model.file(&path).is_none().then_some(Step::Put(path, text))
     }
 
-    /// Fills in a write, and drops a step that cannot be taken or whose outcome is left open.
+    /// Fills in a write or a length, and drops a step that cannot be taken or whose outcome is left open.
     fn complete(&mut self, model: &Model, step: Step) -> Option<Step> {
         let (who, call) = match &step {
             Step::Call(who, call) => (who, call),
             // After a crash, a draft that was deleted while open may or may not be set aside.
             Step::Restart(ending) | Step::CloseAndRestart(_, _, ending) if *ending != Ending::Clean => {
-                return model.descriptors.keys().all(|descriptor| model.tail(*descriptor).is_some()).then_some(step);
+                return model
+                    .descriptors
+                    .keys()
+                    .all(|descriptor| model.contents(*descriptor).is_some())
+                    .then_some(step);
+            }
+            Step::Kill(who) => {
+                self.processes[who.process as usize % CAST.len()] += CAST.len() as u32;
+                return Some(step);
             }
             _ => return Some(step),
         };
         let is_sure = |path: &str| self.has_clock || !model.is_fading(path);
+        let is_checked = |path: &str| place(path) == Place::Resources || split(path).1 == "status";
         let is_fit = match call {
             Call::Write(descriptor, _) => {
                 model.descriptors.get(descriptor)?;
                 let (path, text) = model.tail(*descriptor)?;
                 return Some(Step::Call(*who, Call::Write(*descriptor, self.chunk(model, path, text)?)));
             }
+            Call::Help { descriptor, is_killed, .. } => {
+                model.descriptors.get(descriptor)?;
+                let (path, text) = model.tail(*descriptor).filter(|(path, _)| !is_checked(path) && !is_litter(path))?;
+                let text = self.chunk(model, path, text)?;
+                return Some(Step::Call(*who, Call::Help { descriptor: *descriptor, text, is_killed: *is_killed }));
+            }
+            Call::Resize(descriptor, _) => {
+                model.descriptors.get(descriptor)?;
+                let (path, text) = model.contents(*descriptor)?;
+                let size = self.pick(&[0, text.len(), text.len(), text.len() + HOLE])?;
+                let is_open_to_doubt = model.draft_of(*descriptor).is_some_and(|draft| draft.is_cut_short);
+                return (!is_checked(path) && !is_open_to_doubt)
+                    .then_some(Step::Call(*who, Call::Resize(*descriptor, size)));
+            }
+            Call::Seek(descriptor, _) => model.descriptors.get(descriptor)?.untruncated.is_some(),
             Call::Close(descriptor) => model.descriptors.contains_key(descriptor),
-            Call::Open { path, append, .. } => is_sure(path) || !append && split(path).1 == "msg.md",
+            Call::Open { path, mode, .. } => is_sure(path) || *mode == Mode::Truncate && split(path).1 == "msg.md",
             Call::Read(path) | Call::Touch(path) | Call::Unlink(path) => is_sure(path),
             Call::Rename(from, to) => {
                 let (name, draft) = (split(to).1, model.draft_at(*who, from).map(|index| &model.drafts[index]));
@@ -287,9 +388,12 @@ impl Source {
                         || header.is_empty() && text.starts_with("---")
                 };
                 let is_ambiguous = id_of(name).is_some() && draft.is_some_and(|draft| changes_header(&draft.text));
-                from != to && is_sure(from) && is_sure(to) && !is_ambiguous
+                let may_yet_be_mended = draft.is_some_and(|draft| {
+                    model.is_open(draft) && (draft.has_hole() || draft.is_cut_short || draft.is_too_short())
+                });
+                from != to && is_sure(from) && is_sure(to) && !is_ambiguous && !may_yet_be_mended
             }
-            Call::List(path) | Call::RemoveFolder(path) => {
+            Call::List(path) | Call::Relist(path) | Call::RemoveFolder(path) => {
                 !matches!(place(&format!("{path}/x")), Place::Top | Place::View)
             }
             Call::MakeFolder(_) => true,

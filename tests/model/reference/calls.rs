@@ -25,9 +25,8 @@ impl Model {
         Ok(names.into_iter().collect())
     }
 
-    /// `>` or `>>`.
-    pub fn open(&mut self, caller: Caller, path: &str, append: bool, descriptor: u32) -> Outcome {
-        let found = self.look_up(caller, path)?;
+    pub fn open(&mut self, caller: Caller, path: &str, mode: Mode, descriptor: u32) -> Outcome {
+        let (found, append) = (self.look_up(caller, path)?, mode == Mode::Append);
         let exists = matches!(found, Found::File(_) | Found::Swept(_));
         let is_akin = |author: Caller| author == caller || caller.agent.is_some() && author.agent == caller.agent;
         let was_sent = id_of(split(path).1).is_none()
@@ -40,35 +39,58 @@ impl Model {
             (append && matches!(found, Found::Sent(_)), EPERM),
             (append && was_sent && matches!(found, Found::Nothing), EPERM),
         ])?;
-        let kept = if append { usize::MAX } else { 0 };
+        let (truncates, mut untruncated) = (mode == Mode::Truncate, None);
         let serial = match found {
-            Found::Draft(index) if append || !self.is_a_message(&self.drafts[index]) => {
+            Found::Draft(index) if !self.is_left_alone(&self.drafts[index], caller, truncates) => {
+                let was_closed = !self.is_open(&self.drafts[index]);
                 let draft = &mut self.drafts[index];
-                draft.text.truncate(kept);
-                draft.writers.push(caller);
+                if truncates {
+                    self.ledger.excuse(Reason::StartedOver, &std::mem::take(&mut draft.text));
+                }
                 if draft.text.is_empty() {
                     draft.author = caller;
+                    draft.writers.retain(|_| !was_closed);
                 }
+                if was_closed {
+                    (draft.opener, draft.last_writer) = (caller, None);
+                }
+                draft.writers.push(caller);
                 draft.serial
             }
             Found::File(file) if place(path) == Place::Tasks => {
-                self.files[file].text.truncate(kept);
+                if truncates {
+                    self.ledger.excuse(Reason::StartedOver, &std::mem::take(&mut self.files[file].text));
+                }
                 self.files[file].serial
             }
-            Found::Nothing if place(path) == Place::Tasks && !is_scratch(split(path).1) => {
+            Found::Nothing if place(path) == Place::Tasks => {
                 self.put(path, "");
                 self.serials
             }
+            Found::File(_) if !truncates && !is_status(path) => {
+                untruncated = Some(path.into());
+                0
+            }
             _ => self.new_draft(caller, path, String::new()).serial,
         };
-        let is_on_a_task = self.files.iter().any(|file| file.serial == serial);
-        self.descriptors.insert(descriptor, Descriptor { holder: caller, append, offset: 0, is_on_a_task, serial });
+        let open = Descriptor { holder: caller, append, offset: 0, untruncated, is_refused: false, serial };
+        self.descriptors.insert(descriptor, open);
         Ok(())
+    }
+
+    /// Whether `caller` gets a draft of its own when it writes to this one's name. `replaces` is for a truncation or a
+    /// rename.
+    fn is_left_alone(&self, draft: &Draft, caller: Caller, replaces: bool) -> bool {
+        let is_anothers = match draft.is_scratch() {
+            true => replaces && draft.author.agent != caller.agent && draft.author.process != caller.process,
+            false => (draft.is_held || self.lock_of(draft).is_some()) && !draft.writers.contains(&caller),
+        };
+        is_anothers && !self.is_open(draft) && !draft.text.is_empty() || replaces && self.is_a_message(draft)
     }
 
     /// Whether it will be delivered with no more said, so that writing its name again makes another.
     fn is_a_message(&self, draft: &Draft) -> bool {
-        let is_on_its_way = if self.is_open(draft) { !is_scratch(split(&draft.path).1) } else { !self.waits(draft) };
+        let is_on_its_way = if self.is_open(draft) { !draft.is_scratch() } else { !self.waits(draft) };
         is_on_its_way && self.lock_of(draft).is_none()
     }
 
@@ -79,18 +101,64 @@ impl Model {
             text,
             author,
             writers: vec![author],
+            opener: author,
+            last_writer: None,
+            is_cut_short: false,
+            must_cover: 0,
             closed: self.now,
             is_held: false,
             spoiled: None,
-            is_precious: false,
             predecessor: self.file(path).map(|file| file.serial),
             serial: self.serials,
         });
         self.drafts.last_mut().unwrap()
     }
 
+    pub fn seek(&mut self, descriptor: u32, offset: usize) {
+        self.descriptors.get_mut(&descriptor).unwrap().offset = offset;
+    }
+
+    /// The first change through a descriptor that did not truncate starts a draft, if it is at the very start.
+    fn start_over(&mut self, descriptor: u32, position: usize) -> Outcome {
+        let open = self.descriptors.get_mut(&descriptor).unwrap();
+        let Some(path) = open.untruncated.clone() else { return Ok(()) };
+        open.is_refused |= position != 0;
+        unless(&[(open.is_refused, EPERM)])?;
+        (open.untruncated, open.serial) = (None, self.serials + 1);
+        let (holder, length) = (open.holder, self.file(&path).unwrap().text.len());
+        self.new_draft(holder, &path, String::new()).must_cover = length;
+        Ok(())
+    }
+
+    /// `ftruncate`.
+    pub fn resize(&mut self, descriptor: u32, size: usize) -> Outcome {
+        self.start_over(descriptor, size)?;
+        let open = &self.descriptors[&descriptor];
+        let text = match self.drafts.iter_mut().find(|draft| draft.serial == open.serial) {
+            Some(draft) => {
+                draft.must_cover = 0;
+                &mut draft.text
+            }
+            None => &mut self.files.iter_mut().find(|file| file.serial == open.serial).unwrap().text,
+        };
+        *text += &"\0".repeat(size.saturating_sub(text.len()));
+        self.ledger.excuse(Reason::StartedOver, &text.split_off(size));
+        Ok(())
+    }
+
+    /// A child of the holder writes through its descriptor, and then exits or is killed.
+    pub fn help(&mut self, descriptor: u32, chunk: &str, is_killed: bool) -> Outcome {
+        self.write(descriptor, chunk)?;
+        let serial = self.descriptors[&descriptor].serial;
+        for draft in self.drafts.iter_mut().filter(|draft| draft.serial == serial) {
+            (draft.last_writer, draft.is_cut_short) = (None, is_killed && !is_litter(&draft.path));
+        }
+        Ok(())
+    }
+
     /// A write at the [`tail`](Self::tail).
     pub fn write(&mut self, descriptor: u32, chunk: &str) -> Outcome {
+        self.start_over(descriptor, self.descriptors[&descriptor].offset)?;
         let open = self.descriptors.get_mut(&descriptor).unwrap();
         if let Some(file) = self.files.iter_mut().find(|file| file.serial == open.serial) {
             file.text += chunk;
@@ -104,6 +172,7 @@ impl Model {
                 draft.author = Caller { agent: open.holder.agent.or(draft.author.agent), ..open.holder };
             }
             draft.text += chunk;
+            (draft.last_writer, draft.is_cut_short) = (Some(open.holder), false);
             if is_status(&draft.path) {
                 let (path, word) = (draft.path.clone(), status_in(chunk).ok_or(vec![EINVAL])?);
                 self.put(&path, &word);
@@ -118,9 +187,12 @@ impl Model {
         let serial = self.descriptors.remove(&descriptor).unwrap().serial;
         let Some(draft) = self.drafts.iter_mut().find(|draft| draft.serial == serial) else { return Ok(()) };
         draft.closed = self.now;
-        let is_refused = draft.spoiled == Some(EINVAL) || lacks_url(&draft.path, &draft.text, true);
+        let is_invalid = draft.spoiled == Some(EINVAL)
+            || lacks_url(&draft.path, &draft.text, true)
+            || draft.has_hole() && needs_every_byte(&draft.path);
+        let is_too_short = draft.is_too_short();
         self.decide(serial);
-        unless(&[(is_refused, EINVAL)])
+        unless(&[(is_invalid, EINVAL), (is_too_short, EPERM)])
     }
 
     /// Sets the times to now.
@@ -146,21 +218,22 @@ impl Model {
             Found::Sent(_) => return Err(vec![EPERM]),
             Found::Draft(draft) => {
                 unless(&[(trespasses(caller, path), EACCES)])?;
-                self.delete_draft(self.drafts[draft].serial);
+                self.delete_draft(self.drafts[draft].serial, Reason::Deleted);
             }
             Found::File(_) => {
                 let is_deletable = matches!(place(path), Place::Tasks | Place::Resources);
                 let is_foreign = trespasses(caller, path) || is_deletable && caller.agent.is_none();
                 unless(&[(!is_deletable, EPERM), (is_foreign, EACCES)])?;
-                self.remove(path);
+                self.remove(path, Reason::Deleted);
             }
         }
         Ok(())
     }
 
-    fn delete_draft(&mut self, serial: u32) {
-        let path = self.drafts.extract_if(.., |draft| draft.serial == serial).next().unwrap().path;
-        let held = self.drafts.iter().filter(|draft| draft.is_held && lock_for(&draft.path) == path);
+    fn delete_draft(&mut self, serial: u32, reason: Reason) {
+        let deleted = self.drafts.extract_if(.., |draft| draft.serial == serial).next().unwrap();
+        self.ledger.excuse(reason, &deleted.text);
+        let held = self.drafts.iter().filter(|draft| draft.is_held && deleted.holds(draft));
         held.map(|draft| draft.serial).collect::<Vec<_>>().into_iter().for_each(|serial| self.decide(serial));
     }
 
@@ -175,7 +248,9 @@ impl Model {
             matches!(target, Found::File(_) | Found::Swept(_)) && place(to) != Place::Tasks && !is_replaced_whole(to);
         let anywhere = [(place(to) == Place::View, EROFS), (is_foreign, EACCES), (is_fixed || !takes(to), EPERM)];
         let replaced = match target {
-            Found::Draft(draft) if !self.is_a_message(&self.drafts[draft]) => Some(self.drafts[draft].serial),
+            Found::Draft(draft) if !self.is_left_alone(&self.drafts[draft], caller, true) => {
+                Some(self.drafts[draft].serial)
+            }
             _ => None,
         };
         match source {
@@ -184,49 +259,43 @@ impl Model {
             Found::Draft(index) => {
                 let draft = &self.drafts[index];
                 let (serial, word) = (draft.serial, status_in(&draft.text));
-                let is_bad = is_status(to) && word.is_none() || lacks_url(to, &draft.text, !self.is_open(draft));
-                unless(
-                    &[&anywhere[..], &[(is_bad, EINVAL), (draft.spoiled.is_some(), draft.spoiled.unwrap_or(EIO))]]
-                        .concat(),
-                )?;
+                let is_bad = is_status(to) && word.is_none()
+                    || lacks_url(to, &draft.text, !self.is_open(draft))
+                    || draft.has_hole() && needs_every_byte(to);
+                let spoiled = (draft.spoiled.is_some(), draft.spoiled.unwrap_or(EIO));
+                unless(&[&anywhere[..], &[(is_bad, EINVAL), spoiled, (place(to) == Place::Tasks, EXDEV)]].concat())?;
                 let predecessor = self.file(to).map(|file| file.serial);
                 let draft = &mut self.drafts[index];
                 (draft.path, draft.closed, draft.predecessor) = (to.into(), self.now, predecessor);
+                draft.must_cover = 0;
                 draft.author.agent = draft.author.agent.or(caller.agent);
                 draft.writers.push(caller);
                 match word.filter(|_| is_status(to)) {
                     Some(word) => {
                         self.put(to, &word);
-                        self.delete_draft(serial);
+                        self.delete_draft(serial, Reason::StatusWord);
                     }
                     None => self.decide(serial),
                 }
             }
-            Found::File(file) if place(from) == Place::Tasks => {
+            Found::File(_) if place(from) == Place::Tasks => {
                 let leaves = split(from).0 != split(to).0;
                 unless(&[&anywhere[..], &[(leaves, EXDEV), (leaves && caller.agent.is_none(), EACCES)]].concat())?;
-                let File { text, serial, .. } = self.files.remove(file);
-                if is_scratch(split(to).1) {
-                    let draft = self.new_draft(caller, to, text);
-                    (draft.is_precious, draft.serial) = (true, serial);
-                } else {
-                    self.put(to, &text);
-                    self.files.last_mut().unwrap().serial = serial;
-                }
+                self.shift(from, to);
             }
             Found::File(file) if is_replaced_whole(from) && to == format!("{from}~") => {
                 unless(&anywhere)?;
+                self.ledger.accept(&self.files[file].text);
                 self.new_draft(caller, to, self.files[file].text.clone());
             }
             Found::File(file) => {
                 let archives = place(from) == Place::Inbox && to == from.replace("/inbox/", "/archive/");
                 let is_taken = archives && self.file(to).is_some_and(|kept| kept.text != self.files[file].text);
                 unless(&[anywhere[0], anywhere[1], (!archives, EPERM), (is_taken, EEXIST)])?;
-                let text = self.files.remove(file).text;
-                self.put(to, &text);
+                self.shift(from, to);
             }
         }
-        replaced.into_iter().for_each(|serial| self.delete_draft(serial));
+        replaced.into_iter().for_each(|serial| self.delete_draft(serial, Reason::StartedOver));
         Ok(())
     }
 

@@ -1,11 +1,13 @@
 //! The reference model: the mount's documented behaviour over lists and strings, sharing no code with it.
 
 mod calls;
+pub mod ledger;
 pub mod names;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ledger::{Ledger, Reason};
 use names::*;
 
 /// Where a call breaks several rules, the error of any one of them is right.
@@ -15,6 +17,14 @@ pub type Outcome<T = ()> = Result<T, Vec<i32>>;
 pub struct Caller {
     pub process: u32,
     pub agent: Option<&'static str>,
+}
+
+/// How a file is opened for writing. Each creates it if need be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Truncate,
+    Append,
+    Overwrite,
 }
 
 pub struct File {
@@ -27,17 +37,23 @@ pub struct File {
 pub struct Draft {
     pub path: String,
     pub text: String,
-    author: Caller,
-    /// Whoever opened or renamed it.
+    pub author: Caller,
+    /// Whoever opened or renamed it since it was started over.
     writers: Vec<Caller>,
+    /// Who opened it from closed.
+    opener: Caller,
+    /// `None` for a helper.
+    last_writer: Option<Caller>,
+    /// Whether its last writer was killed.
+    pub is_cut_short: bool,
+    /// The length of the file that it was written over without truncation.
+    must_cover: usize,
     /// When it was last closed or renamed.
     closed: u64,
     /// Whether an editor's lock was there when it was closed, and has not been deleted since.
     is_held: bool,
-    /// The error of a write that failed, or `EIO` if a writer was killed.
+    /// The error of a write that failed, or `EIO` if its opener was killed.
     spoiled: Option<i32>,
-    /// Whether it was a task until it was renamed.
-    is_precious: bool,
     /// The serial of the file that had its name when it took that.
     predecessor: Option<u32>,
     serial: u32,
@@ -47,8 +63,9 @@ pub struct Descriptor {
     pub holder: Caller,
     append: bool,
     offset: usize,
-    /// A task is an ordinary file, whose writer may die.
-    is_on_a_task: bool,
+    /// The file that it opened without truncation, until it has started a draft.
+    pub untruncated: Option<String>,
+    is_refused: bool,
     serial: u32,
 }
 
@@ -71,6 +88,7 @@ pub struct Model {
     pub drafts: Vec<Draft>,
     pub descriptors: BTreeMap<u32, Descriptor>,
     pub set_aside: Vec<String>,
+    pub ledger: Ledger,
     /// Drafts that were delivered; `closed` says when.
     sent: Vec<Draft>,
     swept: BTreeMap<String, u64>,
@@ -105,8 +123,36 @@ fn is_replaced_whole(path: &str) -> bool {
     matches!((place(path), split(path).1), (Place::Home, "status" | "name") | (Place::Context, "now.md"))
 }
 
-fn replaces(path: &str) -> bool {
-    is_replaced_whole(path) || place(path) == Place::Tasks && !is_scratch(split(path).1)
+impl Draft {
+    pub fn has_hole(&self) -> bool {
+        self.text.contains('\0')
+    }
+
+    pub fn is_too_short(&self) -> bool {
+        self.text.len() < self.must_cover
+    }
+
+    fn is_scratch(&self) -> bool {
+        is_scratch(split(&self.path).1)
+    }
+
+    fn holds(&self, draft: &Draft) -> bool {
+        self.path == lock_for(&draft.path) && self.writers.iter().any(|writer| draft.writers.contains(writer))
+    }
+
+    /// Whether this scratch draft is an attachment of `message`.
+    fn goes_with(&self, message: &Draft) -> bool {
+        let is_kin = |id| message.path == format!("{}/{id}.md", split(&self.path).0);
+        self.is_scratch()
+            && place(&self.path) == Place::Inbox
+            && id_of(split(&self.path).1).is_some_and(is_kin)
+            && !self.path.starts_with(&message.path)
+            && !differ(self.author, message.author)
+    }
+}
+
+fn needs_every_byte(path: &str) -> bool {
+    !is_scratch(split(path).1) && !is_attachment(split(path).1)
 }
 
 /// Whether a new file may be given this path.
@@ -116,7 +162,8 @@ fn takes(path: &str) -> bool {
         Place::Top | Place::View | Place::Archive => false,
         Place::Home | Place::Context => is_scratch(name) || is_replaced_whole(path),
         Place::Inbox => is_scratch(name) || is_markdown(name) || id_of(name).is_some(),
-        Place::Tasks | Place::Journal | Place::Resources | Place::Decisions => is_scratch(name) || is_markdown(name),
+        Place::Tasks => true,
+        Place::Journal | Place::Resources | Place::Decisions => is_scratch(name) || is_markdown(name),
     }
 }
 
@@ -127,7 +174,7 @@ fn lacks_url(path: &str, text: &str, is_whole: bool) -> bool {
     place(path) == Place::Resources && !is_scratch(split(path).1) && !has_url && !may_gain_one
 }
 
-fn is_status(path: &str) -> bool {
+pub fn is_status(path: &str) -> bool {
     place(path) == Place::Home && split(path).1 == "status"
 }
 
@@ -148,14 +195,27 @@ impl Model {
 
     /// Writes to the plain tree.
     pub fn put(&mut self, path: &str, text: &str) {
-        self.remove(path);
+        self.remove(path, Reason::Superseded);
         self.folders.extend(path.match_indices('/').map(|(end, _)| path[..end].to_owned()));
         self.serials += 1;
         self.files.push(File { path: path.into(), text: text.into(), changed: self.now, serial: self.serials });
     }
 
-    pub fn remove(&mut self, path: &str) {
-        self.files.retain(|file| file.path != path);
+    pub fn remove(&mut self, path: &str, reason: Reason) {
+        if let Some(file) = self.take(path) {
+            self.ledger.excuse(reason, &file.text);
+        }
+    }
+
+    fn take(&mut self, path: &str) -> Option<File> {
+        self.files.extract_if(.., |file| file.path == path).next()
+    }
+
+    /// Renames in the plain tree.
+    pub fn shift(&mut self, from: &str, to: &str) {
+        let File { text, serial, .. } = self.take(from).unwrap();
+        self.put(to, &text);
+        self.files.last_mut().unwrap().serial = serial;
     }
 
     fn shows_folder(&self, folder: &str) -> bool {
@@ -174,7 +234,7 @@ impl Model {
     fn sweep(&mut self, meets: impl Fn(&str) -> bool) {
         let twins = self.files.iter().filter(|file| meets(&file.path) && self.is_twin(file));
         for path in twins.map(|file| file.path.clone()).collect::<Vec<_>>() {
-            self.remove(&path);
+            self.remove(&path, Reason::AlreadyHeld);
             self.swept.insert(path, self.now);
         }
     }
@@ -184,7 +244,7 @@ impl Model {
     }
 
     fn lock_of(&self, draft: &Draft) -> Option<&Draft> {
-        self.drafts.iter().rfind(|lock| lock.path == lock_for(&draft.path) && !differ(lock.author, draft.author))
+        self.drafts.iter().rfind(|lock| lock.holds(draft))
     }
 
     /// Whether what happens at this path depends on how many seconds have passed.
@@ -192,13 +252,24 @@ impl Model {
         self.swept.contains_key(path) || self.sent.iter().any(|sent| sent.path == path)
     }
 
-    /// The path and text of a descriptor's file, if a write would go to the end of it.
+    pub fn draft_of(&self, descriptor: u32) -> Option<&Draft> {
+        self.drafts.iter().find(|draft| draft.serial == self.descriptors[&descriptor].serial)
+    }
+
+    /// The path and text of a descriptor's file, unless that was deleted.
+    pub fn contents(&self, descriptor: u32) -> Option<(&str, &str)> {
+        let open = &self.descriptors[&descriptor];
+        let file = self.files.iter().find(|file| file.serial == open.serial).map(|file| (&*file.path, &*file.text));
+        let draft = self.draft_of(descriptor).map(|draft| (&*draft.path, &*draft.text));
+        open.untruncated.as_deref().map(|path| (path, "")).or(draft).or(file)
+    }
+
+    /// The [`contents`](Self::contents), if a write would go to the end of them or be the first.
     pub fn tail(&self, descriptor: u32) -> Option<(&str, &str)> {
         let open = &self.descriptors[&descriptor];
-        let drafts = self.drafts.iter().map(|draft| (draft.serial, &*draft.path, &*draft.text));
-        let files = self.files.iter().map(|file| (file.serial, &*file.path, &*file.text));
-        let (_, path, text) = drafts.chain(files).find(|found| found.0 == open.serial)?;
-        (open.append || open.offset == text.len()).then_some((path, text))
+        let is_first = open.untruncated.is_some();
+        self.contents(descriptor)
+            .filter(|(_, text)| !open.is_refused && (open.append || is_first || open.offset == text.len()))
     }
 
     /// The draft that `caller` means by `path`.
@@ -237,10 +308,10 @@ impl Model {
         self.dead.push(caller);
         let held = self.descriptors.iter().filter(|(_, open)| open.holder == caller);
         for (descriptor, serial) in held.map(|(number, open)| (*number, open.serial)).collect::<Vec<_>>() {
-            let is_on_a_task = self.descriptors[&descriptor].is_on_a_task;
-            for draft in self.drafts.iter_mut().filter(|draft| draft.serial == serial && !is_on_a_task) {
-                if !draft.text.is_empty() && !is_litter(&draft.path) || replaces(&draft.path) {
-                    draft.spoiled.get_or_insert(libc::EIO);
+            for draft in self.drafts.iter_mut().filter(|draft| draft.serial == serial) {
+                if !draft.text.is_empty() && !is_litter(&draft.path) || is_replaced_whole(&draft.path) {
+                    draft.is_cut_short |= draft.last_writer == Some(caller);
+                    draft.spoiled = draft.spoiled.or((draft.opener == caller).then_some(libc::EIO));
                 }
             }
             let _ = self.close(descriptor);
@@ -282,7 +353,7 @@ impl Model {
 
     /// Whether time alone will never deliver it.
     fn waits(&self, draft: &Draft) -> bool {
-        is_scratch(split(&draft.path).1) || draft.text.is_empty() || draft.is_held
+        draft.is_scratch() || draft.text.is_empty() || draft.is_held
     }
 
     /// What follows a draft's last close, its rename, or the deletion of its lock.
@@ -296,10 +367,11 @@ impl Model {
         }
         let draft = &self.drafts[index];
         let name = split(&draft.path).1;
-        if draft.spoiled.is_some() || is_status(&draft.path) {
+        let is_torn = draft.is_cut_short || draft.is_too_short() || draft.has_hole() && needs_every_byte(&draft.path);
+        if draft.spoiled.is_some() || is_torn || is_status(&draft.path) {
             let draft = self.drafts.remove(index);
             self.put_aside(draft);
-        } else if replaces(&draft.path)
+        } else if is_replaced_whole(&draft.path)
             || !self.waits(draft) && (!ends_inside_header(&draft.text) || is_attachment(name))
         {
             let draft = self.drafts.remove(index);
@@ -308,17 +380,27 @@ impl Model {
     }
 
     fn put_aside(&mut self, draft: Draft) {
-        if !draft.text.is_empty() && (draft.is_precious || !is_litter(&draft.path)) && !is_status(&draft.path) {
+        if is_status(&draft.path) {
+            self.ledger.excuse(Reason::StatusWord, &draft.text);
+        } else if is_litter(&draft.path) {
+            self.ledger.excuse(Reason::Litter, &draft.text);
+        } else if !draft.text.is_empty() {
             self.set_aside.push(draft.text);
         }
     }
 
     fn deliver(&mut self, draft: Draft) {
+        while let Some(index) = (self.drafts.iter())
+            .position(|other| other.goes_with(&draft) && !self.is_open(other) && !other.text.is_empty())
+        {
+            let attachment = self.drafts.remove(index);
+            self.deliver(attachment);
+        }
         let (folder, name) = split(&draft.path);
         let mut text = Text::parse(&draft.text);
         match place(&draft.path) {
             _ if draft.text.is_empty() && self.file(&draft.path).map(|file| file.serial) != draft.predecessor => return,
-            Place::Home | Place::Context | Place::Tasks => return self.put(&draft.path, &draft.text),
+            Place::Home | Place::Context => return self.put(&draft.path, &draft.text),
             Place::Resources if lacks_url(&draft.path, &draft.text, true) => return self.put_aside(draft),
             Place::Resources if text.header.is_empty() => {
                 let (url, rest) = draft.text.split_once('\n').unwrap();
@@ -343,7 +425,7 @@ impl Model {
         } else {
             match self.file(&draft.path.replace("/inbox/", "/archive/")).or(self.file(&draft.path)) {
                 None => self.put(&draft.path, &draft.text),
-                Some(had) if had.text == draft.text => {}
+                Some(had) if had.text == draft.text => self.ledger.excuse(Reason::AlreadyHeld, &draft.text),
                 Some(_) => self.set_aside.push(draft.text.clone()),
             }
         }

@@ -61,6 +61,9 @@ pub fn is_scratch(name: &str) -> bool {
         || name.contains(".tmp.")
         || name.contains(".tmp-")
         || name == "4913"
+        || name
+            .rsplit_once('.')
+            .is_some_and(|(stem, end)| end.parse::<u64>().is_ok() && (is_markdown(stem) || stem == "status"))
         || name.starts_with("sed") && name.len() == 9
         || name.starts_with("tmp");
     name.starts_with(['.', '#', '~']) || leftover && !is_markdown(name)
