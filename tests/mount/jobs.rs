@@ -8,11 +8,17 @@ use rustix::process::Signal;
 use crate::support::{Background, Mount, Run, Sandbox, eventually};
 use crate::{ONE, Scene, TWO, message};
 
+/// Starts outside the mount, so that a stalled one fails the test and does not hang the spawn.
+#[track_caller]
+fn in_the_mount(scene: &Scene, script: &str) -> String {
+    scene.bash(&format!("cd st; {script}")).envs([("ST_AGENT", "alice"), ("TWO", TWO)]).run().ok()
+}
+
 /// Starts a listing of bob's inbox, which must first compare a twin of a terabyte.
 fn hold_a_job_open(scene: &mut Scene) -> Background {
     scene.write(format!("alice/inbox/{TWO}.md"), message("bob", "hi"));
     scene.alice("ls by-thread; cd; truncate -s 1T one two; mv one $ST_ROOT/bob/archive/$ONE.md; mv two $ST_ROOT/bob/inbox/$ONE.md");
-    let lister = scene.shell("bob", "exec ls bob/inbox").start();
+    let lister = scene.bash("exec ls st/bob/inbox").start();
     let (descriptors, twin) = (
         format!("/proc/{}/fd", scene.mount.daemon().pid().as_raw_pid()),
         scene.root.join(format!("bob/archive/{ONE}.md")),
@@ -35,12 +41,12 @@ fn other_requests_are_answered_while_a_job_is_open_and_its_caller_can_be_killed(
         ("mv alice/inbox/$TWO.md alice/archive/; ls alice/archive | wc -l", "1\n"),
         ("grep -c hi by-thread/$TWO/transcript; ls .st/sent/alice | wc -l", "1\n1\n"),
     ] {
-        assert_eq!(scene.alice(script), expected);
+        assert_eq!(in_the_mount(&scene, script), expected);
     }
     assert!(lister.is_running(), "the job is over: {}", lister.stderr());
     lister.signal(Signal::KILL);
     assert_eq!(lister.wait().status.signal(), Some(libc::SIGKILL));
-    assert_eq!(scene.alice("ls alice/inbox | wc -l"), "1\n");
+    assert_eq!(in_the_mount(&scene, "ls alice/inbox | wc -l"), "1\n");
 }
 
 #[test]
@@ -48,7 +54,7 @@ fn a_mount_can_be_ended_while_a_job_is_open() {
     for is_signalled in [true, false] {
         let mut scene = Scene::new();
         let lister = hold_a_job_open(&mut scene);
-        scene.alice("echo last > alice/inbox/x.md");
+        in_the_mount(&scene, "echo last > alice/inbox/x.md");
         if is_signalled {
             scene.mount.daemon().signal(Signal::TERM);
         } else {
