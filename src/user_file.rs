@@ -8,11 +8,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 use smalltalk_store::Error;
+use smalltalk_store::header::decode_text;
 
-/// The file's bytes, or `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+/// The file's text, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>> {
     match fs::read(path) {
-        Ok(bytes) => Ok(Some(bytes)),
+        Ok(bytes) => Ok(Some(decode_text(&bytes).into())),
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(cause) => Err(Error::io("read", path, cause).into()),
     }
@@ -20,8 +21,8 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// The JSON object in a file, or `None` if there is no such file.
 pub fn read_json_object(path: &Path) -> Result<Option<Map<String, Value>>> {
-    let Some(bytes) = read(path)? else { return Ok(None) };
-    let flaw = match serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)) {
+    let Some(text) = read(path)? else { return Ok(None) };
+    let flaw = match serde_json::from_str(&text) {
         Ok(Value::Object(object)) => return Ok(Some(object)),
         Ok(_) => "it must hold an object".into(),
         Err(error) => error.to_string(),

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process};
 use smalltalk_store::env_path;
+use smalltalk_store::header::decode_text;
 
 /// Runtimes take a Return that follows text at once for part of a paste.
 const PAUSE_BEFORE_RETURN: Duration = Duration::from_millis(500);
@@ -128,9 +129,9 @@ impl Terminal {
             bail!("{program} gave no answer within {} s", COMMAND_LIMIT.as_secs());
         };
         let output = output.with_context(|| format!("cannot read from {program}"))?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
+        let complaint = decode_text(&output.stderr);
         ensure!(output.status.success(), "{program} ended with {}: {}", output.status, complaint.trim());
-        Ok(String::from_utf8_lossy(&output.stdout).into())
+        Ok(decode_text(&output.stdout).into())
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::process::{Command, Stdio};
 
+use smalltalk_store::header::decode_text;
+
 use super::{Check, Finding};
 use crate::sync::{Peer, Peers, Rsync};
 
@@ -27,7 +29,7 @@ pub fn examine(may_contact: bool) -> impl Iterator<Item = Finding> {
 /// Only sync needs it, so without peers its lack is no fault.
 fn rsync(is_needed: bool) -> Finding {
     let output = Command::new("rsync").arg("--version").stdin(Stdio::null()).output();
-    let text = output.as_ref().map(|output| String::from_utf8_lossy(&output.stdout)).unwrap_or_default();
+    let text = output.as_ref().map(|output| decode_text(&output.stdout)).unwrap_or_default();
     let word = text.split_whitespace().skip_while(|word| *word != "version").nth(1).unwrap_or_default();
     let numbers = word.trim_start_matches('v').split(|c: char| !c.is_ascii_digit());
     let version: Vec<u32> = numbers.map_while(|number| number.parse().ok()).collect();

@@ -22,8 +22,7 @@ pub fn wire(path: &Path, folder: &Path) -> Result<Option<String>> {
     })
 }
 
-fn merged(old: &[u8], folder: &Path) -> Result<Option<String>> {
-    let old = str::from_utf8(old)?;
+fn merged(old: &str, folder: &Path) -> Result<Option<String>> {
     let mut config = old.parse::<DocumentMut>().map_err(|error| {
         let line = old.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count() + 1;
         anyhow!("line {line}: {}", error.message())

@@ -32,7 +32,7 @@ impl Family {
         for file in self.files() {
             let (path, is_program) = (folder.join(file.name), file.text.starts_with("#!"));
             let can_run = fs::metadata(&path).is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0);
-            if user_file::read(&path)?.is_none_or(|bytes| bytes != file.text.as_bytes()) || is_program && !can_run {
+            if user_file::read(&path)?.is_none_or(|text| text != file.text) || is_program && !can_run {
                 let content = Content::Text { text: file.text.into(), mode: is_program.then_some(0o755) };
                 changes.push(Change { path, content });
             }

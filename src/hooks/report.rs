@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use smalltalk_store::context::Part;
+use smalltalk_store::header::decode_text;
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Store, env_path, local, unix_millis};
 
@@ -21,7 +22,7 @@ pub fn context_block(store: &Store, agent: &Agent) -> Result<Option<String>> {
         return Ok(None);
     }
     Ok(store.read_context(agent, Part::Now)?.map(|bytes| {
-        let text = String::from_utf8_lossy(&bytes);
+        let text = decode_text(&bytes);
         let text = text.strip_suffix('\n').unwrap_or(&text);
         format!("<context source=\"st/context/now.md\" agent=\"{agent}\">\n{text}\n</context>")
     }))
@@ -66,13 +67,12 @@ fn record_path(records: &Path, store: &Store, agent: &Agent) -> Result<PathBuf> 
 }
 
 fn read_cursor(path: &Path) -> Result<u64> {
-    let bytes = user_file::read(path)?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&bytes).trim().parse().unwrap_or(0))
+    Ok(user_file::read(path)?.unwrap_or_default().trim().parse().unwrap_or(0))
 }
 
 /// A damaged record counts as empty: a repeat is better than a miss.
 fn read_record(path: &Path) -> Result<BTreeSet<String>> {
-    Ok(serde_json::from_slice(&user_file::read(path)?.unwrap_or_default()).unwrap_or_default())
+    Ok(serde_json::from_str(&user_file::read(path)?.unwrap_or_default()).unwrap_or_default())
 }
 
 fn listing(mailboxes: &Mailboxes, names: &[FileName], what: &str) -> Option<String> {

@@ -13,6 +13,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use smalltalk_store::header::decode_text;
 use tokio::sync::mpsc;
 
 use crate::output::Out;
@@ -168,7 +169,7 @@ fn id_at_an_end(head: &[u8], tail: &[u8]) -> Option<RequestId> {
     let patterns =
         [(head, format!(r"^\s*\{{\s*(?:{OTHER},\s*)*{ID},")), (tail, format!(r",\s*{ID}(?:,\s*{OTHER})*\}}\s*$"))];
     patterns.into_iter().find_map(|(bytes, pattern)| {
-        let text = String::from_utf8_lossy(bytes);
+        let text = decode_text(bytes);
         serde_json::from_str(Regex::new(&pattern).ok()?.captures(&text)?.get(1)?.as_str()).ok()
     })
 }

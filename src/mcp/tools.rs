@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use smalltalk_store::context::{Decision, Part};
+use smalltalk_store::header::decode_text;
 use smalltalk_store::header::split_tags;
 use smalltalk_store::mail::Archived;
 use smalltalk_store::resources::Resource;
@@ -213,7 +214,7 @@ impl Tools {
             Some(bytes) => format!("context/{file} @ {owner} ({} bytes)", bytes.len()),
             None => format!("context/{file} absent for {owner}"),
         };
-        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+        let text = decode_text(bytes.as_deref().unwrap_or_default());
         Ok((summary, json!({"identity": owner, "file": file, "text": text, "absent": bytes.is_none()})))
     }
 

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use anyhow::{Context, Result};
 use smalltalk_store::Document;
+use smalltalk_store::header::decode_text;
 use smalltalk_store::text::is_control;
 
 use crate::output::Out;
@@ -37,7 +38,7 @@ pub fn print_raw(out: &mut Out, document: &Document) -> Result<()> {
 
 pub fn print_bytes(out: &mut Out, bytes: &[u8]) -> io::Result<()> {
     match out.is_terminal() {
-        true => out.write_all(harmless(&String::from_utf8_lossy(bytes)).as_bytes()),
+        true => out.write_all(harmless(&decode_text(bytes)).as_bytes()),
         false => out.write_all(bytes),
     }
 }

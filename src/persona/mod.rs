@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use smalltalk_store::FileName;
-use smalltalk_store::header::decode_text;
 use smalltalk_store::text::one_line;
 
 use crate::user_file;
@@ -35,12 +34,12 @@ pub fn compose(persona: &str, overlays: &[PathBuf]) -> Result<String> {
     for layer in [&shared, &Some(format!("{role}.md")), &private].into_iter().flatten() {
         for path in overlays.iter().map(|folder| folder.join(layer)) {
             if !used.contains(&path)
-                && let Some(bytes) = user_file::read(&path)?
+                && let Some(overlay) = user_file::read(&path)?
             {
                 text += &format!(
                     "\n---\n\n> Overlay `{}`. It overrides everything above wherever they disagree.\n\n{}\n",
                     one_line(layer),
-                    decode_text(&bytes).trim_end()
+                    overlay.trim_end()
                 );
                 used.push(path);
             }

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process};
+use smalltalk_store::header::decode_text;
 use smalltalk_store::replica::TreePath;
 use smalltalk_store::text::one_line;
 
@@ -205,5 +206,5 @@ fn last_lines(file: &mut File) -> io::Result<Vec<String>> {
     let mut bytes = Vec::new();
     file.seek(io::SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_STDERR)))?;
     file.take(KEPT_STDERR).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).lines().map(|line| one_line(line).into()).collect())
+    Ok(decode_text(&bytes).lines().map(|line| one_line(line).into()).collect())
 }

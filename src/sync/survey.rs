@@ -1,5 +1,6 @@
 //! Asking rsync, in a dry run, how two trees differ.
 
+use smalltalk_store::header::decode_text;
 use smalltalk_store::replica::{Travel, TreePath, unsynced_patterns};
 
 /// `--ignore-existing` makes rsync say how each name that both sides have compares.
@@ -76,7 +77,7 @@ fn offer(item: &[u8]) -> Option<Offer> {
         [b'c', b'd', b'+', ..] => (None, path.strip_suffix(b"/")?),
         _ => return None,
     };
-    Some(Offer { path: travelling(path)?, size, modified: String::from_utf8_lossy(modified).into() })
+    Some(Offer { path: travelling(path)?, size, modified: decode_text(modified).into() })
 }
 
 /// A number, with whatever the locale puts between its thousands.

@@ -32,6 +32,21 @@ fn every_frozen_form_of_the_file_stays_readable() {
 }
 
 #[test]
+fn any_line_end_and_encoding_reads_the_same_and_the_line_end_is_kept() {
+    let here = Sandbox::new();
+    for (text, name) in frozen_files() {
+        here.set_peers(text.replace("\r\n", "\n").replace('\n', "\r"));
+        assert_eq!(listed(&here), [LAPTOP, BACKUP].concat(), "{name}");
+        here.st(&["peer", "add", "new", "box:"]).run().ok();
+        here.st(&["peer", "rm", "laptop"]).run().ok();
+        assert_eq!(listed(&here), [BACKUP, "new\tbox:\n"].concat(), "{name}");
+        assert!(!fs::read_to_string(here.peers_file()).unwrap().contains('\n'), "{name}");
+    }
+    here.set_peers(b"# caf\xe9\r\na: local:/caf\xe9\rb: box:\n");
+    assert_eq!(listed(&here), "a\tlocal:/caf\u{e9}\nb\tbox:\n");
+}
+
+#[test]
 fn adding_and_removing_keep_the_rest_as_it_was_typed() {
     let here = Sandbox::new();
     for (text, name) in frozen_files() {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 use serde_yaml::{Mapping, Value};
+use smalltalk_store::header::decode_text;
 
 use super::Peer;
 
@@ -31,20 +32,17 @@ struct Entry {
 
 impl Document {
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-        };
-        let text = match bytes {
-            [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-            [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-            _ => String::from_utf8(bytes.to_vec()).ok(),
-        };
-        Self::parse(&text.context("it is not UTF-8; save it in that encoding")?)
+        Self::parse(&decode_text(bytes), bytes.starts_with(BOM.as_bytes()))
     }
 
-    fn parse(text: &str) -> Result<Self> {
-        let lines = text.strip_prefix(BOM).unwrap_or(text).split_inclusive('\n').map(String::from).collect();
-        let mut document = Self { has_bom: text.starts_with(BOM), lines, ..Self::default() };
+    fn parse(text: &str, has_bom: bool) -> Result<Self> {
+        let lines = text.split_inclusive('\n').flat_map(|line| {
+            let (rest, end) = line.split_at(line.trim_end_matches(['\r', '\n']).len());
+            let mut lines: Vec<_> = rest.split_inclusive('\r').map(String::from).collect();
+            let last = lines.pop().unwrap_or_default() + end;
+            lines.into_iter().chain([last])
+        });
+        let mut document = Self { has_bom, lines: lines.collect(), ..Self::default() };
         let mut next = 0;
         while next < document.lines.len() {
             next = document.read_at(next).with_context(|| format!("line {}", next + 1))?;
@@ -154,7 +152,7 @@ impl Document {
         };
         let (mut expected, end) = (document.peers(), document.line_end());
         expected.insert(position, peer.clone());
-        if let Some(previous) = document.lines[..line].last_mut().filter(|previous| !previous.ends_with('\n')) {
+        if let Some(previous) = document.lines[..line].last_mut().filter(|previous| !previous.ends_with(['\n', '\r'])) {
             previous.push_str(end);
         }
         document.lines.insert(line, render(&margin, peer, end)?);
@@ -191,11 +189,12 @@ impl Document {
     }
 
     fn line_end(&self) -> &'static str {
-        if self.lines.first().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" }
+        let first = self.lines.first().map_or("", String::as_str);
+        ["\r\n", "\r"].into_iter().find(|end| first.ends_with(end)).unwrap_or("\n")
     }
 
     fn checked(&self, expected: &[Peer]) -> Option<Self> {
-        Self::parse(&self.text()).ok().filter(|reread| reread.peers() == expected)
+        Self::parse(&self.lines.concat(), self.has_bom).ok().filter(|reread| reread.peers() == expected)
     }
 }
 
