@@ -34,7 +34,8 @@ pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> 
     std::env::set_current_dir("/").context("cannot leave the working folder")?;
 
     let place = format!("{} at {}", shell_path(store.root()), shell_path(&options.mountpoint));
-    let Prepared::Ready(turn) = mountpoint::prepare(store, &options.mountpoint)? else {
+    let Prepared::Ready(turn) = mountpoint::prepare_and_report(store, &options.mountpoint, |line| note!("# {line}"))?
+    else {
         return Ok(writeln!(out, "already mounted {place}")?);
     };
     let daemon = Daemon::start(store, options)?;

@@ -9,14 +9,23 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use smalltalk_store::Limit;
+use smalltalk_store::header::decode_text;
 
 use crate::output::program;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// In place of a positional text, this means stdin. As a flag's value it is just text.
+pub const STDIN: &str = "-";
+
 /// All of stdin, however long it takes.
 pub fn stdin() -> Result<Vec<u8>> {
     read_until(None)
+}
+
+/// A positional argument of one line, which may stand for stdin.
+pub fn line(word: &str) -> Result<String> {
+    Ok(if word == STDIN { decode_text(&stdin()?).trim().into() } else { word.into() })
 }
 
 /// A message's body from stdin. An agent that forgot it must get an error, not hang.

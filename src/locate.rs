@@ -1,11 +1,11 @@
 //! Finding the tree, the mount folder and the message that a command means.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-#[cfg(feature = "mount")]
-use smalltalk_mount::mountpoint;
-use smalltalk_store::{Store, env_path};
+use anyhow::Result;
+use smalltalk_store::mail::Reference;
+use smalltalk_store::{FileName, Store, env_path, mounts};
 
 /// The tree to work on, with everything that was written through its mounts in place.
 pub fn store() -> Result<Store> {
@@ -19,18 +19,32 @@ pub fn store_at(root: Option<PathBuf>) -> Result<Store> {
     Ok(store)
 }
 
+/// Reads an argument that names a message. A path into a mount is not looked up there, since its
+/// daemon may be stopped.
+pub fn reference(word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> {
+    let path = Path::new(&word);
+    let plain = path.as_os_str().as_encoded_bytes().contains(&b'/').then(|| mounts::plain_path(path)).flatten();
+    let Some(plain) = plain else { return Reference::parse(path) };
+    let in_a_view = || FileName::new(plain.file_name()?).ok().filter(|name| name.message_id().is_some());
+    Reference::parse(&plain).or_else(|_| match in_a_view() {
+        Some(name) => Ok(Reference::Path { name, owner: None }),
+        None => Err(smalltalk_store::Error::InvalidFileName(path.to_string_lossy().into())),
+    })
+}
+
 /// The `named` folder, else `$ST_MOUNT`, else `~/st`, as the mount table would show it.
 #[cfg(feature = "mount")]
 pub fn mount_folder(named: Option<PathBuf>) -> Result<PathBuf> {
     let folder = named.or_else(|| env_path("ST_MOUNT")).or_else(|| Some(env_path("HOME")?.join("st")));
-    Ok(mountpoint::absolute(&folder.context("no folder to mount at: name one, or set ST_MOUNT or HOME")?))
+    let Some(folder) = folder else { anyhow::bail!("no folder to mount at: name one, or set ST_MOUNT or HOME") };
+    Ok(mounts::absolute(&folder))
 }
 
 /// The plain tree, by its absolute path. If the root names a mount, even a dead one, that is the
 /// tree behind it.
 #[cfg(feature = "mount")]
 pub fn plain_store(root: Option<PathBuf>) -> Result<Store> {
-    let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mountpoint::absolute(&root));
-    let mounted = root.as_deref().map_or(Ok(None), mountpoint::find)?;
+    let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mounts::absolute(&root));
+    let mounted = root.as_deref().map_or(Ok(None), smalltalk_mount::mountpoint::find)?;
     Ok(Store::from_env(mounted.map(|mounted| mounted.root).or(root))?.resolved())
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use smalltalk_store::context::{Decision, Part};
 use smalltalk_store::text::one_line;
 
@@ -49,14 +49,20 @@ struct Replace {
     /// Whose notes [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     agent: Option<String>,
+    #[arg(hide = true)]
+    source: Option<String>,
 }
 
 impl Replace {
     fn run(self, out: &mut Out) -> Result<()> {
+        if let Some(word) = self.source.filter(|word| word != input::STDIN) {
+            bail!("unexpected arg: {word}");
+        }
+        let named = self.agent.as_deref().filter(|word| *word != input::STDIN);
         let store = locate::store()?;
-        identity::author(&store, self.agent.as_deref())?;
+        identity::author(&store, named)?;
         let text = input::stdin()?;
-        let (path, size) = store.write_context(&identity::resolve(&store, self.agent.as_deref())?, &text)?;
+        let (path, size) = store.write_context(&identity::resolve(&store, named)?, &text)?;
         Ok(writeln!(out, "wrote {size} bytes to {}", one_line(&path.to_string_lossy()))?)
     }
 }

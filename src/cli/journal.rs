@@ -25,7 +25,7 @@ super::group! {
 
 #[derive(clap::Args)]
 struct New {
-    /// The text
+    /// The text, or - for stdin
     #[arg(value_name = "body")]
     body: Option<String>,
     /// Read the text from stdin
@@ -48,9 +48,9 @@ struct New {
 impl New {
     fn run(self, out: &mut Out) -> Result<()> {
         identity::name(None)?;
-        let name = match (&self.body, self.stdin, self.edit) {
+        let name = match (self.body.as_deref(), self.stdin, self.edit) {
+            (Some(input::STDIN), _, false) | (None, true, false) => self.add(&input::stdin()?)?,
             (Some(body), false, false) => self.add(body.as_bytes())?,
-            (None, true, false) => self.add(&input::stdin()?)?,
             (None, false, true) => self.add_from_editor()?,
             (None, false, false) => bail!("journal body is required: give <body>, --stdin or --edit"),
             _ => bail!("<body>, --stdin and --edit are mutually exclusive"),

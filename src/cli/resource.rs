@@ -26,7 +26,7 @@ super::group! {
 
 #[derive(clap::Args)]
 struct Add {
-    /// Any URL, such as https://example.com/pull/9 or mailto:bob@example.com
+    /// Any URL, such as https://example.com/pull/9 or mailto:bob@example.com, or - for stdin
     #[arg(value_name = "url")]
     url: Option<String>,
     /// A title
@@ -45,7 +45,7 @@ struct Add {
 
 impl Add {
     fn run(self, out: &mut Out) -> Result<()> {
-        let url = given(&self.url).context("resource add requires a <url>")?.into();
+        let url = input::line(given(&self.url).context("resource add requires a <url>")?)?;
         let resource = Resource { url, title: self.title, tags: tags(&self.tag), relation: self.relation };
         resource.header()?.render()?;
         identity::name(None)?;

@@ -3,14 +3,13 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use smalltalk_store::mail::Reference;
 use smalltalk_store::tasks::{NewTask, State};
 use smalltalk_store::text::one_line;
 use smalltalk_store::{FileName, Mailbox, Priority};
 
 use super::tasks::{Filter, Item};
 use crate::args::{given, suggest, tags};
-use crate::input::Editor;
+use crate::input::{self, Editor};
 use crate::output::Out;
 use crate::{identity, locate};
 
@@ -29,7 +28,7 @@ super::group! {
 
 #[derive(clap::Args)]
 struct New {
-    /// What is to be done
+    /// What is to be done, or - for stdin
     #[arg(value_name = "title")]
     title: Option<String>,
     /// How urgent it is
@@ -55,7 +54,7 @@ impl New {
             Priority::from_word(word).with_context(|| format!("invalid priority: {word} (use low, normal or high)"))
         };
         let mut task = NewTask {
-            title: given(&self.title).context("task new requires a <title>")?.into(),
+            title: input::line(given(&self.title).context("task new requires a <title>")?)?,
             priority: given(&self.priority).map(priority).transpose()?,
             tags: tags(&self.tag),
             due: given(&self.due).map(String::from),
@@ -63,7 +62,7 @@ impl New {
         };
         task.render()?;
         let store = locate::store()?;
-        if let Some(reference) = given(&self.from_message).map(Reference::parse).transpose()? {
+        if let Some(reference) = given(&self.from_message).map(locate::reference).transpose()? {
             let agent = identity::name(None)?;
             let name = store.resolve(&reference, Some(&agent))?;
             task.body = store.mailboxes(&agent)?.read(&name, Mailbox::Inbox)?.document.body_text()?;

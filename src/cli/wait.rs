@@ -1,7 +1,6 @@
 //! `st wait`.
 
 use anyhow::Result;
-use smalltalk_store::mail::Reference;
 use smalltalk_store::parse_duration;
 
 use crate::args::given;
@@ -28,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let timeout = given(&self.timeout).map(parse_duration).transpose()?;
-        let parent = given(&self.reply_to).map(Reference::parse).transpose()?;
+        let parent = given(&self.reply_to).map(locate::reference).transpose()?;
         let store = locate::store()?;
         let Some(parent) = parent else {
             let mail = store.wait_for_mail(&identity::resolve(&store, given(&self.agent))?, timeout)?;

@@ -5,10 +5,12 @@ use smalltalk_mount::mountpoint::{self, Health, Mounted};
 use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
 
+use super::tree::DRAFTS;
 use super::{Check, Finding};
 
 const FUSE: Check = Check("fuse");
 const MOUNTS: Check = Check("mounts");
+const MANY_DRAFTS: usize = 100;
 
 /// Gives the tree, found without touching a mount: `$ST_ROOT` may name one that hangs.
 pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
@@ -27,15 +29,28 @@ pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
         Ok(mut mounts) => {
             mounts.retain(|mounted| Some(&*mounted.root) == root || Some(&mounted.path) == usual.as_ref());
             findings.extend(mounts.is_empty().then(|| MOUNTS.ok("none of this root; `st mount` makes one")));
-            findings.extend(mounts.iter().map(health));
+            mounts.iter().for_each(|mounted| examine_one(mounted, findings));
         }
     }
     store
 }
 
-fn health(mounted: &Mounted) -> Finding {
+fn examine_one(mounted: &Mounted, findings: &mut Vec<Finding>) {
+    let health = mounted.health();
+    findings.push(describe(mounted, health));
+    let drafts = if let Health::Live(_) = health { mounted.waiting_drafts() } else { Vec::new() };
+    findings.extend(drafts.into_iter().filter(|(_, count)| *count >= MANY_DRAFTS).map(|(folder, count)| {
+        let author = folder.file_name().unwrap_or_default().display();
+        DRAFTS.warning(
+            format!("{author} has left {count} drafts unsent, and at the limit can write no more"),
+            format!("rm -f {}/*", shell_path(&folder)),
+        )
+    }));
+}
+
+fn describe(mounted: &Mounted, health: Health) -> Finding {
     let (path, root) = (shell_path(&mounted.path), shell_path(&mounted.root));
-    match mounted.health() {
+    match health {
         Health::Live(pid) => MOUNTS.ok(format!("{path} shows {root} (pid {pid})")),
         Health::Dead => MOUNTS.fault(
             format!("{path} is dead: its daemon ended without unmounting"),

@@ -12,7 +12,7 @@ use crate::identity;
 
 const ROOT: Check = Check("root");
 const IDENTITY: Check = Check("identity");
-const DRAFTS: Check = Check("drafts");
+pub const DRAFTS: Check = Check("drafts");
 
 pub fn no_root(error: &impl Display) -> Finding {
     ROOT.fault(error.to_string(), "export ST_ROOT=<the folder that holds a folder for each agent>")

@@ -37,10 +37,11 @@ impl Store {
         let root = (root.or_else(|| env_path("ST_ROOT")))
             .or_else(|| Some(state.as_ref()?.join("smalltalk")))
             .ok_or_else(|| Error::Invalid("no root: set ST_ROOT or HOME".into()))?;
+        let state_home = env_path("XDG_STATE_HOME").filter(|path| path.is_absolute()).or(state);
         Ok(Self {
-            root: crate::mounts::plain_root_behind(&root).unwrap_or(root),
+            root: crate::mounts::plain_root(root, state_home.as_deref())?,
             durable: env::var_os("ST_FSYNC").is_none_or(|value| value != "0"),
-            state_home: env_path("XDG_STATE_HOME").filter(|path| path.is_absolute()).or(state),
+            state_home,
         })
     }
 

@@ -14,7 +14,12 @@ pub struct Detached(pub PathBuf);
 
 impl Drop for Detached {
     fn drop(&mut self) {
-        Command::new(crate::support::binary()).args(["unmount", "--lazy"]).arg(&self.0).run();
+        Command::new(crate::support::binary())
+            .env_remove("HOME")
+            .env_remove("XDG_STATE_HOME")
+            .args(["unmount", "--lazy"])
+            .arg(&self.0)
+            .run();
     }
 }
 

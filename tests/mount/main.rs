@@ -8,6 +8,7 @@ mod support;
 
 mod below;
 mod check;
+mod cli_through_mount;
 mod drafts;
 mod frozen;
 mod guests;
@@ -17,6 +18,7 @@ mod killed;
 mod lifecycle;
 mod locks;
 mod manual;
+mod mount_folder;
 mod overwrites;
 mod owned;
 mod refusals;

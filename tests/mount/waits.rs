@@ -73,6 +73,33 @@ fn unmounting_ends_every_wait() {
 }
 
 #[test]
+fn an_unmount_that_is_refused_ends_no_wait_and_names_a_holder() {
+    let scene = Scene::new();
+    let waiting = waiter(&scene, ".st/wait/bob");
+    for hold in ["cd st/bob", "exec 3< st/README.md", "exec 3< st/.st/wait"] {
+        let holder = scene.bash(&format!("{hold}; exec sleep 60")).start();
+        let pid = holder.pid().as_raw_nonzero();
+        eventually("it holds", || std::fs::read(format!("/proc/{pid}/comm")).unwrap() == b"sleep\n");
+        scene.st(&["unmount"]).run().fails(1, &format!("is busy: sleep (pid {pid})"));
+    }
+    // The script that unmounts stays, though a waiter is part of it.
+    let script =
+        "exec 3< .st/wait/bob; cat <&3 & exec 3<&-; st unmount || echo refused; echo hi > bob/inbox/x.md; wait $!";
+    let said = scene.alice(script);
+    assert_eq!(said, format!("refused\n{}", waiting.wait().ok()));
+}
+
+#[test]
+fn an_unmount_goes_through_when_a_waiters_script_outlives_its_wait() {
+    let scene = Scene::new();
+    let script = scene.anonymous("(exec < .st/wait/bob; echo open; exec cat) || echo ended; sleep 60").start();
+    eventually("it waits", || script.stdout() == "open\n");
+    scene.st(&["unmount"]).run().ok();
+    eventually("its wait has ended", || script.stdout() == "open\nended\n");
+    assert_eq!(scene.bash("ls -A st").run().ok(), "");
+}
+
+#[test]
 fn five_hundred_waiters_block_nobody_and_all_wake() {
     let scene = Scene::new();
     let script = "import threading

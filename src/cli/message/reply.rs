@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
-use smalltalk_store::mail::Reference;
 
-use super::send::Letter;
+use super::send::Common;
 use crate::locate;
 use crate::output::Out;
 
@@ -14,22 +13,22 @@ pub struct Args {
     /// The message to answer; the subject defaults to `re:` and its own
     #[arg(value_name = "file")]
     file: Option<OsString>,
-    /// The text [default: stdin]
+    /// The text, or - for stdin [default: stdin]
     #[arg(value_name = "body")]
     body: Option<OsString>,
     #[command(flatten)]
-    letter: Letter,
+    common: Common,
 }
 
 impl Args {
     pub fn run(mut self, out: &mut Out) -> Result<()> {
-        self.letter.take_body(self.body)?;
+        self.common.take_body(self.body)?;
         let file = self.file.filter(|file| !file.is_empty()).context("<thread-filename> is required")?;
-        let reference = Reference::parse(file)?;
+        let reference = locate::reference(file)?;
         let store = locate::store()?;
         let original = store.resolve_id(&reference)?;
         let (to, outgoing) =
-            store.draft_reply(&self.letter.sender(&store)?, original, self.letter.subject.as_deref())?;
-        self.letter.send(&store, &[to], outgoing, out)
+            store.draft_reply(&self.common.sender(&store)?, original, self.common.subject.as_deref())?;
+        self.common.send(&store, &[to], outgoing, out)
     }
 }

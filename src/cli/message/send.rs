@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::mail::{Attachment, Reference};
-use smalltalk_store::{Agent, FileName, Limit, MessageId, Outgoing, Priority, Store};
+use smalltalk_store::{Agent, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store, mounts};
 
 use crate::args::{given, parsed, suggest, tags};
 use crate::output::progress::Progress;
@@ -20,11 +20,11 @@ pub struct Args {
     /// The recipient, or several with commas between them for a copy each
     #[arg(value_name = "to")]
     to: String,
-    /// The text [default: stdin]
+    /// The text, or - for stdin [default: stdin]
     #[arg(value_name = "body")]
     body: Option<OsString>,
     #[command(flatten)]
-    letter: Letter,
+    common: Common,
     /// The message that this one answers
     #[arg(long, value_name = "FILE")]
     in_reply_to: Option<String>,
@@ -38,7 +38,7 @@ pub struct Args {
 
 // What `send` and `reply` share.
 #[derive(clap::Args)]
-pub struct Letter {
+pub struct Common {
     /// The text [default: stdin]
     #[arg(short, long, value_name = "BODY")]
     message: Option<OsString>,
@@ -51,24 +51,26 @@ pub struct Letter {
     /// Send a file along with the message; may be repeated
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
+    #[arg(skip)]
+    names_stdin: bool,
 }
 
 impl Args {
     pub fn run(mut self, out: &mut Out) -> Result<()> {
-        self.letter.take_body(self.body)?;
+        self.common.take_body(self.body)?;
         let recipients = recipients(&self.to)?;
         let priority = parsed(&self.priority)?;
-        let parent = given(&self.in_reply_to).map(Reference::parse).transpose()?;
+        let parent = given(&self.in_reply_to).map(locate::reference).transpose()?;
         // Only a search for a message needs what the mounts still hold.
         let store = if matches!(parent, Some(Reference::Rand6(_))) { locate::store()? } else { Store::from_env(None)? };
         let outgoing = Outgoing {
-            subject: self.letter.subject.take(),
+            subject: self.common.subject.take(),
             in_reply_to: parent.map(|parent| store.resolve_id(&parent)).transpose()?,
             tags: tags(self.tags.as_slice()),
             priority,
-            ..Outgoing::new(self.letter.sender(&store)?, "")
+            ..Outgoing::new(self.common.sender(&store)?, "")
         };
-        self.letter.send(&store, &recipients, outgoing, out)
+        self.common.send(&store, &recipients, outgoing, out)
     }
 }
 
@@ -84,11 +86,12 @@ fn recipients(list: &str) -> Result<Vec<Agent>> {
     Ok(recipients)
 }
 
-impl Letter {
+impl Common {
     /// Takes a positional body in place of `-m`.
     pub fn take_body(&mut self, body: Option<OsString>) -> Result<()> {
         match (body, &self.message) {
             (Some(body), Some(_)) => bail!("unexpected arg: {}", body.display()),
+            (Some(body), None) if body == input::STDIN => self.names_stdin = true,
             (Some(body), None) => self.message = Some(body),
             (None, _) => {}
         }
@@ -101,17 +104,25 @@ impl Letter {
 
     /// Gives `outgoing` its body and attachments, and delivers a copy to each recipient.
     pub fn send(self, store: &Store, recipients: &[Agent], mut outgoing: Outgoing, out: &mut Out) -> Result<()> {
-        let enclosures = Enclosure::check_all(&self.attach, recipients.len())?;
-        outgoing.body = self.message.map_or_else(input::message_body, |body| Ok(body.into_vec()))?;
+        let files = FileToAttach::check_all(&self.attach, recipients.len())?;
+        outgoing.body = match self.message {
+            Some(body) => body.into_vec(),
+            None if self.names_stdin => input::stdin()?,
+            None => input::message_body()?,
+        };
         outgoing.render()?;
         identity::resolve(store, self.from.as_deref())?;
         let notes: Vec<_> = recipients.iter().filter_map(|to| typo_note(store, to)).collect();
 
-        let size = enclosures.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;
-        let progress = if enclosures.is_empty() { Progress::hidden() } else { Progress::bytes("attaching", size) };
+        let size = files.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;
+        let progress = if files.is_empty() { Progress::hidden() } else { Progress::bytes("attaching", size) };
         let deliver = |to| {
-            let attachments = enclosures.iter().map(|file| file.open(&progress)).collect::<Result<_>>()?;
-            Ok(store.send_with(to, &outgoing, attachments)?)
+            let attachments = files.iter().map(|file| file.open(&progress)).collect::<Result<_>>()?;
+            let id = store.send_with(to, &outgoing, attachments)?;
+            if !files.is_empty() && mounts::is_mount(store.root()) {
+                check_arrival(store, to, id, &files)?;
+            }
+            Ok(id)
         };
         let deliveries: Vec<Result<MessageId>> = recipients.iter().map(deliver).collect();
         drop(progress);
@@ -128,28 +139,44 @@ impl Letter {
     }
 }
 
+/// A mount may take an attachment for a tool's scratch file. That can be looked up, but is never listed.
+fn check_arrival(store: &Store, to: &Agent, id: MessageId, files: &[FileToAttach<'_>]) -> Result<()> {
+    let mut missing =
+        files.iter().map(|file| id.attachment_name(file.suffix.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+    for mailbox in Mailbox::BOTH {
+        if !missing.is_empty()
+            && let Some(dir) = store.dir(&Place::mailbox(to, mailbox))?
+        {
+            dir.sync()?;
+            dir.for_each(|name, _| missing.retain(|wanted| *wanted != name))?;
+        }
+    }
+    let Some(name) = missing.first() else { return Ok(()) };
+    bail!("{id}.md went to {to} without its attachment {name}; rename the file and send it again, or pack it with tar")
+}
+
 fn typo_note(store: &Store, to: &Agent) -> Option<String> {
     let agents = (!store.has_agent(to)).then(|| store.agents().ok())??;
     Some(format!("# note: new agent {to} (did you mean {}?)", to.lookalike(&agents)?))
 }
 
 /// A file to attach, checked before anything is written.
-struct Enclosure<'a> {
+struct FileToAttach<'a> {
     path: &'a Path,
     suffix: FileName,
     size: u64,
 }
 
-impl<'a> Enclosure<'a> {
+impl<'a> FileToAttach<'a> {
     fn check_all(paths: &'a [PathBuf], copies: usize) -> Result<Vec<Self>> {
-        let mut enclosures: Vec<Self> = Vec::new();
+        let mut files: Vec<Self> = Vec::new();
         for path in paths {
-            let enclosure = Self::check(path, copies).with_context(|| format!("cannot attach {}", path.display()))?;
-            let is_taken = enclosures.iter().any(|other| other.suffix == enclosure.suffix);
-            ensure!(!is_taken, "two attachments are called {}; rename one", enclosure.suffix);
-            enclosures.push(enclosure);
+            let file = Self::check(path, copies).with_context(|| format!("cannot attach {}", path.display()))?;
+            let is_taken = files.iter().any(|other| other.suffix == file.suffix);
+            ensure!(!is_taken, "two attachments are called {}; rename one", file.suffix);
+            files.push(file);
         }
-        Ok(enclosures)
+        Ok(files)
     }
 
     fn check(path: &'a Path, copies: usize) -> Result<Self> {

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{Agent, Error, FileName, Store};
 
-use crate::identity;
+use crate::{identity, locate};
 
 const REQUIRED: &str = "<filename> required";
 
@@ -50,12 +50,12 @@ impl Target {
         ensure!(self.surplus.is_empty(), "too many arguments");
         match (&self.first, &self.second) {
             (Some(agent), Some(file)) => {
-                Ok(((!agent.is_empty()).then(|| agent.to_string_lossy().into()), Reference::parse(file)?))
+                Ok(((!agent.is_empty()).then(|| agent.to_string_lossy().into()), locate::reference(file)?))
             }
             (Some(word), None) => {
                 let text = word.to_string_lossy();
                 let is_agent = || Agent::new(&text).is_ok_and(|agent| store.has_agent(&agent));
-                match Reference::parse(word) {
+                match locate::reference(word) {
                     Ok(Reference::Rand6(_)) if is_agent() => bail!(REQUIRED),
                     Err(_) if !text.ends_with(".md") && !text.contains('/') => bail!(REQUIRED),
                     reference => Ok((None, reference?)),

@@ -126,8 +126,11 @@ fn prepare_local(path: &Path, root: &Path, direction: Direction) -> Result<Store
 
 /// A mount's views would travel as if they were agents.
 fn refuse_mount(path: &Path) -> Result<()> {
-    let is_mount = mounts::is_fuse(path) && path.join(mounts::CONTROL_FOLDER).join(mounts::ROOT_FILE).exists();
-    ensure!(!is_mount, "{} is a mount whose plain tree is out of reach; sync where it is mounted from", path.display());
+    ensure!(
+        !mounts::is_mount(path),
+        "{} is a mount whose plain tree is out of reach; sync where it is mounted from",
+        path.display()
+    );
     Ok(())
 }
 

@@ -1,3 +1,4 @@
 //! What differs between systems. This is Linux's; nothing here knows the convention.
 
 pub(crate) mod files;
+pub(crate) mod mount_table;

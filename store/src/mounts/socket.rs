@@ -1,12 +1,10 @@
-//! What a program on the plain tree needs from the mounts of that tree.
+//! Asking a tree's mounts.
 //!
 //! A mount listens on a socket in its spool folder. A client sends one line and reads the answer to
 //! its end. It never touches the mount itself, which could hang if the daemon is stopped.
 
-use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,25 +13,6 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 use crate::{Dir, MessageId, Store};
 
-/// The mount's folder of control files.
-pub const CONTROL_FOLDER: &str = ".st";
-/// The control file that holds the plain root's path.
-pub const ROOT_FILE: &str = "root";
-/// The control file that holds the plain root's inode number. In a container, the same path may
-/// lead to some other folder.
-pub const ROOT_INODE_FILE: &str = "root-inode";
-/// The control file that holds the daemon's pid.
-pub const PID_FILE: &str = "pid";
-/// The control file that holds the caller's name, and takes a new one.
-pub const ME_FILE: &str = "me";
-/// The control file that ends every blocked wait when it is written.
-pub const END_WAITS_FILE: &str = "end-waits";
-/// The control folder whose files block until an agent has mail.
-pub const WAIT_FOLDER: &str = "wait";
-/// The control folder whose files block until a message has a reply.
-pub const REPLY_FOLDER: &str = "reply";
-/// The control folder that lists, by author, the closed drafts that wait to be renamed.
-pub const DRAFTS_FOLDER: &str = "drafts";
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
 /// How long a mount that has answered gets for its deliveries, which wait for the disk.
@@ -70,24 +49,6 @@ impl Question {
 /// The address of the socket in `spool`. The folder's real path may be too long for an address.
 pub fn socket_path(spool: &Dir) -> PathBuf {
     format!("/proc/self/fd/{}/socket", spool.as_fd().as_raw_fd()).into()
-}
-
-/// The plain tree behind `path`, if that is a mount and the tree is in reach.
-pub fn plain_root_behind(path: &Path) -> Option<PathBuf> {
-    // Anywhere else, `.st/root` is just a file that a peer may have sent.
-    if !is_fuse(path) {
-        return None;
-    }
-    let read = |name| std::fs::read(path.join(CONTROL_FOLDER).join(name)).ok();
-    let root = PathBuf::from(OsStr::from_bytes(read(ROOT_FILE)?.strip_suffix(b"\n")?));
-    let inode: u64 = str::from_utf8(&read(ROOT_INODE_FILE)?).ok()?.trim().parse().ok()?;
-    let dir = Dir::open(&root).ok()??;
-    (dir.meta().ok()?.identity.1 == inode).then_some(root)
-}
-
-/// Whether `path` is on a FUSE filesystem.
-pub fn is_fuse(path: &Path) -> bool {
-    rustix::fs::statfs(path).is_ok_and(|filesystem| filesystem.f_type == libc::FUSE_SUPER_MAGIC)
 }
 
 impl Store {

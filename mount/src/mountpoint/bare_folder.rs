@@ -1,0 +1,160 @@
+//! What was written in one of our mount folders while nothing was mounted there.
+//!
+//! A file goes only once its copy is on the disk, so a crash may send a message twice but loses none.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use rustix::io::Errno;
+use smalltalk_store::compose::Form;
+use smalltalk_store::local::create_private;
+use smalltalk_store::text::shell_path;
+use smalltalk_store::violations::{Hint, Log, Rule, Violation};
+use smalltalk_store::{
+    Dir, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role, Store, same_bytes,
+};
+
+use super::holders;
+use crate::Error;
+
+/// Empties `folder` into the tree, or else into the drafts that are set aside.
+pub(super) fn clear(store: &Store, folder: &Dir, report: &mut dyn FnMut(&str)) -> crate::Result<()> {
+    let top = folder.path();
+    let former_root = store.root_of_mount_folder(top).ok_or_else(|| Error::NotEmpty(top.into()))?;
+    let mut clearing = Clearing {
+        store,
+        top,
+        is_same_tree: former_root == store.root(),
+        open_files: holders::under(top).into_iter().map(|(_, path)| path).collect(),
+        log: Log::new(&store.local_state()?),
+        report,
+    };
+    let cleared = clearing.empty(folder, Some(&Place::Root));
+    clearing.log.close();
+    Ok(cleared?)
+}
+
+struct Clearing<'a> {
+    store: &'a Store,
+    top: &'a Path,
+    is_same_tree: bool,
+    open_files: HashSet<PathBuf>,
+    log: Log,
+    report: &'a mut dyn FnMut(&str),
+}
+
+impl Clearing<'_> {
+    fn empty(&mut self, dir: &Dir, place: Option<&Place>) -> Result<()> {
+        if let Some(Place::Folder(agent, Folder::Inbox)) = place.filter(|_| self.is_same_tree) {
+            // If this fails, so does each delivery, and that is reported.
+            let _ = self.store.create_agent(agent);
+        }
+        let mut entries = dir.entries()?;
+        // Attachments go before their messages, and fresh ids follow the order of writing.
+        entries.sort_by_cached_key(|(name, _)| {
+            (!name.is_attachment(), dir.stat(name).ok().flatten().map(|meta| meta.modified))
+        });
+        for (name, kind) in entries {
+            let path = dir.path().join(name.as_os_str());
+            if kind == Kind::Folder {
+                let Some(inner) = dir.child(&name)? else { continue };
+                if inner.meta()?.identity.0 != dir.meta()?.identity.0 {
+                    return Err(smalltalk_store::Error::io("clear the other filesystem at", path, Errno::BUSY));
+                }
+                self.empty(&inner, place.and_then(|place| place.child(&name)).as_ref())?;
+                std::fs::remove_dir(&path).map_err(|cause| smalltalk_store::Error::io("remove", &path, cause))?;
+                continue;
+            }
+            let delivery = match place {
+                _ if !self.is_same_tree => Err("it was meant for another root".into()),
+                _ if self.open_files.contains(&path) => Err("some process still has it open".into()),
+                Some(place) => self.deliver(dir, &name, place).unwrap_or_else(|error| Err(error.to_string())),
+                None => Err(NO_READER.into()),
+            };
+            let outcome = match delivery {
+                Ok(delivered) => dir.remove(&name).map(|_| format!("delivered as {}", shell_path(delivered)))?,
+                Err(cause) => format!("set aside as {}, because {cause}", self.set_aside(dir, &name, place, &cause)?),
+            };
+            (self.report)(&format!("{} was written with nothing mounted; {outcome}", shell_path(path)));
+        }
+        Ok(())
+    }
+
+    /// Gives its path in the tree, or why it does not go there.
+    fn deliver(&self, dir: &Dir, name: &FileName, place: &Place) -> Result<Result<PathBuf, String>> {
+        let (Some((file, meta)), Some(form)) = (dir.open_file(name)?, form(dir, name, place)) else {
+            return Ok(Err(NO_READER.into()));
+        };
+        if meta.size == 0 && !name.is_attachment() {
+            return Ok(Err("it is empty".into()));
+        }
+        if name.is_attachment() { Limit::Attachment } else { Limit::Message }.check(meta.size)?;
+        if form == Form::Exact {
+            let places = match place {
+                Place::Folder(agent, Folder::Inbox | Folder::Archive) => {
+                    Mailbox::BOTH.map(|mailbox| Place::mailbox(agent, mailbox)).into()
+                }
+                _ => vec![place.clone()],
+            };
+            for place in places {
+                let Some((known, _)) = self.store.dir(&place)?.map_or(Ok(None), |dir| dir.open_file(name))? else {
+                    continue;
+                };
+                return Ok(match same_bytes(&file, known) {
+                    Ok(true) => Ok(place.path().join(name.as_os_str())),
+                    _ => Err("the tree has other bytes under that name".into()),
+                });
+            }
+        }
+        let (staged, _) = self.store.stage_draft(&self.store.make_dir(place)?, &file, meta.size, &form)?;
+        self.store.sync_staged(&staged)?;
+        let given = self.store.publish_new(staged, || match form {
+            Form::Exact => Ok(name.clone()),
+            _ => MessageId::fresh().map(MessageId::file_name),
+        })?;
+        Ok(Ok(place.path().join(given.as_os_str())))
+    }
+
+    /// Gives its new path.
+    fn set_aside(&mut self, dir: &Dir, name: &FileName, place: Option<&Place>, cause: &str) -> Result<String> {
+        let (path, folder) = (dir.path().join(name.as_os_str()), self.store.local_state()?.undelivered());
+        create_private(&folder)?;
+        let (folder, new_name) =
+            (Dir::create(&folder)?, LocalState::set_aside_name(None, place.and_then(Place::agent), name)?);
+        match dir.rename_new(name, &folder, &new_name) {
+            Err(error) if error.errno() == Errno::XDEV && !self.open_files.contains(&path) => {
+                let (file, meta) = dir.open_file(name)?.ok_or(error)?;
+                let (staged, _) = self.store.stage_draft(&folder, &file, meta.size, &Form::Exact)?;
+                self.store.sync_staged(&staged)?;
+                self.store.publish_new(staged, || Ok(new_name.clone()))?;
+                dir.remove(name)?;
+            }
+            renamed => renamed?,
+        }
+        let kept = shell_path(folder.path().join(new_name.as_os_str()));
+        let why =
+            format!("Written with nothing mounted, and not delivered, because {cause}. It is set aside; to read it");
+        let typed = path.strip_prefix(self.top).unwrap_or(&path);
+        let event = Violation::found(Rule::Undelivered, "deliver", typed, &Hint::new(why, format!("cat {kept}")));
+        self.log.record(event, Instant::now());
+        Ok(kept)
+    }
+}
+
+const NO_READER: &str = "it is no finished message or entry";
+
+/// `None` for what is unfinished, has no place in the tree, or would replace something newer.
+fn form(dir: &Dir, name: &FileName, place: &Place) -> Option<Form> {
+    let is_attached = || name.family().is_some_and(|id| matches!(dir.stat_file(&id.file_name()), Ok(Some(_))));
+    match place.role(name) {
+        Role::Mail if name.is_attachment() => (!name.is_scratch() || is_attached()).then_some(Form::Exact),
+        _ if name.is_scratch() => None,
+        _ if place.folder() == Some(Folder::Inbox) && name.message_id().is_none() => {
+            let parent = name.markdown_stem()?.strip_prefix(b"re-").and_then(|rest| str::from_utf8(rest).ok());
+            Some(Form::Message { author: None, reply_to: parent.and_then(MessageId::from_reference) })
+        }
+        Role::Stray | Role::TrimRecord => None,
+        role => (!role.is_replaced_whole()).then_some(Form::Exact),
+    }
+}

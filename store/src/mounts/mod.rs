@@ -1,0 +1,39 @@
+//! What a program needs to know about a tree's mounts. A daemon may be stopped, so nothing here waits
+//! for one without a limit.
+
+mod follow;
+mod record;
+mod socket;
+
+pub(crate) use follow::plain_root;
+pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
+pub use socket::{Question, SETTLE_LIMIT, socket_path};
+
+pub use crate::sys::mount_table::{MOUNT_TABLE, TableEntry, is_fuse};
+
+/// A mount's filesystem type is `fuse.` and this.
+pub const SUBTYPE: &str = "st";
+/// The mount's folder of control files.
+pub const CONTROL_FOLDER: &str = ".st";
+/// The control file that holds the plain root's path.
+pub const ROOT_FILE: &str = "root";
+/// The control file that holds the plain root's inode number. In a container, the same path may
+/// lead to some other folder.
+pub const ROOT_INODE_FILE: &str = "root-inode";
+/// The control file that holds the daemon's pid.
+pub const PID_FILE: &str = "pid";
+/// The control file that holds the caller's name, and takes a new one.
+pub const ME_FILE: &str = "me";
+/// The control file that ends every blocked wait when it is written.
+pub const END_WAITS_FILE: &str = "end-waits";
+/// The control folder whose files block until an agent has mail.
+pub const WAIT_FOLDER: &str = "wait";
+/// The control folder whose files block until a message has a reply.
+pub const REPLY_FOLDER: &str = "reply";
+/// The control folder that lists, by author, the closed drafts that wait to be renamed.
+pub const DRAFTS_FOLDER: &str = "drafts";
+
+/// Every mount of ours in the kernel's table, alive or not, lowest first. Its source is its plain root.
+pub fn table() -> crate::Result<Vec<TableEntry>> {
+    crate::sys::mount_table::fuse_mounts(SUBTYPE).map_err(|cause| crate::Error::io("read", MOUNT_TABLE, cause))
+}
