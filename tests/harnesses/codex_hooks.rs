@@ -28,7 +28,7 @@ fn session_start_reports_the_notes_and_the_inbox_whatever_text_they_hold() {
     assert_eq!(start().run().ok(), "");
 
     sandbox.write("bob/context/now.md", b"\"a\" \\ \x01\xff\n");
-    let notes = "<context source=\"st/context/now.md\" agent=\"bob\">\n\"a\" \\ \u{1}\u{fffd}\n</context>";
+    let notes = "<context source=\"st/context/now.md\" agent=\"bob\">\n\"a\" \\ \u{1}\u{ff}\n</context>";
     assert_eq!(json(&start().run().ok()), report(notes));
 
     sandbox.mail(
