@@ -1,10 +1,9 @@
 //! The journal: short notes for others to read, never edited once written.
 
+pub use crate::header::TOPIC;
 use crate::text::slug;
 use crate::{Agent, Document, Error, FileName, Folder, Header, Place, Result, Role, Store};
 
-/// The key of an entry's topic.
-pub const TOPIC: &str = "topic";
 const CHOSEN_SLUG_LENGTH: usize = 48;
 const DERIVED_SLUG_LENGTH: usize = 40;
 const DERIVED_SLUG_WORDS: usize = 8;

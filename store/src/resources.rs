@@ -2,13 +2,10 @@
 
 use serde::Serialize;
 
+pub use crate::header::URL;
+use crate::header::{RELATION, TITLE};
 use crate::text::is_control;
 use crate::{Agent, Document, Error, FileName, Folder, Header, MessageId, Place, Result, Role, Store};
-
-/// The key of a resource's URL.
-pub const URL: &str = "url";
-const TITLE: &str = "title";
-const RELATION: &str = "relation";
 
 /// Whether `text` is one line of `scheme://anything` or `scheme:no-spaces`.
 pub fn is_url(text: &str) -> bool {

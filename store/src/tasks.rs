@@ -7,12 +7,10 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use crate::header::{Head, PRIORITY};
+use crate::header::{DUE, Head, PRIORITY, STATUS, TITLE};
 use crate::text::{one_line, slug};
 use crate::{Agent, Dir, Document, Error, FileName, Folder, Header, Limit, Place, Priority, Result, Store};
 
-const STATUS: &str = "status";
-const DUE: &str = "due";
 const SLUG_LENGTH: usize = 32;
 /// How much of a body is searched for its title.
 const TITLE_WINDOW: u64 = 4096;
@@ -65,9 +63,9 @@ pub struct Task {
     /// The file's name.
     #[serde(rename = "filename")]
     pub name: FileName,
-    /// The body's opening heading, or else words from the name.
+    /// The body's opening heading, else the header's `title`, else words from the name.
     pub title: String,
-    /// The `status` text, or `todo`. See [`state`](Self::state).
+    /// The word of a state however it was spelled, else the `status` text, else `todo`. See [`state`](Self::state).
     pub status: String,
     /// The `priority` text.
     pub priority: Option<String>,
@@ -87,10 +85,12 @@ impl Task {
         let start = document.body_start(TITLE_WINDOW).unwrap_or_default();
         let first_line = start.lines().map(str::trim).find(|line| !line.is_empty());
         let heading = first_line.and_then(|line| line.strip_prefix("# "));
+        let status = get(STATUS).unwrap_or_else(|| State::Todo.as_str().into());
         Self {
             name: name.clone(),
-            title: heading.map_or_else(|| title_from_name(name), |heading| heading.trim().into()),
-            status: get(STATUS).unwrap_or_else(|| State::Todo.as_str().into()),
+            title: (heading.map(|heading| heading.trim().into()).or_else(|| get(TITLE)))
+                .unwrap_or_else(|| title_from_name(name)),
+            status: State::from_word(&slug(&status, SLUG_LENGTH)).map_or(status, |state| state.as_str().into()),
             priority: get(PRIORITY),
             tags: document.header().map(|header| header.tags().to_vec()).unwrap_or_default(),
             due: get(DUE),

@@ -6,8 +6,10 @@ mod support;
 
 mod archive;
 mod completions;
+mod damage;
 mod finding;
 mod global;
+mod loose_text;
 mod manual;
 mod notes;
 mod odd_files;

@@ -13,10 +13,13 @@ use crate::{
 /// How closely to look.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
-    /// Enough for every violation.
+    /// Enough for what a change of names can break.
     Names,
     /// Also read each waiting message, for notices.
     Headers,
+    /// Also read the start of every text that is written once. Not for a live audit, which would take
+    /// a file that is yet to be filled for a damaged one.
+    Contents,
 }
 
 /// An open place, ready for its entries to be inspected.
@@ -65,7 +68,7 @@ impl<'a> Inspector<'a> {
         let move_out = |why: &str| Hint::new(format!("{why}. Move it out of the tree"), format!("mv -n {} ~/", path()));
         let role = self.place.role(name);
         // Dotfiles are other tools' own business: `.git`, `.stfolder`, temporary files.
-        if role == Role::Stray && (name.is_hidden() || name.stays_home() && !name.is_sync_conflict()) {
+        if role == Role::Stray && (name.is_hidden() || name.is_temporary() || name == "lost+found") {
             return Ok(None);
         }
         Ok(match (kind, role) {
@@ -81,6 +84,11 @@ impl<'a> Inspector<'a> {
                 move_out("A sync tool kept this copy of a file that differed between machines, and it is not mail"),
             )),
             (Kind::Folder, _) | (_, Role::Stray) => Some((Rule::Layout, move_out("No reader looks for this here"))),
+            _ if depth == Depth::Contents && self.is_blank(name, role)? => {
+                let advice = "It is empty or starts with NULs, as a power cut can leave it. Move it out of the tree, \
+                    so that a sync can bring a whole copy";
+                Some((Rule::Damaged, Hint::new(advice, format!("mv --backup=numbered {} ~/", path()))))
+            }
             (_, Role::Mail) => self.mail_fault(name, depth)?,
             (_, Role::Status) => {
                 let file = self.place.agent().map(|agent| self.store.status_file(agent)).transpose()?.flatten();
@@ -100,6 +108,13 @@ impl<'a> Inspector<'a> {
         })
     }
 
+    /// An attachment may hold anything, and a trim record has a checksum.
+    fn is_blank(&self, name: &FileName, role: Role) -> Result<bool> {
+        const SECTOR: u64 = 512;
+        let is_text = role.is_immutable() && role != Role::TrimRecord && !(role == Role::Mail && name.is_attachment());
+        Ok(is_text && self.dir.read(name, SECTOR)?.is_some_and(|(start, _)| start.iter().all(|byte| *byte == 0)))
+    }
+
     fn mail_fault(&self, name: &FileName, depth: Depth) -> Result<Option<(Rule, Hint)>> {
         let Some(mailboxes) = self.mailboxes.as_ref().filter(|_| self.place.folder() == Some(Folder::Inbox)) else {
             return Ok(None);
@@ -111,7 +126,7 @@ impl<'a> Inspector<'a> {
                 Rule::OutsideMessage,
                 Hint::new("It is not named by an id, so it is listed as from outside. Read it", read()),
             )),
-            (Standing::Present, Some(MailKind::Message(_))) if depth == Depth::Headers => (mailboxes
+            (Standing::Present, Some(MailKind::Message(_))) if depth != Depth::Names => (mailboxes
                 .open(Mailbox::Inbox, name)?)
             .filter(|message| message.from().is_none())
             .map(|_| (Rule::NoSender, Hint::new("It has no from, so nobody can reply to it. Read it", read()))),

@@ -24,7 +24,7 @@ impl Store {
     /// Audits the whole tree. Changes nothing.
     pub fn audit(&self) -> Audit {
         let mut audit = Audit::default();
-        inspect::place(self, &Place::Root, inspect::Depth::Headers, &mut audit);
+        inspect::place(self, &Place::Root, inspect::Depth::Contents, &mut audit);
         audit
     }
 }

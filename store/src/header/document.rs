@@ -1,5 +1,6 @@
 //! A file with its header read and its body left on disk.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 use std::fs::File;
@@ -8,7 +9,7 @@ use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::fence::unix_line_ends;
+use super::encoding::{Encoding, unix_line_ends};
 use super::{Head, Header};
 use crate::{Dir, Error, FileName, Limit, Meta, Result, read_at};
 
@@ -90,20 +91,27 @@ impl Document {
 
     /// The body's exact bytes, except that UTF-16 comes as UTF-8.
     pub fn body(&self) -> Box<dyn Read + '_> {
-        let tail = Tail { file: &self.file, offset: self.head.body_offset };
-        if self.head.is_utf16() { Box::new(self.decoded(tail)) } else { Box::new(tail) }
+        match self.head.is_utf16() {
+            true => Box::new(Utf8 { pieces: self.pieces(u64::MAX), current: io::Cursor::default() }),
+            false => Box::new(Tail { file: &self.file, offset: self.head.body_offset }),
+        }
     }
 
-    fn decoded<'a>(&self, tail: Tail<'a>) -> impl Read + use<'a> {
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .encoding(Some(self.head.encoding))
-            .bom_sniffing(false)
-            .build(tail)
+    fn pieces(&self, limit: u64) -> Pieces<'_> {
+        let offset = self.head.body_offset;
+        Pieces { document: self, encoding: self.head.encoding, offset, end: offset.saturating_add(limit) }
+    }
+
+    fn texts(&self, limit: u64) -> impl Iterator<Item = Result<String>> {
+        self.pieces(limit).map(|piece| {
+            let text = piece.map_err(|cause| Error::io("read", &self.path, cause))?;
+            Ok(if self.head.has_carriage_returns { unix_line_ends(text.into()).into() } else { text })
+        })
     }
 
     /// The body as text, or an error if it is larger than a message of ours may be.
     ///
-    /// It is taken to have the header's encoding and line ends. What is not text becomes U+FFFD.
+    /// It is [decoded](super::decode_text), and taken to have the header's line ends.
     pub fn body_text(&self) -> Result<String> {
         if Limit::Message.check(self.meta.size).is_err() {
             let path = self.path.display();
@@ -116,39 +124,66 @@ impl Document {
 
     /// Like [`body_text`](Self::body_text), for the body's first `limit` bytes.
     pub fn body_start(&self, limit: u64) -> Result<String> {
-        let offset = self.head.body_offset;
-        let mut bytes = Vec::with_capacity(self.meta.size.saturating_sub(offset).min(limit) as usize);
-        match self.whole.as_ref().and_then(|whole| whole.get(offset as usize..)) {
-            Some(body) => body.take(limit).read_to_end(&mut bytes),
-            None => Tail { file: &self.file, offset }.take(limit).read_to_end(&mut bytes),
-        }
-        .map_err(|cause| Error::io("read", &self.path, cause))?;
-        let text = self.head.encoding.decode_with_bom_removal(&bytes).0;
-        Ok(if self.head.has_carriage_returns { unix_line_ends(&text).into_owned() } else { text.into_owned() })
+        self.texts(limit).collect()
     }
 
     /// Gives `visit` the [body as text](Self::body_text) piece by piece, whatever its size.
     pub fn for_each_text<B>(&self, mut visit: impl FnMut(&str) -> ControlFlow<B>) -> Result<ControlFlow<B>> {
-        let mut tail = Tail { file: &self.file, offset: self.head.body_offset };
-        let mut decoder = self.head.encoding.new_decoder_with_bom_removal();
-        let (mut bytes, mut text) = (vec![0; self.meta.size.clamp(64, 64 << 10) as usize], String::new());
-        let mut follows_return = false;
-        loop {
-            let count = tail.read(&mut bytes).map_err(|cause| Error::io("read", &self.path, cause))?;
-            text.clear();
-            text.reserve(decoder.max_utf8_buffer_length(count).unwrap_or_default());
-            let _ = decoder.decode_to_string(&bytes[..count], &mut text, count == 0);
-            let flow = if self.head.has_carriage_returns {
-                let piece = text.strip_prefix('\n').filter(|_| follows_return).unwrap_or(&text);
-                follows_return = text.ends_with('\r');
-                visit(&unix_line_ends(piece))
-            } else {
-                visit(&text)
-            };
-            if flow.is_break() || count == 0 {
-                return Ok(flow);
+        for text in self.texts(u64::MAX) {
+            if let ControlFlow::Break(reason) = visit(&text?) {
+                return Ok(ControlFlow::Break(reason));
             }
         }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+/// A body, decoded a little at a time.
+struct Pieces<'a> {
+    document: &'a Document,
+    encoding: Encoding,
+    offset: u64,
+    end: u64,
+}
+
+impl Iterator for Pieces<'_> {
+    type Item = io::Result<String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Document { file, meta, head, whole, .. } = self.document;
+        let length = self.end.min(meta.size).saturating_sub(self.offset).min(64 << 10) as usize;
+        let bytes: Cow<'_, [u8]> = match whole {
+            Some(whole) => whole.get(self.offset as usize..)?.get(..length)?.into(),
+            None => match read_at(file, self.offset, length) {
+                Ok(bytes) => bytes.into(),
+                Err(cause) => return Some(Err(cause)),
+            },
+        };
+        // A file that was piped in behind a header brings its own mark.
+        let is_start = self.offset == head.body_offset;
+        let marked =
+            Encoding::marked(&bytes).filter(|(own, _)| is_start && (!head.is_utf16() || *own == head.encoding));
+        let (encoding, mark) = marked.unwrap_or((self.encoding, 0));
+        let is_last = self.offset + bytes.len() as u64 >= meta.size;
+        let cut = if is_last { bytes.len() } else { mark + encoding.clean_cut(&bytes[mark..]) };
+        (self.encoding, self.offset) = (encoding, self.offset + cut as u64);
+        (cut > 0).then(|| Ok(encoding.decode(&bytes[mark..cut]).into()))
+    }
+}
+
+struct Utf8<'a> {
+    pieces: Pieces<'a>,
+    current: io::Cursor<String>,
+}
+
+impl Read for Utf8<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.position() == self.current.get_ref().len() as u64
+            && let Some(piece) = self.pieces.next()
+        {
+            self.current = io::Cursor::new(piece?);
+        }
+        self.current.read(buffer)
     }
 }
 

@@ -1,9 +1,6 @@
 //! Finding the header in a file's first bytes, whatever their encoding and line ends.
 
-use std::borrow::Cow;
-
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-
+use super::encoding::{Encoding, unix_line_ends};
 use super::{Header, fields};
 use crate::Limit;
 
@@ -16,7 +13,7 @@ pub struct Head {
     pub body_offset: u64,
     /// Whether the bytes end inside a header, so that more of them could complete it.
     pub is_unfinished: bool,
-    pub(super) encoding: &'static Encoding,
+    pub(super) encoding: Encoding,
     pub(super) has_carriage_returns: bool,
 }
 
@@ -28,60 +25,32 @@ impl Head {
     pub fn parse(bytes: &[u8], is_whole: bool) -> Self {
         let is_whole = is_whole && bytes.len() <= Self::WINDOW;
         let bytes = &bytes[..bytes.len().min(Self::WINDOW)];
-        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-        let text: Cow<'_, [u8]> = if encoding == UTF_8 {
-            bytes[bom..].into()
-        } else {
-            encoding.decode_without_bom_handling(&bytes[bom..]).0.into_owned().into_bytes().into()
-        };
+        let (encoding, bom) = Encoding::marked(bytes).unwrap_or_default();
+        let utf16 = (encoding != Encoding::EightBit).then(|| encoding.decode(&bytes[bom..]));
+        let text = utf16.as_deref().map_or(&bytes[bom..], str::as_bytes);
         let mut head =
             Self { header: None, body_offset: bom as u64, is_unfinished: false, encoding, has_carriage_returns: false };
-        match find_fences(&text, is_whole) {
+        match find_fences(text, is_whole) {
             Fences::None => {}
             Fences::Open => head.is_unfinished = bytes.len() < Self::WINDOW,
             Fences::Closed { inside, end } => {
-                let length = if encoding == UTF_8 {
-                    end
-                } else {
-                    2 * String::from_utf8_lossy(&text[..end]).encode_utf16().count()
-                };
-                if Limit::Header.check((bom + length) as u64).is_ok() {
-                    head.fill(&text[inside], length);
-                    head.has_carriage_returns = head.header.is_some() && text[..end].contains(&b'\r');
+                let length = bom + utf16.as_ref().map_or(end, |text| 2 * text[..end].encode_utf16().count());
+                if Limit::Header.check(length as u64).is_ok()
+                    && let Some(header) = fields::parse(&unix_line_ends(Encoding::EightBit.decode(&text[inside])))
+                {
+                    head.header = Some(header);
+                    head.body_offset = length as u64;
+                    head.has_carriage_returns = text[..end].contains(&b'\r');
                 }
             }
         }
         head
     }
 
-    fn fill(&mut self, inside: &[u8], length: usize) {
-        let (text, encoding) = match str::from_utf8(inside) {
-            Ok(text) => (text.into(), self.encoding),
-            Err(_) => (WINDOWS_1252.decode_without_bom_handling(inside).0, WINDOWS_1252),
-        };
-        self.header = fields::parse(&unix_line_ends(&text));
-        if self.header.is_some() {
-            self.body_offset += length as u64;
-            self.encoding = encoding;
-        }
-    }
-
     /// Whether the text is UTF-16, so that its body cannot follow a UTF-8 header as it is.
     pub fn is_utf16(&self) -> bool {
-        self.encoding != UTF_8 && self.encoding != WINDOWS_1252
+        self.encoding != Encoding::EightBit
     }
-}
-
-/// `bytes` as text: by their byte order mark, else as UTF-8, else as Windows-1252.
-pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    // A sequence cut short at the very end is a read that stopped there, not another encoding.
-    let is_utf8 =
-        str::from_utf8(bytes).map_or_else(|error| error.error_len().is_none() && bytes.len() >= 4096, |_| true);
-    if is_utf8 { UTF_8 } else { WINDOWS_1252 }.decode(bytes).0
-}
-
-pub(super) fn unix_line_ends(text: &str) -> Cow<'_, str> {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 enum Fences {

@@ -4,18 +4,21 @@
 //! `fix #12` to `fix`.
 
 mod document;
+mod encoding;
 mod fence;
 mod fields;
-mod gist;
 mod quote;
 mod scalar;
+mod thread_fields;
 
 use std::fmt;
 
 pub use document::{BodyText, Document};
-pub use fence::{Head, decode_text};
-pub use gist::Gist;
+pub use encoding::decode_text;
+pub use fence::Head;
 pub use quote::{quoted, write_value};
+#[doc(hidden)]
+pub use thread_fields::{ThreadFields, ThreadFields as Gist};
 
 use crate::{Agent, Error, Limit, MessageId, Result};
 
@@ -29,6 +32,17 @@ pub const IN_REPLY_TO: &str = "in-reply-to";
 pub const TAGS: &str = "tags";
 /// The priority's key.
 pub const PRIORITY: &str = "priority";
+/// The key of a journal entry's topic.
+pub const TOPIC: &str = "topic";
+/// The key of a resource's URL.
+pub const URL: &str = "url";
+pub(crate) const RELATION: &str = "relation";
+pub(crate) const TITLE: &str = "title";
+pub(crate) const STATUS: &str = "status";
+pub(crate) const DUE: &str = "due";
+
+const MAIL_KEYS: [&str; 5] = [FROM, SUBJECT, IN_REPLY_TO, TAGS, PRIORITY];
+const OTHER_KEYS: [&str; 6] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE];
 
 /// A header's keys and values, in order. Keys are lowercase and every value is text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
-use super::{Entry, Field, Value, fields};
+use super::{Entry, Field, MAIL_KEYS, Value};
 use crate::text::{is_control, one_line};
 
 /// `text` as a header value: bare if that is safe, else in double quotes.
@@ -102,7 +102,7 @@ fn is_portable(field: &Field, source: &str) -> bool {
     match &field.value {
         Value::Text(value) if written == write_value(value) => true,
         // Other keys are for other programs, which may well want a number or a nested map.
-        Value::Text(value) if !fields::is_known(&field.key) => {
+        Value::Text(value) if !MAIL_KEYS.contains(&&*field.key) => {
             is_plain(written)
                 || (!written.contains(" #") || written.contains('\n') || written != value) && is_small_yaml(source)
         }

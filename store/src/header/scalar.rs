@@ -29,6 +29,24 @@ fn closing_quote(text: &str) -> Option<usize> {
     }
 }
 
+/// Where `text` has a `#` that is in no quoted value or item.
+pub(super) fn unquoted_hashes(text: &str) -> impl Iterator<Item = usize> {
+    let (mut position, mut may_open) = (0, true);
+    std::iter::from_fn(move || {
+        loop {
+            let byte = *text.as_bytes().get(position)?;
+            if may_open && matches!(byte, b'"' | b'\'') {
+                position += closing_quote(&text[position..])?;
+            }
+            may_open = matches!(byte, b'[' | b',') || may_open && matches!(byte, b' ' | b'\t' | b'-');
+            position += 1;
+            if byte == b'#' {
+                return Some(position - 1);
+            }
+        }
+    })
+}
+
 /// The text of a value that starts with `first` and goes on through the lines of `more`.
 pub(super) fn text<'a>(first: &'a str, more: &[&str]) -> Cow<'a, str> {
     if more.is_empty() { unquote(first).map_or(first.into(), Cow::from) } else { long_text(first, more).into() }

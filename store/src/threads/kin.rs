@@ -4,11 +4,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::scan::scan;
 use super::{Index, Member};
-use crate::header::Gist;
+use crate::header::ThreadFields;
 use crate::{MessageId, Result, Store};
 
-/// The thread of `id`, as [`Index::thread`] gives it. A gist is missing where a summary cuts it short.
-pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<Gist<'static>>)>> {
+/// The thread of `id`, as [`Index::thread`] gives it. A fields is missing where a summary cuts it short.
+pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<ThreadFields<'static>>)>> {
     let (mut all, mut links) = (Vec::new(), Links::default());
     scan(store, |holdings| {
         links.reserve(holdings.messages);
@@ -27,12 +27,12 @@ pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option
     }
     let members = index.thread(id).into_iter().map(|member| {
         let summary = summaries.get(&(member.mail.agent.clone(), member.mail.mailbox, member.id));
-        let gist = summary.filter(|summary| !summary.is_clipped).map(|summary| {
+        let fields = summary.filter(|summary| !summary.is_clipped).map(|summary| {
             let [from, subject] =
                 [summary.from(), summary.subject()].map(|text| text.unwrap_or_default().to_owned().into());
-            Gist { from, subject, parent: summary.parent }
+            ThreadFields { from, subject, parent: summary.parent }
         });
-        (member, gist)
+        (member, fields)
     });
     Ok(members.collect())
 }

@@ -16,7 +16,7 @@ pub use backlog::Backlog;
 pub use index::{Index, Member, Update};
 pub use passage::Passage;
 
-use crate::header::Gist;
+use crate::header::ThreadFields;
 use crate::mounts::Question;
 use crate::{Agent, Error, Folder, Mail, MessageId, Result, Store};
 
@@ -47,9 +47,9 @@ impl Store {
         if !members.iter().any(|(member, _)| member.id == id) {
             return Err(Error::NotFound(id.file_name()));
         }
-        let entries = members.into_iter().map(|(member, gist)| {
-            let read = || self.open(&member.mail).ok()??.header().map(Gist::from);
-            let Gist { from, subject, parent } = gist.or_else(read).unwrap_or_default();
+        let entries = members.into_iter().map(|(member, fields)| {
+            let read = || self.open(&member.mail).ok()??.header().map(ThreadFields::from);
+            let ThreadFields { from, subject, parent } = fields.or_else(read).unwrap_or_default();
             let [from, subject] = [from, subject].map(|text| (!text.is_empty()).then(|| text.into()));
             ThreadEntry { member, from, subject, parent }
         });

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::closer::Closer;
-use crate::header::{Gist, Head};
+use crate::header::{Head, ThreadFields};
 use crate::text::clip;
 use crate::{Dir, Mailbox, MessageId, Meta, Result};
 
@@ -125,21 +125,21 @@ impl<'a> Reader<'a> {
         let Some((file, meta)) = dir.open_unnoticed(&name)? else { return Ok(false) };
         let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
         let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
-        let (gist, checksum) = match Gist::of_plain(start).filter(|_| is_filled) {
-            Some(gist) => (gist, crc32fast::hash(start)),
+        let (fields, checksum) = match ThreadFields::of_plain(start).filter(|_| is_filled) {
+            Some(fields) => (fields, crc32fast::hash(start)),
             None => {
                 let (head, start) = Head::read(&file, meta.size).map_err(failed)?;
-                (head.header.as_ref().map(Gist::from).unwrap_or_default(), crc32fast::hash(&start))
+                (head.header.as_ref().map(ThreadFields::from).unwrap_or_default(), crc32fast::hash(&start))
             }
         };
         if let Some(closer) = self.closer {
             closer.close(file);
         }
         self.summaries.push(Summary {
-            parent: gist.parent,
-            from: clip(&gist.from, MAX_TEXT).as_bytes(),
-            subject: clip(&gist.subject, MAX_TEXT).as_bytes(),
-            is_clipped: gist.from.len().max(gist.subject.len()) > MAX_TEXT,
+            parent: fields.parent,
+            from: clip(&fields.from, MAX_TEXT).as_bytes(),
+            subject: clip(&fields.subject, MAX_TEXT).as_bytes(),
+            is_clipped: fields.from.len().max(fields.subject.len()) > MAX_TEXT,
             fingerprint: if meta.size == 0 { 0 } else { (checksum ^ meta.size as u32).max(1) },
             stamp: if meta.had_settled_by(self.started) { stamp(&meta) } else { 0 },
             ..blank

@@ -53,6 +53,8 @@ pub enum Rule {
     OpenDraft,
     /// A new agent's name is one edit from another's.
     NewAgent,
+    /// A text that is written once is empty or starts with NULs, as a power cut can leave it.
+    Damaged,
 }
 
 /// How an event came about.

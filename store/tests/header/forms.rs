@@ -68,6 +68,13 @@ fn loose_spellings_read_as_the_clean_one() {
         ("café", ">\n  café"),
         ("café", "|-\n  café"),
         ("café", "\n  café"),
+        ("alice", "alice  # me"),
+        ("alice", "'alice' # me"),
+        (&parent, &format!("{parent} #2")),
+        (&parent, &format!("{PARENT}\t# the plan")),
+        ("[a, b]", "[a, b] #both"),
+        ("[a, b]", "a, b # it's both, c"),
+        ("[a, b]", "# two\n  - a # one\n  # none\n  - b"),
         ("[a, b]", "a, b"),
         ("[a, b]", "\"a,b\""),
         ("[a, b]", "['a', \"b\"]"),
@@ -134,7 +141,16 @@ fn a_header_may_end_the_file() {
 #[test]
 fn a_missing_malformed_or_huge_header_leaves_all_the_text_as_body() {
     let huge = format!("---\nsubject: {}\n---\nx", "x".repeat(64 << 10));
-    for text in ["", "hello\n---\nfrom: a\n---\n", "---\nfrom: alice\n", "---\njust prose\n---\n", &huge] {
+    let notes = [
+        "---\nDo not deploy today.\nReason: the disk is full\n---\n",
+        "---\nNote: two things\n* disk\n* keys\n---\n",
+        "---\nhttps://example.com/plan\n---\n",
+        "---\n12:30 standup\n---\n",
+    ];
+    for text in ["", "hello\n---\nfrom: a\n---\n", "---\nfrom: alice\n", "---\njust prose\n---\n", &huge]
+        .into_iter()
+        .chain(notes)
+    {
         let document = open(text.as_bytes());
         assert!(document.header().is_none());
         assert_eq!(document.body_text().unwrap(), text);
@@ -147,4 +163,60 @@ fn a_streamed_body_is_right_where_a_read_splits_a_character_or_a_line_end() {
         let padding = "x".repeat(padding);
         assert!(streamed(&open(format!("---\r\n---\r\n{padding}é\r\n").as_bytes())) == format!("{padding}é\n"));
     }
+}
+
+#[test]
+fn a_streamed_body_is_right_where_a_read_splits_utf16() {
+    for padding in (32 << 10) - 4..=32 << 10 {
+        let padding = "x".repeat(padding);
+        let text = format!("\u{feff}---\r\n---\r\n{padding}🙂\r\n");
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let document = open(&text.encode_utf16().flat_map(order).collect::<Vec<_>>());
+            assert!(streamed(&document) == format!("{padding}🙂\n"));
+            assert!(std::io::read_to_string(document.body()).unwrap() == format!("{padding}🙂\r\n"));
+        }
+    }
+}
+
+#[test]
+fn a_body_need_not_have_its_headers_encoding() {
+    for subject in [&b"cafe"[..], "café".as_bytes(), b"caf\xe9"] {
+        for (body, text) in [
+            (&b"d\xe9j\xe0 \x80"[..], "déjà €"),
+            ("déjà €".as_bytes(), "déjà €"),
+            (b"\xff\xfed\0\xe9\0", "dé"),
+            (b"d\xc3\xa9j\xc3\xa0 \xff", "déjà \u{fffd}"),
+        ] {
+            let document = open(&[b"---\nsubject: ", subject, b"\n---\n", body].concat());
+            assert_eq!([document.body_text().unwrap(), streamed(&document)], [text; 2]);
+        }
+    }
+    assert_eq!(open("aé".as_bytes()).body_start(2).unwrap(), "a");
+}
+
+#[test]
+fn a_hash_starts_a_comment_only_after_a_word() {
+    for (line, value) in [
+        ("status: blocked  # waiting for keys", Some("blocked")),
+        ("status: # none yet", None),
+        ("priority: High #1", Some("high")),
+        ("due: 2026-01-02 # or sooner", Some("2026-01-02")),
+        ("from: Agent #3", Some("Agent #3")),
+        ("from: \"a # b\"", Some("a # b")),
+        ("subject: fix # 42", Some("fix # 42")),
+        ("title: fix #42", Some("fix #42")),
+        ("url: https://example.com/#top", Some("https://example.com/#top")),
+    ] {
+        assert_eq!(header(line).get(line.split_once(':').unwrap().0), value, "{line}");
+    }
+    assert_eq!(header("tags: #ops, c#, 'a # b', #42").tags(), ["#ops", "c#", "a # b", "#42"]);
+    assert_eq!(header("from: alice # me").render().unwrap(), "---\n# me\nfrom: alice\n---\n");
+}
+
+#[test]
+fn any_key_of_ours_makes_a_header_of_a_block_with_prose() {
+    for key in ["subject", "status", "due", "title", "topic", "url", "relation"] {
+        assert_eq!(header(&format!("a broken line\n{key}: x")).get(key), Some("x"));
+    }
+    assert_eq!(header("# a comment\nticket: 42").get("ticket"), Some("42"));
 }

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_yaml::Value;
 use smalltalk_store::Header;
-use smalltalk_store::header::{Gist, Head};
+use smalltalk_store::header::{Head, ThreadFields};
 
 const KNOWN_TEXTS: [&str; 4] = ["from", "subject", "in-reply-to", "priority"];
 
@@ -94,8 +94,10 @@ fn typed_header() -> impl Strategy<Value = String> {
 
 fn nearly_plain_header() -> impl Strategy<Value = String> {
     let key = select(&["from", "FROM ", "subject", "in-reply-to", "In_Reply_To", "tags", "-", "---", " from"][..]);
-    let value =
-        select(&["", " Bob ", "1780000000000-abcdef.md", " <a/1780000000000-abcdef>", " |", " \"", " [", " 'a'"][..]);
+    let value = select(
+        &["", " Bob ", "1780000000000-abcdef.md", " <a/1780000000000-abcdef>", " |", " \"", " [", " 'a'", " bob # me"]
+            [..],
+    );
     let line = (key, prop_oneof![value.prop_map(String::from), tricky_text()]);
     vec(line, 0..5).prop_map(|lines| {
         lines.iter().fold("---\n".to_owned(), |text, (key, value)| text + key + ":" + value + "\n") + "---\nfrom: x\n"
@@ -129,7 +131,7 @@ proptest! {
         let mut header = Header::default();
         header.set_from(&from.parse().unwrap()).set("subject", &subject).set("x", &x).set_tags(&tags);
         assert_reads_back(&header);
-        assert_eq!(Gist::of_plain(header.render().unwrap().as_bytes()), Some(Gist::from(&header)));
+        assert_eq!(ThreadFields::of_plain(header.render().unwrap().as_bytes()), Some(ThreadFields::from(&header)));
     }
 
     #[test]
@@ -141,9 +143,9 @@ proptest! {
 
     #[test]
     fn the_shortcut_for_plain_headers_reads_what_the_parser_does(text in prop_oneof![typed_header(), nearly_plain_header()]) {
-        if let Some(gist) = Gist::of_plain(text.as_bytes()) {
+        if let Some(fields) = ThreadFields::of_plain(text.as_bytes()) {
             let header = Head::parse(text.as_bytes(), true).header.unwrap_or_default();
-            assert_eq!(gist, Gist::from(&header), "{text:?}");
+            assert_eq!(fields, ThreadFields::from(&header), "{text:?}");
         }
     }
 
@@ -175,7 +177,7 @@ fn the_largest_adversarial_headers_are_read_and_rewritten() {
     let starts = ["subject: ", "subject: \"", "subject: |", "tags: ", "tags: [", "tags:", "x: ", "x:\n  "];
     let fillers = [
         "[", "{a: ", "\"", "\",", "',", "\\", "&a [*a,", "- ", "? ", "\n", "\n x", "\n- a", "\nk: \"", "\n k:", "\r",
-        " ",
+        " ", " #a", "#",
     ];
     for (start, filler) in starts.into_iter().flat_map(|start| fillers.map(|filler| (start, filler))) {
         let text = format!("---\n{start}{}\nfrom: alice\n---\n", filler.repeat(65_000 / filler.len()));

@@ -8,7 +8,7 @@ use crate::MessageId;
 
 /// A message's sender, subject and parent. An absent text is empty.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Gist<'a> {
+pub struct ThreadFields<'a> {
     /// As [`Header::from`].
     pub from: Cow<'a, str>,
     /// As [`Header::subject`].
@@ -17,29 +17,31 @@ pub struct Gist<'a> {
     pub parent: Option<MessageId>,
 }
 
-impl<'a> Gist<'a> {
+impl<'a> ThreadFields<'a> {
     /// Reads the start of a file whose header is nothing but UTF-8 `key: value` lines, as nearly all
     /// are. Any other gives `None`, and needs [`Head`](super::Head).
     pub fn of_plain(bytes: &'a [u8]) -> Option<Self> {
         let mut rest = bytes[..bytes.len().min(super::Head::START)].strip_prefix(b"---\n")?;
-        let mut gist = Self::default();
+        let mut fields = Self::default();
         while !rest.starts_with(b"---\n") {
             let (line, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest)?);
             rest = after.strip_prefix(b"\n")?;
             // A dash may start an item of the value above.
             let (key, value) = split_key(str::from_utf8(line).ok().filter(|line| !line.starts_with('-'))?)?;
             match &*key {
-                FROM => gist.from = text_value(FROM, value, &[]),
-                SUBJECT => gist.subject = text_value(SUBJECT, value, &[]),
-                IN_REPLY_TO => gist.parent = MessageId::from_reference(&scalar::text(value, &[])),
+                // That may start a comment.
+                FROM | IN_REPLY_TO if value.contains('#') => return None,
+                FROM => fields.from = text_value(FROM, value, &[]),
+                SUBJECT => fields.subject = text_value(SUBJECT, value, &[]),
+                IN_REPLY_TO => fields.parent = MessageId::from_reference(&scalar::text(value, &[])),
                 _ => {}
             }
         }
-        Some(gist)
+        Some(fields)
     }
 }
 
-impl From<&Header> for Gist<'static> {
+impl From<&Header> for ThreadFields<'static> {
     fn from(header: &Header) -> Self {
         let [from, subject] = [header.from(), header.subject()].map(|text| text.unwrap_or_default().to_owned().into());
         Self { from, subject, parent: header.in_reply_to() }
