@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 
-use crate::layout::NOW;
+use crate::model::layout::NOW;
 use crate::{Agent, Error, FileName, Folder, Limit, MessageId, Place, Result, Role, Store};
 
 /// Which of the notes to read.

@@ -3,16 +3,16 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, RenameFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::sys::files;
 use crate::{Error, FileName, Result};
 
 /// An open folder. Clones share the descriptor.
@@ -149,33 +149,26 @@ impl Dir {
 
     /// Calls `visit` with every entry, in no order.
     pub fn for_each(&self, mut visit: impl FnMut(FileName, Kind)) -> Result<()> {
-        let failed = |cause| Error::io("list", self.path(), cause);
         // A descriptor of its own, because clones would share a read position.
-        let fd = match fs::openat(self, c".", OPEN_FOLDER, Mode::empty()) {
-            Err(Errno::NOENT) => return Ok(()),
-            opened => opened.map_err(failed)?,
-        };
-        let mut buffer = [MaybeUninit::uninit(); 64 << 10];
-        let mut reader = RawDir::new(&fd, &mut buffer);
-        while let Some(entry) = reader.next() {
-            let entry = match entry {
-                Err(Errno::NOENT) => break,
-                entry => entry.map_err(failed)?,
-            };
-            let name = entry.file_name().to_bytes();
-            if matches!(name, b"." | b"..") {
-                continue;
-            }
-            let name = FileName::trusted(name);
-            let kind = match entry.file_type() {
-                FileType::Unknown => self.stat(&name).ok().flatten().map(|meta| meta.kind),
-                known => Some(Kind::from_type(known)),
-            };
-            if let Some(kind) = kind {
-                visit(name, kind);
-            }
+        let listed = fs::openat(self, c".", OPEN_FOLDER, Mode::empty()).and_then(|fd| {
+            files::list(fd, |name, file_type| {
+                if matches!(name, b"." | b"..") {
+                    return;
+                }
+                let name = FileName::trusted(name);
+                let kind = match file_type {
+                    FileType::Unknown => self.stat(&name).ok().flatten().map(|meta| meta.kind),
+                    known => Some(Kind::from_type(known)),
+                };
+                if let Some(kind) = kind {
+                    visit(name, kind);
+                }
+            })
+        });
+        match listed {
+            Ok(()) | Err(Errno::NOENT) => Ok(()),
+            Err(cause) => Err(Error::io("list", self.path(), cause)),
         }
-        Ok(())
     }
 
     /// Opens a regular file for reading. `None` if the name is absent or anything else.
@@ -192,8 +185,8 @@ impl Dir {
     }
 
     /// The same for a scan, which should not make the disk record that every file was read.
-    pub(crate) fn open_unnoticed(&self, name: &FileName) -> Result<Option<(File, Meta)>> {
-        match self.open_with(name, OFlags::RDONLY | OFlags::NOATIME) {
+    pub(crate) fn open_for_scan(&self, name: &FileName) -> Result<Option<(File, Meta)>> {
+        match self.open_with(name, OFlags::RDONLY | files::NO_ACCESS_TIME) {
             // Only a file's owner may ask for that.
             Err(error) if error.errno() == Errno::PERM => self.open_listed(name),
             opened => opened,
@@ -242,15 +235,8 @@ impl Dir {
 
     /// Renames a file, failing with `EEXIST` if the new name is taken.
     pub fn rename_new(&self, name: &FileName, to: &Dir, new_name: &FileName) -> Result<()> {
-        let (old, new) = (name.as_os_str(), new_name.as_os_str());
-        match fs::renameat_with(self, old, to, new, RenameFlags::NOREPLACE) {
-            // NFS and others lack the flag. A link never replaces either, and has one winner too.
-            Err(Errno::INVAL | Errno::NOSYS) => fs::linkat(self, old, to, new, AtFlags::empty()).map(|()| {
-                let _ = self.remove(name);
-            }),
-            renamed => renamed,
-        }
-        .map_err(|cause| self.error("move", name, cause))
+        files::rename_new(self.as_fd(), name.as_os_str(), to.as_fd(), new_name.as_os_str())
+            .map_err(|cause| self.error("move", name, cause))
     }
 
     /// Waits until the folder's entries are on disk.

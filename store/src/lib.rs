@@ -33,24 +33,18 @@
 
 #![deny(missing_docs)]
 
-mod agent;
 pub mod audit;
 mod closer;
 pub mod compose;
 pub mod context;
 mod cores;
 mod dir;
-mod duration;
-mod error;
 pub mod header;
-mod id;
 pub mod journal;
-mod layout;
-pub mod limits;
 pub mod local;
 pub mod mail;
+mod model;
 pub mod mounts;
-mod name;
 pub mod overview;
 pub mod replica;
 pub mod resources;
@@ -60,23 +54,23 @@ mod store;
 mod suspicion;
 mod sys;
 pub mod tasks;
-mod temporary;
 pub mod text;
 pub mod threads;
 pub mod violations;
+mod waits;
 pub mod watch;
 
-pub use agent::Agent;
 pub use dir::{Dir, Kind, Meta, read_at, same_bytes};
-pub use duration::{format_age, parse_duration};
-pub use error::{Error, Result};
 pub use header::{Document, Header, Priority};
-pub use id::{MessageId, unix_millis};
-pub use layout::{Folder, Mailbox, Place, Role};
-pub use limits::Limit;
 pub use local::LocalState;
-pub use mail::{Mail, Mailboxes, Message, Outgoing, Standing};
-pub use name::{FileName, MailKind};
+pub use mail::{Mailboxes, Message, Outgoing, Standing};
+pub use model::agent::Agent;
+pub use model::duration::{format_age, parse_duration};
+pub use model::error::{Error, Result};
+pub use model::id::{MessageId, unix_millis};
+pub use model::layout::{Folder, Mail, Mailbox, Place, Role};
+pub use model::limits::{self, Limit};
+pub use model::name::{FileName, MailKind};
 pub use staged::Staged;
 pub use status::Status;
 pub use store::{Store, env_path};

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 
-use rustix::fs::{self, AtFlags, CWD, OFlags};
+use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 
 use crate::dir::FILE_MODE;
+use crate::sys::files;
 use crate::{Dir, Error, FileName, Limit, Result};
 
 /// A file being written in a folder, not yet under its name. Dropping it leaves nothing behind.
@@ -24,11 +25,8 @@ pub struct Staged {
 impl Staged {
     /// Starts an empty file.
     pub fn new(dir: &Dir) -> Result<Self> {
-        match fs::openat(dir, c".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, FILE_MODE) {
-            Ok(fd) => Ok(Self { dir: dir.clone(), file: fd.into(), temporary: None }),
-            Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::INVAL | Errno::NOSYS) => Self::named(dir),
-            Err(cause) => Err(Error::io("write in", dir.path(), cause)),
-        }
+        let file = files::create_unnamed(dir, FILE_MODE).map_err(|cause| Error::io("write in", dir.path(), cause))?;
+        file.map_or_else(|| Self::named(dir), |file| Ok(Self::adopt(dir, file)))
     }
 
     /// Takes over a finished file on the same filesystem, so that it need not be copied.
@@ -78,12 +76,12 @@ impl Staged {
     pub fn publish(&mut self, name: &FileName) -> Result<bool> {
         let published = match &self.temporary {
             Some(temporary) => self.dir.rename_new(temporary, &self.dir, name),
-            None => match self.link(name) {
-                Err(Errno::NOENT | Errno::XDEV | Errno::PERM | Errno::OPNOTSUPP) => {
+            None => match files::link(&self.file, self.dir.as_fd(), name.as_os_str()) {
+                Ok(false) => {
                     self.copy_to_named()?;
                     return self.publish(name);
                 }
-                linked => linked.map_err(|cause| self.dir.error("create", name, cause)),
+                linked => linked.map(drop).map_err(|cause| self.dir.error("create", name, cause)),
             },
         };
         match published {
@@ -111,18 +109,6 @@ impl Staged {
         Ok(())
     }
 
-    fn link(&self, name: &FileName) -> rustix::io::Result<()> {
-        match fs::linkat(&self.file, c"", &self.dir, name.as_os_str(), AtFlags::EMPTY_PATH) {
-            // Before Linux 6.10 only root may link a descriptor; others go through /proc.
-            Err(Errno::NOENT) => {
-                let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
-                fs::linkat(CWD, path, &self.dir, name.as_os_str(), AtFlags::SYMLINK_FOLLOW)
-            }
-            linked => linked,
-        }
-    }
-
-    /// For when the file cannot be linked: no `/proc`, no hard links, or another filesystem.
     fn copy_to_named(&mut self) -> Result<()> {
         let mut named = Self::named(&self.dir)?;
         io::Seek::rewind(&mut self.file).map_err(|cause| self.failed(cause))?;
@@ -142,6 +128,6 @@ impl Drop for Staged {
 }
 
 fn temporary_name() -> Result<FileName> {
-    let (high, low) = (crate::id::random()?, crate::id::random()?);
+    let (high, low) = (crate::model::id::random()?, crate::model::id::random()?);
     Ok(FileName::temporary(u64::from(high) << 32 | u64::from(low)))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use crate::header::decode_text;
-use crate::layout::{DISPLAY_NAME, STATUS};
+use crate::model::layout::{DISPLAY_NAME, STATUS};
 use crate::{Agent, Error, FileName, Meta, Place, Result, Store};
 
 /// How long a status is believed after it was last written.

@@ -174,7 +174,7 @@ impl Store {
         let Ok(Some(dir)) = self.dir(&Place::Agent(agent.clone())) else { return false };
         let holds = |name: FileName, kind| matches!(dir.stat(&name), Ok(Some(meta)) if meta.kind == kind);
         [Folder::Inbox, Folder::Archive, Folder::Tasks].iter().any(|folder| holds(folder.name(), Kind::Folder))
-            || holds(FileName::trusted(crate::layout::STATUS), Kind::File)
+            || holds(FileName::trusted(crate::model::layout::STATUS), Kind::File)
     }
 
     /// Writes a new file under the first free name that `names` gives, and returns that name.

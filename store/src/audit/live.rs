@@ -16,10 +16,10 @@ use crate::watch::{Change, Event};
 use crate::{FileName, Folder, Mailbox, Place, Role, Store};
 
 /// Ordinary work passes through states that look wrong: an emptied `status`, a message between
-/// two folders. Each suspicion waits this long before it is looked at.
+/// two folders. Each check waits this long.
 const GRACE: Duration = Duration::from_millis(300);
-/// How long an excuse is remembered, at the least.
-const EXCUSE_LIFE: Duration = Duration::from_secs(5);
+/// How long a recent name is remembered, at the least.
+const NAME_LIFE: Duration = Duration::from_secs(5);
 const MAX_REPORTED: NonZero<usize> = NonZero::new(4096).unwrap();
 
 type Key = (Place, FileName);
@@ -28,20 +28,20 @@ type Key = (Place, FileName);
 #[derive(Debug)]
 pub struct Live {
     store: Store,
-    suspicions: VecDeque<(Instant, Suspicion)>,
-    vouched: Excuses,
+    checks: VecDeque<(Instant, Check)>,
+    vouched: RecentNames,
     /// The names in an archive that were touched lately. If one is in neither mailbox now, it was
     /// archived and trimmed.
-    archived: Excuses,
+    archived: RecentNames,
     /// Until when each place's events may have been missed, as in a folder too new to be watched.
-    blind_spots: HashMap<Place, Instant>,
+    unwatched_until: HashMap<Place, Instant>,
     mailrooms: Mailrooms,
     /// Standing faults that were reported, which a rescan would find again.
     reported: LruCache<(Rule, String), ()>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-enum Suspicion {
+enum Check {
     Arrived(Key),
     Edited(Key),
     Vanished(Key),
@@ -50,9 +50,9 @@ enum Suspicion {
 
 /// A set that forgets, by keeping two generations.
 #[derive(Debug, Default)]
-struct Excuses([HashSet<Key>; 2], Option<Instant>);
+struct RecentNames([HashSet<Key>; 2], Option<Instant>);
 
-impl Excuses {
+impl RecentNames {
     fn insert(&mut self, key: Key) {
         self.0[0].insert(key);
     }
@@ -66,7 +66,7 @@ impl Excuses {
     }
 
     fn age(&mut self, now: Instant) {
-        if self.1.is_none_or(|turned| now >= turned + EXCUSE_LIFE) {
+        if self.1.is_none_or(|turned| now >= turned + NAME_LIFE) {
             *self = Self([HashSet::default(), std::mem::take(&mut self.0[0])], Some(now));
         }
     }
@@ -77,10 +77,10 @@ impl Live {
     pub fn new(store: &Store) -> Self {
         Self {
             store: store.clone(),
-            suspicions: VecDeque::new(),
-            vouched: Excuses::default(),
-            archived: Excuses::default(),
-            blind_spots: HashMap::default(),
+            checks: VecDeque::new(),
+            vouched: RecentNames::default(),
+            archived: RecentNames::default(),
+            unwatched_until: HashMap::default(),
             mailrooms: Mailrooms::new(store),
             reported: LruCache::new(MAX_REPORTED),
         }
@@ -93,11 +93,11 @@ impl Live {
 
     /// Takes note of a change.
     pub fn observe(&mut self, change: Change, now: Instant) {
-        change.upheaval().inspect(|place| self.mailrooms.reset(place));
-        let suspicion = match change {
+        change.stale_mail().inspect(|place| self.mailrooms.reset(place));
+        let check = match change {
             Change::Rescan(place) => {
-                self.blind_spots.insert(place.clone(), now);
-                Suspicion::Unseen(place)
+                self.unwatched_until.insert(place.clone(), now);
+                Check::Unseen(place)
             }
             Change::Entry { place, name, event } => {
                 let role = place.role(&name);
@@ -106,34 +106,34 @@ impl Live {
                     self.archived.insert(key.clone());
                 }
                 match event {
-                    Event::Edited if role.is_immutable() => Suspicion::Edited(key),
+                    Event::Edited if role.is_immutable() => Check::Edited(key),
                     Event::Ready if self.vouched.take(&key) => return,
-                    Event::Ready | Event::Edited => Suspicion::Arrived(key),
-                    Event::Removed => Suspicion::Vanished(key),
+                    Event::Ready | Event::Edited => Check::Arrived(key),
+                    Event::Removed => Check::Vanished(key),
                     Event::Begun | Event::Touched => return,
                 }
             }
         };
-        self.suspicions.push_back((now + GRACE, suspicion));
+        self.checks.push_back((now + GRACE, check));
     }
 
     /// When [`findings`](Self::findings) will next have something to look at.
     pub fn next_due(&self) -> Option<Instant> {
-        self.suspicions.front().map(|(due, _)| *due)
+        self.checks.front().map(|(due, _)| *due)
     }
 
-    /// Looks at the suspicions that are due. Every change up to `now` must have been observed.
+    /// Makes the checks that are due. Every change up to `now` must have been observed.
     pub fn findings(&mut self, now: Instant) -> Vec<Violation> {
-        let count = self.suspicions.partition_point(|(due, _)| *due <= now);
-        let due: Vec<_> = self.suspicions.drain(..count).collect();
+        let count = self.checks.partition_point(|(due, _)| *due <= now);
+        let due: Vec<_> = self.checks.drain(..count).collect();
         let mut seen = HashSet::default();
         let mut findings = Vec::new();
-        for (due, suspicion) in due.iter().filter(|(_, suspicion)| seen.insert(suspicion)) {
-            match suspicion {
-                Suspicion::Edited((place, name)) => findings.push(self.edited(place, name)),
-                Suspicion::Vanished((place, name)) => findings.extend(self.vanished(place, name, *due - GRACE)),
-                Suspicion::Arrived((place, name)) => findings.extend(self.arrived(place, name)),
-                Suspicion::Unseen(place) => {
+        for (due, check) in due.iter().filter(|(_, check)| seen.insert(check)) {
+            match check {
+                Check::Edited((place, name)) => findings.push(self.edited(place, name)),
+                Check::Vanished((place, name)) => findings.extend(self.vanished(place, name, *due - GRACE)),
+                Check::Arrived((place, name)) => findings.extend(self.arrived(place, name)),
+                Check::Unseen(place) => {
                     let mut audit = Audit::default();
                     inspect::place(&self.store, place, Depth::Names, &mut audit);
                     audit.findings.retain(|found| self.reported.put((found.rule, found.path.clone()), ()).is_none());
@@ -141,10 +141,10 @@ impl Live {
                 }
             }
         }
-        self.suspicions.shrink_to(2 * self.suspicions.len());
+        self.checks.shrink_to(2 * self.checks.len());
         self.vouched.age(now);
         self.archived.age(now);
-        self.blind_spots.retain(|_, until| now < *until + GRACE);
+        self.unwatched_until.retain(|_, until| now < *until + GRACE);
         findings
     }
 
@@ -184,8 +184,8 @@ impl Live {
     }
 
     /// Whether mail that left an inbox by then could have passed through `archive` unseen.
-    fn was_blind(&self, archive: &Place, when: Instant) -> bool {
-        self.blind_spots.iter().any(|(place, until)| when <= *until && place.contains(archive))
+    fn was_unwatched(&self, archive: &Place, when: Instant) -> bool {
+        self.unwatched_until.iter().any(|(place, until)| when <= *until && place.contains(archive))
             && matches!(self.store.dir(archive), Ok(Some(_)))
     }
 
@@ -198,7 +198,7 @@ impl Live {
             (Place::Folder(agent, Folder::Inbox), Role::Mail) => {
                 let archive = Place::mailbox(agent, Mailbox::Archive);
                 !(is_in(&self.store, &archive)
-                    || self.was_blind(&archive, when)
+                    || self.was_unwatched(&archive, when)
                     || self.archived.contains(&(archive, name.clone()))
                     || self.mailrooms.open(agent).ok()?.trimmed().lists(name))
             }

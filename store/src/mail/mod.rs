@@ -15,12 +15,13 @@ mod trim;
 mod trimmed;
 mod walk;
 
+pub use crate::Mail;
 pub use archive::Archived;
 pub use envelope::{Envelope, Located};
 pub use family::{ArchivedFamily, Claim, Cleared};
 pub use mailboxes::{Listing, Mailboxes, Standing};
 pub use mailrooms::Mailrooms;
-pub use read::{Mail, Message, OUTSIDE};
+pub use read::{Message, OUTSIDE};
 pub use reference::Reference;
 pub use search::{Found, Query};
 pub use send::{Attachment, Outgoing};

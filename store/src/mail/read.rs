@@ -1,46 +1,12 @@
 //! Opening a message.
 
-use std::fmt;
-use std::path::PathBuf;
-
 use std::fs::File;
 
 use super::Mailboxes;
-use crate::{
-    Agent, Dir, Document, Error, FileName, Header, MailKind, Mailbox, Meta, Place, Result, Store, unix_millis,
-};
+use crate::{Dir, Document, Error, FileName, Header, Mail, MailKind, Mailbox, Meta, Result, Store, unix_millis};
 
 /// The sender of every outside message.
 pub const OUTSIDE: &str = "outside";
-
-/// Where a message or an attachment is. Prints as `<agent>/<mailbox>/<name>`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Mail {
-    /// The recipient.
-    pub agent: Agent,
-    /// Which of its mailboxes.
-    pub mailbox: Mailbox,
-    /// The file's name.
-    pub name: FileName,
-}
-
-impl Mail {
-    /// Its folder.
-    pub fn place(&self) -> Place {
-        Place::mailbox(&self.agent, self.mailbox)
-    }
-
-    /// Its path from the root.
-    pub fn path(&self) -> PathBuf {
-        self.place().path().join(&self.name)
-    }
-}
-
-impl fmt::Display for Mail {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.agent, self.mailbox, self.name)
-    }
-}
 
 /// An open message or outside message.
 #[derive(Debug)]

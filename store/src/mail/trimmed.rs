@@ -9,7 +9,7 @@ use super::Mailboxes;
 use crate::text::hex;
 use crate::{Dir, Error, FileName, Mailbox, MessageId, Place, Result};
 
-const PREFIX: &str = ".trimmed-";
+const PREFIX: &str = FileName::TRIM_PREFIX;
 const FIRST_LINE: &str = "smalltalk-trim 1\n";
 /// At most 830 bytes each, so a record always fits [`MAX_RECORD`].
 const NAMES_PER_RECORD: usize = 10_000;
@@ -19,7 +19,7 @@ type Hash = [u8; 32];
 
 /// Whether `name`, in an archive, is that of a trim record.
 pub fn is_trim_record(name: &FileName) -> bool {
-    name.as_bytes().strip_prefix(PREFIX.as_bytes()).and_then(MessageId::parse).is_some()
+    name.is_trim_record()
 }
 
 /// What one archive's trim records list.

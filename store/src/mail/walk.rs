@@ -16,7 +16,7 @@ impl Mailboxes {
         dir.for_each(|name, kind| {
             if kind == Kind::File && name.mail_kind().is_some() {
                 let may_be_twin =
-                    mailbox == Mailbox::Inbox && archived.get_or_insert_with(|| self.sift_archive()).may_hold(&name);
+                    mailbox == Mailbox::Inbox && archived.get_or_insert_with(|| self.archive_filter()).may_hold(&name);
                 let standing = self.judge(dir, &name, may_be_twin);
                 visit(name, standing);
             }
@@ -44,10 +44,10 @@ impl Mailboxes {
         Ok(count)
     }
 
-    fn sift_archive(&self) -> Sieve {
-        let mut sieve = Sieve::default();
-        let _ = self.trimmed.set(self.list_archive(|name| sieve.add(name)));
-        sieve
+    fn archive_filter(&self) -> BloomFilter {
+        let mut filter = BloomFilter::default();
+        let _ = self.trimmed.set(self.list_archive(|name| filter.add(name)));
+        filter
     }
 }
 
@@ -60,12 +60,12 @@ impl Store {
 
 /// A set of names in at most 1 MiB, which now and then claims one that it was never given.
 #[derive(Default)]
-struct Sieve {
+struct BloomFilter {
     bits: Vec<u64>,
     hasher: RandomState,
 }
 
-impl Sieve {
+impl BloomFilter {
     const WORDS: usize = 1 << 17;
 
     fn position(&self, name: &FileName) -> (usize, u64) {

@@ -7,7 +7,7 @@ mod leftovers;
 mod path;
 mod receive;
 
-pub use crate::temporary::{ENGINE_FILES, unsynced_patterns};
+pub use crate::model::temporary::{ENGINE_FILES, unsynced_patterns};
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;
 

@@ -71,7 +71,7 @@ impl TreePath {
     /// How it travels. A file that the convention does not know is as safe as mail.
     pub fn travel(&self) -> Travel {
         match self.role() {
-            _ if self.names().any(FileName::stays_home) => Travel::Never,
+            _ if self.names().any(FileName::is_machine_local) => Travel::Never,
             role if role.is_replaced_whole() || role == Role::Task => Travel::Newest,
             _ => Travel::Once,
         }

@@ -4,10 +4,11 @@ use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
-use rustix::fs::{Mode, fchmod, fstat, syncfs};
+use rustix::fs::{Mode, fchmod, fstat};
 use rustix::io::Errno;
 
 use super::{Travel, TreePath, supersedes};
+use crate::sys::files::sync_filesystem;
 use crate::{
     Dir, Error, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Role, Staged, Store, same_bytes,
 };
@@ -37,11 +38,11 @@ impl Store {
     /// `goes_on` is told how many paths come next, and ends the work by saying no.
     pub fn receive(&self, from: &Store, paths: &[TreePath], mut goes_on: impl FnMut(usize) -> bool) -> Receipt {
         let mut paths: Vec<_> = paths.iter().filter(|path| path.travel() != Travel::Never).collect();
-        paths.sort_by_cached_key(|path| (turn(path), *path));
+        paths.sort_by_cached_key(|path| (arrival_rank(path), *path));
         let mut receipt = Receipt::default();
-        for siblings in paths.chunk_by(|a, b| a.folders() == b.folders() && turn(a) == turn(b)) {
-            let intake = match self.intake(from, siblings[0]) {
-                Ok(Some(intake)) => intake,
+        for siblings in paths.chunk_by(|a, b| a.folders() == b.folders() && arrival_rank(a) == arrival_rank(b)) {
+            let folders = match self.folder_pair(from, siblings[0]) {
+                Ok(Some(folders)) => folders,
                 missing => {
                     receipt.errors.extend(missing.err());
                     continue;
@@ -52,7 +53,7 @@ impl Store {
                     return receipt;
                 }
                 // Past a full or failing disk, later files would only arrive out of turn.
-                if let Err(error) = intake.take(batch, &mut receipt) {
+                if let Err(error) = folders.take(batch, &mut receipt) {
                     receipt.errors.push(error);
                     return receipt;
                 }
@@ -62,7 +63,7 @@ impl Store {
     }
 
     /// Opens the folder that holds `path` in both trees. `None` if `from` lacks it.
-    fn intake(&self, from: &Store, path: &TreePath) -> Result<Option<Intake<'_>>> {
+    fn folder_pair(&self, from: &Store, path: &TreePath) -> Result<Option<FolderPair<'_>>> {
         let Some(mut source) = Dir::open(from.root())? else { return Ok(None) };
         let mut target = self.make_dir(&Place::Root)?;
         for name in path.folders() {
@@ -71,7 +72,7 @@ impl Store {
             source = child;
         }
         let mailboxes = path.place().as_ref().and_then(Place::agent).map(|agent| self.mailboxes(agent)).transpose()?;
-        Ok(Some(Intake { store: self, source, target, mailboxes }))
+        Ok(Some(FolderPair { store: self, source, target, mailboxes }))
     }
 
     /// Opens the folder `name` in `parent`. A new one is as private as `original`.
@@ -90,7 +91,7 @@ impl Store {
 
 /// The order of arrival, in which mail that was dealt with never shows as unread, and a message
 /// never shows without its attachments.
-fn turn(path: &TreePath) -> u8 {
+fn arrival_rank(path: &TreePath) -> u8 {
     let is_archived = path.place().and_then(|place| place.folder()) == Some(Folder::Archive);
     match (path.role(), is_archived, path.name().is_attachment()) {
         (Role::TrimRecord, ..) => 0,
@@ -102,14 +103,14 @@ fn turn(path: &TreePath) -> u8 {
 }
 
 /// One folder of the peer's tree, and the same folder of ours.
-struct Intake<'a> {
+struct FolderPair<'a> {
     store: &'a Store,
     source: Dir,
     target: Dir,
     mailboxes: Option<Mailboxes>,
 }
 
-impl Intake<'_> {
+impl FolderPair<'_> {
     fn take(&self, paths: &[&TreePath], receipt: &mut Receipt) -> Result<()> {
         let mut copies = Vec::new();
         for &path in paths {
@@ -122,7 +123,7 @@ impl Intake<'_> {
         match copies.len() {
             0 => return Ok(()),
             count if count > FEW && self.store.is_durable() => {
-                syncfs(&self.target).map_err(|cause| Error::io("sync", self.target.path(), cause))?;
+                sync_filesystem(&self.target).map_err(|cause| Error::io("sync", self.target.path(), cause))?;
             }
             _ => copies.iter().try_for_each(|(_, (staged, _))| self.store.sync_staged(staged))?,
         }

@@ -10,11 +10,11 @@ use crate::{Agent, Error, FileName, Folder, Mailbox, Mailboxes, Place};
 #[derive(Debug, Default)]
 pub struct Backlog {
     is_everything: bool,
-    agents: BTreeMap<Agent, Doubts>,
+    agents: BTreeMap<Agent, Pending>,
 }
 
 #[derive(Debug, Default)]
-struct Doubts {
+struct Pending {
     is_all_mail: bool,
     names: BTreeSet<FileName>,
 }
@@ -32,7 +32,7 @@ impl Backlog {
 
     /// Adds what `change` casts doubt on, and says whether there is any such thing.
     pub fn note(&mut self, change: &Change) -> bool {
-        match (change.upheaval().as_ref().map(Place::agent), change) {
+        match (change.stale_mail().as_ref().map(Place::agent), change) {
             (Some(None), _) => self.is_everything = true,
             (Some(Some(agent)), _) => self.agents.entry(agent.clone()).or_default().is_all_mail = true,
             (None, Change::Entry { place: Place::Folder(agent, Folder::Inbox | Folder::Archive), name, event })
@@ -56,7 +56,7 @@ impl Backlog {
     ) -> bool {
         let mut was_short = false;
         let mut note = |error: &Error| was_short |= error.is_shortage();
-        for (agent, Doubts { is_all_mail, mut names }) in self.agents {
+        for (agent, Pending { is_all_mail, mut names }) in self.agents {
             let Ok(mailboxes) = mailrooms.open(&agent).inspect_err(&mut note) else { continue };
             if is_all_mail {
                 names.extend(indexed(&agent));

@@ -98,13 +98,13 @@ impl Index {
 
     fn build_with(store: &Store, mut after_each: impl FnMut(&Self, &Summary<'_>) + Send) -> Result<Self> {
         let mut index = Self::default();
-        index.is_provisional = scan(store, |holdings| {
-            let agent = index.number(&holdings.agent);
-            for summary in holdings.summaries() {
+        index.is_provisional = scan(store, |mail| {
+            let agent = index.number(&mail.agent);
+            for summary in mail.summaries() {
                 index.add(agent, &summary);
                 after_each(&index, &summary);
             }
-            for (mailbox, name) in &holdings.attachments {
+            for (mailbox, name) in &mail.attachments {
                 index.set_attachment(name, agent, Some(Spot { agent, mailbox: *mailbox }));
             }
         })?;

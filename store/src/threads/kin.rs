@@ -10,19 +10,19 @@ use crate::{MessageId, Result, Store};
 /// The thread of `id`, as [`Index::thread`] gives it. A fields is missing where a summary cuts it short.
 pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<ThreadFields<'static>>)>> {
     let (mut all, mut links) = (Vec::new(), Links::default());
-    scan(store, |holdings| {
-        links.reserve(holdings.messages);
-        holdings.summaries().for_each(|summary| links.add(summary.id, summary.parent));
-        all.push(holdings);
+    scan(store, |mail| {
+        links.reserve(mail.messages);
+        mail.summaries().for_each(|summary| links.add(summary.id, summary.parent));
+        all.push(mail);
     })?;
     let kin = links.joined_to(id);
 
     let (mut index, mut summaries) = (Index::default(), HashMap::default());
-    for holdings in &all {
-        let agent = index.number(&holdings.agent);
-        for summary in holdings.summaries().filter(|summary| kin.contains(&summary.id)) {
+    for mail in &all {
+        let agent = index.number(&mail.agent);
+        for summary in mail.summaries().filter(|summary| kin.contains(&summary.id)) {
             index.add(agent, &summary);
-            summaries.insert((holdings.agent.clone(), summary.mailbox, summary.id), summary);
+            summaries.insert((mail.agent.clone(), summary.mailbox, summary.id), summary);
         }
     }
     let members = index.thread(id).into_iter().map(|member| {

@@ -2,10 +2,10 @@
 
 mod backlog;
 mod cache;
+mod excerpt;
 mod forest;
 mod index;
 mod kin;
-mod passage;
 mod scan;
 mod slugs;
 mod summary;
@@ -13,8 +13,10 @@ mod summary;
 use std::time::Duration;
 
 pub use backlog::Backlog;
+pub use excerpt::Excerpt;
+#[doc(hidden)]
+pub use excerpt::Excerpt as Passage;
 pub use index::{Index, Member, Update};
-pub use passage::Passage;
 
 use crate::header::ThreadFields;
 use crate::mounts::Question;

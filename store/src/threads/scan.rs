@@ -20,7 +20,7 @@ const BATCH: usize = 64;
 const WORTH_SAVING: usize = 32;
 
 /// The mail that one agent holds, with twins and without what was trimmed.
-pub(super) struct Holdings {
+pub(super) struct AgentMail {
     pub agent: Agent,
     batches: Vec<Summaries>,
     pub attachments: Vec<(Mailbox, FileName)>,
@@ -28,15 +28,15 @@ pub(super) struct Holdings {
     pub messages: usize,
 }
 
-impl Holdings {
+impl AgentMail {
     pub fn summaries(&self) -> impl Iterator<Item = Summary<'_>> {
         self.batches.iter().flat_map(Summaries::iter)
     }
 }
 
-/// Gives `take` each agent's holdings, in no order. An agent whose mailboxes cannot be listed is left
+/// Gives `take` each agent's mail, in no order. An agent whose mailboxes cannot be listed is left
 /// out. Returns whether a [shortage](crate::Error::is_shortage) kept some mail from being read.
-pub(super) fn scan(store: &Store, take: impl FnMut(Arc<Holdings>) + Send) -> Result<bool> {
+pub(super) fn scan(store: &Store, take: impl FnMut(Arc<AgentMail>) + Send) -> Result<bool> {
     let agents = Mutex::new(store.agent_folders()?.into_iter());
     let scan = Scan {
         store,
@@ -89,14 +89,14 @@ struct Found {
 
 enum Task {
     Summarise(Arc<Job>, Vec<(MessageId, Mailbox)>),
-    Save(Arc<Holdings>),
+    Save(Arc<AgentMail>),
 }
 
-impl<Take: FnMut(Arc<Holdings>)> Scan<'_, Take> {
+impl<Take: FnMut(Arc<AgentMail>)> Scan<'_, Take> {
     fn run(&self, task: Task) {
         match task {
             Task::Summarise(job, messages) => self.summarise(job, &messages),
-            Task::Save(holdings) => self.cache.save(&holdings.agent, &holdings.batches),
+            Task::Save(mail) => self.cache.save(&mail.agent, &mail.batches),
         }
     }
 
@@ -149,8 +149,8 @@ impl<Take: FnMut(Arc<Holdings>)> Scan<'_, Take> {
         found.messages += messages.len();
         found.files_read += files_read;
         drop(found);
-        if let Some(holdings) = Arc::into_inner(job).and_then(Job::finish) {
-            (self.take.lock())(holdings);
+        if let Some(mail) = Arc::into_inner(job).and_then(Job::finish) {
+            (self.take.lock())(mail);
         }
     }
 }
@@ -160,7 +160,7 @@ impl Job {
         self.dirs[mailbox as usize].as_ref()
     }
 
-    fn finish(mut self) -> Option<Arc<Holdings>> {
+    fn finish(mut self) -> Option<Arc<AgentMail>> {
         let Found { mut batches, mut attachments, messages, files_read, trimmed } =
             std::mem::take(self.found.get_mut());
         let trimmed = trimmed?;
@@ -172,10 +172,10 @@ impl Job {
                 all.iter().filter(|one| counts(one.mailbox, &one.id.file_name())).for_each(|one| batch.push(one));
             }
         }
-        let holdings = Arc::new(Holdings { agent: self.agent, batches, attachments, messages });
+        let mail = Arc::new(AgentMail { agent: self.agent, batches, attachments, messages });
         if files_read >= WORTH_SAVING.max(messages / 20) {
-            let _ = self.workers.send(Task::Save(holdings.clone()));
+            let _ = self.workers.send(Task::Save(mail.clone()));
         }
-        Some(holdings)
+        Some(mail)
     }
 }

@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
     fn fill_in(&mut self, blank: Summary<'_>, dir: &Dir) -> Result<bool> {
         let name = blank.id.file_name();
         let failed = |cause| dir.error("read", &name, cause);
-        let Some((file, meta)) = dir.open_unnoticed(&name)? else { return Ok(false) };
+        let Some((file, meta)) = dir.open_for_scan(&name)? else { return Ok(false) };
         let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
         let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
         let (fields, checksum) = match ThreadFields::of_plain(start).filter(|_| is_filled) {

@@ -1,12 +1,11 @@
 //! The one watcher, which turns file events into typed changes.
 //!
-//! It reads inotify on the caller's own thread, so that [`Watcher::drain`] returns everything that
-//! happened before the call. A folder that inotify cannot watch is polled instead.
+//! It reads the system's events on the caller's own thread, so that [`Watcher::drain`] returns everything that
+//! happened before the call. A folder that sends none is polled instead.
 
 mod arrivals;
-mod births;
+mod new_files;
 mod polling;
-mod waits;
 mod waker;
 mod watcher;
 
@@ -16,7 +15,6 @@ pub use waker::Waker;
 pub use waker::Waker as Bell;
 pub use watcher::{Watcher, sends_events};
 
-use crate::mail::is_trim_record;
 use crate::{Agent, FileName, Folder, Place};
 
 /// Something that happened in the tree. Temporary files raise nothing.
@@ -36,14 +34,19 @@ pub enum Change {
 }
 
 impl Change {
-    /// Whose mail this casts doubt on as a whole: everyone's is [`Place::Root`].
+    #[doc(hidden)]
     pub fn upheaval(&self) -> Option<Place> {
+        self.stale_mail()
+    }
+
+    /// Whose mail this casts doubt on as a whole: everyone's is [`Place::Root`].
+    pub fn stale_mail(&self) -> Option<Place> {
         match self {
             Self::Rescan(Place::Root) => Some(Place::Root),
             Self::Rescan(Place::Agent(agent) | Place::Folder(agent, Folder::Inbox | Folder::Archive)) => {
                 Some(Place::Agent(agent.clone()))
             }
-            Self::Entry { place: Place::Folder(agent, Folder::Archive), name, .. } if is_trim_record(name) => {
+            Self::Entry { place: Place::Folder(agent, Folder::Archive), name, .. } if name.is_trim_record() => {
                 Some(Place::Agent(agent.clone()))
             }
             _ => None,

@@ -1,4 +1,4 @@
-//! The folders that inotify cannot watch: there are no watches left, or the filesystem sends no
+//! The folders that the system cannot watch: there are no watches left, or the filesystem sends no
 //! events for what others do to it.
 
 use std::path::{Path, PathBuf};

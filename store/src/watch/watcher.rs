@@ -1,17 +1,15 @@
 //! Keeping a watch on every place in scope, and reading its events.
 
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-use super::births::{Births, Key};
+use super::new_files::{Key, NewFiles};
 use super::polling::Polling;
 use super::{Change, Event, Scope, Waker};
-use crate::{Dir, FileName, Folder, Kind, Meta, Place, Result, Store};
+use crate::sys::events::{self, Action, Queue, Report, WatchId};
+use crate::{Dir, Error, FileName, Folder, Kind, Meta, Place, Result, Store};
 
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -19,21 +17,20 @@ const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Watcher {
     store: Store,
     scope: Scope,
-    inotify: Option<Arc<OwnedFd>>,
-    waker: Waker,
+    queue: Arc<Queue>,
     watched: HashMap<Place, Watched>,
-    places: HashMap<i32, Place>,
+    places: HashMap<WatchId, Place>,
     /// The places that could not be opened or listed. They are tried until they can.
     unreachable: HashSet<Place>,
     polling: Option<Polling>,
     poll_interval: Duration,
-    births: Births,
+    new_files: NewFiles,
     changes: Vec<Change>,
 }
 
 struct Watched {
     identity: (u64, u64),
-    descriptor: Option<i32>,
+    id: Option<WatchId>,
 }
 
 impl Watcher {
@@ -44,18 +41,16 @@ impl Watcher {
 
     /// Like [`new`](Self::new), saying how often to look at folders that send no events.
     pub fn with_poll_interval(store: &Store, scope: Scope, poll_interval: Duration) -> Result<Self> {
-        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Arc::new);
         let mut watcher = Self {
             store: store.clone(),
             scope,
-            waker: Waker::new(inotify.clone())?,
-            inotify,
+            queue: Arc::new(Queue::new().map_err(|cause| Error::io("watch", store.root(), cause))?),
             watched: HashMap::default(),
             places: HashMap::default(),
             unreachable: HashSet::default(),
             polling: None,
             poll_interval: poll_interval.max(Duration::from_millis(10)),
-            births: Births::default(),
+            new_files: NewFiles::default(),
             changes: Vec::new(),
         };
         watcher.reconcile(&Place::Root, false);
@@ -65,7 +60,7 @@ impl Watcher {
 
     /// For waking a [`wait`](Self::wait), or for sleeping without holding the watcher.
     pub fn waker(&self) -> Waker {
-        self.waker.clone()
+        Waker(self.queue.clone())
     }
 
     #[doc(hidden)]
@@ -80,19 +75,24 @@ impl Watcher {
 
     /// Whether someone seems to be still writing this new file. [`Event::Ready`] will follow.
     pub fn is_unfinished(&self, place: &Place, name: &FileName) -> bool {
-        self.births.is_unfinished(&(place.clone(), name.clone()))
+        self.new_files.is_unfinished(&(place.clone(), name.clone()))
     }
 
     /// All the [unfinished](Self::is_unfinished) files in `place`, in no order.
     pub fn unfinished_in(&self, place: &Place) -> Vec<FileName> {
-        self.births.unfinished().filter(|(other, _)| other == place).map(|(_, name)| name.clone()).collect()
+        self.new_files.unfinished().filter(|(other, _)| other == place).map(|(_, name)| name.clone()).collect()
     }
 
     /// How long a caller that sleeps on the [`Waker`] may go without calling [`drain`](Self::drain).
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn max_sleep(&self) -> Option<Duration> {
         let must_poll = self.is_polling() || !self.unreachable.is_empty() || !self.watched.contains_key(&Place::Root);
-        let births = self.births.next_check().map(|due| due.saturating_duration_since(Instant::now()));
-        must_poll.then_some(self.poll_interval).into_iter().chain(births).min()
+        let new_files = self.new_files.next_check().map(|due| due.saturating_duration_since(Instant::now()));
+        must_poll.then_some(self.poll_interval).into_iter().chain(new_files).min()
+    }
+
+    #[doc(hidden)]
+    pub fn patience(&self) -> Option<Duration> {
+        self.max_sleep()
     }
 
     /// Sleeps until something changes. Returns nothing if it is woken or `timeout` passes first.
@@ -105,7 +105,7 @@ impl Watcher {
             if !changes.is_empty() || was_woken || left == Some(Duration::ZERO) {
                 return changes;
             }
-            was_woken = self.waker.wait(left.into_iter().chain(self.patience()).min());
+            was_woken = self.queue.wait(left.into_iter().chain(self.max_sleep()).min());
         }
     }
 
@@ -123,7 +123,7 @@ impl Watcher {
         }
         self.poll();
         loop {
-            let unseen = self.births.take_unseen();
+            let unseen = self.new_files.take_unseen();
             if unseen.is_empty() {
                 break;
             }
@@ -134,17 +134,17 @@ impl Watcher {
             }
             self.read_events();
             for (key, meta) in unseen.into_iter().zip(metas) {
-                if let Some(event) = self.births.seen(&key, meta) {
+                if let Some(event) = self.new_files.seen(&key, meta) {
                     self.report(key, event);
                 }
             }
         }
-        for key in self.births.overdue() {
+        for key in self.new_files.overdue() {
             self.report(key, Event::Ready);
         }
         if was_all_reached && !self.unreachable.is_empty() {
             // Another thread may be asleep with no time limit.
-            self.waker.wake();
+            self.queue.wake();
         }
         std::mem::take(&mut self.changes)
     }
@@ -166,60 +166,52 @@ impl Watcher {
     }
 
     fn read_events(&mut self) {
-        /// More than the kernel queues by default, yet a bound, so that a flood cannot hold us here.
-        const MOST: usize = 1 << 16;
-        let Some(fd) = self.inotify.clone() else { return };
-        let mut buffer = [MaybeUninit::uninit(); 16 << 10];
-        let mut reader = inotify::Reader::new(&fd, &mut buffer);
-        let mut count = 0;
-        while count < MOST || !reader.is_buffer_empty() {
-            let Ok(event) = reader.next() else { break };
-            let name = event.file_name().map(|name| FileName::trusted(name.to_bytes()));
-            self.take_event(event.wd(), event.events(), name);
-            count += 1;
-        }
+        self.queue.clone().read(|report| match report {
+            Report::Overflow => {
+                self.new_files = NewFiles::default();
+                self.unwatch(&Place::Root);
+                self.reconcile(&Place::Root, false);
+                self.changes.push(Change::Rescan(Place::Root));
+            }
+            Report::Gone(watch) | Report::Moved(watch) | Report::Touched(watch) => {
+                let Some(place) = self.places.get(&watch).cloned() else { return };
+                if matches!(report, Report::Gone(_)) {
+                    // A new folder may have its inode number already.
+                    self.unwatch(&place);
+                }
+                // A folder that was moved may be back by now, and whoever looked meanwhile saw nothing.
+                if !matches!(report, Report::Touched(_)) {
+                    self.changes.push(Change::Rescan(place.clone()));
+                }
+                self.reconcile(&place, true);
+            }
+            Report::Entry { watch, name, is_folder, action } => {
+                let name = FileName::trusted(name);
+                if let Some(place) = self.places.get(&watch).filter(|_| !name.is_temporary()) {
+                    self.take_action((place.clone(), name), is_folder, action);
+                }
+            }
+        });
     }
 
-    fn take_event(&mut self, descriptor: i32, flags: ReadFlags, name: Option<FileName>) {
-        if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
-            self.births = Births::default();
-            self.unwatch(&Place::Root);
-            self.reconcile(&Place::Root, false);
-            return self.changes.push(Change::Rescan(Place::Root));
-        }
-        let Some(place) = self.places.get(&descriptor).cloned() else { return };
-        let Some(name) = name else {
-            if flags.contains(ReadFlags::IGNORED) {
-                // The folder is gone, and a new one may have its inode number already.
-                self.unwatch(&place);
+    fn take_action(&mut self, key: Key, is_folder: bool, action: Action) {
+        let child = key.0.child(&key.1).filter(|_| is_folder);
+        let event = match (action, is_folder) {
+            (Action::Removed, _) => {
+                self.new_files.forget(&key);
+                Some(Event::Removed)
             }
-            // A folder that was moved may be back by now, and whoever looked meanwhile saw nothing.
-            if flags.intersects(ReadFlags::IGNORED | ReadFlags::MOVE_SELF) {
-                self.changes.push(Change::Rescan(place.clone()));
+            (Action::MovedIn, _) | (Action::Created, true) => {
+                self.new_files.forget(&key);
+                Some(Event::Ready)
             }
-            return self.reconcile(&place, true);
-        };
-        if name.is_temporary() {
-            return;
-        }
-        let is_folder = flags.contains(ReadFlags::ISDIR);
-        let child = place.child(&name).filter(|_| is_folder);
-        let key = (place, name);
-        let event = if flags.intersects(ReadFlags::DELETE | ReadFlags::MOVED_FROM) {
-            self.births.forget(&key);
-            Some(Event::Removed)
-        } else if flags.contains(ReadFlags::MOVED_TO) || flags.contains(ReadFlags::CREATE) && is_folder {
-            self.births.forget(&key);
-            Some(Event::Ready)
-        } else if flags.contains(ReadFlags::CREATE) {
-            self.births.created(key.clone(), false);
-            Some(Event::Begun)
-        } else if flags.contains(ReadFlags::ATTRIB) && !flags.contains(ReadFlags::MODIFY) || is_folder {
-            Some(Event::Touched)
-        } else if flags.contains(ReadFlags::MODIFY) {
-            Some(self.births.written(&key, || stat(&self.store, &key)))
-        } else {
-            self.births.closed(&key)
+            (Action::Touched, _) | (_, true) => Some(Event::Touched),
+            (Action::Created, false) => {
+                self.new_files.created(key.clone(), false);
+                Some(Event::Begun)
+            }
+            (Action::Written, false) => Some(self.new_files.written(&key, || stat(&self.store, &key))),
+            (Action::Closed, false) => self.new_files.closed(&key),
         };
         if let Some(event) = event {
             self.report(key, event);
@@ -270,48 +262,40 @@ impl Watcher {
     }
 
     fn watch(&mut self, place: &Place, dir: &Dir, meta: Meta, is_live: bool) {
-        let events = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
-        let events = events | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
-        let follow = if *place == Place::Root { WatchFlags::empty() } else { WatchFlags::DONT_FOLLOW };
-        let flags = events | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
-        let inotify = self.inotify.as_ref().filter(|_| sends_events(dir));
-        let descriptor = inotify.and_then(|fd| {
-            // Its path may lead through a symlink by now, so that serves only where there is no /proc.
-            let opened = format!("/proc/self/fd/{}", dir.as_fd().as_raw_fd());
-            inotify::add_watch(fd, opened, flags).or_else(|_| inotify::add_watch(fd, dir.path(), flags | follow)).ok()
-        });
-        match descriptor {
-            Some(descriptor) => {
-                // A renamed folder keeps its descriptor, which its old place must not take away.
-                if let Some(old) = self.places.insert(descriptor, place.clone()) {
+        let id = self.queue.watch(dir, dir.path(), *place == Place::Root);
+        match id {
+            Some(id) => {
+                // A renamed folder keeps its watch, which its old place must not take away.
+                if let Some(old) = self.places.insert(id, place.clone()) {
                     self.watched.remove(&old);
                     self.changes.push(Change::Rescan(old));
                 }
             }
             None => {
-                let polling = self.polling.get_or_insert_with(|| Polling::new(self.poll_interval, self.waker.clone()));
+                let waker = self.waker();
+                let polling = self.polling.get_or_insert_with(|| Polling::new(self.poll_interval, waker));
                 polling.add(dir.path(), place.clone(), meta);
             }
         }
-        self.watched.insert(place.clone(), Watched { identity: meta.identity, descriptor });
-        if is_live && descriptor.is_some() {
+        self.watched.insert(place.clone(), Watched { identity: meta.identity, id });
+        if is_live && id.is_some() {
             /// More files than this were moved in with the folder, not written a moment ago.
             const MOST: usize = 256;
             let files = dir.entries().unwrap_or_default().into_iter();
             for (name, _) in files.filter(|(name, kind)| *kind == Kind::File && !name.is_temporary()).take(MOST) {
-                self.births.created((place.clone(), name), true);
+                self.new_files.created((place.clone(), name), true);
             }
         }
     }
 
     fn unwatch(&mut self, top: &Place) {
         for (place, watched) in self.watched.extract_if(|place, _| top.contains(place)) {
-            match (watched.descriptor, &self.inotify, &mut self.polling) {
-                (Some(descriptor), Some(fd), _) => {
-                    self.places.remove(&descriptor);
-                    let _ = inotify::remove_watch(fd, descriptor);
+            match (watched.id, &mut self.polling) {
+                (Some(id), _) => {
+                    self.places.remove(&id);
+                    self.queue.unwatch(id);
                 }
-                (None, _, Some(polling)) => polling.remove(&self.store.root().join(place.path())),
+                (None, Some(polling)) => polling.remove(&self.store.root().join(place.path())),
                 _ => {}
             }
         }
@@ -322,11 +306,7 @@ fn stat(store: &Store, (place, name): &Key) -> Option<Meta> {
     store.dir(place).ok()??.stat(name).ok()?
 }
 
-/// Whether inotify reports `dir`'s changes. FUSE and network filesystems accept a watch, and then say
-/// nothing of what others change.
+/// Whether the system reports `dir`'s changes, as it does not on FUSE and network filesystems.
 pub fn sends_events(dir: &Dir) -> bool {
-    const FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH: [u32; 7] =
-        [0x6573_5546, 0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x00c3_6400];
-    rustix::fs::fstatfs(dir)
-        .is_ok_and(|filesystem| !FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH.contains(&(filesystem.f_type as u32)))
+    events::sends_events(dir)
 }

@@ -34,6 +34,7 @@ pub enum MailKind {
 impl FileName {
     /// The most bytes that a name may have.
     pub const MAX_LEN: usize = 255;
+    pub(crate) const TRIM_PREFIX: &str = ".trimmed-";
 
     /// Checks `name`.
     pub fn new(name: impl AsRef<OsStr>) -> Result<Self> {
@@ -117,6 +118,11 @@ impl FileName {
     /// Whether this is an attachment.
     pub fn is_attachment(&self) -> bool {
         self.0.get(MessageId::LEN..) != Some(b".md") && matches!(self.mail_kind(), Some(MailKind::Attachment(_)))
+    }
+
+    /// Whether this, in an archive, is the name of a trim record.
+    pub(crate) fn is_trim_record(&self) -> bool {
+        self.0.strip_prefix(Self::TRIM_PREFIX.as_bytes()).and_then(MessageId::parse).is_some()
     }
 
     /// Whether the name starts with a dot.

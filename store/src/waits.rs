@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Arrivals, Change, Event, Scope, Watcher};
 use crate::threads::Index;
+use crate::watch::{Arrivals, Change, Event, Scope, Watcher};
 use crate::{Agent, Folder, Mail, Message, MessageId, Place, Result, Store};
 
 /// When a wait ends, if ever.

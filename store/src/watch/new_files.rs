@@ -34,7 +34,7 @@ enum Stage {
 }
 
 #[derive(Debug)]
-struct Birth {
+struct NewFile {
     stage: Stage,
     since: Instant,
     was_found: bool,
@@ -42,19 +42,19 @@ struct Birth {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Births {
-    files: HashMap<Key, Birth>,
+pub(super) struct NewFiles {
+    files: HashMap<Key, NewFile>,
     unseen: Vec<Key>,
     next_check: Option<Instant>,
 }
 
-impl Births {
+impl NewFiles {
     /// `was_found` says that the file was met in a new folder rather than seen being created.
     pub fn created(&mut self, key: Key, was_found: bool) {
         let since = Instant::now();
         self.next_check.get_or_insert(since + EVENT_LAG);
         self.unseen.push(key.clone());
-        self.files.insert(key, Birth { stage: Stage::Unseen, since, was_found, is_announced: false });
+        self.files.insert(key, NewFile { stage: Stage::Unseen, since, was_found, is_announced: false });
     }
 
     pub fn forget(&mut self, key: &Key) {
@@ -62,15 +62,15 @@ impl Births {
     }
 
     pub fn written(&mut self, key: &Key, stat: impl FnOnce() -> Option<Meta>) -> Event {
-        let Some(birth) = self.files.get_mut(key) else { return Event::Edited };
-        if let Stage::Presumed(seen) = birth.stage
-            && !(birth.was_found && birth.since.elapsed() < FOUND_GRACE)
+        let Some(file) = self.files.get_mut(key) else { return Event::Edited };
+        if let Stage::Presumed(seen) = file.stage
+            && !(file.was_found && file.since.elapsed() < FOUND_GRACE)
             && stat().is_some_and(|now| (now.size, now.modified) != (seen.size, seen.modified))
         {
             self.files.remove(key);
             return Event::Edited;
         }
-        (birth.stage, birth.since) = (Stage::Filling, Instant::now());
+        (file.stage, file.since) = (Stage::Filling, Instant::now());
         Event::Begun
     }
 
@@ -87,20 +87,20 @@ impl Births {
     }
 
     pub fn seen(&mut self, key: &Key, meta: Option<Meta>) -> Option<Event> {
-        let birth = self.files.get_mut(key).filter(|birth| matches!(birth.stage, Stage::Unseen))?;
+        let file = self.files.get_mut(key).filter(|file| matches!(file.stage, Stage::Unseen))?;
         match meta.filter(|meta| meta.size > 0 || meta.kind != Kind::File) {
-            Some(meta) => (birth.stage, birth.is_announced) = (Stage::Presumed(meta), true),
-            None => birth.stage = Stage::Empty,
+            Some(meta) => (file.stage, file.is_announced) = (Stage::Presumed(meta), true),
+            None => file.stage = Stage::Empty,
         }
-        birth.is_announced.then_some(Event::Ready)
+        file.is_announced.then_some(Event::Ready)
     }
 
     pub fn is_unfinished(&self, key: &Key) -> bool {
-        self.files.get(key).is_some_and(|birth| !birth.is_announced)
+        self.files.get(key).is_some_and(|file| !file.is_announced)
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Key> {
-        self.files.iter().filter(|(_, birth)| !birth.is_announced).map(|(key, _)| key)
+        self.files.iter().filter(|(_, file)| !file.is_announced).map(|(key, _)| key)
     }
 
     pub fn next_check(&self) -> Option<Instant> {
@@ -114,12 +114,12 @@ impl Births {
         if self.next_check.is_none_or(|due| now < due) {
             return overdue;
         }
-        self.files.retain(|key, birth| {
-            if !birth.is_announced && now - birth.since >= PATIENCE {
-                birth.is_announced = true;
+        self.files.retain(|key, file| {
+            if !file.is_announced && now - file.since >= PATIENCE {
+                file.is_announced = true;
                 overdue.push(key.clone());
             }
-            now - birth.since < if matches!(birth.stage, Stage::Presumed(_)) { EVENT_LAG } else { MEMORY }
+            now - file.since < if matches!(file.stage, Stage::Presumed(_)) { EVENT_LAG } else { MEMORY }
         });
         self.files.shrink_to(2 * self.files.len());
         self.next_check = (!self.files.is_empty()).then_some(now + EVENT_LAG);

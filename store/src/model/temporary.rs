@@ -76,7 +76,7 @@ impl FileName {
     }
 
     /// Whether this means nothing on another machine.
-    pub(crate) fn stays_home(&self) -> bool {
+    pub(crate) fn is_machine_local(&self) -> bool {
         // Vim's lock of a nameless text, Emacs's lock, and what NFS and FUSE call a file that is
         // deleted while open.
         let is_held_open = matches!(self.as_bytes(), [b'.', b's', b'w', _])

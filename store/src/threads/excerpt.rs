@@ -9,9 +9,9 @@ const MAX_FIELD: usize = 255;
 
 /// A message's texts, bounded and safe for a terminal. It holds `None` if the message cannot be read.
 #[derive(Debug)]
-pub struct Passage(pub Option<Message>);
+pub struct Excerpt(pub Option<Message>);
 
-impl Passage {
+impl Excerpt {
     fn field(&self, field: fn(&Message) -> Option<&str>) -> Option<Cow<'_, str>> {
         self.0.as_ref().and_then(field).map(|text| one_line(clip(text, MAX_FIELD)))
     }

@@ -102,6 +102,35 @@ pub enum Place {
     Folder(Agent, Folder),
 }
 
+/// Where a message or an attachment is. Prints as `<agent>/<mailbox>/<name>`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Mail {
+    /// The recipient.
+    pub agent: Agent,
+    /// Which of its mailboxes.
+    pub mailbox: Mailbox,
+    /// The file's name.
+    pub name: FileName,
+}
+
+impl Mail {
+    /// Its folder.
+    pub fn place(&self) -> Place {
+        Place::mailbox(&self.agent, self.mailbox)
+    }
+
+    /// Its path from the root.
+    pub fn path(&self) -> PathBuf {
+        self.place().path().join(&self.name)
+    }
+}
+
+impl fmt::Display for Mail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.agent, self.mailbox, self.name)
+    }
+}
+
 /// What the convention takes a file for, by its place and name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -227,7 +256,7 @@ impl Place {
     pub fn role(&self, name: &FileName) -> Role {
         match (self, self.folder()) {
             (_, Some(Folder::Inbox | Folder::Archive)) if name.mail_kind().is_some() => Role::Mail,
-            (_, Some(Folder::Archive)) if crate::mail::is_trim_record(name) => Role::TrimRecord,
+            (_, Some(Folder::Archive)) if name.is_trim_record() => Role::TrimRecord,
             _ if name.is_sync_conflict() || name.is_hidden() => Role::Stray,
             (Self::Agent(_), _) if name == STATUS => Role::Status,
             (Self::Agent(_), _) if name == DISPLAY_NAME => Role::DisplayName,
