@@ -1,6 +1,5 @@
 //! The root of a tree: opening its places, and writing files in them.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, AtFlags, accessat};
@@ -25,24 +24,6 @@ impl Store {
     /// The tree at `root`, which need not exist yet. Writes are durable, and no local state is used.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into(), durable: true, state_home: None }
-    }
-
-    /// The tree that a command should work on: at `root`, else `$ST_ROOT`, else
-    /// `~/.local/state/smalltalk`.
-    ///
-    /// If that is a mount, it is followed to its plain tree where that is in reach. `ST_FSYNC` and
-    /// `XDG_STATE_HOME` are honoured.
-    pub fn from_env(root: Option<PathBuf>) -> Result<Self> {
-        let state = env_path("HOME").map(|home| home.join(".local/state"));
-        let root = (root.or_else(|| env_path("ST_ROOT")))
-            .or_else(|| Some(state.as_ref()?.join("smalltalk")))
-            .ok_or_else(|| Error::Invalid("no root: set ST_ROOT or HOME".into()))?;
-        let state_home = env_path("XDG_STATE_HOME").filter(|path| path.is_absolute()).or(state);
-        Ok(Self {
-            root: crate::mounts::plain_root(root, state_home.as_deref())?,
-            durable: env::var_os("ST_FSYNC").is_none_or(|value| value != "0"),
-            state_home,
-        })
     }
 
     /// Whether writes wait for the disk before they report success.
@@ -237,9 +218,4 @@ impl Store {
         self.sync_staged(&staged)?;
         Ok(staged)
     }
-}
-
-/// The path in an environment variable. Empty counts as unset.
-pub fn env_path(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -4,7 +4,6 @@
 //! its end. It never touches the mount itself, which could hang if the daemon is stopped.
 
 use std::io::{Read, Write};
-use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -48,7 +47,7 @@ impl Question {
 
 /// The address of the socket in `spool`. The folder's real path may be too long for an address.
 pub fn socket_path(spool: &Dir) -> PathBuf {
-    format!("/proc/self/fd/{}/socket", spool.as_fd().as_raw_fd()).into()
+    crate::sys::files::path_of(spool).join("socket")
 }
 
 impl Store {
