@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 
+use crate::header::decode_text;
 use crate::model::layout::NOW;
 use crate::{Agent, Error, FileName, Folder, Limit, MessageId, Place, Result, Role, Store};
 
@@ -86,7 +87,7 @@ impl Store {
         Ok(dir.stat_file(&FileName::trusted(NOW))?.map(|meta| meta.modified))
     }
 
-    /// The notes, or `None` if there are none.
+    /// The notes, or `None` if there are none. Files that are joined come as UTF-8, whatever each was saved in.
     pub fn read_context(&self, agent: &Agent, part: Part) -> Result<Option<Vec<u8>>> {
         let now = || self.read_whole(&Place::Folder(agent.clone(), Folder::Context), &FileName::trusted(NOW));
         Ok(match part {
@@ -96,7 +97,7 @@ impl Store {
                 let sections = [("# now.md\n", now()?), ("# decisions/\n", self.decisions(agent)?)];
                 let sections: Vec<_> = sections
                     .into_iter()
-                    .filter_map(|(heading, text)| Some([heading.as_bytes(), &text?].concat()))
+                    .filter_map(|(heading, text)| Some([heading, &decode_text(&text?)].concat().into_bytes()))
                     .collect();
                 (!sections.is_empty()).then(|| sections.join(&b"\n\n"[..]))
             }
@@ -107,8 +108,9 @@ impl Store {
         let (place, mut log) = (Place::Folder(agent.clone(), Folder::Decisions), Vec::new());
         for name in self.files_with_role(&place, Role::Decision)? {
             let entry = self.read_whole(&place, &name).ok().flatten().unwrap_or_default();
+            let entry = decode_text(&entry);
             if !entry.trim_ascii().is_empty() {
-                log.extend(entry.trim_ascii_end());
+                log.extend(entry.trim_ascii_end().bytes());
                 log.push(b'\n');
             }
         }

@@ -91,6 +91,15 @@ fn a_large_draft_is_linked_only_if_a_new_file_would_be_open_to_the_same_people()
     odd.set_permissions(Permissions::from_mode(0o700)).unwrap();
     let (copy, is_adopted) = tree.deliver(&odd, &Form::Exact);
     assert_eq!((is_adopted, copy.meta().mode, copy.meta().size), (false, small.meta().mode, 2 << 20));
+
+    // A default ACL that keeps the mode, and names one more user.
+    let bits = |shift: u32| (small.meta().mode >> shift & 7) as u8;
+    let entries = [(1, bits(6)), (2, 4), (4, bits(3)), (0x10, bits(3)), (0x20, bits(0))];
+    let list = [&[2, 0, 0, 0], entries.map(|(tag, bits)| [tag, 0, bits, 0, 99, 0, 0, 0]).as_flattened()].concat();
+    let dir = tree.store.make_dir(&inbox()).unwrap();
+    rustix::fs::fsetxattr(dir, "system.posix_acl_default", &list, rustix::fs::XattrFlags::empty()).unwrap();
+    let (copy, is_adopted) = tree.deliver(&tree.draft(&large), &Form::Exact);
+    assert_eq!((is_adopted, copy.meta().mode), (false, small.meta().mode));
 }
 
 #[test]

@@ -1,5 +1,11 @@
 //! What a power cut leaves.
 
+use std::time::Instant;
+
+use smalltalk_store::audit::Live;
+use smalltalk_store::watch::{Change, Event};
+use smalltalk_store::{FileName, Folder, Place};
+
 use super::*;
 
 #[test]
@@ -26,4 +32,15 @@ fn check_reports_empty_and_nul_filled_texts_and_each_hint_cures_one() {
         sandbox.bash(finding["hint"].as_str().unwrap().split_once(": ").unwrap().1).run().ok();
     }
     assert_eq!(sandbox.run("bob", "check --json").json(), serde_json::json!([]));
+}
+
+#[test]
+fn the_live_audit_leaves_alone_a_file_that_is_yet_to_be_filled() {
+    let sandbox = pair();
+    sandbox.write(format!("bob/journal/{A}"), "");
+    let (mut audit, now) = (Live::new(&sandbox.store()), Instant::now());
+    let place = Place::Folder("bob".parse().unwrap(), Folder::Journal);
+    audit.observe(Change::Entry { place, name: FileName::new(A).unwrap(), event: Event::Ready }, now);
+    audit.observe(Change::Rescan(Place::Root), now);
+    assert_eq!(audit.findings(audit.next_due().unwrap()), []);
 }

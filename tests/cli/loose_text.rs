@@ -51,3 +51,12 @@ fn a_note_between_two_rules_is_shown() {
     sandbox.write(format!("bob/inbox/{A}"), note);
     assert!(sandbox.run("bob", &format!("message read {A}")).ok().ends_with(note));
 }
+
+#[test]
+fn notes_in_several_encodings_are_joined_as_one_text() {
+    let sandbox = pair();
+    sandbox.write("bob/context/now.md", b"\xff\xfe\xe9\0\n\0");
+    sandbox.write(format!("bob/context/decisions/{A}"), b"- caf\xe9\n");
+    sandbox.write(format!("bob/context/decisions/{B}"), "\u{feff}- déjà\n");
+    assert_eq!(sandbox.run("bob", "context read --full").ok(), "# now.md\né\n\n\n# decisions/\n- café\n- déjà\n");
+}

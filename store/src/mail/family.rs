@@ -37,8 +37,9 @@ pub struct Cleared {
 impl Listing {
     /// Fails if the message `name`, or one of its attachments, is divergent.
     fn check_family(&self, name: &FileName) -> Result<()> {
-        let is_kin = |other: &&FileName| *other == name || other.family().is_some_and(|id| id.file_name() == *name);
-        self.divergent.iter().find(is_kin).map_or(Ok(()), |file| Err(Error::Conflict(file.clone())))
+        let is_in_family =
+            |other: &&FileName| *other == name || other.family().is_some_and(|id| id.file_name() == *name);
+        self.divergent.iter().find(is_in_family).map_or(Ok(()), |file| Err(Error::Conflict(file.clone())))
     }
 
     fn attachments_of(&self, name: &FileName) -> &[FileName] {
@@ -87,17 +88,17 @@ impl Mailboxes {
             return Ok(cleared);
         }
         let archive = self.store.make_dir(&Place::mailbox(&self.agent, Mailbox::Archive))?;
-        let hasty = self.store.clone().with_durability(false).mailboxes(&self.agent)?;
+        let unsynced = self.store.clone().with_durability(false).mailboxes(&self.agent)?;
         for name in &listing.messages {
             step();
             let checked = if with_attachments { listing.check_family(name) } else { Ok(()) };
-            if let Err(error) = checked.and_then(|()| hasty.archive(name)) {
+            if let Err(error) = checked.and_then(|()| unsynced.archive(name)) {
                 cleared.errors.push(error);
                 continue;
             }
             cleared.messages += 1;
             for file in listing.attachments_of(name).iter().filter(|_| with_attachments) {
-                hasty.archive(file).map_or_else(|error| cleared.errors.push(error), |_| cleared.attachments += 1);
+                unsynced.archive(file).map_or_else(|error| cleared.errors.push(error), |_| cleared.attachments += 1);
             }
         }
         self.store.sync_dir(&archive)?;

@@ -29,6 +29,7 @@ pub enum Report<'a> {
 }
 
 /// What was done to an entry of a watched folder.
+#[derive(PartialEq, Eq)]
 pub enum Action {
     Created,
     MovedIn,

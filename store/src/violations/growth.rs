@@ -1,55 +1,47 @@
 //! Sleeping until the violation log has more in it.
 
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use crate::sys::events::{Action, Queue, Report};
+use crate::{Dir, LocalState};
 
-use crate::LocalState;
-
-/// How often to look while the log's folder is missing, or inotify cannot be had.
+/// How often to look while the log's folder is missing, or sends no events.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Tells a follower when to ask its [`Reader`](super::Reader) again.
 #[derive(Debug)]
 pub struct Growth {
     folder: PathBuf,
-    inotify: Option<OwnedFd>,
+    queue: Option<Queue>,
 }
 
 impl Growth {
     /// Of the log in `state`, which may not exist yet.
     pub fn new(state: &LocalState) -> Self {
-        Self { folder: state.path().into(), inotify: None }
+        Self { folder: state.path().into(), queue: None }
     }
 
     /// Returns once the log may have grown since the last call.
     pub fn wait(&mut self) {
-        let Some(fd) = &self.inotify else {
-            self.inotify = self.watch();
-            if self.inotify.is_none() {
-                std::thread::sleep(POLL_INTERVAL);
-            }
-            return;
-        };
-        let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut events = inotify::Reader::new(fd, &mut buffer);
-        // A watch stays with a folder that is deleted or moved, so it is set anew.
-        let is_upheaval = ReadFlags::DELETE | ReadFlags::MOVE_SELF | ReadFlags::IGNORED;
-        while events.next().is_ok_and(|event| !event.events().intersects(is_upheaval)) {
-            if events.is_buffer_empty() {
-                return;
-            }
+        if let Some(queue) = self.queue.take() {
+            queue.wait(None);
+            // A watch stays with a folder that is deleted or moved, so it is set anew.
+            let mut is_same_folder = true;
+            queue.read(|report| {
+                is_same_folder &= matches!(report, Report::Entry { action, .. } if action != Action::Removed);
+            });
+            self.queue = is_same_folder.then_some(queue);
+        } else {
+            self.queue = self.watch();
         }
-        self.inotify = None;
-        std::thread::sleep(POLL_INTERVAL);
+        if self.queue.is_none() {
+            std::thread::sleep(POLL_INTERVAL);
+        }
     }
 
-    fn watch(&self) -> Option<OwnedFd> {
-        let fd = self.folder.is_dir().then(|| inotify::init(CreateFlags::CLOEXEC))?.ok()?;
-        let events = WatchFlags::MODIFY | WatchFlags::MOVE | WatchFlags::DELETE | WatchFlags::MOVE_SELF;
-        inotify::add_watch(&fd, &self.folder, events).ok().map(|_| fd)
+    fn watch(&self) -> Option<Queue> {
+        let (dir, queue) = (Dir::open(&self.folder).ok()??, Queue::new().ok()?);
+        queue.watch(dir, &self.folder, true).map(|_| queue)
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 
 use super::{Change, Event, Scope, Waker, Watcher};
-use crate::mail::{Trimmed, is_trim_record};
+use crate::mail::Trimmed;
 use crate::{Agent, FileName, Folder, Mail, Mailbox, Meta, Place, Result, Store};
 
 /// How often the inboxes are checked for a change that raised no event.
@@ -107,7 +107,7 @@ impl Arrivals {
             Change::Rescan(Place::Agent(agent) | Place::Folder(agent, Folder::Inbox | Folder::Archive)) => {
                 self.scan(&agent)
             }
-            Change::Entry { place: Place::Folder(agent, Folder::Archive), name, .. } if is_trim_record(&name) => {
+            Change::Entry { place: Place::Folder(agent, Folder::Archive), name, .. } if name.is_trim_record() => {
                 self.inboxes.entry(agent).or_default().trimmed = None;
             }
             Change::Entry { place: Place::Folder(agent, Folder::Inbox), name, event: Event::Ready }

@@ -205,7 +205,7 @@ fn a_hash_starts_a_comment_only_after_a_word() {
         ("from: \"a # b\"", Some("a # b")),
         ("subject: fix # 42", Some("fix # 42")),
         ("title: fix #42", Some("fix #42")),
-        ("url: https://example.com/#top", Some("https://example.com/#top")),
+        ("url: https://example.com/#top # the plan", Some("https://example.com/#top")),
     ] {
         assert_eq!(header(line).get(line.split_once(':').unwrap().0), value, "{line}");
     }
