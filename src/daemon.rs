@@ -14,6 +14,7 @@ use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
 use tracing::level_filters::LevelFilter;
 
+use crate::background;
 use crate::exit::Exit;
 use crate::output::{Out, note};
 
@@ -41,9 +42,7 @@ pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> 
     let daemon = Daemon::start(store, options)?;
     drop(turn);
     let stopper = daemon.stopper();
-    let listening = std::thread::Builder::new()
-        .name("signals".into())
-        .spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    let listening = background::spawn("signals", move || signals.forever().for_each(|_| stopper.stop()));
     if listening.is_err() {
         daemon.stopper().stop();
     } else {
@@ -54,7 +53,7 @@ pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> 
         let _ = leave_terminal(store);
     }
     daemon.wait();
-    listening.map(drop).context("cannot handle signals")
+    listening
 }
 
 fn leave_terminal(store: &Store) -> Result<()> {

@@ -10,16 +10,9 @@ use crate::output::{self, note, program};
 
 /// An error that prints nothing and sets the exit code: `return Err(Exit(124).into())`.
 /// Any other error prints as `st: <text>` and exits 1.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("exit code {0}")]
 pub struct Exit(pub u8);
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "exit code {}", self.0)
-    }
-}
-
-impl std::error::Error for Exit {}
 
 /// Prints an error's line, for a verb that carries on past it or picks its own [`Exit`].
 pub fn complain(error: impl fmt::Display) {

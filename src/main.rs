@@ -1,6 +1,7 @@
 //! `st`: parses arguments, calls the libraries and prints.
 
 mod args;
+mod background;
 mod cli;
 #[cfg(feature = "mount")]
 mod daemon;

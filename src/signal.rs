@@ -1,5 +1,6 @@
-//! Ending cleanly on the first SIGINT or SIGTERM.
+//! Ending cleanly on a signal, or passing it on to a child.
 
+use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -8,10 +9,43 @@ use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use signal_hook::iterator::{Signals, SignalsInfo};
+
+use crate::background;
 
 const STOP_SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
+
+/// Calls `handle` for each of `signals`, on a thread of its own.
+pub fn on(signals: &[i32], handle: impl FnMut(i32) + Send + 'static) -> Result<()> {
+    let mut signals = Signals::new(signals).context("cannot handle signals")?;
+    background::spawn("signals", move || signals.forever().for_each(handle))
+}
+
+/// Catches signals from now on, for a child that is yet to start.
+pub struct Relay(SignalsInfo<WithRawSiginfo>);
+
+impl Relay {
+    pub fn new() -> Result<Self> {
+        let signals = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+        SignalsInfo::new(signals).map(Self).context("cannot handle signals")
+    }
+
+    /// Passes signals on to `child` until it ends.
+    pub fn wait_for(mut self, mut child: Child) -> Result<ExitStatus> {
+        loop {
+            if let Some(status) = child.try_wait()? {
+                return Ok(status);
+            }
+            // The terminal sends its own signals to the child as well, and once is enough.
+            for info in self.0.wait().filter(|info| info.si_code <= 0 || info.si_signo == SIGHUP) {
+                Signal::from_named_raw(info.si_signo).map(|signal| kill_process(Pid::from_child(&child), signal));
+            }
+        }
+    }
+}
 
 /// Exits 0 at once on a signal, even in a blocked write. For verbs with nothing to tidy up.
 pub fn exit_on_stop() -> Result<()> {
@@ -24,7 +58,7 @@ pub fn exit_on_stop() -> Result<()> {
 
 /// Exits 0 as soon as stdout's pipe closes, so that `st watch | head -1` need not wait for a write.
 pub fn exit_when_reader_leaves() {
-    let _ = std::thread::Builder::new().spawn(|| {
+    let _ = background::spawn("stdout", || {
         let stdout = rustix::stdio::stdout();
         let mut sources = [PollFd::new(&stdout, PollFlags::empty())];
         while poll(&mut sources, None) == Err(Errno::INTR) {}
@@ -43,19 +77,15 @@ impl Stop {
         Self::waking(|| {})
     }
 
-    /// Also calls `wake` on a signal, as in `Stop::waking(move || bell.ring())`.
+    /// Also calls `wake` on a signal, as in `Stop::waking(move || waker.wake())`.
     pub fn waking(wake: impl Fn() + Send + 'static) -> Result<Self> {
-        let mut signals = Signals::new(STOP_SIGNALS).context("cannot handle signals")?;
         let stop = Self::default();
         let shared = stop.0.clone();
-        let listen = move || {
-            for _ in &mut signals {
-                *shared.0.lock() = true;
-                shared.1.notify_all();
-                wake();
-            }
-        };
-        std::thread::Builder::new().spawn(listen).context("cannot handle signals")?;
+        on(&STOP_SIGNALS, move |_| {
+            *shared.0.lock() = true;
+            shared.1.notify_all();
+            wake();
+        })?;
         Ok(stop)
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::watch::Bell;
+use smalltalk_store::watch::Waker;
 use smalltalk_store::{Agent, Store, env_path};
 
 use crate::ding::{self, Ding, Settings, Terminal};
@@ -51,11 +51,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let bell = Arc::new(OnceLock::<Bell>::new());
+        let waker = Arc::new(OnceLock::<Waker>::new());
         let stop = Stop::waking({
-            let bell = bell.clone();
+            let waker = waker.clone();
             move || {
-                bell.get().inspect(|bell| bell.ring());
+                waker.get().inspect(|waker| waker.wake());
                 std::thread::sleep(GRACE);
                 std::process::exit(0);
             }
@@ -84,7 +84,7 @@ impl Args {
 
         // Before the probe, which is slow, so that mail sent meanwhile counts as an arrival.
         let (arrivals, unseen) = ding.watch()?;
-        bell.get_or_init(|| arrivals.bell());
+        waker.get_or_init(|| arrivals.waker());
         if let Err(error) = ding.terminal.probe() {
             ding::log(error);
             return Err(Exit(2).into());

@@ -7,33 +7,18 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use smalltalk_store::text::one_line;
 
-use super::verbs;
 use crate::hooks::{Family, report};
 use crate::mcp::Tools;
 use crate::output::{Out, note};
 use crate::{identity, locate};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    verb: Verb,
-}
-
-impl Args {
-    pub fn run(self, out: &mut Out) -> Result<()> {
-        self.verb.run(out)
-    }
-}
-
-verbs! {
-    enum Verb {
-        /// Show where the hook files go and how to wire them, changing nothing
-        Path(PathArgs),
-        /// Write the hook files and wire them into the harness's settings
-        Install(InstallArgs),
-        /// Do a hook's work; the hook files call this
-        Run(RunArgs),
-    }
+super::group! {
+    /// Show where the hook files go and how to wire them, changing nothing
+    Path(PathArgs),
+    /// Write the hook files and wire them into the harness's settings
+    Install(InstallArgs),
+    /// Do a hook's work; the hook files call this
+    Run(RunArgs),
 }
 
 #[derive(clap::Args)]
@@ -114,9 +99,9 @@ enum Job {
     /// Print the saved notes as a context block, if they are fresh
     Context,
     /// Report the saved notes and the unread mail to Codex
-    CodexSessionStart(Envelope),
+    CodexSessionStart(CodexFormat),
     /// Report to Codex the mail that no earlier run has reported
-    CodexStop(Envelope),
+    CodexStop(CodexFormat),
     /// Call an MCP tool with the JSON object on stdin, and print its result
     Tool {
         /// The tool, such as st_msg_read
@@ -126,13 +111,13 @@ enum Job {
 }
 
 #[derive(clap::Args)]
-struct Envelope {
+struct CodexFormat {
     /// Use the form that Codex's output schema asks for
     #[arg(long)]
     native: bool,
 }
 
-impl Envelope {
+impl CodexFormat {
     fn print(&self, text: Option<String>, native: fn(String) -> Value, out: &mut Out) -> Result<()> {
         let wrap = |text| if self.native { native(text) } else { json!({"additionalContext": text, "continue": true}) };
         Ok(text.map_or(Ok(()), |text| out.json(&wrap(text)))?)
@@ -144,14 +129,14 @@ impl RunArgs {
         let (store, agent) = (locate::store()?, identity::name(None)?);
         match self.job {
             Job::Context => Ok(report::context_block(&store, &agent)?.map_or(Ok(()), |text| writeln!(out, "{text}"))?),
-            Job::CodexSessionStart(envelope) => {
+            Job::CodexSessionStart(format) => {
                 let native =
                     |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}});
-                envelope.print(report::session_start(&store, &identity::resolve(&store, None)?)?, native, out)
+                format.print(report::session_start(&store, &identity::resolve(&store, None)?)?, native, out)
             }
-            Job::CodexStop(envelope) => {
+            Job::CodexStop(format) => {
                 let native = |text| json!({"decision": "block", "reason": text});
-                envelope.print(report::new_mail(&store, &identity::resolve(&store, None)?)?, native, out)
+                format.print(report::new_mail(&store, &identity::resolve(&store, None)?)?, native, out)
             }
             Job::Tool { name } => {
                 let arguments = serde_json::from_reader(std::io::stdin().lock()).context("stdin is no JSON object")?;

@@ -76,8 +76,7 @@ impl Family {
 
     /// Where the hook files go.
     fn folder(self) -> Result<PathBuf> {
-        let data = env_path("XDG_DATA_HOME").filter(|path| path.is_absolute());
-        Ok(data.map_or_else(|| home(".local/share"), Ok)?.join("smalltalk/hooks").join(self.name()))
+        Ok(xdg_folder("XDG_DATA_HOME", ".local/share")?.join("smalltalk/hooks").join(self.name()))
     }
 
     /// The file that wires the hooks in: the project's if there is one, else the harness's usual one.
@@ -119,6 +118,10 @@ impl Family {
             example_config: example.map(|file| text(folder.join(file.name))),
         })
     }
+}
+
+fn xdg_folder(variable: &str, usual: &str) -> Result<PathBuf> {
+    env_path(variable).filter(|path| path.is_absolute()).map_or_else(|| home(usual), Ok)
 }
 
 fn home(inner: &str) -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use smalltalk_store::context::Part;
 use smalltalk_store::header::decode_text;
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Store, env_path, local, unix_millis};
+use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Store, local, unix_millis};
 
 use crate::user_file;
 
@@ -39,8 +39,7 @@ pub fn session_start(store: &Store, agent: &Agent) -> Result<Option<String>> {
 
 /// The mail that no earlier call has reported, if any.
 pub fn new_mail(store: &Store, agent: &Agent) -> Result<Option<String>> {
-    let state = env_path("XDG_STATE_HOME").filter(|path| path.is_absolute());
-    let folder = state.map_or_else(|| super::home(".local/state"), Ok)?.join("st-codex-hooks");
+    let folder = super::xdg_folder("XDG_STATE_HOME", ".local/state")?.join("st-codex-hooks");
     let (cursor, records) = (folder.join("last-checked.txt"), folder.join("reported"));
     let record = record_path(&records, store, agent)?;
 

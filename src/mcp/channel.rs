@@ -39,7 +39,9 @@ impl Channel {
     /// Starts pushing. A client may drop what comes before it says that it is initialized.
     pub fn open(&self) {
         let channel = self.clone();
-        self.opened.call_once(|| super::spawn(move || channel.push_for_ever().unwrap_or_else(log)).unwrap_or_else(log));
+        self.opened.call_once(|| {
+            super::spawn("channel", move || channel.push_for_ever().unwrap_or_else(log)).unwrap_or_else(log)
+        });
     }
 
     fn push_for_ever(&self) -> anyhow::Result<()> {

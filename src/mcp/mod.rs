@@ -18,6 +18,7 @@ use smalltalk_store::status::REFRESH_EVERY;
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, Status, Store};
 
+use crate::background::spawn;
 use crate::output::note;
 use crate::tidy::{self, Tidy};
 use channel::Channel;
@@ -45,11 +46,11 @@ impl Session {
     pub fn serve(&self) -> Result<()> {
         return_large_buffers();
         let channel = self.has_channel.then(|| Channel::new(self.tools.clone(), self.output.clone()));
-        let (Tools { store, agent }, chore_channel) = (self.tools.clone(), channel.clone());
-        spawn(move || do_chores(&store, &agent, chore_channel.as_ref()))?;
+        let (Tools { store, agent }, timer_channel) = (self.tools.clone(), channel.clone());
+        spawn("timers", move || run_timers(&store, &agent, timer_channel.as_ref()))?;
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
-        let (server, transport) = (Server::new(self.tools.clone(), channel), Stdio::start(self.output.clone())?);
+        let (server, transport) = (Server { tools: self.tools.clone(), channel }, Stdio::start(self.output.clone())?);
         runtime.context("cannot start the MCP server")?.block_on(async {
             rmcp::service::serve_directly(server, transport, None).waiting().await.context("the MCP server failed")
         })?;
@@ -64,7 +65,7 @@ impl Session {
     }
 }
 
-fn do_chores(store: &Store, agent: &Agent, channel: Option<&Channel>) {
+fn run_timers(store: &Store, agent: &Agent, channel: Option<&Channel>) {
     let mut tidy = Tidy::default();
     for round in 1_u64.. {
         std::thread::sleep(REFRESH_EVERY);
@@ -85,10 +86,6 @@ fn return_large_buffers() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
     }
-}
-
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    std::thread::Builder::new().spawn(work).map(drop).context("cannot start a thread")
 }
 
 fn log(error: impl std::fmt::Display) {

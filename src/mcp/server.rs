@@ -16,14 +16,8 @@ use super::{Tools, catalog};
 const PROTOCOLS: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
 
 pub struct Server {
-    tools: Tools,
-    channel: Option<Channel>,
-}
-
-impl Server {
-    pub fn new(tools: Tools, channel: Option<Channel>) -> Self {
-        Self { tools, channel }
-    }
+    pub tools: Tools,
+    pub channel: Option<Channel>,
 }
 
 impl Service<RoleServer> for Server {

@@ -58,7 +58,7 @@ impl Stdio {
     pub fn start(output: Arc<Output>) -> Result<Self> {
         let (sender, messages) = mpsc::channel(1);
         let refusals = output.clone();
-        super::spawn(move || {
+        super::spawn("stdin", move || {
             let mut input = BufReader::with_capacity(64 << 10, Stdin);
             while let Ok(Some(line)) = read_line(&mut input, MAX_LINE) {
                 match parse(line) {

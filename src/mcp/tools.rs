@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use smalltalk_store::context::{Decision, Part};
-use smalltalk_store::header::decode_text;
-use smalltalk_store::header::split_tags;
+use smalltalk_store::header::{decode_text, split_tags};
 use smalltalk_store::mail::Archived;
 use smalltalk_store::resources::Resource;
 use smalltalk_store::text::counted;

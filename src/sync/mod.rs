@@ -4,12 +4,12 @@
 //! flags of a single rsync run keep the guarantees of `docs/sync.md`: `--ignore-existing` writes
 //! through a symlinked folder, and `--update` compares whole seconds.
 
+mod download;
 mod link;
 mod location;
 mod peers;
 mod plan;
 mod rsync;
-mod scratch;
 mod survey;
 mod watch;
 

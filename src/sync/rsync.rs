@@ -46,7 +46,8 @@ pub(super) struct Job<'a> {
 }
 
 /// A run that went wrong.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
 pub struct Failure {
     /// What rsync and ssh said, as lines that are safe for a terminal.
     pub stderr: Vec<String>,
@@ -54,14 +55,6 @@ pub struct Failure {
     pub is_partial: bool,
     reason: String,
 }
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.reason)
-    }
-}
-
-impl std::error::Error for Failure {}
 
 impl Rsync {
     /// How long a [probe](Self::probe) waits for a silent peer.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use smalltalk_store::Store;
 use smalltalk_store::replica::TreePath;
-use smalltalk_store::watch::{self, Bell, Change, Event, Watcher};
+use smalltalk_store::watch::{self, Change, Event, Waker, Watcher};
 
 use super::{Direction, Link, Location, Outcome, Rsync};
 
@@ -34,7 +34,7 @@ pub struct Watch {
     directions: Vec<Direction>,
     interval: Duration,
     watcher: Mutex<(Watcher, bool)>,
-    bell: Bell,
+    waker: Waker,
 }
 
 /// The main thread's end of a peer's thread, which ends when this is dropped.
@@ -64,14 +64,14 @@ impl Watch {
             rsync: rsync.clone(),
             directions: directions.into(),
             interval: interval.min(Duration::from_secs(365 * 86_400)),
-            bell: watcher.bell(),
+            waker: watcher.waker(),
             watcher: Mutex::new((watcher, false)),
         })
     }
 
-    /// Ring it after halting the `Rsync`, to end [`run`](Self::run).
-    pub fn bell(&self) -> Bell {
-        self.bell.clone()
+    /// Wake it after halting the `Rsync`, to end [`run`](Self::run).
+    pub fn waker(&self) -> Waker {
+        self.waker.clone()
     }
 
     /// `peers` is asked once an interval, and gives `None` to leave them as they are.
@@ -86,7 +86,7 @@ impl Watch {
                 if next_look <= Instant::now() {
                     next_look = Instant::now() + self.interval;
                     if let Some(peers) = peers() {
-                        self.employ(scope, &mut workers, peers, report)?;
+                        self.match_workers_to_peers(scope, &mut workers, peers, report)?;
                     }
                 }
                 let (has_changed, patience) =
@@ -96,13 +96,13 @@ impl Watch {
                     let _ = worker.changes.try_send(());
                 }
                 let until_look = next_look.saturating_duration_since(Instant::now());
-                self.bell.wait(Some(patience.map_or(until_look, |patience| patience.min(until_look))));
+                self.waker.wait(Some(patience.map_or(until_look, |patience| patience.min(until_look))));
             }
             Ok(())
         })
     }
 
-    fn employ<'scope>(
+    fn match_workers_to_peers<'scope>(
         &'scope self,
         scope: &'scope Scope<'scope, '_>,
         workers: &mut Vec<Worker>,
@@ -134,7 +134,7 @@ impl Watch {
             let is_unfinished = path.place().is_some_and(|place| watcher.is_unfinished(&place, path.name()));
             // The main thread sleeps on events that this one may just have taken.
             if *has_changed || is_unfinished {
-                self.bell.ring();
+                self.waker.wake();
             }
             is_unfinished
         })

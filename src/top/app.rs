@@ -7,9 +7,9 @@ use smalltalk_store::violations::Violation;
 use smalltalk_store::{Agent, Store};
 
 use super::actions::Reply;
-use super::editor::Editor;
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
+use super::line_editor::LineEditor;
 use super::model::{News, Roster, Thread};
 use super::transcript::Transcript;
 use crate::output::Tone;
@@ -25,8 +25,8 @@ pub enum Pane {
 pub enum Mode {
     Browsing,
     Help,
-    Filtering(Editor),
-    Replying(Box<Reply>, Editor),
+    Filtering(LineEditor),
+    Replying(Box<Reply>, LineEditor),
 }
 
 /// The selected row of a list, and the first one in view.

@@ -27,7 +27,7 @@ impl Filter {
         self.0.iter().all(|term| match term {
             Term::Person(name) => thread.people.iter().any(|person| person.as_str() == name),
             Term::Unread => thread.unread_by().next().is_some(),
-            Term::Text(text) => thread.words.contains(text),
+            Term::Text(text) => thread.search_text.contains(text),
         })
     }
 }

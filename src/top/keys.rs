@@ -6,7 +6,7 @@ use anyhow::Result;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Mode, Pane};
-use super::editor::Editor;
+use super::line_editor::LineEditor;
 use crate::output::Tone;
 
 pub const HELP: [(&str, &str); 13] = [
@@ -74,7 +74,7 @@ impl App {
         Flow::Continue
     }
 
-    fn edit(&mut self, change: impl FnOnce(&mut Editor)) {
+    fn edit(&mut self, change: impl FnOnce(&mut LineEditor)) {
         match &mut self.mode {
             Mode::Replying(_, editor) => change(editor),
             Mode::Filtering(editor) => {
@@ -107,9 +107,9 @@ impl App {
             Char('l') | Right | Enter => self.open(),
             Esc if self.focus == Pane::Threads => self.set_filter(String::new()),
             Char('h') | Left | Esc => self.focus = Pane::Threads,
-            Char('/') => (self.focus, self.mode) = (Pane::Threads, Mode::Filtering(Editor::with(&self.filter))),
+            Char('/') => (self.focus, self.mode) = (Pane::Threads, Mode::Filtering(LineEditor::with(&self.filter))),
             Char('r') => match self.draft_reply() {
-                Ok(reply) => self.mode = Mode::Replying(Box::new(reply), Editor::default()),
+                Ok(reply) => self.mode = Mode::Replying(Box::new(reply), LineEditor::default()),
                 Err(error) => self.report(Err(error)),
             },
             Char('a') => {

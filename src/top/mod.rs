@@ -5,10 +5,10 @@
 
 mod actions;
 mod app;
-mod editor;
 mod feed;
 mod filter;
 mod keys;
+mod line_editor;
 mod model;
 mod screen;
 #[cfg(test)]
@@ -17,15 +17,15 @@ mod text;
 mod transcript;
 mod view;
 
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use signal_hook::iterator::Signals;
 use smalltalk_store::{Agent, Store};
 
+use crate::{background, signal};
 use app::App;
 use keys::Flow;
 use model::News;
@@ -43,11 +43,12 @@ enum Input {
 /// Shows `store` until the user quits. Replying and archiving need `me`.
 pub fn run(store: &Store, me: Option<Agent>, has_colour: bool) -> Result<()> {
     let (sender, inputs) = mpsc::channel();
-    forward_signals(sender.clone())?;
+    let (signals, keys) = (sender.clone(), sender.clone());
+    signal::on(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP], move |signal| _ = signals.send(Input::Signal(signal)))?;
     let mut app = App::new(store, me);
     let mut screen = Screen::open(has_colour).context("cannot take over the terminal")?;
     screen.draw(|frame| view::draw(frame, &mut app, SystemTime::now()))?;
-    forward_keys(sender.clone())?;
+    background::spawn("keys", move || while keys.send(Input::Terminal(event::read())).is_ok() {})?;
     feed::start(store, move |news| _ = sender.send(Input::News(news)))?;
     loop {
         for input in inputs.recv_timeout(REDRAW_EVERY).into_iter().chain(inputs.try_iter()) {
@@ -69,19 +70,4 @@ pub fn run(store: &Store, me: Option<Agent>, has_colour: bool) -> Result<()> {
         }
         screen.draw(|frame| view::draw(frame, &mut app, SystemTime::now()))?;
     }
-}
-
-fn forward_signals(sender: Sender<Input>) -> Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP]).context("cannot handle signals")?;
-    spawn("signals", move || signals.forever().for_each(|signal| _ = sender.send(Input::Signal(signal))))
-}
-
-fn forward_keys(sender: Sender<Input>) -> Result<()> {
-    spawn("keys", move || while sender.send(Input::Terminal(event::read())).is_ok() {})
-}
-
-/// The thread ends with the process.
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
-    let spawned = std::thread::Builder::new().name(name.into()).spawn(work);
-    spawned.map(drop).context("cannot start a thread; raise the limit on processes (`ulimit -u`)")
 }

@@ -31,7 +31,7 @@ pub struct Thread {
     /// Oldest first, and never empty.
     pub messages: Vec<(MessageId, Mail)>,
     /// Every subject and person, and the root's id, in lowercase.
-    pub words: String,
+    pub search_text: String,
 }
 
 impl Thread {

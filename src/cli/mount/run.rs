@@ -4,13 +4,9 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus};
+use std::process::Command;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use smalltalk_mount::Options;
 use smalltalk_mount::mountpoint::{self, Health};
 use smalltalk_store::status::REFRESH_EVERY;
@@ -21,7 +17,8 @@ use super::start;
 use crate::exit::{self, Exit};
 use crate::locate;
 use crate::output::Out;
-use crate::{daemon, identity};
+use crate::signal::Relay;
+use crate::{background, daemon, identity};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,13 +44,13 @@ impl Args {
         // Or else a name that the calling shell took in `.st/me` could outrank ST_AGENT.
         let _ = mountpoint::introduce(&mount, &agent);
 
-        let signals = SignalsInfo::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])
-            .context("cannot handle signals")?;
+        let relay = Relay::new()?;
         come_online(&store, &agent)?;
         let mut command = Command::new(program);
         command.args(arguments).env("ST_AGENT", agent.as_str()).env("ST_ROOT", &mount).env("ST_MOUNT", &mount);
         let code = match command.spawn() {
-            Ok(child) => attend(child, signals)
+            Ok(child) => relay
+                .wait_for(child)
                 .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)),
             Err(error) => {
                 exit::complain(format_args!("cannot run {}: {error}", shell_path(program)));
@@ -87,29 +84,10 @@ fn come_online(store: &Store, agent: &Agent) -> Result<()> {
         _ => store.refresh_status(agent)?,
     }
     let (store, agent) = (store.clone(), agent.clone());
-    let refresh = move || {
+    background::spawn("status", move || {
         loop {
             std::thread::sleep(REFRESH_EVERY);
             let _ = store.refresh_status(&agent);
         }
-    };
-    std::thread::Builder::new().spawn(refresh).map(drop).context("cannot keep the status fresh")
-}
-
-/// Passes signals on to the child until it ends.
-fn attend(mut child: Child, mut signals: SignalsInfo<WithRawSiginfo>) -> Result<ExitStatus> {
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        for info in signals.wait() {
-            // The terminal sends its own signals to the child as well, and once is enough.
-            let is_from_a_process = info.si_code <= 0;
-            if let Some(signal) =
-                Signal::from_named_raw(info.si_signo).filter(|signal| is_from_a_process || *signal == Signal::HUP)
-            {
-                let _ = kill_process(Pid::from_child(&child), signal);
-            }
-        }
-    }
+    })
 }

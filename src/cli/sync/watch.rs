@@ -28,10 +28,10 @@ pub fn run(
     }
     Dir::create(store.root())?;
     let watch = Watch::new(store, rsync, directions, interval)?;
-    let (halted, bell) = (rsync.clone(), watch.bell());
+    let (halted, waker) = (rsync.clone(), watch.waker());
     Stop::waking(move || {
         halted.halt();
-        bell.ring();
+        waker.wake();
     })?;
     let root = Location::Local(store.root().into());
     note!("# sync: watching {root} every {} (SIGINT/SIGTERM to stop)", format_age(interval.as_millis() as u64));

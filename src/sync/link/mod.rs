@@ -2,7 +2,7 @@
 
 mod pull;
 mod push;
-mod session;
+mod transfer;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -17,7 +17,7 @@ use smalltalk_store::{Dir, Store, local, mounts};
 use super::rsync::Failure;
 use super::survey::Offer;
 use super::{Location, Rsync};
-use session::Session;
+use transfer::Transfer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -79,10 +79,11 @@ impl Link {
         let _ = self.store.sweep();
         let route = self.route(direction);
         let ended = self.prepare(direction).and_then(|peer| {
-            let mut session = Session::new(&self.store, peer, &self.rsync, direction, &route, &mut outcome);
+            let (store, rsync, here) = (&self.store, &self.rsync, Location::Local(self.store.root().into()));
+            let mut transfer = Transfer { store, here, peer, rsync, direction, route: &route, outcome: &mut outcome };
             match direction {
-                Direction::Push => session.push(unfinished),
-                Direction::Pull => session.pull(&mut self.redundant),
+                Direction::Push => transfer.push(unfinished),
+                Direction::Pull => transfer.pull(&mut self.redundant),
             }
         });
         if let Err(error) = ended {

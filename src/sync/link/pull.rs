@@ -1,17 +1,17 @@
-//! A pull: rsync writes in a scratch folder, and the store decides what enters the tree.
+//! A pull: rsync writes in a folder of its own, and the store decides what enters the tree.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use smalltalk_store::replica::{Travel, TreePath};
 
-use super::session::{Session, shown};
+use super::transfer::{Transfer, shown};
 use crate::output::progress::Progress;
+use crate::sync::download::Download;
 use crate::sync::plan::{Batch, batches};
-use crate::sync::scratch::Scratch;
 use crate::sync::survey::Offer;
 
-impl Session<'_> {
+impl Transfer<'_> {
     /// `redundant` is what earlier pulls fetched for nothing, and is brought up to date.
     pub fn pull(&mut self, redundant: &mut HashSet<Offer>) -> Result<()> {
         let mut survey = self.survey(None)?;
@@ -28,10 +28,10 @@ impl Session<'_> {
 
     /// Brings a batch into the tree, and gives the part that was redundant.
     fn fetch(&mut self, mut batch: Batch, offers: &HashMap<&TreePath, &Offer>) -> Result<Vec<TreePath>> {
-        let scratch = Scratch::new(self.store)?;
+        let download = Download::new(self.store)?;
         // Even after a failure, each file that has its name there is whole and worth keeping.
-        let copied = self.copy(&batch, (&self.peer.clone(), &scratch.location()), &[]);
-        let arrived = scratch.tree();
+        let copied = self.copy(&batch, (&self.peer.clone(), &download.location()), &[]);
+        let arrived = download.tree();
         let is_growing = |path: &TreePath| {
             let offered = offers.get(path).and_then(|offer| offer.size).filter(|_| path.travel() == Travel::Once);
             offered.is_some_and(|size| matches!(arrived.stat_path(path), Ok(Some(meta)) if meta.size != size))

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use smalltalk_store::replica::{TreePath, supersedes};
 
-use super::session::Session;
+use super::transfer::Transfer;
+use crate::sync::download::Download;
 use crate::sync::plan::{Batch, batches};
-use crate::sync::scratch::Scratch;
 
 /// rsync can only wait for the disk after each file, which makes a first push take many minutes.
 const MOST_SYNCED: usize = 1000;
 
-impl Session<'_> {
+impl Transfer<'_> {
     pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool) -> Result<()> {
         let mut survey = self.survey(None)?;
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));
@@ -39,10 +39,10 @@ impl Session<'_> {
         if paths.is_empty() {
             return Ok(newer);
         }
-        let (scratch, wanted) = (Scratch::new(self.store)?, Batch { paths, ..Batch::default() });
-        self.copy(&wanted, (&self.peer.clone(), &scratch.location()), &[])?;
+        let (download, wanted) = (Download::new(self.store)?, Batch { paths, ..Batch::default() });
+        self.copy(&wanted, (&self.peer.clone(), &download.location()), &[])?;
         for path in wanted.paths {
-            if let (Some(ours), Some(theirs)) = (self.store.stat_path(&path)?, scratch.tree().stat_path(&path)?)
+            if let (Some(ours), Some(theirs)) = (self.store.stat_path(&path)?, download.tree().stat_path(&path)?)
                 && supersedes(&ours, &theirs)
             {
                 newer.paths.push(path);

@@ -2,17 +2,16 @@
 
 mod document;
 
-use std::fs::Permissions;
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{FlockOperation, flock};
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Dir, FileName, Staged, env_path, local};
+use smalltalk_store::{Dir, env_path, local};
 
 use super::Location;
+use crate::user_file;
 use document::Document;
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -105,16 +104,9 @@ fn read(path: &Path) -> Result<Option<Document>> {
 fn edit(change: impl FnOnce(Document) -> Result<Option<Document>>) -> Result<()> {
     let path = local::resolve(&Peers::path()?);
     let dir = Dir::create(path.parent().unwrap_or(&path))?;
-    let name = FileName::new(path.file_name().unwrap_or_default())?;
     // Some network filesystems cannot lock a folder, which is no reason to refuse.
     let _ = flock(&dir, FlockOperation::LockExclusive);
     let changed = change(read(&path)?.unwrap_or_default())?;
     let changed = changed.with_context(|| format!("cannot change {} safely; edit it by hand", path.display()))?;
-    let mut staged = Staged::new(&dir)?;
-    staged.write(changed.text().as_bytes())?;
-    if let Some(meta) = dir.stat_file(&name)? {
-        staged.file().set_permissions(Permissions::from_mode(meta.mode)).context("cannot keep the file's mode")?;
-    }
-    staged.sync()?;
-    Ok(staged.replace(&name)?)
+    user_file::replace(&path, &changed.text())
 }

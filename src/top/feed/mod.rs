@@ -1,8 +1,8 @@
 //! The threads that read the tree: one watcher, and a reader for each pane, so that none waits for
 //! another's work. All of them sleep until something changes.
 
-pub mod catalog;
 pub mod roster;
+pub mod threads;
 mod violations;
 
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use smalltalk_store::watch::{Change, Scope, Watcher};
 pub use violations::KEPT as KEPT_VIOLATIONS;
 
 use super::model::News;
-use super::spawn;
+use crate::background::spawn;
 
 type Changes = Arc<[Change]>;
 
@@ -31,7 +31,7 @@ pub fn start(store: &Store, tell: impl Fn(News) + Clone + Send + 'static) -> Res
         spawn(name, move || follow(&store, &changes, &tell))
     };
     add("roster", roster::follow)?;
-    add("threads", catalog::follow)?;
+    add("threads", threads::follow)?;
     add("audit", violations::audit)?;
     let store = store.clone();
     spawn("log", move || violations::follow_log(&store, &tell))?;

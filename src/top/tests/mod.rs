@@ -1,8 +1,8 @@
 //! The app on a real tree, with a fixed clock and a screen in memory.
 
-mod catalog;
 mod keys;
 mod screens;
+mod threads;
 
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -15,8 +15,8 @@ use smalltalk_store::violations::{Hint, Kind, Rule, Violation};
 use smalltalk_store::{Store, unix_millis};
 
 use super::app::App;
-use super::feed::catalog::Catalog;
 use super::feed::roster;
+use super::feed::threads::ThreadList;
 use super::model::News;
 use super::text::columns;
 use super::view;
@@ -84,9 +84,9 @@ impl Rig {
     }
 
     fn reload(&mut self) {
-        let mut catalog = Catalog::new(&self.app.store);
-        catalog.refresh([]).unwrap();
-        self.app.learn(News::Threads(catalog.threads()));
+        let mut list = ThreadList::new(&self.app.store);
+        list.refresh([]).unwrap();
+        self.app.learn(News::Threads(list.threads()));
         self.app.learn(News::Roster(roster::gather(&self.app.store, &mut Cache::default()).unwrap()));
     }
 

@@ -9,7 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::paint;
 use crate::output::Tone;
 use crate::top::app::{App, Mode};
-use crate::top::editor::Editor;
+use crate::top::line_editor::LineEditor;
 use crate::top::text::{columns, fit, wrap};
 
 pub fn height(app: &App, screen: Rect) -> u16 {
@@ -34,7 +34,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App) {
     frame.render_widget(Paragraph::new(lines), area);
 }
 
-fn prompt(app: &App) -> Option<(String, &Editor)> {
+fn prompt(app: &App) -> Option<(String, &LineEditor)> {
     match &app.mode {
         Mode::Filtering(editor) => Some((" /".into(), editor)),
         Mode::Replying(reply, editor) => Some((format!(" to {}: ", reply.to), editor)),

@@ -17,28 +17,17 @@ use crate::sync::{Location, Rsync};
 /// Peers sync side by side, and a terminal has one line for progress.
 static PROGRESS_LINE: Mutex<()> = Mutex::new(());
 
-pub(super) struct Session<'a> {
+pub(super) struct Transfer<'a> {
     pub store: &'a Store,
     pub here: Location,
     pub peer: Location,
     pub outcome: &'a mut Outcome,
     pub rsync: &'a Rsync,
-    direction: Direction,
-    route: &'a str,
+    pub direction: Direction,
+    pub route: &'a str,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(
-        store: &'a Store,
-        peer: Location,
-        rsync: &'a Rsync,
-        direction: Direction,
-        route: &'a str,
-        outcome: &'a mut Outcome,
-    ) -> Self {
-        Self { store, here: Location::Local(store.root().into()), peer, outcome, rsync, direction, route }
-    }
-
+impl Transfer<'_> {
     /// How the sender's tree differs from the receiver's, or only the bytes of `paths`.
     pub fn survey(&mut self, paths: Option<&[TreePath]>) -> Result<Survey> {
         let (mut survey, mut ran) = self.dry_run(paths, &[]);

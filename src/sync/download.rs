@@ -9,12 +9,12 @@ use smalltalk_store::{MessageId, Store, local};
 use super::Location;
 
 /// Deleted when dropped. What a killed process leaves goes when the next one finds itself alone.
-pub struct Scratch {
+pub struct Download {
     path: PathBuf,
     _in_use: File,
 }
 
-impl Scratch {
+impl Download {
     pub fn new(store: &Store) -> Result<Self> {
         let parent = store.local_state()?.cache().join("sync");
         local::create_private(&parent)?;
@@ -40,7 +40,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for Download {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.path);
     }

@@ -5,13 +5,13 @@ use smalltalk_store::text::is_control;
 use unicode_segmentation::UnicodeSegmentation;
 
 #[derive(Default)]
-pub struct Editor {
+pub struct LineEditor {
     /// The text on either side of the cursor.
     pub before: String,
     pub after: String,
 }
 
-impl Editor {
+impl LineEditor {
     pub fn with(text: &str) -> Self {
         Self { before: text.into(), after: String::new() }
     }

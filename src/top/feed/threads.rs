@@ -18,9 +18,9 @@ use crate::top::model::{News, Thread};
 const EXCERPT: usize = 120;
 
 pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(News)) {
-    let mut catalog = Catalog::new(store);
-    let mut refresh = |batches: Vec<Changes>| match catalog.refresh(batches.iter().flat_map(|batch| batch.iter())) {
-        Ok(true) => tell(News::Threads(catalog.threads())),
+    let mut list = ThreadList::new(store);
+    let mut refresh = |batches: Vec<Changes>| match list.refresh(batches.iter().flat_map(|batch| batch.iter())) {
+        Ok(true) => tell(News::Threads(list.threads())),
         Ok(false) => {}
         Err(error) => tell(News::Trouble(error.to_string())),
     };
@@ -28,7 +28,7 @@ pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(N
     on_changes(changes, refresh);
 }
 
-pub struct Catalog {
+pub struct ThreadList {
     store: Store,
     mailrooms: Mailrooms,
     is_built: bool,
@@ -39,7 +39,7 @@ pub struct Catalog {
     by_latest: BTreeMap<MessageId, Arc<Thread>>,
 }
 
-impl Catalog {
+impl ThreadList {
     pub fn new(store: &Store) -> Self {
         Self {
             store: store.clone(),
@@ -73,7 +73,8 @@ impl Catalog {
 
     fn build(&mut self) -> Result<()> {
         *self = Self::new(&self.store);
-        self.index = Index::build_with_subjects(&self.store, |id, subject| note(&mut self.subjects, id, subject))?;
+        self.index =
+            Index::build_with_subjects(&self.store, |id, subject| set_subject(&mut self.subjects, id, subject))?;
         self.redo(&self.index.roots().collect());
         self.is_built = true;
         Ok(())
@@ -89,7 +90,11 @@ impl Catalog {
                 let Some(id) = name.message_id() else { return };
                 let mut index = index.borrow_mut();
                 roots.extend(index.update(mailboxes, name).roots);
-                note(&mut self.subjects, id, index.locate(name).and_then(|mail| self.store.envelope(&mail).subject));
+                set_subject(
+                    &mut self.subjects,
+                    id,
+                    index.locate(name).and_then(|mail| self.store.envelope(&mail).subject),
+                );
             },
         );
         roots
@@ -124,7 +129,7 @@ impl Catalog {
         for word in people.iter().map(|person| person.as_str()).chain(subjects.into_iter().map(String::as_str)) {
             words.extend([" ", word]);
         }
-        Thread { root, subject, people, messages, words: words.to_lowercase() }
+        Thread { root, subject, people, messages, search_text: words.to_lowercase() }
     }
 
     fn first_line(&self, id: MessageId) -> String {
@@ -135,7 +140,7 @@ impl Catalog {
     }
 }
 
-fn note(subjects: &mut HashMap<MessageId, String>, id: MessageId, subject: Option<String>) {
+fn set_subject(subjects: &mut HashMap<MessageId, String>, id: MessageId, subject: Option<String>) {
     match subject {
         Some(subject) => subjects.insert(id, clip(&subject, 255).into()),
         None => subjects.remove(&id),

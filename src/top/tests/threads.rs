@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use smalltalk_store::watch::{Scope, Watcher};
 
 use super::{Rig, name};
-use crate::top::feed::catalog::Catalog;
+use crate::top::feed::threads::ThreadList;
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: prop::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
@@ -17,7 +17,7 @@ proptest! {
     ) {
         let rig = Rig::empty(None);
         let mut watcher = Watcher::new(&rig.app.store, Scope::Everything).unwrap();
-        let mut kept = Catalog::new(&rig.app.store);
+        let mut kept = ThreadList::new(&rig.app.store);
         kept.refresh([]).unwrap();
         for (action, message, parent, is_checked) in steps {
             let agent = ["alice", "bob"][message as usize % 2];
@@ -35,7 +35,7 @@ proptest! {
             };
             if is_checked {
                 kept.refresh(&watcher.drain()).unwrap();
-                let mut fresh = Catalog::new(&rig.app.store);
+                let mut fresh = ThreadList::new(&rig.app.store);
                 fresh.refresh([]).unwrap();
                 prop_assert_eq!(format!("{:?}", kept.threads()), format!("{:?}", fresh.threads()));
             }
