@@ -12,7 +12,11 @@ const CRATES: &[(&str, &str)] = &[
          journal context compose watch threads waits violations audit overview replica",
     ),
     // ("mount/src", ""),
-    // ("src", ""),
+    (
+        "src",
+        "background output exit signal args identity input locate user_file unit plugin daemon tidy persona sync \
+         hooks mcp ding top doctor cli",
+    ),
 ];
 
 fn files(path: PathBuf) -> Vec<PathBuf> {

@@ -20,9 +20,9 @@ impl App {
     /// To the sender of the current message or, if that is the user, to its recipient.
     pub fn draft_reply(&mut self) -> Result<Reply> {
         let me = self.actor()?;
-        let (id, mail) = self.transcript.as_mut().and_then(|transcript| transcript.current()).context("no message")?;
-        let (sender, outgoing) = self.store.draft_reply(&me, id, None)?;
-        Ok(Reply { to: if sender == me { mail.agent } else { sender }, outgoing })
+        let id = self.transcript.as_mut().and_then(|transcript| transcript.current()).context("no message")?;
+        let (to, outgoing) = self.store.draft_reply(&me, id, None)?;
+        Ok(Reply { to, outgoing })
     }
 
     pub fn send(&self, Reply { to, outgoing }: &Reply, body: &str) -> Result<String> {
@@ -36,7 +36,7 @@ impl App {
     pub fn archive(&mut self) -> Result<String> {
         let mailboxes = self.store.mailboxes(&self.actor()?)?;
         let transcript = self.transcript.as_mut().context("no message")?;
-        let only = transcript.current().map(|(id, _)| id).filter(|_| self.focus == Pane::Transcript);
+        let only = transcript.current().filter(|_| self.focus == Pane::Transcript);
         let is_chosen = |id| only.map_or_else(|| transcript.thread().position(id).is_some(), |only| id == only);
         let mut listing = mailboxes.list(Mailbox::Inbox)?;
         listing.messages.retain(|name| name.message_id().is_some_and(is_chosen));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use smalltalk_store::threads::Passage;
-use smalltalk_store::{Mail, MessageId, Store};
+use smalltalk_store::{MessageId, Store};
 
 use super::model::Thread;
 use super::text::wrap;
@@ -89,9 +89,9 @@ impl Transcript {
     }
 
     /// The message under the cursor.
-    pub fn current(&mut self) -> Option<(MessageId, Mail)> {
+    pub fn current(&mut self) -> Option<MessageId> {
         let message = self.cursor().message;
-        self.thread.messages.get(message).cloned()
+        self.thread.messages.get(message).map(|(id, _)| *id)
     }
 
     fn place(&mut self, spot: Spot) {

@@ -85,9 +85,7 @@ fn read_as_json_leaves_out_what_is_absent() {
     let full = format!(
         r#""from":"alice","body":"text\n","subject":"é\tb","inReplyTo":"{D}","tags":["ops","q 3"],"priority":"high""#
     );
-    for (name, folder, message) in
-        [(A, "inbox", full.as_str()), (C, "archive", "\"from\":\"\",\"body\":\"aÿb\"")]
-    {
+    for (name, folder, message) in [(A, "inbox", full.as_str()), (C, "archive", "\"from\":\"\",\"body\":\"aÿb\"")] {
         let expected = format!("{{\"filename\":\"{name}\",{start}\"{folder}\",\"message\":{{{message}}}}}\n");
         sandbox.run("bob", &format!("message read {name} --json")).prints(&expected, "");
     }

@@ -11,14 +11,14 @@ use super::record::Record;
 use super::{CONTROL_FOLDER, ROOT_FILE, ROOT_INODE_FILE, TableEntry, table};
 use crate::sys::mount_table::device_of_top;
 use crate::text::shell_path;
-use crate::{Error, LocalState, Result, Store};
+use crate::{Error, LocalState, Result};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 const MAX_LINKS: usize = 40;
 
-/// The plain tree behind `path`, if that is a mount or a mount's folder, and the tree is in reach.
+/// The plain tree behind `path`, if that is a mount that answers and the tree is in reach.
 pub fn plain_root_behind(path: &Path) -> Option<PathBuf> {
-    Store::from_env(Some(path.into())).ok().map(|store| store.root().to_owned()).filter(|root| root != path)
+    plain_root(path.into(), None).ok().filter(|root| root != path)
 }
 
 /// The root to work on in place of `named`.
