@@ -11,14 +11,16 @@ import live_view
 import load
 import peers
 import scale
+import stalls
 
-PARTS = ["peers", "scale", "load", "listeners", "top"]
+PARTS = ["peers", "scale", "stalls", "load", "listeners", "top"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--counts", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for scale")
+    parser.add_argument("--reads", action="store_true", help="for peers: only `cat *` and `grep -r`, idle and busy")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
@@ -30,8 +32,10 @@ def main() -> None:
             os.environ.update(HOME=name, XDG_STATE_HOME=str(folder / "state"))
             if part == "scale":
                 scale.run(folder, options.counts)
+            elif part == "peers":
+                peers.run(folder, only_reads=options.reads)
             else:
-                {"peers": peers, "load": load, "listeners": listeners, "top": live_view}[part].run(folder)
+                {"stalls": stalls, "load": load, "listeners": listeners, "top": live_view}[part].run(folder)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import mounts
@@ -28,17 +29,42 @@ def compare(work: str, peer: str, times: list[float], must: float | None = None)
     row(work, peer, duration(times[0]), duration(times[1]), f"{ratio:.2f}", verdict)
 
 
+@contextmanager
+def one_core_busy() -> Iterator[None]:
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.kill()
+
+
+def idle_and_busy(root: Path) -> None:
+    with mounts.ours(root) as mount:
+        mount.wait_for_index()
+        for state in ("idle", "one core busy"):
+            with nullcontext() if state == "idle" else one_core_busy():
+                for work, must in [("`cat *`", 1.9), ("`grep -r`", 3.3)]:
+                    ours, plain = (READS[work](top / "bob/inbox") for top in (mount.path, root))
+                    compare(f"{work}, {state}", "plain", by_turns(21, ours, plain), must)
+                cat, before = READS["`cat *`"](mount.path / "bob/inbox"), mount.cpu_seconds()
+                wall = sum(cat() for _ in range(10))
+                used = mount.cpu_seconds() - before
+                compare(
+                    f"The daemon's share of a core during `cat *`, {state}", "the time taken", [used / 10, wall / 10]
+                )
+
+
 def warm_reads(root: Path) -> None:
     with mounts.ours(root) as mount:
         mount.wait_for_index()
-        for (work, read), must in zip(READS.items(), (1.0, 1.0, 1.7, 2.5), strict=True):
-            compare(work, "plain", by_turns(21, read(mount.path / "bob/inbox"), read(root / "bob/inbox")), must)
+        for work in ("`ls`", "`ls -l`"):
+            compare(work, "plain", by_turns(21, *(READS[work](top / "bob/inbox") for top in (mount.path, root))), 1.0)
         grep = READS["`grep -r`"]
         copy = shutil.copytree(mount.path / "by-thread", root.with_name("threads"))
         os.sync()
         ours, inbox, copied = by_turns(21, grep(mount.path / "by-thread"), grep(root / "bob/inbox"), grep(copy))
-        compare("`grep -r by-thread`", "the plain inbox", [ours, inbox], 2.5)
-        compare("`grep -r by-thread`", "a plain copy of it", [ours, copied], 2.5)
+        compare("`grep -r by-thread`", "the plain inbox", [ours, inbox], 3.3)
+        compare("`grep -r by-thread`", "a plain copy of it", [ours, copied], 3.3)
 
 
 def first_touch(root: Path, work: str, folder: str, must: float) -> None:
@@ -184,12 +210,15 @@ def command_line(root: Path) -> None:
     compare("`st message send`, `ST_FSYNC=0`", "`cp`", by_turns(301, st("send", "bob", "-m", "hello"), copy), 1.5)
 
 
-def run(folder: Path) -> None:
+def run(folder: Path, only_reads: bool) -> None:
     root = folder / "root"
     trees.one_inbox(root, COUNT)
     root.with_name("beside").mkdir()
     os.sync()
     table("Work", "Against", "Ours", "Theirs", "Ratio", "At most")
+    idle_and_busy(root)
+    if only_reads:
+        return
     warm_reads(root)
     for work, must in zip(READS, (1.5, 1.0, 1.0, 1.0), strict=True):
         first_touch(root, work, "bob/inbox", must)

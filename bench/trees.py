@@ -1,5 +1,6 @@
 """Generated mail: 300-byte messages in threads of 20, as a smalltalk tree or a Maildir."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,6 +54,27 @@ def team(root: Path, count: int) -> None:
         return f"{agent(1 + number % (AGENTS - 1))}/{'inbox' if number % 10 == 1 else 'archive'}"
 
     write(root, map(folder, range(count)))
+
+
+def put(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def one_thread(folder: Path, numbers: range, size: int) -> None:
+    """Each message replies to the one before, and has a body of `size` bytes."""
+    body = (FILLER * (size // len(FILLER) + 1))[: size - 1] + "\n"
+    for number in numbers:
+        reply = f"in-reply-to: {message_id(number - 1)}.md\n" if number > numbers.start else ""
+        put(folder / f"{message_id(number)}.md", f"---\nfrom: alice\n{reply}---\n{body}")
+
+
+def trim_records(archive: Path, count: int) -> None:
+    """As `st message archive trim --everywhere` leaves them."""
+    for first in range(0, count, 10_000):
+        lines = (f"{number:064x} {message_id(number)}.md\n" for number in range(first, first + 10_000))
+        listed = "smalltalk-trim 1\n" + "".join(lines)
+        put(archive / f".trimmed-{message_id(first)}", f"{listed}end {hashlib.sha256(listed.encode()).hexdigest()}\n")
 
 
 def gibibyte(path: Path) -> None:
