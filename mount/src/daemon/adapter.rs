@@ -14,7 +14,6 @@ use rustix::io::Errno;
 use smalltalk_store::{FileName, Place, Store};
 
 use super::guests::may_write_root;
-use super::linger::Linger;
 use super::replies::{Answer, errno, file_attr, file_type, open_mode};
 use super::shared::{Origin, Shared};
 use crate::caller::{Caller, Identities};
@@ -25,7 +24,6 @@ pub(super) struct Adapter {
     pub identities: Arc<Identities>,
     pub store: Store,
     pub owner: u32,
-    pub linger: Arc<Linger>,
 }
 
 impl Adapter {
@@ -69,7 +67,6 @@ impl Adapter {
             }
             Err(fault) => reply.answer(Err(fault)),
         });
-        self.linger.for_next_request();
     }
 
     /// Answers a request about a name in a folder.
@@ -289,7 +286,6 @@ impl Filesystem for Adapter {
             Ok(()) => reply.written(bytes.len() as u32),
             Err(fault) => reply.error(errno(fault)),
         });
-        self.linger.for_next_request();
     }
 
     fn flush(&self, request: &Request, _: INodeNo, handle: FileHandle, _: LockOwner, reply: ReplyEmpty) {
@@ -307,7 +303,7 @@ impl Filesystem for Adapter {
         reply: ReplyEmpty,
     ) {
         self.shared.with(|core| core.release(handle.0));
-        self.linger.answer_release(reply);
+        reply.ok();
     }
 
     fn fsync(&self, _: &Request, _: INodeNo, handle: FileHandle, _: bool, reply: ReplyEmpty) {
@@ -339,7 +335,6 @@ impl Filesystem for Adapter {
                 Err(fault) => reply.error(errno(fault)),
             }
         });
-        self.linger.for_next_request();
     }
 
     fn readdirplus(
@@ -361,12 +356,11 @@ impl Filesystem for Adapter {
                 Err(fault) => reply.error(errno(fault)),
             }
         });
-        self.linger.for_next_request();
     }
 
     fn releasedir(&self, _: &Request, _: INodeNo, handle: FileHandle, _: OpenFlags, reply: ReplyEmpty) {
         self.shared.with(|core| core.release(handle.0));
-        self.linger.answer_release(reply);
+        reply.ok();
     }
 
     fn fsyncdir(&self, request: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {

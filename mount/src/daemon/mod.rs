@@ -5,13 +5,11 @@
 
 mod adapter;
 mod guests;
-mod linger;
 mod replies;
 mod shared;
 mod socket;
 
 use std::fs::File;
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -79,21 +77,11 @@ impl Daemon {
         let mut core = Core::new(store.clone(), options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
         let (identities, auditor, spool) = (core.identities().clone(), core.take_auditor(), core.courier().clone());
         let shared = Arc::new(Shared::new(core));
-        let linger = Arc::new(linger::Linger::default());
-        let adapter = Adapter {
-            linger: linger.clone(),
-            shared: shared.clone(),
-            identities,
-            store: store.clone(),
-            owner: geteuid().as_raw(),
-        };
+        let adapter = Adapter { shared: shared.clone(), identities, store: store.clone(), owner: geteuid().as_raw() };
         let session = Session::new(adapter, &path, &config).map_err(|cause| {
             spool.spool.remove_if_done();
             Error::mounting(&path, cause)
         })?;
-        if let Ok(device) = session.as_fd().try_clone_to_owned() {
-            linger.start(device);
-        }
         shared.with(|core| core.attach(Box::new(session.notifier())));
 
         let mounted = mountpoint::find(&path)?.ok_or_else(|| Error::NotMounted(path.clone()))?;
@@ -103,7 +91,6 @@ impl Daemon {
             spawn("audit", move || auditor.run())?;
         }
         daemon.start_helpers()?;
-        spawn("pacer", move || linger.pace())?;
         let mut session = Some(session);
         spawn("session", move || {
             if let Some(Err(error)) = session.take().map(Session::run) {
