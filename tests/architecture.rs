@@ -11,12 +11,12 @@ const CRATES: &[(&str, &str)] = &[
         "sys closer cores text model dir staged local header store status suspicion mounts environment mail resources tasks \
          journal context compose watch threads waits violations audit overview replica",
     ),
-    // ("mount/src", ""),
     (
         "src",
         "background output exit signal args identity input locate user_file unit plugin daemon tidy persona sync \
          hooks mcp ding top doctor cli",
     ),
+    ("mount/src", "sys model identity rules jobs tree report delivery kernel_cache drafts views fs mountpoint fuse"),
 ];
 
 fn files(path: PathBuf) -> Vec<PathBuf> {

@@ -1,14 +1,174 @@
-//! Drafts: what is written through the mount, from its first byte until it is in the plain tree.
+//! Drafts: what is written through the mount, from its first byte until it is handed to the courier.
+//!
+//! This part knows no inodes and no kernel. Others name a draft by its id, and hear of its end as [`News`].
 
-pub(crate) mod compose;
-pub(crate) mod courier;
-pub(crate) mod delivery;
 mod draft;
-pub(crate) mod recovery;
-pub(crate) mod spool;
+mod ending;
+mod naming;
+mod receipts;
+mod state;
 mod table;
-pub(crate) mod target;
-pub(crate) mod undelivered;
+mod writing;
 
-pub(crate) use draft::{Contents, Doom, Draft, DraftId, Pause, Stage, Step, Version, read_at, slice};
-pub(crate) use table::Drafts;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+pub(crate) use naming::{Origin, Reopened};
+use receipts::Receipts;
+use smalltalk_store::{FileName, MessageId, Place, Store};
+use table::Table;
+
+use crate::delivery::{Courier, Delivery};
+use crate::identity::{Actor, Caller, Principal};
+use crate::model::{Contents, DraftId, Node, Target};
+use crate::report::Reporter;
+use crate::sys::{Clock, Processes};
+
+pub(crate) struct Drafts {
+    table: Table,
+    receipts: Receipts,
+    news: Vec<News>,
+    last_id: DraftId,
+    last_journal_time: u64,
+    /// When time alone may next call for something.
+    due: Option<Instant>,
+    /// Whether some draft goes as soon as its editor is seen to have quit.
+    awaits_an_editor: bool,
+    has_ended: bool,
+    store: Store,
+    courier: Arc<Courier>,
+    reporter: Arc<Reporter>,
+    clock: Arc<dyn Clock>,
+    processes: Arc<dyn Processes>,
+}
+
+pub(crate) enum News {
+    /// A draft was closed for now, so a folder is about to change, and perhaps this message's thread.
+    Closed(Place, Option<MessageId>),
+    /// Its id means nothing any more. If its bytes come with this, they take long to free.
+    Gone(DraftId, Option<Contents>),
+}
+
+/// A draft, sent or not, as others may see it.
+#[derive(Clone)]
+pub(crate) struct Outline {
+    /// The file that its writer takes it for, or that it became.
+    pub node: Node,
+    pub contents: Contents,
+    pub size: u64,
+    pub modified: SystemTime,
+    pub is_sent: bool,
+}
+
+impl Drafts {
+    pub fn new(
+        store: &Store,
+        courier: Arc<Courier>,
+        reporter: Arc<Reporter>,
+        clock: Arc<dyn Clock>,
+        processes: Arc<dyn Processes>,
+    ) -> Self {
+        Self {
+            table: Table::default(),
+            receipts: Receipts::new(),
+            news: Vec::new(),
+            last_id: 0,
+            last_journal_time: 0,
+            due: None,
+            awaits_an_editor: false,
+            has_ended: false,
+            store: store.clone(),
+            courier,
+            reporter,
+            clock,
+            processes,
+        }
+    }
+
+    fn now(&self) -> Instant {
+        self.clock.monotonic()
+    }
+
+    fn tick_within(&mut self, delay: Duration) {
+        self.due = self.due.into_iter().chain([self.now() + delay]).min();
+    }
+
+    /// When [`tick`](Self::tick) next has something to do.
+    pub fn next_due(&self) -> Option<Instant> {
+        self.due
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    pub fn take_news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    pub fn outline(&self, id: DraftId) -> Option<Outline> {
+        let Ok(draft) = self.table.get(id) else { return Some(self.receipts.get(id)?.outline.clone()) };
+        let (bytes, node) = (&draft.bytes, draft.node());
+        let contents = Contents::File(bytes.slot.file().clone());
+        Some(Outline { node, contents, size: bytes.size, modified: bytes.modified, is_sent: false })
+    }
+
+    /// The draft that `caller` means by this name, of those that `is_wanted` lets through. With
+    /// `may_be_sent`, that includes one that it has just sent.
+    pub fn meant_by(
+        &self,
+        caller: &Caller,
+        place: &Place,
+        name: &FileName,
+        is_wanted: impl Fn(DraftId) -> bool,
+        may_be_sent: bool,
+    ) -> Option<DraftId> {
+        self.table.meant_by(caller, place, name, is_wanted).map(|draft| draft.id).or_else(|| {
+            let delivery = &may_be_sent.then(|| self.receipts.just_sent(caller, place, name, self.now()))??.delivery;
+            // Under its own name, the real file takes over.
+            (delivery.name != *name).then_some(delivery.draft)
+        })
+    }
+
+    /// Whether `caller`, writing its name anew or renaming onto it, makes another draft and leaves this one.
+    pub fn must_stay(&self, caller: &Caller, id: DraftId) -> bool {
+        self.table.get(id).map_or(true, |draft| self.table.must_stay(draft, caller))
+    }
+
+    /// Whether this process sent a file under this name a moment ago.
+    pub fn has_just_sent(&self, caller: &Caller, place: &Place, name: &FileName) -> bool {
+        self.receipts.just_sent(caller, place, name, self.now()).is_some()
+    }
+
+    /// What this agent or session lately sent under this typed name.
+    pub fn sent_as(&self, caller: &Caller, place: &Place, name: &FileName) -> Option<&Delivery> {
+        self.receipts
+            .was_ever_sent(place, name)
+            .then(|| self.receipts.sent_as(&caller.actor(), place, name, self.now()))?
+    }
+
+    pub fn last_mail_of(&self, by: &Actor) -> Option<&Delivery> {
+        self.receipts.last_mail.get(by).map(|(_, delivery)| &**delivery)
+    }
+
+    /// The closed drafts that wait, oldest first.
+    pub fn waiting(&self) -> impl Iterator<Item = (DraftId, &Principal, &Place, &FileName)> {
+        let closed = self.table.iter().filter(|draft| !draft.state.is_open());
+        closed.map(|draft| (draft.id, &draft.author.principal, &draft.place, &draft.name))
+    }
+
+    /// The author of a closed draft that waits.
+    pub fn author_if_waiting(&self, id: DraftId) -> Option<&Principal> {
+        self.table.get(id).ok().filter(|draft| !draft.state.is_open()).map(|draft| &draft.author.principal)
+    }
+
+    /// The drafts that may have had their last close within `span`, though their release has not come yet.
+    pub fn closing(&self, span: Duration) -> Vec<DraftId> {
+        let now = self.now();
+        let closing = self.table.iter().filter(|draft| {
+            let was_flushed = draft.writers.flushed.is_some_and(|flushed| now < flushed + span);
+            was_flushed && draft.state.is_open() && draft.bytes.size > 0 && draft.target != Target::Scratch
+        });
+        closing.map(|draft| draft.id).collect()
+    }
+}

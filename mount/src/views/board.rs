@@ -1,25 +1,16 @@
 //! `tasks/<state>/<agent>.<file>`: every agent's tasks, by state.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use smalltalk_store::tasks::{State, Task, is_task};
 use smalltalk_store::text::{shell_path, slug};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, Document, FileName, Folder, Place, Result, Store};
 
-use super::{Content, Sources, View, ViewNode};
-use crate::caller::Caller;
-
-pub(super) const NAME: &str = "tasks";
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Board {
-    Top,
-    Column(FileName),
-    /// A column, and a name in it.
-    Card(Box<(FileName, FileName)>),
-}
+use super::{Content, Sources, View};
+use crate::identity::Caller;
+use crate::model::{Board, Reply, ViewNode};
+use crate::tree::Slow;
 
 /// A state other than the four gets a column too, so that no task is hidden.
 fn column(task: &Task) -> Option<FileName> {
@@ -51,53 +42,44 @@ fn find(store: &Store, (wanted, card): &(FileName, FileName)) -> Option<(Place, 
 }
 
 impl View for Board {
-    fn path(&self) -> PathBuf {
-        match self {
-            Self::Top => NAME.into(),
-            Self::Column(column) => Self::Top.path().join(column),
-            Self::Card(card) => Self::Top.path().join(&card.0).join(&card.1),
-        }
-    }
-
-    fn is_folder(&self) -> bool {
-        !matches!(self, Self::Card(_))
-    }
-
-    fn content(&self, sources: &mut Sources, _: &Caller) -> Result<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         Ok(match self {
             Self::Column(name) if name.to_str().and_then(State::from_word).is_none() => {
-                Self::Top.entries(sources)?.contains(name).then_some(Content::Folder)
+                let (columns, name) = (Self::Top.entries(sources), name.clone());
+                sources.jobs.run(self, move || Ok(columns()?.contains(&name)))?.then_some(Content::Folder)
             }
             Self::Top | Self::Column(_) => Some(Content::Folder),
-            Self::Card(card) => find(&sources.store, card).map(|(place, name)| Content::Plain(place, name)),
+            Self::Card(card) => find(&sources.tree.store, card).map(|(place, name)| Content::Plain(place, name)),
         })
     }
 
-    fn child(&self, name: &FileName, _: &mut Sources) -> Option<ViewNode> {
-        match self {
+    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+        Ok(match self {
             Self::Top => Some(Self::Column(name.clone()).into()),
             Self::Column(column) => Some(Self::Card(Box::new((column.clone(), name.clone()))).into()),
             Self::Card(_) => None,
-        }
+        })
     }
 
-    fn entries(&self, sources: &mut Sources) -> Result<Vec<FileName>> {
-        let cards = cards(&sources.store)?.into_iter();
-        let names: BTreeSet<_> = match self {
-            Self::Column(wanted) => cards.filter(|(column, _)| column == wanted).map(|(_, name)| name).collect(),
-            _ => cards
-                .map(|(column, _)| column)
-                .chain(State::ALL.iter().flat_map(|state| FileName::new(state.as_str())))
-                .collect(),
-        };
-        Ok(names.into_iter().collect())
+    fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
+        let (this, store) = (self.clone(), sources.tree.store.clone());
+        Box::new(move || {
+            let (cards, usual) =
+                (cards(&store)?.into_iter(), State::ALL.iter().flat_map(|state| FileName::new(state.as_str())));
+            let names: BTreeSet<_> = match this {
+                Self::Column(wanted) => cards.filter(|(column, _)| *column == wanted).map(|(_, name)| name).collect(),
+                _ => cards.map(|(column, _)| column).chain(usual).collect(),
+            };
+            Ok(names.into_iter().collect())
+        })
     }
 
-    fn instead(&self, sources: &mut Sources) -> Option<Hint> {
-        let Self::Card(card) = self else { return None };
-        let (place, name) = find(&sources.store, card)?;
-        let command =
-            format!("sed -i 's/^status:.*/status: done/' {}", shell_path(sources.paths.of(&place).join(name)));
-        Some(Hint::new("Its owner moves a task by editing the status in the task's own file", command))
+    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
+        let Self::Card(card) = self else { return Ok(None) };
+        Ok(find(&sources.tree.store, card).map(|(place, name)| {
+            let path = shell_path(sources.reporter.paths.of(&place).join(name));
+            let command = format!("sed -i 's/^status:.*/status: done/' {path}");
+            Hint::new("Its owner moves a task by editing the status in the task's own file", command)
+        }))
     }
 }

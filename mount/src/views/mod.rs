@@ -1,53 +1,48 @@
-//! Everything in the mount that is not in the plain tree. Each view is one file behind [`View`].
+//! What everything in the mount that is not in the plain tree holds. Each view is one file behind [`View`].
 
 mod board;
 mod control;
 mod members;
 mod overview;
-mod readme;
 mod sent;
 mod threads;
 mod transcript;
 mod undelivered;
 mod unread;
+mod unsent;
 mod waits;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
-pub(crate) use control::Control;
-pub(crate) use overview::Surveyor;
-pub(crate) use sent::Sent;
+use smalltalk_store::threads::Update;
 use smalltalk_store::violations::Hint;
-use smalltalk_store::watch::Watcher;
-use smalltalk_store::{Agent, FileName, LocalState, Mail, MessageId, Place, Result, Store};
-pub(crate) use threads::Threads;
-pub(crate) use transcript::Transcripts;
-pub(crate) use undelivered::Undelivered;
-pub(crate) use unread::Unread;
+use smalltalk_store::{Agent, FileName, LocalState, Mail, MessageId, Place};
 
-use crate::caller::Caller;
-use crate::drafts::delivery::Delivery;
-use crate::inboxes::Inboxes;
-use crate::indexer::Indexer;
-use crate::policy::Paths;
-use crate::recent::Recent;
-use crate::reporter::Reporter;
-use crate::world::Clock;
+use crate::drafts::Drafts;
+use crate::identity::Caller;
+use crate::jobs::Jobs;
+use crate::model::{Contents, Node, Reply, Threads, ViewNode};
+use crate::report::Reporter;
+use crate::sys::Clock;
+use crate::tree::{Slow, Tree};
 
-/// What views are made from.
-pub(crate) struct Sources {
-    pub store: Store,
+/// What views keep between requests.
+pub(crate) struct Views {
     pub state: LocalState,
-    pub paths: Paths,
-    pub clock: Arc<dyn Clock>,
-    pub watcher: Watcher,
-    pub inboxes: Inboxes,
-    pub indexer: Arc<Indexer>,
-    pub transcripts: Transcripts,
-    pub surveyor: Arc<Surveyor>,
-    pub reporter: Arc<Reporter>,
-    pub last_sent: Recent<Arc<Delivery>>,
+    transcripts: Arc<transcript::Transcripts>,
+    survey: Arc<overview::Survey>,
+}
+
+/// What views are made from. They can change none of it.
+pub(crate) struct Sources<'a> {
+    pub views: &'a Views,
+    pub tree: &'a Tree,
+    pub drafts: &'a Drafts,
+    pub jobs: &'a Jobs,
+    pub reporter: &'a Reporter,
+    pub clock: &'a dyn Clock,
 }
 
 /// What a node of a view holds.
@@ -56,6 +51,8 @@ pub(crate) enum Content {
     /// A file of the plain tree, if it is still there.
     Plain(Place, FileName),
     Text(Arc<[u8]>),
+    /// A draft's bytes, and how many there are.
+    Draft(Contents, u64),
     /// A symlink to a name beside it.
     Link(FileName),
     /// Files of local state, one after another.
@@ -80,34 +77,36 @@ pub(crate) enum Need {
     Events,
     /// The thread index has caught up too.
     Index,
-    Overview,
     Mail(Agent),
     Reply(MessageId),
 }
 
+/// What tells us that a node which the kernel keeps has changed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Upkeep {
+    /// The events of its [place](View::place).
+    Events,
+    Index,
+}
+
 /// One node of a view.
 pub(crate) trait View {
-    /// Its path from the top of the mount.
-    fn path(&self) -> PathBuf;
-
-    fn is_folder(&self) -> bool;
-
     /// `None` if it does not exist now.
-    fn content(&self, sources: &mut Sources, caller: &Caller) -> Result<Option<Content>>;
+    fn content(&self, sources: &Sources, caller: &Caller) -> Reply<Option<Content>>;
 
     /// What `name` in this folder would be. Its [`content`](Self::content) says whether it exists.
-    fn child(&self, _name: &FileName, _sources: &mut Sources) -> Option<ViewNode> {
+    fn child(&self, _name: &FileName, _sources: &Sources) -> Reply<Option<ViewNode>> {
+        Ok(None)
+    }
+
+    /// How a job finds the names that this folder lists.
+    fn entries(&self, _sources: &Sources) -> Slow<Vec<FileName>> {
+        Box::new(|| Ok(Vec::new()))
+    }
+
+    /// `None` if the kernel may not keep it.
+    fn upkeep(&self) -> Option<Upkeep> {
         None
-    }
-
-    /// The names that this folder lists.
-    fn entries(&self, _sources: &mut Sources) -> Result<Vec<FileName>> {
-        Ok(Vec::new())
-    }
-
-    /// Whether the kernel may keep it, because `core::changes` says when it changes.
-    fn is_cached(&self) -> bool {
-        false
     }
 
     /// What its content, or a folder's entries, depend on.
@@ -115,76 +114,78 @@ pub(crate) trait View {
         Need::Events
     }
 
+    /// The part of the tree that it shows.
+    fn place(&self) -> Place {
+        Place::Root
+    }
+
+    /// How a job finds what in the tree its text quotes, which a guest must be allowed to read.
+    fn quotes(&self, _sources: &Sources) -> Slow<Vec<PathBuf>> {
+        let path = self.place().path();
+        Box::new(|| Ok(vec![path]))
+    }
+
     /// What someone who tried to change it probably meant.
-    fn instead(&self, _sources: &mut Sources) -> Option<Hint> {
-        None
+    fn instead(&self, _sources: &Sources) -> Reply<Option<Hint>> {
+        Ok(None)
     }
 }
 
-macro_rules! views {
-    ($($variant:ident($view:ty),)+) => {
-        /// A node of any view.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-        pub(crate) enum ViewNode {
-            $($variant($view),)+
-        }
-
-        impl std::ops::Deref for ViewNode {
-            type Target = dyn View;
-
-            fn deref(&self) -> &Self::Target {
-                match self {
-                    $(Self::$variant(view) => view,)+
-                }
-            }
-        }
-
-        $(impl From<$view> for ViewNode {
-            fn from(view: $view) -> Self {
-                Self::$variant(view)
-            }
-        }
-
-        impl From<$view> for crate::node::Node {
-            fn from(view: $view) -> Self {
-                Self::View(view.into())
-            }
-        })+
-    };
+pub(crate) fn view(node: &ViewNode) -> &dyn View {
+    match node {
+        ViewNode::Board(view) => view,
+        ViewNode::Control(view) => view,
+        ViewNode::Members(view) => view,
+        ViewNode::Overview(view) => view,
+        ViewNode::Sent(view) => view,
+        ViewNode::Threads(view) => view,
+        ViewNode::Undelivered(view) => view,
+        ViewNode::Unread(view) => view,
+        ViewNode::Unsent(view) => view,
+        ViewNode::Waits(view) => view,
+    }
 }
 
-views! {
-    Board(board::Board),
-    Control(Control),
-    Members(members::Members),
-    Overview(overview::Overview),
-    Readme(readme::Readme),
-    Sent(Sent),
-    Threads(Threads),
-    Undelivered(Undelivered),
-    Unread(Unread),
-    Waits(waits::Waits),
+pub(crate) use unread::affected_by_mail;
+
+impl Views {
+    pub fn new(state: LocalState) -> Self {
+        Self { state, transcripts: Arc::default(), survey: Arc::default() }
+    }
+
+    /// Takes in what the index made of one name, and returns the nodes that this changes.
+    pub fn reindex(&self, name: &FileName, update: &Update) -> Vec<Node> {
+        update.roots.iter().for_each(|root| self.transcripts.forget(Some(*root)));
+        threads::affected_by(name, update).chain(sent::affected_by(name, update)).collect()
+    }
+
+    pub fn reindex_all(&self) {
+        self.transcripts.forget(None);
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.transcripts.next_due()
+    }
+
+    pub fn tick(&self) {
+        self.transcripts.shrink();
+    }
 }
 
-/// The views at the top of the mount.
-pub(crate) static TOP: [(&str, ViewNode); 7] = [
-    (readme::NAME, ViewNode::Readme(readme::Readme)),
-    (smalltalk_store::mounts::CONTROL_FOLDER, ViewNode::Control(Control::Folder)),
-    (threads::NAME, ViewNode::Threads(Threads::Top)),
-    (members::NAME, ViewNode::Members(members::Members(None))),
-    (overview::NAME, ViewNode::Overview(overview::Overview)),
-    (board::NAME, ViewNode::Board(board::Board::Top)),
-    (unread::NAME, ViewNode::Unread(Unread::Top)),
-];
+impl Sources<'_> {
+    /// The nodes that a delivery to `place` will change, which may be a reply to `parent`. The first are folders.
+    pub fn affected_by_delivery(&self, place: &Place, parent: Option<MessageId>) -> (Vec<Node>, Option<Node>) {
+        let root = parent.and_then(|parent| self.tree.indexer.index_if_free()?.root(parent));
+        let mut folders = vec![Node::Folder(place.clone()), Threads::Top.into()];
+        folders.extend(place.agent().map(|agent| affected_by_mail(agent, None)));
+        folders.extend(root.map(|root| Threads::Thread(root).into()));
+        (folders, root.map(|root| Threads::Transcript(root).into()))
+    }
 
-/// The view called `name` at the top of the mount.
-pub(crate) fn top(name: &FileName) -> Option<&'static ViewNode> {
-    TOP.iter().find(|(listed, _)| name == *listed).map(|(_, view)| view)
-}
-
-/// A folder named after `agent`, if that agent has one.
-fn folder_of(agent: &Agent, sources: &Sources) -> Result<Option<Content>> {
-    Ok(sources.store.dir(&Place::Agent(agent.clone()))?.map(|_| Content::Folder))
+    /// A folder named after `agent`, if that agent has one.
+    fn folder_of(&self, agent: &Agent) -> Reply<Option<Content>> {
+        Ok(self.tree.store.dir(&Place::Agent(agent.clone()))?.map(|_| Content::Folder))
+    }
 }
 
 fn names_of(agents: Vec<Agent>) -> Vec<FileName> {

@@ -1,66 +1,58 @@
 //! `.st/sent/<agent>/`: what that agent sent, wherever it is now.
 
-use std::path::PathBuf;
+use smalltalk_store::threads::Update;
+use smalltalk_store::{Agent, FileName, MessageId};
 
-use smalltalk_store::{Agent, FileName, MessageId, Result};
+use super::{Content, Need, Sources, Upkeep, View, names_of};
+use crate::identity::Caller;
+use crate::model::{Node, Reply, Sent, ViewNode};
+use crate::tree::Slow;
 
-use super::{Content, Control, Need, Sources, View, ViewNode, folder_of, names_of};
-use crate::caller::Caller;
-
-pub(super) const NAME: &str = "sent";
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Sent {
-    Top,
-    By(Agent),
-    Message(Agent, MessageId),
+pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Item = Node> {
+    let of_sender = |sender: &Agent| {
+        [Some(Sent::By(sender.clone())), name.message_id().map(|id| Sent::Message(sender.clone(), id))]
+    };
+    update.senders.iter().flat_map(of_sender).flatten().map(Node::from)
 }
 
 impl View for Sent {
-    fn path(&self) -> PathBuf {
+    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         match self {
-            Self::Top => Control::Folder.path().join(NAME),
-            Self::By(agent) => Self::Top.path().join(agent.as_str()),
-            Self::Message(agent, id) => Self::By(agent.clone()).path().join(id.file_name()),
+            Self::Top => Ok(Some(Content::Folder)),
+            Self::By(agent) => {
+                let (indexer, sender) = (sources.tree.indexer.clone(), agent.clone());
+                let has_sent = move || Ok(indexer.index().sent_by(&sender).next().is_some());
+                Ok((sources.folder_of(agent)?.is_some() || sources.jobs.run(self, has_sent)?)
+                    .then_some(Content::Folder))
+            }
+            Self::Message(agent, id) => {
+                let index = sources.tree.indexer.index_for(sources.jobs)?;
+                Ok(index.locate(&id.file_name()).filter(|_| index.sender(*id) == Some(agent)).map(Content::mail))
+            }
         }
     }
 
-    fn is_folder(&self) -> bool {
-        !matches!(self, Self::Message(..))
-    }
-
-    fn content(&self, sources: &mut Sources, _: &Caller) -> Result<Option<Content>> {
-        let index = || sources.indexer.index();
+    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
         Ok(match self {
-            Self::Top => Some(Content::Folder),
-            Self::By(agent) => {
-                folder_of(agent, sources)?.or_else(|| index()?.sent_by(agent).next().map(|_| Content::Folder))
-            }
-            Self::Message(agent, id) => index()
-                .filter(|index| index.sender(*id) == Some(agent))
-                .and_then(|index| index.locate(&id.file_name()))
-                .map(Content::mail),
+            Self::Top => Agent::of_folder(name).map(|agent| Self::By(agent).into()),
+            Self::By(agent) => name.message_id().map(|id| Self::Message(agent.clone(), id).into()),
+            Self::Message(..) => None,
         })
     }
 
-    fn child(&self, name: &FileName, _: &mut Sources) -> Option<ViewNode> {
-        match self {
-            Self::Top => Some(Self::By(Agent::of_folder(name)?).into()),
-            Self::By(agent) => Some(Self::Message(agent.clone(), name.message_id()?).into()),
-            Self::Message(..) => None,
-        }
+    fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
+        let (this, store, indexer) = (self.clone(), sources.tree.store.clone(), sources.tree.indexer.clone());
+        Box::new(move || match this {
+            Self::By(agent) => Ok(indexer.index().sent_by(&agent).map(MessageId::file_name).collect()),
+            _ => store.agent_folders().map(names_of),
+        })
     }
 
-    fn entries(&self, sources: &mut Sources) -> Result<Vec<FileName>> {
-        let Self::By(agent) = self else { return Ok(names_of(sources.store.agent_folders()?)) };
-        Ok(sources.indexer.index().iter().flat_map(|index| index.sent_by(agent)).map(MessageId::file_name).collect())
-    }
-
-    fn is_cached(&self) -> bool {
-        *self != Self::Top
+    fn upkeep(&self) -> Option<Upkeep> {
+        (*self != Self::Top).then_some(Upkeep::Index)
     }
 
     fn need(&self) -> Need {
-        if self.is_folder() { Need::Index } else { Need::Nothing }
+        if matches!(self, Self::Message(..)) { Need::Nothing } else { Need::Index }
     }
 }

@@ -2,25 +2,19 @@
 
 use std::path::PathBuf;
 
-use smalltalk_store::threads::Index;
+use smalltalk_store::threads::{Index, Update};
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{FileName, MessageId, Result};
+use smalltalk_store::{FileName, MessageId};
 
-use super::{Content, Need, Sources, View, ViewNode};
-use crate::caller::Caller;
+use super::{Content, Need, Sources, Upkeep, View};
+use crate::identity::Caller;
+use crate::model::{Node, Reply, TRANSCRIPT, Threads, ViewNode};
+use crate::tree::Slow;
 
-pub(super) const NAME: &str = "by-thread";
-const TRANSCRIPT: &str = "transcript";
-
-/// Threads are known by their root.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Threads {
-    Top,
-    /// The unlisted `<id>` or `<id>.md`, which leads to the thread of any message.
-    Link(MessageId),
-    Thread(MessageId),
-    File(MessageId, FileName),
-    Transcript(MessageId),
+pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Item = Node> {
+    let of_thread =
+        |root: &MessageId| [Threads::Thread(*root), Threads::Transcript(*root), Threads::File(*root, name.clone())];
+    update.roots.iter().flat_map(of_thread).chain(update.changed_threads.then_some(Threads::Top)).map(Node::from)
 }
 
 fn folder_name(index: &Index, root: MessageId) -> Option<FileName> {
@@ -30,24 +24,11 @@ fn folder_name(index: &Index, root: MessageId) -> Option<FileName> {
 }
 
 impl View for Threads {
-    fn path(&self) -> PathBuf {
-        match self {
-            Self::Top => NAME.into(),
-            Self::Link(id) | Self::Thread(id) => Self::Top.path().join(id.to_string()),
-            Self::File(root, name) => Self::Thread(*root).path().join(name),
-            Self::Transcript(root) => Self::Thread(*root).path().join(TRANSCRIPT),
-        }
-    }
-
-    fn is_folder(&self) -> bool {
-        matches!(self, Self::Top | Self::Thread(_))
-    }
-
-    fn content(&self, sources: &mut Sources, _: &Caller) -> Result<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         if *self == Self::Top {
             return Ok(Some(Content::Folder));
         }
-        let Some(mut index) = sources.indexer.index() else { return Ok(None) };
+        let mut index = sources.tree.indexer.index_for(sources.jobs)?;
         Ok(match self {
             Self::Link(id) if index.contains(*id) => {
                 index.root(*id).and_then(|root| folder_name(&index, root)).map(Content::Link)
@@ -60,59 +41,76 @@ impl View for Threads {
             Self::Thread(root) | Self::Transcript(root) if index.root(*root) != Some(*root) => None,
             Self::Thread(_) => Some(Content::Folder),
             Self::Transcript(root) => {
-                Some(Content::Text(sources.transcripts.get(&sources.store, *root, move || index.thread(*root))))
+                drop(index);
+                Some(Content::Text(sources.views.transcripts.get(sources, *root)?))
             }
         })
     }
 
-    fn child(&self, name: &FileName, sources: &mut Sources) -> Option<ViewNode> {
-        let node = match self {
-            Self::Top => {
-                let (id, rest) = name.as_bytes().split_at_checked(MessageId::LEN)?;
-                let (id, mut index) = (MessageId::parse(id)?, sources.indexer.index()?);
-                if index.root(id) == Some(id) && folder_name(&index, id).as_ref() == Some(name) {
-                    Self::Thread(id)
-                } else {
-                    matches!(rest, b"" | b".md").then_some(Self::Link(id))?
-                }
+    fn child(&self, name: &FileName, sources: &Sources) -> Reply<Option<ViewNode>> {
+        let node = match (self, name.as_bytes().split_at_checked(MessageId::LEN)) {
+            (Self::Top, Some((id, rest))) => {
+                let Some(id) = MessageId::parse(id) else { return Ok(None) };
+                let mut index = sources.tree.indexer.index_for(sources.jobs)?;
+                let is_thread = index.root(id) == Some(id) && folder_name(&index, id).as_ref() == Some(name);
+                if is_thread { Some(Self::Thread(id)) } else { matches!(rest, b"" | b".md").then_some(Self::Link(id)) }
             }
-            Self::Thread(root) if name == TRANSCRIPT => Self::Transcript(*root),
-            Self::Thread(root) => Self::File(*root, name.clone()),
-            _ => return None,
+            (Self::Thread(root), _) if name == TRANSCRIPT => Some(Self::Transcript(*root)),
+            (Self::Thread(root), _) => Some(Self::File(*root, name.clone())),
+            _ => None,
         };
-        Some(node.into())
+        Ok(node.map(ViewNode::from))
     }
 
-    fn entries(&self, sources: &mut Sources) -> Result<Vec<FileName>> {
-        let Some(mut index) = sources.indexer.index() else { return Ok(Vec::new()) };
-        let Self::Thread(root) = self else {
-            return Ok(index.roots().filter_map(|root| folder_name(&index, root)).collect());
-        };
-        let mut names = vec![FileName::new(TRANSCRIPT)?];
-        for member in index.thread(*root) {
-            names.extend(index.attachments(member.id).cloned().chain([member.mail.name]));
-        }
-        Ok(names)
+    fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
+        let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
+        Box::new(move || {
+            let mut index = indexer.index();
+            let Self::Thread(root) = this else {
+                return Ok(index.roots().filter_map(|root| folder_name(&index, root)).collect());
+            };
+            let mut names = vec![FileName::new(TRANSCRIPT)?];
+            for member in index.thread(root) {
+                names.extend(index.attachments(member.id).cloned().chain([member.mail.name]));
+            }
+            Ok(names)
+        })
     }
 
-    fn is_cached(&self) -> bool {
-        !matches!(self, Self::Link(_))
+    fn upkeep(&self) -> Option<Upkeep> {
+        (!matches!(self, Self::Link(_))).then_some(Upkeep::Index)
     }
 
     fn need(&self) -> Need {
         if matches!(self, Self::File(..)) { Need::Nothing } else { Need::Index }
     }
 
-    fn instead(&self, sources: &mut Sources) -> Option<Hint> {
-        let mut index = sources.indexer.index()?;
-        let id = match self {
-            Self::Top => return None,
-            Self::File(_, name) => name.family()?,
-            Self::Link(id) | Self::Thread(id) | Self::Transcript(id) => {
-                index.thread(*id).iter().map(|member| member.id).max()?
-            }
+    fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
+        let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
+        Box::new(move || {
+            let members = if let Self::Transcript(root) = this { indexer.index().thread(root) } else { Vec::new() };
+            Ok(members.iter().map(|member| member.mail.path()).collect())
+        })
+    }
+
+    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
+        let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
+        let latest = move || {
+            let mut index = indexer.index();
+            let id = match this {
+                Self::Top => return None,
+                Self::File(_, name) => name.family()?,
+                Self::Link(id) | Self::Thread(id) | Self::Transcript(id) => {
+                    index.thread(id).iter().map(|member| member.id).max()?
+                }
+            };
+            Some((id, index.sender(id).cloned().or_else(|| Some(index.locate(&id.file_name())?.agent))?))
         };
-        let recipient = index.sender(id).cloned().or_else(|| Some(index.locate(&id.file_name())?.agent))?;
-        Some(Hint::new("To add to a thread, reply in an inbox", sources.paths.send(&recipient, &format!("re-{id}.md"))))
+        Ok(sources.jobs.run("latest", || Ok(latest()))?.map(|(id, recipient)| {
+            Hint::new(
+                "To add to a thread, reply in an inbox",
+                sources.reporter.paths.send(&recipient, &format!("re-{id}.md")),
+            )
+        }))
     }
 }

@@ -1,46 +1,95 @@
 //! A thread as one text: its messages in order, each under its sender, recipient and time.
 
 use std::fmt::Write;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use lru::LruCache;
+use parking_lot::Mutex;
 use smalltalk_store::threads::{Member, Passage};
 use smalltalk_store::{Mailbox, Mailboxes, MessageId, Store};
+
+use super::Sources;
+use crate::model::Reply;
 
 /// A longer body is cut. The message itself lies beside the transcript.
 const MAX_BODY: u64 = 1 << 20;
 /// Past this, messages get their heading alone.
 const MAX_BODIES: usize = 16 << 20;
-const CACHE_BYTES: usize = 4 << 20;
+/// How much text is kept for long, and how much while it is being asked for.
+const KEPT_BYTES: usize = 4 << 20;
+const BUSY_BYTES: usize = 64 << 20;
+const BUSY_FOR: Duration = Duration::from_secs(2);
+
+/// Readers of one transcript share its making. One that is forgotten meanwhile is never found again.
+type Text = Arc<OnceLock<Arc<[u8]>>>;
 
 /// The transcripts that were asked for lately.
-pub(crate) struct Transcripts {
-    texts: LruCache<MessageId, Arc<[u8]>>,
+pub(super) struct Transcripts(Mutex<Kept>);
+
+struct Kept {
+    /// Each with the size that was counted for it.
+    texts: LruCache<MessageId, (Text, usize)>,
     bytes: usize,
+    shrink_at: Option<Instant>,
+}
+
+impl Default for Transcripts {
+    fn default() -> Self {
+        Self(Mutex::new(Kept { texts: LruCache::unbounded(), bytes: 0, shrink_at: None }))
+    }
+}
+
+impl Kept {
+    fn shrink_to(&mut self, bytes: usize) {
+        while self.bytes > bytes
+            && let Some((_, (_, size))) = self.texts.pop_lru()
+        {
+            self.bytes -= size;
+        }
+    }
 }
 
 impl Transcripts {
-    pub fn new() -> Self {
-        Self { texts: LruCache::unbounded(), bytes: 0 }
+    pub fn get(self: &Arc<Self>, sources: &Sources, root: MessageId) -> Reply<Arc<[u8]>> {
+        if let Some(text) = self.0.lock().texts.get(&root).and_then(|(text, _)| text.get()) {
+            return Ok(text.clone());
+        }
+        let (this, store, indexer) = (self.clone(), sources.tree.store.clone(), sources.tree.indexer.clone());
+        sources.jobs.run(root, move || {
+            let shared = this.0.lock().texts.get_or_insert(root, Default::default).0.clone();
+            let text = shared.get_or_init(|| {
+                let members = indexer.index().thread(root);
+                render(&store, members).as_bytes().into()
+            });
+            let kept = &mut *this.0.lock();
+            if let Some((_, size)) = kept.texts.peek_mut(&root).filter(|(listed, _)| Arc::ptr_eq(listed, &shared)) {
+                kept.bytes = kept.bytes + text.len() - std::mem::replace(size, text.len());
+            }
+            kept.shrink_to(BUSY_BYTES);
+            kept.shrink_at = (kept.bytes > KEPT_BYTES).then(|| Instant::now() + BUSY_FOR);
+            Ok(text.clone())
+        })
     }
 
-    pub fn get(&mut self, store: &Store, root: MessageId, members: impl FnOnce() -> Vec<Member>) -> Arc<[u8]> {
-        if let Some(text) = self.texts.get(&root) {
-            return text.clone();
+    /// With `None`, all of them.
+    pub fn forget(&self, root: Option<MessageId>) {
+        let kept = &mut *self.0.lock();
+        match root {
+            Some(root) => kept.bytes -= kept.texts.pop(&root).map_or(0, |(_, size)| size),
+            None => (kept.texts, kept.bytes) = (LruCache::unbounded(), 0),
         }
-        while self.bytes > CACHE_BYTES
-            && let Some((_, text)) = self.texts.pop_lru()
-        {
-            self.bytes -= text.len();
-        }
-        let text: Arc<[u8]> = render(store, members()).as_bytes().into();
-        self.bytes += text.len();
-        self.texts.put(root, text.clone());
-        text
     }
 
-    pub fn forget(&mut self, root: MessageId) {
-        self.bytes -= self.texts.pop(&root).map_or(0, |text| text.len());
+    pub fn next_due(&self) -> Option<Instant> {
+        self.0.lock().shrink_at
+    }
+
+    pub fn shrink(&self) {
+        let mut kept = self.0.lock();
+        if kept.shrink_at.take_if(|due| *due <= Instant::now()).is_some() {
+            kept.shrink_to(KEPT_BYTES);
+        }
     }
 }
 

@@ -1,78 +1,73 @@
 //! `unread/<agent>/`: that inbox's messages, with no attachments and no twins.
 
-use std::path::PathBuf;
-
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{Agent, FileName, Mailbox, Place, Result};
+use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
-use super::{Content, Need, Sources, View, ViewNode, folder_of, names_of};
-use crate::caller::Caller;
+use super::{Content, Need, Sources, Upkeep, View, names_of};
+use crate::identity::Caller;
+use crate::model::{Node, Reply, Unread, ViewNode};
+use crate::tree::Slow;
 
-pub(super) const NAME: &str = "unread";
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Unread {
-    Top,
-    Of(Agent),
-    Message(Agent, FileName),
+/// The node that changes with this name in `agent`'s mailboxes, or with `None` with any.
+pub(crate) fn affected_by_mail(agent: &Agent, name: Option<&FileName>) -> Node {
+    name.map_or_else(|| Unread::Of(agent.clone()), |name| Unread::Message(agent.clone(), name.clone())).into()
 }
 
 impl View for Unread {
-    fn path(&self) -> PathBuf {
-        match self {
-            Self::Top => NAME.into(),
-            Self::Of(agent) => Self::Top.path().join(agent.as_str()),
-            Self::Message(agent, name) => Self::Of(agent.clone()).path().join(name),
-        }
-    }
-
-    fn is_folder(&self) -> bool {
-        !matches!(self, Self::Message(..))
-    }
-
-    fn content(&self, sources: &mut Sources, _: &Caller) -> Result<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         match self {
             Self::Top => Ok(Some(Content::Folder)),
-            Self::Of(agent) => folder_of(agent, sources),
+            Self::Of(agent) => sources.folder_of(agent),
             Self::Message(agent, name) => {
-                let is_unread = sources.inboxes.messages(agent)?.contains(name);
-                Ok(is_unread.then(|| Content::Plain(Place::mailbox(agent, Mailbox::Inbox), name.clone())))
+                let wanted = name.clone();
+                let is_unread =
+                    sources.tree.ask_inbox(sources.jobs, self, agent, |_| true, move |all| all.contains(&wanted))?;
+                Ok(is_unread.then(|| Content::Plain(self.place(), name.clone())))
             }
         }
     }
 
-    fn child(&self, name: &FileName, _: &mut Sources) -> Option<ViewNode> {
-        match self {
-            Self::Top => Some(Self::Of(Agent::of_folder(name)?).into()),
+    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+        Ok(match self {
+            Self::Top => Agent::of_folder(name).map(|agent| Self::Of(agent).into()),
             Self::Of(agent) => Some(Self::Message(agent.clone(), name.clone()).into()),
             Self::Message(..) => None,
-        }
+        })
     }
 
-    fn entries(&self, sources: &mut Sources) -> Result<Vec<FileName>> {
-        if let Self::Of(agent) = self {
-            return Ok(sources.inboxes.messages(agent)?.iter().cloned().collect());
-        }
-        let mut agents = sources.store.agent_folders()?;
-        agents.retain(|agent| sources.inboxes.messages(agent).is_ok_and(|messages| !messages.is_empty()));
-        Ok(names_of(agents))
+    fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
+        let (this, store, inboxes) = (self.clone(), sources.tree.store.clone(), sources.tree.inboxes.clone());
+        Box::new(move || {
+            if let Self::Of(agent) = this {
+                return inboxes.read(&agent, |messages| messages.iter().cloned().collect());
+            }
+            let mut agents = store.agent_folders()?;
+            agents.retain(|agent| matches!(inboxes.read(agent, |messages| messages.is_empty()), Ok(false)));
+            Ok(names_of(agents))
+        })
     }
 
-    fn is_cached(&self) -> bool {
-        *self != Self::Top
+    fn upkeep(&self) -> Option<Upkeep> {
+        (*self != Self::Top).then_some(Upkeep::Events)
     }
 
     fn need(&self) -> Need {
-        if self.is_folder() { Need::Events } else { Need::Nothing }
+        if matches!(self, Self::Message(..)) { Need::Nothing } else { Need::Events }
     }
 
-    fn instead(&self, sources: &mut Sources) -> Option<Hint> {
+    fn place(&self) -> Place {
         match self {
-            Self::Top => None,
-            Self::Of(agent) => Some(Hint::new("To send, write in the inbox", sources.paths.send(agent, "note.md"))),
-            Self::Message(agent, name) => {
-                Some(Hint::new("To mark it done, archive it", sources.paths.archive(agent, name)))
-            }
+            Self::Top => Place::Root,
+            Self::Of(agent) | Self::Message(agent, _) => Place::mailbox(agent, Mailbox::Inbox),
         }
+    }
+
+    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
+        let paths = &sources.reporter.paths;
+        Ok(match self {
+            Self::Top => None,
+            Self::Of(agent) => Some(Hint::new("To send, write in the inbox", paths.send(agent, "note.md"))),
+            Self::Message(agent, name) => Some(Hint::new("To mark it done, archive it", paths.archive(agent, name))),
+        })
     }
 }

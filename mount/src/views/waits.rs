@@ -1,76 +1,69 @@
 //! `.st/wait/<agent>` and `.st/reply/<id>`: files whose reading blocks. They are never listed, so
 //! that no recursive tool hangs on them.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use smalltalk_store::{Agent, FileName, Mailbox, MessageId, Place, Result};
+use smalltalk_store::{Agent, FileName, Mailbox, MessageId, Place};
 
-use super::{Content, Control, Need, Sources, View, ViewNode, folder_of};
-use crate::caller::Caller;
+use super::{Content, Need, Sources, View};
+use crate::identity::Caller;
+use crate::model::{Reply, ViewNode, Waits};
+use crate::tree::Messages;
 
-pub(super) const MAIL: &str = "wait";
-pub(super) const REPLY: &str = "reply";
+/// So many names are written out with no job.
+const FEW: usize = 1024;
 
-/// With `None`, the folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Waits {
-    Mail(Option<Agent>),
-    Reply(Option<MessageId>),
-}
-
-impl Sources {
-    /// The messages that wait for `agent`, less those that are still being written.
-    pub(crate) fn whole_messages(&mut self, agent: &Agent) -> Result<impl Iterator<Item = &FileName>> {
-        let (place, watcher) = (Place::mailbox(agent, Mailbox::Inbox), &self.watcher);
-        Ok(self.inboxes.messages(agent)?.iter().filter(move |name| !watcher.is_unfinished(&place, name)))
+impl Sources<'_> {
+    /// Whether a whole message may be waiting for `agent`. If only a job can tell, that is left to the read.
+    pub fn may_have_mail(&self, agent: &Agent) -> bool {
+        let (inboxes, place) = (&self.tree.inboxes, Place::mailbox(agent, Mailbox::Inbox));
+        let has_mail = |all: &Messages| all.iter().any(|name| !self.tree.watcher().is_unfinished(&place, name));
+        let known =
+            if self.jobs.can_defer() { inboxes.peek(agent, has_mail) } else { inboxes.read(agent, has_mail).ok() };
+        known != Some(false)
     }
 
-    pub(crate) fn first_reply(&self, id: MessageId) -> Option<Content> {
-        self.indexer.index()?.first_reply(id).map(Content::mail)
+    pub fn may_have_reply(&self, id: MessageId) -> bool {
+        self.tree.indexer.index_if_free().is_none_or(|index| index.replies(id).next().is_some())
     }
-}
 
-impl Waits {
-    /// What a read gives once its [need](View::need) is met.
-    pub fn answer(&self, sources: &mut Sources) -> Result<Option<Content>> {
-        Ok(match self {
-            Self::Mail(Some(agent)) => {
-                let lines: String = sources.whole_messages(agent)?.map(|name| format!("{name}\n")).collect();
-                Content::text(lines)
+    /// What a read gives; `None` if it has to wait.
+    pub fn answer(&self, wait: &Waits) -> Reply<Option<Content>> {
+        match wait {
+            Waits::Mail(Some(agent)) => {
+                let unfinished = self.tree.watcher().unfinished_in(&wait.place());
+                let lines: Arc<[u8]> = self.tree.ask_inbox(
+                    self.jobs,
+                    wait,
+                    agent,
+                    |count| count <= FEW,
+                    move |all| {
+                        let whole = all.iter().filter(|name| !unfinished.contains(name));
+                        whole.map(|name| format!("{name}\n")).collect::<String>().as_bytes().into()
+                    },
+                )?;
+                Ok((!lines.is_empty()).then_some(Content::Text(lines)))
             }
-            Self::Reply(Some(id)) => sources.first_reply(*id),
-            _ => None,
-        })
+            Waits::Reply(Some(id)) => Ok(self.tree.indexer.index_for(self.jobs)?.first_reply(*id).map(Content::mail)),
+            _ => Ok(None),
+        }
     }
 }
 
 impl View for Waits {
-    fn path(&self) -> PathBuf {
-        let (folder, name) = match self {
-            Self::Mail(agent) => (MAIL, agent.as_ref().map(Agent::to_string)),
-            Self::Reply(id) => (REPLY, id.as_ref().map(MessageId::to_string)),
-        };
-        name.iter().fold(Control::Folder.path().join(folder), |path, name| path.join(name))
-    }
-
-    fn is_folder(&self) -> bool {
-        matches!(self, Self::Mail(None) | Self::Reply(None))
-    }
-
-    fn content(&self, sources: &mut Sources, _: &Caller) -> Result<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         Ok(match self {
-            Self::Mail(Some(agent)) => folder_of(agent, sources)?.and(Content::text("")),
+            Self::Mail(Some(agent)) => sources.folder_of(agent)?.and(Content::text("")),
             Self::Reply(Some(_)) => Content::text(""),
             _ => Some(Content::Folder),
         })
     }
 
-    fn child(&self, name: &FileName, _: &mut Sources) -> Option<ViewNode> {
-        let node = match self {
-            Self::Mail(_) => Self::Mail(Some(Agent::of_folder(name)?)),
-            Self::Reply(_) => Self::Reply(Some(MessageId::from_reference(name.to_str()?)?)),
-        };
-        Some(node.into())
+    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+        Ok(match self {
+            Self::Mail(_) => Agent::of_folder(name).map(|agent| Self::Mail(Some(agent)).into()),
+            Self::Reply(_) => name.to_str().and_then(MessageId::from_reference).map(|id| Self::Reply(Some(id)).into()),
+        })
     }
 
     fn need(&self) -> Need {
@@ -79,5 +72,9 @@ impl View for Waits {
             Self::Reply(Some(id)) => Need::Reply(*id),
             _ => Need::Nothing,
         }
+    }
+
+    fn place(&self) -> Place {
+        if let Self::Mail(Some(agent)) = self { Place::mailbox(agent, Mailbox::Inbox) } else { Place::Root }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::cache::Known;
 use super::{Trimmed, is_trim_record};
 use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
 
@@ -17,6 +18,7 @@ pub struct Mailboxes {
     pub(super) inbox: Option<Dir>,
     pub(super) archive: Option<Dir>,
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
+    pub(super) known: Option<Arc<Known>>,
 }
 
 /// Whether a name in a mailbox counts.
@@ -72,6 +74,7 @@ impl Store {
             inbox: open(Mailbox::Inbox)?,
             archive: open(Mailbox::Archive)?,
             trimmed: OnceCell::new(),
+            known: None,
         })
     }
 }
@@ -144,13 +147,13 @@ impl Mailboxes {
 
     /// A file that cannot be compared counts: an error must never hide or delete mail.
     pub(super) fn judge(&self, dir: &Dir, name: &FileName, may_be_twin: bool) -> Standing {
-        if self.trimmed().covers(dir, name) {
+        if self.is_trimmed(dir, name) {
             return Standing::Trimmed;
         }
         let Some(archive) = self.archive.as_ref().filter(|_| may_be_twin) else { return Standing::Present };
         match self.compare_copies(name) {
             Ok(Some(true)) if self.has_archived_family(name) => Standing::Twin,
-            Ok(Some(false)) if !self.trimmed().covers(archive, name) => Standing::Divergent,
+            Ok(Some(false)) if !self.is_trimmed(archive, name) => Standing::Divergent,
             _ => Standing::Present,
         }
     }
@@ -169,7 +172,8 @@ impl Mailboxes {
         if kept_meta.size != copy_meta.size {
             return Ok(Some(false));
         }
-        same_bytes(kept, copy).map(Some).map_err(|cause| inbox.error("compare", name, cause))
+        let compare = || same_bytes(kept, copy).map_err(|cause| inbox.error("compare", name, cause));
+        self.verdict(&[kept_meta, copy_meta], compare).map(Some)
     }
 
     /// Lists a mailbox. Changes nothing; see [`discard`](Self::discard).

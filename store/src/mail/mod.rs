@@ -1,10 +1,10 @@
 //! Mail: sending, listing, reading, archiving and sweeping it.
 
 mod archive;
+mod cache;
 mod envelope;
 mod family;
 mod mailboxes;
-mod mailrooms;
 mod read;
 mod reference;
 mod reply;
@@ -17,10 +17,12 @@ mod walk;
 
 pub use crate::Mail;
 pub use archive::Archived;
+pub use cache::MailboxCache;
+/// The earlier name of [`MailboxCache`].
+pub use cache::MailboxCache as Mailrooms;
 pub use envelope::{Envelope, Located};
 pub use family::{ArchivedFamily, Claim, Cleared};
 pub use mailboxes::{Listing, Mailboxes, Standing};
-pub use mailrooms::Mailrooms;
 pub use read::{Message, OUTSIDE};
 pub use reference::Reference;
 pub use search::{Found, Query};

@@ -1,0 +1,186 @@
+//! The queues of deliveries, which are worked away from the request thread, many to one sync.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use smalltalk_store::text::shell_path;
+use smalltalk_store::violations::Hint;
+use smalltalk_store::{LocalState, Mailbox, Place, Result, Store};
+
+use super::publish::{Failure, publish};
+use super::spool::Spool;
+use super::undelivered::Undelivered;
+use super::{Delivery, LARGE, Outcome, Record, Slot, recovery};
+use crate::identity::Actor;
+use crate::model::place_path;
+use crate::report::Reporter;
+use crate::sys::descriptors::within_budget;
+
+/// Each delivery in a batch holds up to three descriptors.
+const MAX_BATCH: usize = 64;
+/// Writers are slowed to the disk's pace, so that a listing never has long to wait.
+const MAX_BACKLOG: usize = 128;
+/// After a batch, the next gathers this long unless someone waits: waking for each message of a burst
+/// costs as much as delivering it.
+const GATHER: Duration = Duration::from_millis(1);
+
+/// A large copy must not hold up the small messages behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Quick,
+    Bulk,
+}
+
+pub(crate) struct Courier {
+    pub spool: Spool,
+    pub(super) store: Store,
+    pub(super) undelivered: Undelivered,
+    /// A delivery stays in its queue until it is finished.
+    queues: Mutex<[VecDeque<Arc<Delivery>>; 2]>,
+    has_work: [Condvar; 2],
+    is_awaited: Mutex<bool>,
+    stops_gathering: Condvar,
+    /// Held while a lane's batch is under way.
+    turns: [Mutex<()>; 2],
+}
+
+impl Courier {
+    /// Also deals with the drafts of mounts that died.
+    pub fn start(store: &Store, state: &LocalState, reporter: Arc<Reporter>) -> Result<Self> {
+        let (spool, dead_spools) = Spool::start(state)?;
+        let recovers = !reporter.options.read_only;
+        let courier = Self {
+            spool,
+            store: store.clone(),
+            undelivered: Undelivered { folder: state.undelivered(), reporter },
+            queues: Mutex::default(),
+            has_work: Default::default(),
+            is_awaited: Mutex::new(false),
+            stops_gathering: Condvar::new(),
+            turns: Default::default(),
+        };
+        dead_spools.iter().filter(|_| recovers).for_each(|dead| recovery::recover(&courier, dead));
+        Ok(courier)
+    }
+
+    pub fn submit(&self, delivery: Arc<Delivery>) {
+        let mut queues = self.queues.lock();
+        let is_behind_bulk = queues[Lane::Bulk as usize].iter().any(|earlier| delivery.must_follow(earlier));
+        let lane = if delivery.size > LARGE || is_behind_bulk { Lane::Bulk } else { Lane::Quick };
+        queues[lane as usize].push_back(delivery);
+        self.has_work[lane as usize].notify_one();
+    }
+
+    pub fn set_aside(&self, slot: Slot, record: &Record, by: &Actor, failure: &Failure) {
+        self.undelivered.add(&self.spool, slot, record, by, failure);
+    }
+
+    /// The unfinished deliveries that `is_wanted` picks.
+    pub fn pending(&self, is_wanted: impl Fn(&Delivery, Lane) -> bool) -> Vec<Arc<Delivery>> {
+        let queues = self.queues.lock();
+        let wanted =
+            |lane| queues[lane as usize].iter().filter(|delivery| is_wanted(delivery, lane)).cloned().collect();
+        [wanted(Lane::Quick), wanted(Lane::Bulk)].map(Vec::into_iter).into_iter().flatten().collect()
+    }
+
+    fn backlog(&self) -> usize {
+        self.queues.lock()[Lane::Quick as usize].len()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.backlog() < within_budget(MAX_BACKLOG)
+    }
+
+    /// Works a lane for ever, calling `on_progress` whenever someone may be able to stop waiting.
+    pub fn run(&self, lane: Lane, on_progress: &dyn Fn()) -> ! {
+        loop {
+            self.has_work[lane as usize].wait_while(&mut self.queues.lock(), |queues| queues[lane as usize].is_empty());
+            self.work(lane, on_progress);
+            if lane == Lane::Quick {
+                let mut is_awaited = self.is_awaited.lock();
+                let may_gather = |is_awaited: &mut bool| !*is_awaited && self.backlog() < MAX_BATCH / 2;
+                self.stops_gathering.wait_while_for(&mut is_awaited, may_gather, GATHER);
+                *is_awaited = false;
+            }
+        }
+    }
+
+    /// Says that a request is waiting, perhaps for a delivery.
+    pub fn stop_gathering(&self) {
+        *self.is_awaited.lock() = true;
+        self.stops_gathering.notify_one();
+    }
+
+    /// Finishes every delivery on the caller's thread.
+    pub fn finish(&self) {
+        for lane in [Lane::Quick, Lane::Bulk] {
+            while self.work(lane, &|| {}) {}
+        }
+    }
+
+    /// Takes one batch to its end, and says whether there was one.
+    fn work(&self, lane: Lane, on_progress: &dyn Fn()) -> bool {
+        let turn = self.turns[lane as usize].lock();
+        let size = if lane == Lane::Quick { within_budget(MAX_BATCH) } else { 1 };
+        let batch: Vec<_> = self.queues.lock()[lane as usize].iter().take(size).cloned().collect();
+        if let (Lane::Bulk, [next]) = (lane, &batch[..]) {
+            while !self.pending(|other, lane| lane == Lane::Quick && next.must_follow(other)).is_empty() {
+                self.work(Lane::Quick, on_progress);
+            }
+        }
+        self.deliver(&self.spool, &batch, on_progress);
+        self.queues.lock()[lane as usize].drain(..batch.len());
+        drop(turn);
+        on_progress();
+        !batch.is_empty()
+    }
+
+    /// Publishes or sets aside each of these, whose slots are in `spool`.
+    pub(super) fn deliver(&self, spool: &Spool, batch: &[Arc<Delivery>], on_visible: &dyn Fn()) {
+        let conclude = |delivery: &Delivery, result| {
+            let outcome = match result {
+                Ok(outcome) => outcome,
+                Err(failure) => {
+                    let record = Record::new(&delivery.place, &delivery.typed, delivery.author.agent().cloned());
+                    if let Some(slot) = delivery.slot.lock().take() {
+                        self.undelivered.add(spool, slot, &record, &delivery.author, &failure);
+                    }
+                    Outcome::SetAside
+                }
+            };
+            if outcome == Outcome::AlreadyArchived {
+                self.explain_duplicate(delivery);
+            }
+            let _ = delivery.outcome.set(outcome);
+        };
+        let _ = catch_unwind(AssertUnwindSafe(|| publish(&self.store, batch, conclude, on_visible)));
+        for delivery in batch {
+            if delivery.outcome().is_none() {
+                conclude(delivery, Err(Failure::because("delivery was cut short")));
+            }
+            // A large draft's own file may have been linked into the tree.
+            if let Some(slot) = delivery.slot.lock().take() {
+                spool.release(slot, delivery.size <= LARGE);
+            }
+            delivery.is_finished.store(true, Ordering::Release);
+        }
+    }
+
+    fn explain_duplicate(&self, delivery: &Delivery) {
+        let (Some(agent), reporter) = (delivery.place.agent(), &self.undelivered.reporter) else { return };
+        let kept = reporter.paths.word(place_path(&Place::mailbox(agent, Mailbox::Archive)).join(&delivery.name));
+        let hint = match delivery.target.is_attachment() {
+            true => Hint::new("An id is delivered only once. See it", format!("ls -l {kept}")),
+            false => Hint::new(
+                "An id is delivered only once. To send it afresh",
+                format!("cp {kept} {}", reporter.paths.word(place_path(&delivery.place).join("again.md"))),
+            ),
+        };
+        let headline = format!("{} was not delivered: the archive has it already", shell_path(delivery.path()));
+        reporter.remark(&delivery.author, Some((&headline, &hint)));
+    }
+}

@@ -1,0 +1,273 @@
+//! Putting events to a draft's state machine, and carrying out what it decides.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smalltalk_store::header::Head;
+use smalltalk_store::violations::{Hint, Kind, Rule};
+use smalltalk_store::{FileName, Header, MessageId, Role, journal, unix_millis};
+
+use super::draft::{Certainty, Draft};
+use super::receipts::Receipt;
+use super::state::{Effect, Event, Facts, Hold, Stage};
+use super::{Drafts, News, Outline};
+use crate::delivery::{Delivery, Failure, LARGE, Record};
+use crate::model::{Contents, DraftId, Node, Target};
+use crate::report;
+
+/// A sent draft up to this size is copied to memory, so that its spool file can be reused.
+const SMALL: u64 = 16 << 10;
+const NOTICE_OPEN_AFTER: Duration = Duration::from_secs(60);
+/// A draft flushed this shortly before an unmount was closed, though its release never came.
+const LOST_RELEASE: Duration = Duration::from_secs(1);
+
+impl Drafts {
+    /// The only way in which a draft leaves the table for good.
+    pub(super) fn apply(&mut self, id: DraftId, event: Event) {
+        let now = self.now();
+        let Ok(facts) = self.table.get(id).map(|draft| self.facts(draft, event)) else { return };
+        let Ok(state) = self.table.get_mut(id).map(|draft| &mut draft.state) else { return };
+        let effect = state.step(event, &facts, now);
+        if effect == Effect::Keep && matches!(state.stage(), Stage::Closed(Hold::Unlocked(_))) {
+            self.awaits_an_editor = true;
+            self.tick_within(Duration::from_millis(20));
+        }
+        match (effect, (effect != Effect::Keep).then(|| self.table.remove(id)).flatten()) {
+            (Effect::Send, Some(draft)) => self.send(draft),
+            (Effect::SetAside(cause), Some(draft)) => self.dispose(draft, Some(Failure::because(cause.describe()))),
+            (_, Some(draft)) => self.dispose(draft, None),
+            (_, None) => {}
+        }
+    }
+
+    fn facts(&self, draft: &Draft, event: Event) -> Facts {
+        if matches!(event, Event::Opened | Event::Wrote | Event::Spoiled(_)) {
+            return Facts::default();
+        }
+        let (is_scratch, lock) = (draft.target == Target::Scratch, self.table.lock_of(draft));
+        let is_running = |pid| self.processes.start_time(pid).is_some();
+        // A header that was left unfinished under a lock is as its editor saved it.
+        let may_go_on = !is_scratch && !draft.target.is_attachment() && event != Event::TimePassed;
+        Facts {
+            is_scratch,
+            is_litter: is_scratch && draft.name.is_litter(),
+            replaces: draft.target.replaces(),
+            is_empty: draft.bytes.size == 0,
+            ends_inside_header: may_go_on && draft.start().is_ok_and(|start| draft.head(&start).is_unfinished),
+            shortfall: draft.shortfall(&draft.target).map(|(flaw, _)| flaw),
+            is_locked: lock.is_some(),
+            has_editor: match (draft.state.stage(), draft.name.locked_name().map_or(lock, |_| Some(draft))) {
+                _ if event != Event::TimePassed => false,
+                (Stage::Closed(Hold::Unlocked(editor)), _) => is_running(editor),
+                (_, lock) => lock.is_some_and(|lock| lock.author.pid.map_or(lock.state.is_open(), is_running)),
+            },
+        }
+    }
+
+    /// Sets a draft aside for a reason, or else lets it go.
+    fn dispose(&mut self, draft: Draft, failure: Option<Failure>) {
+        let (record, size) = (draft.record(), draft.bytes.size);
+        // While this share lasts, the spool neither reuses the file nor waits for it to be freed.
+        self.news.push(News::Gone(draft.id, (size > LARGE).then(|| Contents::File(draft.bytes.slot.file().clone()))));
+        match failure.filter(|_| size > 0) {
+            Some(failure) => self.courier.set_aside(draft.bytes.slot, &record, &draft.author, &failure),
+            None => self.courier.spool.release(draft.bytes.slot, true),
+        }
+    }
+
+    fn send(&mut self, draft: Draft) {
+        if draft.certainty == Certainty::OnTrust {
+            let advice =
+                "Only its owner may empty it, and with nothing written we could not tell that you are. It is unchanged";
+            let hint = Hint::new(advice, self.reporter.paths.read(draft.node().path()));
+            self.report(&draft, Kind::Refused, Rule::OwnerOnly, "close", hint);
+            return self.dispose(draft, None);
+        }
+        if draft.bytes.size == 0 && self.was_overtaken(&draft) {
+            return self.dispose(draft, None);
+        }
+        self.send_attachments_of(&draft);
+        let (record, start) = match self.seal(&draft) {
+            Ok(sealed) => sealed,
+            Err(failure) => return self.dispose(draft, Some(failure)),
+        };
+        let (head, Draft { id, target, bytes, author, writers, .. }) = (draft.head(&start), draft);
+        let contents = if bytes.size <= SMALL {
+            Contents::Memory(start.into())
+        } else {
+            Contents::File(bytes.slot.file().clone())
+        };
+        let Ok(delivery) = Delivery::new(id, bytes.slot, record, author).map(Arc::new) else { return };
+        self.reporter.tell_auditor(report::News::Vouched(delivery.place.clone(), delivery.name.clone()));
+        self.courier.submit(delivery.clone());
+
+        let reply_to = if let Target::Fresh { reply_to, .. } = target { reply_to } else { None };
+        self.news.push(News::Closed(
+            delivery.place.clone(),
+            head.header.as_ref().and_then(Header::in_reply_to).or(reply_to),
+        ));
+        if target.is_message() {
+            self.notice_sender(&delivery, &head);
+        }
+        if target.role() == Some(Role::Mail) {
+            self.receipts.last_mail.put(&delivery.author, delivery.clone());
+        }
+        let node = Node::file(&delivery.place, &delivery.name);
+        let outline = Outline { node, contents, size: bytes.size, modified: bytes.modified, is_sent: true };
+        let replaced = self.receipts.add(Receipt { delivery, outline, writers: writers.all, since: self.now() });
+        self.expire_receipts(replaced);
+    }
+
+    /// Whether the file that a draft replaces has been written since. As on any filesystem, closing a
+    /// descriptor through which nothing was written must not undo that.
+    fn was_overtaken(&self, draft: &Draft) -> bool {
+        let is_rival =
+            |other: &Delivery, _| other.place == draft.place && other.name == draft.name && other.outcome().is_none();
+        !self.courier.pending(is_rival).is_empty()
+            || self.version_replaced_by(&draft.place, &draft.target) != draft.predecessor
+    }
+
+    /// `<id>.conf.orig` may be a tool's scratch file or an attachment. If it is still there when its
+    /// message goes, it was an attachment.
+    fn send_attachments_of(&mut self, message: &Draft) {
+        let Target::Named(Role::Mail, name) = &message.target else { return };
+        let is_attached = |draft: &&Draft| {
+            let is_messages_own =
+                matches!(draft.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
+            draft.state.stage() == Stage::Closed(Hold::Scratch)
+                && draft.place == message.place
+                && draft.name.family().is_some_and(|id| Some(id) == name.message_id())
+                && !is_messages_own
+                && !draft.author.principal.is_stranger_to(&message.author.principal)
+        };
+        for id in self.table.iter().filter(is_attached).map(|draft| draft.id).collect::<Vec<_>>() {
+            if let Ok(draft) = self.table.get_mut(id) {
+                draft.target = Target::Named(Role::Mail, draft.name.clone());
+            }
+            self.apply(id, Event::Renamed);
+        }
+    }
+
+    /// Chooses the name and records it. From here on, a crash delivers the draft once.
+    fn seal(&mut self, draft: &Draft) -> Result<(Record, Vec<u8>), Failure> {
+        let failed = |error: std::io::Error| Failure::because(format!("delivery failed: {error}"));
+        if let Some(Err(breach)) = draft.vet(&draft.target, self.reporter.options.strict, true).map_err(failed)? {
+            let rule = breach.rule_and_errno().0;
+            let cause = if rule == Rule::ResourceUrl { "it has no URL" } else { "its from is not who wrote it" };
+            return Err(Failure { rule, cause: cause.into() });
+        }
+        let (start, now) = (draft.start().map_err(failed)?, self.clock.wall());
+        let name = match &draft.target {
+            Target::Named(_, name) => name.clone(),
+            Target::Fresh { role: Role::JournalEntry, .. } => self.free_journal_name(draft, unix_millis(now))?,
+            _ => MessageId::fresh_at(now)?.file_name(),
+        };
+        let record = Record { sealed: Some((name, draft.bytes.size)), ..draft.record() };
+        self.courier.spool.describe(&draft.bytes.slot, &record).map_err(failed)?;
+        Ok((record, start))
+    }
+
+    /// These names have no random part, so two entries must not share a millisecond: not ours, nor
+    /// one that was there before the clock stepped back.
+    fn free_journal_name(&mut self, draft: &Draft, now: u64) -> smalltalk_store::Result<FileName> {
+        let title = String::from_utf8_lossy(draft.name.markdown_stem().unwrap_or_default());
+        let dir = self.store.dir(&draft.place)?;
+        loop {
+            self.last_journal_time = now.max(self.last_journal_time + 1);
+            let name = journal::file_name(self.last_journal_time, &title);
+            if dir.as_ref().map_or(Ok(None), |dir| dir.stat(&name))?.is_none() {
+                return Ok(name);
+            }
+        }
+    }
+
+    fn notice_sender(&self, delivery: &Delivery, head: &Head) {
+        let (paths, path) = (&self.reporter.paths, || delivery.path());
+        let (rule, advice, command) = match (head.header.as_ref().and_then(Header::from), delivery.author.agent()) {
+            (None, None) => {
+                let advice = "It was sent with no from, because you are unknown. Say who you are";
+                (Rule::NoSender, advice.into(), paths.introduce("alice"))
+            }
+            (None, Some(_)) if delivery.name == delivery.typed => {
+                let advice = "A file named by its id is delivered untouched, so it needs a from of its own. See it";
+                (Rule::NoSender, advice.into(), paths.read(path()))
+            }
+            (Some(from), Some(author)) if from != author.as_str() => (
+                Rule::SenderMismatch,
+                format!("Its from was kept, though {author} wrote it. See it"),
+                paths.read(path()),
+            ),
+            _ => return,
+        };
+        let (by, hint) = (&delivery.author, Hint::new(advice, command));
+        self.reporter.report(report::Event { kind: Kind::Notice, rule, op: "deliver", path: &path(), by, hint });
+    }
+
+    fn report(&self, draft: &Draft, kind: Kind, rule: Rule, op: &str, hint: Hint) {
+        self.reporter.report(report::Event { kind, rule, op, path: &draft.node().path(), by: &draft.author, hint });
+    }
+
+    fn expire_receipts(&mut self, replaced: Option<Receipt>) {
+        let now = self.now();
+        let gone = replaced.into_iter().chain(std::iter::from_fn(|| self.receipts.expire(now)));
+        self.news.extend(
+            gone.map(|old| News::Gone(old.delivery.draft, (old.outline.size > LARGE).then_some(old.outline.contents))),
+        );
+        self.tick_within(Duration::from_secs(1));
+    }
+
+    /// Takes the steps that time alone calls for, if any may be due.
+    pub fn tick(&mut self) {
+        if self.due.is_some_and(|due| due <= self.now()) {
+            self.let_time_pass();
+        }
+    }
+
+    /// For when someone is about to look for what an editor sent by quitting.
+    pub fn tick_if_an_editor_may_have_quit(&mut self) {
+        if self.awaits_an_editor {
+            self.let_time_pass();
+        }
+    }
+
+    fn let_time_pass(&mut self) {
+        (self.due, self.awaits_an_editor) = (None, false);
+        self.expire_receipts(None);
+        for id in self.table.iter().map(|draft| draft.id).collect::<Vec<_>>() {
+            self.apply(id, Event::TimePassed);
+            self.notice_if_long_open(id);
+        }
+        self.due = self.due.filter(|_| self.table.len() > 0 || !self.receipts.is_empty());
+    }
+
+    fn notice_if_long_open(&mut self, id: DraftId) {
+        let now = self.now();
+        let Ok(draft) = self.table.get_mut(id) else { return };
+        let is_due = draft.state.is_open() && now >= draft.state.since() + NOTICE_OPEN_AFTER && !draft.name.is_litter();
+        if is_due
+            && !std::mem::replace(&mut draft.was_noticed_open, true)
+            && let Ok(draft) = self.table.get(id)
+        {
+            let command = draft.author.pid.map_or_else(|| "ps -e".into(), |pid| format!("ps -p {pid}"));
+            let advice = "It has been open for a minute, and is delivered only when it is closed. See who wrote it";
+            self.report(draft, Kind::Notice, Rule::OpenDraft, "write", Hint::new(advice, command));
+        }
+    }
+
+    /// Takes no more writes, and sends or sets aside every draft. `is_let_go` says whether none of
+    /// these processes still has that draft open.
+    pub fn end(&mut self, is_let_go: impl Fn(DraftId, &[u32]) -> bool) {
+        self.has_ended = true;
+        let now = self.now();
+        let mut endings: Vec<_> = (self.table.iter())
+            .map(|draft| {
+                let was_flushed = draft.writers.flushed.is_some_and(|flushed| now < flushed + LOST_RELEASE);
+                let was_closed = was_flushed && is_let_go(draft.id, &draft.writers.all);
+                (draft.target == Target::Scratch, draft.id, was_closed)
+            })
+            .collect();
+        // Scratch goes last, since it may lock or go with the others.
+        endings.sort_unstable();
+        endings.into_iter().for_each(|(_, id, was_closed)| self.apply(id, Event::MountEnded { was_closed }));
+    }
+}

@@ -1,0 +1,245 @@
+//! `stat`, `chmod`, `truncate`, `access` and the like.
+
+use std::fs::{FileTimes, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::time::{Duration, SystemTime};
+
+use rustix::io::Errno;
+use smalltalk_store::{Dir, FileName, Folder, Kind, Mailbox, Meta, Place, Role};
+
+use super::Core;
+use crate::identity::Caller;
+use crate::kernel_cache::Handle;
+use crate::model::{
+    AT_TOP, Attributes, Contents, Control, Fault, HandleId, Ino, Node, Reply, STALE, Shape, Stat, ViewNode,
+};
+use crate::rules::{Breach, Op};
+use crate::views::{Content, view};
+
+/// How long the kernel keeps what `changes` will tell it to forget.
+const LONG: Duration = Duration::from_secs(3600);
+
+/// What a `setattr` asks for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Changes {
+    /// A new size.
+    pub size: Option<u64>,
+    /// New permission bits.
+    pub mode: Option<u32>,
+    /// A new mtime.
+    pub modified: Option<SystemTime>,
+}
+
+/// What a node is now.
+#[derive(Clone, Copy)]
+pub(super) enum Found {
+    Plain(Meta),
+    MadeUp(Stat),
+}
+
+impl Core {
+    /// Whether the kernel may keep a node, because we hear of every change to it.
+    pub(super) fn is_cached(&self, node: &Node) -> bool {
+        !self.tree.watcher().is_polling()
+            && match node {
+                Node::Folder(_) => true,
+                Node::View(shown) => view(shown).upkeep().is_some(),
+                _ => node.role().is_some_and(Role::is_immutable),
+            }
+    }
+
+    pub(super) fn attributes(&self, ino: Ino, node: &Node, found: Found) -> Attributes {
+        let is_fixed =
+            matches!(node, Node::View(shown) if shown.is_folder() && AT_TOP.iter().any(|(_, top)| top == shown));
+        let is_kept = is_fixed || self.is_cached(node) && !self.jobs.was_used();
+        let stat = match found {
+            Found::Plain(meta) => meta.into(),
+            Found::MadeUp(stat) => stat,
+        };
+        Attributes { ino, stat, lifetime: if is_kept { LONG } else { Duration::ZERO } }
+    }
+
+    /// `None` if the node does not exist now.
+    pub(super) fn stat(&self, caller: &Caller, node: &Node) -> Reply<Option<Found>> {
+        let made_up = |shape, size, time| Some(Found::MadeUp(Stat::made_up(shape, size, time)));
+        let content = match node {
+            Node::Folder(place) => return self.stat_folder(place),
+            Node::Foreign(place, names) => {
+                let Some((dir, name)) = self.foreign_parent(place, names)? else { return Ok(None) };
+                return Ok(dir.stat(name)?.filter(|meta| meta.kind != Kind::Special).map(Found::Plain));
+            }
+            Node::Draft(id) => {
+                return Ok(self.drafts.outline(*id).and_then(|draft| made_up(Shape::File, draft.size, draft.modified)));
+            }
+            _ => self.content(caller, node)?,
+        };
+        Ok(match content {
+            None => None,
+            Some(Content::Plain(place, name)) => {
+                self.tree.stat(&place, &name)?.filter(|meta| meta.kind == Kind::File).map(Found::Plain)
+            }
+            Some(Content::Folder) => made_up(Shape::Folder, 0, self.started),
+            Some(Content::Link(target)) => made_up(Shape::Link, target.as_bytes().len() as u64, self.started),
+            Some(Content::Text(text)) => made_up(Shape::File, text.len() as u64, self.clock.wall()),
+            Some(Content::Draft(_, size)) => made_up(Shape::File, size, self.clock.wall()),
+            Some(Content::Local(paths)) => {
+                let metas: Vec<_> = paths.iter().filter_map(|path| path.metadata().ok()).collect();
+                let modified = metas.last().and_then(|meta| meta.modified().ok()).unwrap_or(self.started);
+                made_up(Shape::File, metas.iter().map(|meta| meta.len()).sum(), modified)
+            }
+        })
+    }
+
+    /// What a file of the plain tree or a node of a view holds.
+    pub(super) fn content(&self, caller: &Caller, node: &Node) -> Reply<Option<Content>> {
+        Ok(match node {
+            Node::File(place, name) => Some(Content::Plain(place.clone(), name.clone())),
+            Node::Swept(agent, name) => Some(Content::Plain(Place::mailbox(agent, Mailbox::Archive), name.clone())),
+            Node::View(shown) => view(shown).content(&self.sources(), caller)?,
+            _ => None,
+        })
+    }
+
+    fn stat_folder(&self, place: &Place) -> Reply<Option<Found>> {
+        match (self.tree.store.dir(place)?, place) {
+            (Some(dir), _) => Ok(Some(Found::Plain(dir.meta()?))),
+            (None, Place::Root) => Ok(Some(Found::MadeUp(Stat::made_up(Shape::Folder, 0, self.started)))),
+            (None, Place::Folder(agent, Folder::Inbox | Folder::Archive)) => {
+                self.stat_folder(&Place::Agent(agent.clone()))
+            }
+            (None, _) => Ok(None),
+        }
+    }
+
+    /// The folder that holds a foreign node, and its name there.
+    pub(super) fn foreign_parent<'a>(
+        &self,
+        place: &Place,
+        names: &'a [FileName],
+    ) -> Reply<Option<(Dir, &'a FileName)>> {
+        let Some((last, folders)) = names.split_last() else { return Ok(None) };
+        let descend = |dir: Option<Dir>, name| dir.map_or(Ok(None), |dir| dir.child(name));
+        Ok(folders.iter().try_fold(self.tree.store.dir(place)?, descend)?.map(|dir| (dir, last)))
+    }
+
+    /// Whether an inode must stay with a file that it has open, though its name now stands for `found`.
+    pub(super) fn was_replaced(&mut self, ino: Ino, node: &Node, found: &Found) -> bool {
+        matches!(found, Found::Plain(meta) if !self.is_cached(node) && self.cache.file_replaced_by(ino, meta).is_some())
+    }
+
+    /// An inode's attributes.
+    pub fn getattr(&mut self, caller: &Caller, ino: Ino) -> Reply<Attributes> {
+        let node = self.node(ino)?;
+        let found = match (self.stat(caller, &node)?, &node) {
+            (Some(Found::Plain(meta)), Node::File(place, name))
+                if self.tree.is_redundant(&self.jobs, place, name, &meta, false)? =>
+            {
+                None
+            }
+            (found, _) => found.filter(|found| !self.was_replaced(ino, &node, found)),
+        };
+        if let Some(found) = found {
+            return Ok(self.attributes(ino, &node, found));
+        }
+        // A file that is gone still answers those who have it open.
+        let made_up = |size| Some(Stat::made_up(Shape::File, size, self.started));
+        let stats = self.cache.handles_on(ino).filter_map(|handle| match handle {
+            Handle::File(file) | Handle::Bytes(Contents::File(file)) => Meta::of(&**file).ok().map(Stat::from),
+            Handle::Bytes(Contents::Memory(bytes)) => made_up(bytes.len() as u64),
+            Handle::Cached(_, size) => made_up(*size),
+            Handle::Folder(_) => Some(Stat::made_up(Shape::Folder, 0, self.started)),
+            _ => made_up(0),
+        });
+        Ok(Attributes { ino, stat: stats.max_by_key(|stat| stat.size).ok_or(STALE)?, lifetime: Duration::ZERO })
+    }
+
+    /// Changes an inode's size, mode or times, or pretends to where they mean nothing.
+    pub fn setattr(
+        &mut self,
+        caller: &Caller,
+        ino: Ino,
+        handle: Option<HandleId>,
+        changes: Changes,
+    ) -> Reply<Attributes> {
+        let node = self.node(ino)?;
+        match (changes.size, &node) {
+            (Some(size), _) => self.truncate(caller, &node, handle, size)?,
+            // `install` sets the mode by name after it has closed the file.
+            (None, Node::File(place, name)) if self.drafts.has_just_sent(caller, place, name) => {}
+            (None, _) => self.permit(caller, "setattr", Op::Touch, &node)?,
+        }
+        match (&node, node.role()) {
+            (Node::File(place, name), Some(Role::Task)) => {
+                let (file, _) = self.tree.store.dir(place)?.ok_or(STALE)?.open_file(name)?.ok_or(STALE)?;
+                changes.mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode & 0o777)))?;
+                changes.modified.map_or(Ok(()), |time| file.set_times(FileTimes::new().set_modified(time)))?;
+            }
+            (Node::File(Place::Agent(agent), _), Some(Role::Status))
+                if changes.size.is_none()
+                    && changes.modified.is_some()
+                    && self.tree.store.status_file(agent)?.is_some() =>
+            {
+                self.tree.store.refresh_status(agent)?;
+            }
+            _ => {}
+        }
+        self.getattr(caller, ino)
+    }
+
+    fn truncate(&mut self, caller: &Caller, node: &Node, handle: Option<HandleId>, size: u64) -> Reply<()> {
+        const CALL: &str = "truncate";
+        match (handle.map(|id| self.cache.handle(id).map(|handle| (id, handle))).transpose()?, node) {
+            (Some((_, Handle::File(file))), _) => Ok(file.set_len(size)?),
+            (Some((_, Handle::Word(_))), _) | (_, Node::View(ViewNode::Control(Control::Me))) => Ok(()),
+            (Some((_, &Handle::Draft(id))), _) => self.drafts.resize(caller, id, size),
+            (Some((_, Handle::Refused(_, fault))), _) => Err(*fault),
+            (Some((handle, Handle::Untruncated(_))), _) => {
+                let id = self.begin_replacing(caller, CALL, handle, size == 0)?;
+                self.drafts.resize(caller, id, 0)
+            }
+            (_, &Node::Draft(id)) => self.drafts.resize_by_name(caller, id, size),
+            _ => {
+                self.permit(caller, CALL, Op::Write, node)?;
+                match (node, node.role()) {
+                    (Node::File(place, name), Some(Role::Task)) => {
+                        Ok(self.open_task(place, name, false)?.set_len(size)?)
+                    }
+                    _ => self.refuse(caller, CALL, node, &Breach::PartialWrite),
+                }
+            }
+        }
+    }
+
+    /// Accepts and ignores an xattr wherever a mode may be set.
+    pub fn setxattr(&mut self, caller: &Caller, ino: Ino) -> Reply<()> {
+        self.permit(caller, "setxattr", Op::Touch, &self.node(ino)?)
+    }
+
+    /// Answers `access`, without logging anything.
+    pub fn access(&mut self, caller: &Caller, ino: Ino, writes: bool, executes: bool) -> Reply<()> {
+        let (node, stat) = (self.node(ino)?, self.getattr(caller, ino)?.stat);
+        if executes && stat.mode & 0o111 == 0 {
+            return Err(Fault(Errno::ACCESS));
+        }
+        let check = |op, node: &Node| self.reporter.rules(caller).check(op, node);
+        let ruling = match &node {
+            _ if !writes => Ok(()),
+            Node::Draft(id) if self.drafts.outline(*id).is_some_and(|draft| draft.is_sent) => Err(Breach::Edit),
+            Node::Folder(Place::Root | Place::Folder(_, Folder::Archive)) => check(Op::Touch, &node),
+            Node::Folder(place) => check(Op::Create, &Node::file(place, &FileName::new(".draft")?)).and_then(|()| {
+                self.tree.store.check_writable(place).map_err(|error| Breach::Unwritable(error.errno()))
+            }),
+            _ => check(Op::Write, &node),
+        };
+        ruling
+            .map_err(|breach| Fault(if breach.rule_and_errno().1 == Errno::ROFS { Errno::ROFS } else { Errno::ACCESS }))
+    }
+
+    /// Where a link leads.
+    pub fn readlink(&mut self, caller: &Caller, ino: Ino) -> Reply<FileName> {
+        match self.content(caller, &self.node(ino)?)? {
+            Some(Content::Link(target)) => Ok(target),
+            _ => Err(STALE),
+        }
+    }
+}

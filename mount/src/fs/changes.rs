@@ -1,0 +1,150 @@
+//! Passing on what has changed in one part to the others.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use smalltalk_store::watch::{Change, Event};
+use smalltalk_store::{FileName, Mailbox, Place};
+
+use super::Core;
+use crate::drafts;
+use crate::model::{Node, Threads, ViewNode};
+use crate::report::News;
+use crate::tree::{Reindexed, mailbox_at};
+use crate::views::{Upkeep, affected_by_mail, view};
+
+impl Core {
+    /// Takes in every change to the plain tree so far, and whatever the indexer has finished.
+    pub fn catch_up(&mut self) {
+        let changes = self.tree.catch_up(&self.jobs);
+        let mut places = HashSet::default();
+        for change in &changes {
+            match (change.upheaval(), change) {
+                (Some(scope), _) => self.invalidate_within(scope),
+                (None, Change::Rescan(scope)) => self.invalidate_within(scope.clone()),
+                (None, Change::Entry { .. }) => {}
+            }
+            if let Change::Entry { place, name, event } = change {
+                places.insert(place);
+                self.invalidate_entry(place, name, *event);
+            }
+        }
+        for place in places {
+            if let Some(agent) = place.agent() {
+                // Each mailbox decides what counts in the other.
+                self.cache.invalidate(&Node::Folder(Place::mailbox(agent, Mailbox::Inbox)));
+                self.cache.invalidate(&affected_by_mail(agent, None));
+            }
+            self.cache.invalidate(&Node::Folder(place.clone()));
+        }
+        if !changes.is_empty() {
+            self.reporter.tell_auditor(News::Changes(changes, Instant::now()));
+            self.cache.continue_passes();
+            self.stir();
+        }
+        self.follow_index();
+    }
+
+    fn invalidate_within(&mut self, scope: Place) {
+        self.cache.invalidate_all(move |node| match node {
+            Node::View(shown) => view(shown).upkeep() == Some(Upkeep::Events) && scope.contains(&view(shown).place()),
+            _ => node.place().is_some_and(|place| scope.contains(place)),
+        });
+    }
+
+    fn invalidate_entry(&mut self, place: &Place, name: &FileName, event: Event) {
+        let (mut own, mut others) =
+            (vec![Node::file(place, name)], Vec::from_iter(place.child(name).map(Node::Folder)));
+        match mailbox_at(place) {
+            Some((agent, Mailbox::Inbox)) => own.push(affected_by_mail(agent, Some(name))),
+            Some((agent, Mailbox::Archive)) => {
+                others =
+                    vec![affected_by_mail(agent, Some(name)), Node::file(&Place::mailbox(agent, Mailbox::Inbox), name)];
+            }
+            None => {}
+        }
+        own.retain(|node| self.cache.find(node).is_some());
+        own.iter().chain(&others).for_each(|node| self.cache.invalidate(node));
+        if event == Event::Removed && !own.is_empty() && matches!(self.tree.stat(place, name), Ok(None)) {
+            own.iter().for_each(|node| self.retire_gone(node));
+        }
+    }
+
+    fn retire_gone(&mut self, node: &Node) {
+        if self.is_cached(node) { self.cache.retire_cached(node) } else { self.cache.retire(node) }
+    }
+
+    pub(crate) fn follow_index(&mut self) {
+        let (served, results) = self.tree.indexer.take_results();
+        self.note_indexed(served);
+        for result in results {
+            match result {
+                Reindexed::Rewritten(mail) => self.reporter.tell_auditor(News::Rewritten(mail)),
+                Reindexed::Everything => {
+                    self.views.reindex_all();
+                    self.cache.invalidate_all(
+                        |node| matches!(node, Node::View(shown) if view(shown).upkeep() == Some(Upkeep::Index)),
+                    );
+                    self.cache.continue_passes();
+                }
+                Reindexed::Name(name, update) => {
+                    self.views.reindex(&name, &update).iter().for_each(|node| self.reindex(node))
+                }
+            }
+        }
+    }
+
+    fn reindex(&mut self, node: &Node) {
+        if self.cache.find(node).is_none() {
+            return;
+        }
+        self.cache.invalidate(node);
+        // Asking for a transcript would make it; its folder's fate is its own.
+        let decisive = match node {
+            Node::View(ViewNode::Threads(Threads::Transcript(root))) => &Threads::Thread(*root).into(),
+            _ => node,
+        };
+        if matches!(self.stat(&self.identities.caller(0), decisive), Ok(None)) {
+            self.retire_gone(node);
+        }
+    }
+
+    /// Call this after anything that may have ended a draft.
+    pub(super) fn follow_drafts(&mut self) {
+        for news in self.drafts.take_news() {
+            match news {
+                drafts::News::Closed(place, parent) => {
+                    let (folders, transcript) = self.sources().affected_by_delivery(&place, parent);
+                    folders.iter().for_each(|folder| self.cache.invalidate_if_open(folder));
+                    transcript.inspect(|transcript| self.cache.invalidate(transcript));
+                }
+                drafts::News::Gone(id, bytes) => {
+                    self.cache.retire(&Node::Draft(id));
+                    self.cache.retries.unreserve(id);
+                    bytes.into_iter().for_each(|bytes| self.jobs.detach(|| drop(bytes)));
+                }
+            }
+        }
+    }
+
+    /// When [`tick`](Self::tick) or [`catch_up`](Self::catch_up) will next have something to do.
+    pub(crate) fn next_due(&self) -> Option<Instant> {
+        let watcher = self.tree.watcher().patience().map(|patience| self.now() + patience);
+        [self.drafts.next_due(), self.cache.next_due(), self.tree.next_due(), self.views.next_due(), watcher]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Does what time alone calls for, if anything is due. Says how long until it may be called again.
+    pub fn tick(&mut self) -> Option<Duration> {
+        self.drafts.tick();
+        self.follow_drafts();
+        self.tree.tick();
+        self.views.tick();
+        if self.cache.tick() {
+            self.jobs.detach(crate::sys::give_back_memory);
+        }
+        self.next_due().map(|due| due.saturating_duration_since(self.now()))
+    }
+}

@@ -1,0 +1,93 @@
+//! Files that hold one word, which takes effect as it is written: `status` and `.st/me`.
+//!
+//! Bash ignores an error from `close` and reports one from `write`, so that is where they are checked.
+
+use rustix::io::Errno;
+use smalltalk_store::header::decode_text;
+use smalltalk_store::{Agent, Place, Role, Status};
+
+use super::Core;
+use crate::identity::Caller;
+use crate::jobs::DEFERRED;
+use crate::kernel_cache::{Handle, Progress, Word};
+use crate::model::{Control, Fault, HandleId, Node, Reply, ViewNode};
+use crate::rules::{Breach, Op};
+
+/// More than any word needs.
+pub(super) const MAX_LENGTH: usize = 1024;
+
+/// The status in `bytes`, if they hold nothing else.
+pub(super) fn status_in(bytes: &[u8]) -> Option<Status> {
+    let is_one_word = bytes.len() <= MAX_LENGTH && decode_text(bytes).split_whitespace().count() == 1;
+    Status::parse(bytes).filter(|status| is_one_word && *status != Status::Unknown)
+}
+
+impl Core {
+    pub(super) fn write_word(&mut self, caller: &Caller, handle: HandleId, mut word: Word, bytes: &[u8]) -> Reply<()> {
+        word.bytes.extend(bytes.iter().take((MAX_LENGTH + 1).saturating_sub(word.bytes.len())));
+        let after = match &word.node {
+            _ if word.progress == Progress::Refused => Err(Fault(Errno::INVAL)),
+            Node::File(Place::Agent(agent), _) => self.write_status(caller, agent, &word),
+            Node::View(ViewNode::Control(Control::Me)) => {
+                let named = Agent::new(&decode_text(&word.bytes).trim().to_lowercase()).map_err(|_| Breach::OwnName);
+                let taken = named.and_then(|agent| caller.take_name(agent).ok_or(Breach::Unseen));
+                taken.map(|()| Progress::Set(None)).or_else(|breach| self.refuse(caller, "write", &word.node, &breach))
+            }
+            _ => {
+                self.end_waits();
+                Ok(Progress::Set(None))
+            }
+        };
+        if after != Err(DEFERRED) {
+            *self.cache.handle_mut(handle)? =
+                Handle::Word(Word { progress: after.clone().unwrap_or(Progress::Refused), ..word });
+        }
+        after.map(drop)
+    }
+
+    fn write_status(&self, caller: &Caller, agent: &Agent, word: &Word) -> Reply<Progress> {
+        self.permit(caller, "write", Op::Write, &word.node)?;
+        match (status_in(&word.bytes), &word.progress) {
+            (Some(_), Progress::Set(_)) => Ok(word.progress.clone()),
+            (Some(status), _) => Ok(Progress::Set(Some((status, self.set_status(agent, status)?)))),
+            (None, _) if Status::may_start_with(&word.bytes) => Ok(Progress::Partial(caller.principal().clone())),
+            (None, progress) => {
+                if let Progress::Set(Some((written, earlier))) = progress {
+                    self.undo_status(agent, *written, *earlier)?;
+                }
+                self.refuse(caller, "write", &word.node, &Breach::StatusValue)
+            }
+        }
+    }
+
+    /// Returns the one before.
+    pub(super) fn set_status(&self, agent: &Agent, status: Status) -> Reply<Option<Status>> {
+        let (store, agent) = (self.tree.store.clone(), agent.clone());
+        self.jobs.run("status", move || {
+            let earlier = store.status_file(&agent)?.and_then(|file| file.status);
+            Ok(store.set_status(&agent, status).map(|()| earlier)?)
+        })
+    }
+
+    /// Leaves alone a status that someone else has set since.
+    fn undo_status(&self, agent: &Agent, written: Status, earlier: Option<Status>) -> Reply<()> {
+        let (store, agent) = (self.tree.store.clone(), agent.clone());
+        self.jobs.run("undo", move || {
+            match (earlier, store.dir(&Place::Agent(agent.clone()))?.zip(Role::Status.fixed_name())) {
+                _ if store.status_file(&agent)?.and_then(|file| file.status) != Some(written) => Ok(()),
+                (Some(earlier), _) if earlier != Status::Unknown => Ok(store.set_status(&agent, earlier)?),
+                (_, Some((dir, name))) => Ok(dir.remove(&name).map(drop)?),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    pub(super) fn flush_word(&self, caller: &Caller, word: &Word) -> Reply<()> {
+        match &word.progress {
+            Progress::Partial(writer) if !word.bytes.is_empty() => {
+                Err(self.reporter.refuse(&caller.acting_as(writer), "close", &word.node, &Breach::StatusValue))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Reading files.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use rustix::io::Errno;
+use smalltalk_store::{Mailbox, Meta, Place, Role, read_at};
+
+use super::Core;
+use crate::delivery::LARGE;
+use crate::identity::Caller;
+use crate::jobs::DEFERRED;
+use crate::kernel_cache::{Cache, Handle, Word};
+use crate::model::{Caching, Contents, Fault, HandleId, Ino, Node, Opened, Reply, STALE, Unread, ViewNode};
+use crate::sys::descriptors::check_spare;
+use crate::views::{Content, Upkeep, view};
+
+/// A file up to this size goes into the page cache as it is opened, which saves the read's round trip.
+const SMALL: u16 = 32 << 10;
+
+impl Core {
+    pub(super) fn open_for_reading(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<Opened> {
+        self.cache.read_ahead.note_opened(ino);
+        let (handle, caching) = match &node {
+            _ if self.is_cached(&node) => self.open_cached(caller, ino, node)?,
+            Node::Draft(id) => (Handle::Bytes(self.drafts.outline(*id).ok_or(STALE)?.contents), Caching::Direct),
+            Node::View(ViewNode::Waits(_)) => (Handle::Waiting(node), Caching::Direct),
+            Node::Foreign(place, names) => {
+                let (dir, name) = self.foreign_parent(place, names)?.ok_or(STALE)?;
+                (self.file_handle(ino, dir.open_file(name)?)?, Caching::Fresh)
+            }
+            _ => match self.content(caller, &node)?.ok_or(STALE)? {
+                Content::Plain(place, name) => {
+                    // An open with `O_TRUNC` empties the kernel's copy of a file that we keep whole.
+                    let caching =
+                        if node.role().is_some_and(Role::is_replaced_whole) { Caching::Direct } else { Caching::Fresh };
+                    (self.file_handle(ino, self.tree.open(&place, &name, false)?)?, caching)
+                }
+                content => (self.handle_for(content)?, Caching::Direct),
+            },
+        };
+        if let Handle::File(file) = &handle {
+            check_spare(file)?;
+        }
+        Ok(Opened { handle: self.cache.open(ino, handle), caching, needs_flush: false })
+    }
+
+    /// If the file was replaced since the caller looked it up, the open is taken to have come first.
+    fn file_handle(&mut self, ino: Ino, opened: Option<(File, Meta)>) -> Reply<Handle> {
+        let (file, meta) = opened.ok_or(STALE)?;
+        Ok(Handle::File(self.cache.file_replaced_by(ino, &meta).unwrap_or_else(|| file.into())))
+    }
+
+    /// A handle that reads what this is now, whatever becomes of it.
+    fn handle_for(&self, content: Content) -> Reply<Handle> {
+        match content {
+            Content::Plain(place, name) => {
+                Ok(Handle::File(self.tree.open(&place, &name, true)?.ok_or(STALE)?.0.into()))
+            }
+            Content::Text(text) => Ok(Handle::Bytes(Contents::Memory(text))),
+            Content::Draft(contents, _) => Ok(Handle::Bytes(contents)),
+            Content::Local(paths) => Ok(Handle::Local(paths)),
+            Content::Folder | Content::Link(_) => Err(Fault(Errno::ISDIR)),
+        }
+    }
+
+    fn open_cached(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<(Handle, Caching)> {
+        let was = self.cache.cache(ino);
+        if let Cache::Primed(size) = was {
+            return Ok((Handle::Cached(node, size.into()), Caching::Keep));
+        }
+        let can_prime =
+            |size: u64| was == Cache::Cold && !self.cache.is_open(ino) && (1..=SMALL.into()).contains(&size);
+        let (handle, bytes) = match self.content(caller, &node)?.ok_or(STALE)? {
+            Content::Plain(place, name) if !self.jobs.was_used() => {
+                let follows = matches!(&node, Node::View(shown) if view(shown).upkeep() == Some(Upkeep::Index));
+                let (file, meta) = self.tree.open(&place, &name, follows)?.ok_or(STALE)?;
+                let bytes = can_prime(meta.size).then(|| read_at(&file, 0, meta.size as usize)).transpose()?;
+                (Handle::File(file.into()), bytes)
+            }
+            // The page cache is shared, so every reader must be given the present text.
+            Content::Text(text) if !self.jobs.was_used() && text.len() as u64 <= LARGE => {
+                (Handle::Cached(node, text.len() as u64), can_prime(text.len() as u64).then(|| text.to_vec()))
+            }
+            content => return Ok((self.handle_for(content)?, Caching::Direct)),
+        };
+        let primed = bytes.filter(|bytes| self.cache.prime(ino, bytes));
+        self.cache.set_cache(ino, primed.as_ref().map_or(Cache::Valid, |bytes| Cache::Primed(bytes.len() as u16)));
+        Ok((handle, if was == Cache::Valid || primed.is_some() { Caching::Keep } else { Caching::Fresh }))
+    }
+
+    /// Does what the next open is likely to need. Call it once a request has been answered.
+    pub(crate) fn read_ahead(&mut self) {
+        if let Some(ino) = self.cache.read_ahead.take_due()
+            && let Ok(node) = self.node(ino)
+            && self.is_cached(&node)
+            && self.cache.cache(ino) == Cache::Cold
+            // With no open to tell it so, the kernel has not dropped what it may hold from before.
+            && let Ok((_, Caching::Fresh)) = self.open_cached(&self.identities.caller(0), ino, node)
+        {
+            self.cache.set_cache(ino, Cache::Cold);
+        }
+    }
+
+    /// Reads up to `length` bytes; fewer only at the end.
+    pub fn read(&mut self, caller: &Caller, handle: HandleId, offset: u64, length: usize) -> Reply<Vec<u8>> {
+        let content = match self.cache.handle(handle)? {
+            Handle::Draft(id) => self.drafts.outline(*id).map(|draft| Content::Draft(draft.contents, draft.size)),
+            // Its view may have dropped it since it was opened.
+            Handle::Cached(Node::View(ViewNode::Unread(Unread::Message(agent, name))), _) => {
+                Some(Content::Plain(Place::mailbox(agent, Mailbox::Inbox), name.clone()))
+            }
+            Handle::Word(Word { node, .. })
+            | Handle::Untruncated(node)
+            | Handle::Refused(node, _)
+            | Handle::Cached(node, _) => self.content(caller, node)?,
+            Handle::Waiting(_) if self.are_waits_ended() => return Err(Fault(Errno::NOTCONN)),
+            Handle::Waiting(Node::View(ViewNode::Waits(wait))) => {
+                let Some(answer) = self.sources().answer(wait)? else {
+                    return if self.jobs.can_defer() { Err(DEFERRED) } else { Ok(Vec::new()) };
+                };
+                self.admit_to(caller, Some(&answer))?;
+                *self.cache.handle_mut(handle)? = self.handle_for(answer)?;
+                return self.read(caller, handle, offset, length);
+            }
+            fixed => return read_fixed(fixed, offset, length),
+        };
+        read_fixed(&self.handle_for(content.ok_or(STALE)?)?, offset, length)
+    }
+}
+
+fn read_fixed(handle: &Handle, offset: u64, length: usize) -> Reply<Vec<u8>> {
+    match handle {
+        Handle::File(file) => Ok(read_at(file, offset, length)?),
+        Handle::Bytes(contents) => Ok(contents.read(offset, length)?),
+        Handle::Local(paths) => read_local(paths, offset, length),
+        _ => Err(Fault(Errno::ISDIR)),
+    }
+}
+
+fn read_local(paths: &[PathBuf], mut offset: u64, length: usize) -> Reply<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for file in paths.iter().filter_map(|path| File::open(path).ok()) {
+        let size = file.metadata()?.len();
+        bytes.extend(read_at(&file, offset, (length - bytes.len()).min(size.saturating_sub(offset) as usize))?);
+        offset = offset.saturating_sub(size);
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,161 @@
+//! Renaming: archiving mail, delivering drafts, and moving tasks about.
+
+use std::io::Seek;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+use smalltalk_store::mail::Archived;
+use smalltalk_store::{Agent, Error, FileName, Place, Role};
+
+use super::Core;
+use super::one_word::{MAX_LENGTH, status_in};
+use crate::delivery::Record;
+use crate::drafts::Origin;
+use crate::identity::Caller;
+use crate::model::{DraftId, Fault, Ino, NOT_FOUND, Node, Reply, STALE};
+use crate::rules::{Breach, Op};
+
+const CALL: &str = "rename";
+const ARCHIVE: &str = "archive";
+
+/// The flags of a rename.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RenameMode {
+    /// None.
+    #[default]
+    Replace,
+    /// `RENAME_NOREPLACE`.
+    NoReplace,
+    /// `RENAME_EXCHANGE`, which is never carried out.
+    Exchange,
+}
+
+impl Core {
+    /// Renames `from` to `to`, each given as a folder and a name.
+    pub fn rename(
+        &mut self,
+        caller: &Caller,
+        from: (Ino, &FileName),
+        to: (Ino, &FileName),
+        mode: RenameMode,
+    ) -> Reply<()> {
+        let (folder, destination) = (self.node(to.0)?, self.prospective(to.0, to.1)?);
+        if let Some(archived) = self.jobs.finished(ARCHIVE) {
+            return self.finish_archiving(caller, &self.prospective(from.0, from.1)?, destination, archived?);
+        }
+        let (source, _) = self.find(caller, &self.node(from.0)?, from.1)?.ok_or(NOT_FOUND)?;
+        let replaced = self.find(caller, &folder, to.1)?.map(|(node, _)| node);
+        let is_mail = |node: &&Node| node.role() == Some(Role::Mail);
+        match &source {
+            Node::Swept(..) => return Err(NOT_FOUND),
+            Node::Draft(id) => {
+                self.drafts.permit(caller, CALL, *id, &Breach::Move(folder.place().and_then(Place::agent).cloned()))?
+            }
+            _ => {}
+        }
+        if matches!(folder, Node::View(_)) {
+            self.permit(caller, CALL, Op::Create, &destination)?;
+        }
+        if mode == RenameMode::Exchange {
+            let mail = [&source].into_iter().chain(&replaced).find(is_mail).ok_or(Fault(Errno::INVAL))?;
+            return self.refuse(caller, CALL, mail, &Breach::Move(None));
+        }
+        let ruling = self.reporter.rules(caller).check_rename(&source, &folder, to.1);
+        ruling.or_else(|breach| self.refuse(caller, CALL, &source, &breach))?;
+        if let Some(Node::File(Place::Folder(agent, _), name)) = Some(&source).filter(is_mail) {
+            let archived = self.archive(agent, name, replaced.is_some())?;
+            return self.finish_archiving(caller, &source, destination, archived);
+        }
+
+        match &replaced {
+            Some(_) if mode == RenameMode::NoReplace => return Err(Fault(Errno::EXIST)),
+            Some(node) => self.permit(caller, CALL, Op::Write, node)?,
+            None => {}
+        }
+        self.permit(caller, CALL, Op::Create, &destination)?;
+        let Node::File(place, name) = &destination else { return Err(NOT_FOUND) };
+        let overwritten = replaced.and_then(|node| if let Node::Draft(id) = node { Some(id) } else { None });
+        let overwritten = overwritten.filter(|id| !self.drafts.must_stay(caller, *id));
+        match (&source, source.role()) {
+            (Node::Draft(id), _) => self.rename_draft(caller, *id, place, name)?,
+            (Node::File(same, old_name), Some(Role::Task)) if same == place => {
+                self.rename_task(place, old_name, name)?
+            }
+            (Node::File(same, old_name), _) if same == place => self.back_up(caller, place, old_name, name)?,
+            // `mv` then copies and deletes, and each of those follows its own rule.
+            _ => return Err(Fault(Errno::XDEV)),
+        }
+        overwritten.inspect(|id| self.drafts.delete(*id, None));
+        self.follow_drafts();
+        Ok(())
+    }
+
+    /// Says whether it is archived; if not, the archive holds other bytes under its name.
+    fn archive(&self, agent: &Agent, name: &FileName, has_copy: bool) -> Reply<bool> {
+        // No sync: a rename that a crash undoes only makes the message unread again.
+        let (store, agent, name) = (self.tree.store.clone().with_durability(false), agent.clone(), name.clone());
+        let archive = move || match store.mailboxes(&agent)?.archive(&name) {
+            // An attachment is not swept before its message is archived, so its twin can still be moved.
+            Ok(archived) => (archived == Archived::Moved || has_copy).then_some(true).ok_or(NOT_FOUND),
+            Err(Error::Conflict(_)) => Ok(false),
+            Err(error) => Err(error.into()),
+        };
+        if has_copy { self.jobs.run(ARCHIVE, archive) } else { archive() }
+    }
+
+    fn finish_archiving(&mut self, caller: &Caller, source: &Node, destination: Node, is_archived: bool) -> Reply<()> {
+        if !is_archived {
+            return self.refuse(caller, CALL, source, &Breach::DivergentTwin);
+        }
+        self.cache.rename(source, destination);
+        self.catch_up();
+        Ok(())
+    }
+
+    fn rename_task(&mut self, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
+        let dir = self.tree.store.dir(place)?.ok_or(NOT_FOUND)?;
+        // This is how tools replace a file, and a power cut must not leave it empty.
+        if let Some((file, _)) = dir.open_file(old_name).ok().flatten().filter(|_| self.tree.store.is_durable()) {
+            self.jobs.run("sync", move || Ok(file.sync_data()?))?;
+        }
+        dir.rename(old_name, &dir, name)?;
+        self.cache.rename(&Node::file(place, old_name), Node::file(place, name));
+        Ok(())
+    }
+
+    /// Takes vim's backup of a file that is replaced whole: a scratch copy, with the file left in place.
+    fn back_up(&mut self, caller: &Caller, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
+        let (mut file, _) = self.tree.open(place, old_name, false)?.ok_or(NOT_FOUND)?;
+        let (courier, record) = (self.courier.clone(), Record::new(place, name, caller.agent().cloned()));
+        let copy = self.jobs.run("copy", move || {
+            let slot = courier.spool.take(&record)?;
+            let mut spooled = &**slot.file();
+            match spooled.rewind().and_then(|()| std::io::copy(&mut file, &mut spooled)) {
+                Ok(size) => Ok(Arc::new(Mutex::new(Some(Origin::Copied(slot, size))))),
+                Err(error) => {
+                    courier.spool.release(slot, false);
+                    Err(error.into())
+                }
+            }
+        })?;
+        self.drafts.start(caller, place, name, copy.lock().take().ok_or(STALE)?)?;
+        self.cache.retire(&Node::file(place, old_name));
+        Ok(())
+    }
+
+    fn rename_draft(&mut self, caller: &Caller, id: DraftId, place: &Place, name: &FileName) -> Reply<()> {
+        let node = Node::file(place, name);
+        self.drafts.check_sound(id)?;
+        if let (Some(Role::Status), Some(agent)) = (node.role(), place.agent()) {
+            let text = self.drafts.outline(id).ok_or(STALE)?.contents.read(0, MAX_LENGTH + 1)?;
+            let Some(status) = status_in(&text) else { return self.refuse(caller, CALL, &node, &Breach::StatusValue) };
+            self.set_status(agent, status)?;
+            self.drafts.delete(id, None);
+            return Ok(());
+        }
+        self.drafts.rename(caller, id, place, name)?;
+        self.cache.retire(&node);
+        Ok(())
+    }
+}

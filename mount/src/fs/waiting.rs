@@ -1,0 +1,224 @@
+//! What a request must wait for. No thread ever blocks on this: a request that cannot be answered
+//! yet is put by, and looked at again when something has happened.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use smalltalk_store::mounts::SETTLE_LIMIT;
+use smalltalk_store::{FileName, Place};
+
+use super::Core;
+use crate::delivery::{Delivery, Lane};
+use crate::identity::Caller;
+use crate::kernel_cache::Handle;
+use crate::model::{DraftId, HandleId, Ino, Node, ViewNode};
+use crate::views::{Need, view};
+
+/// How long new waits fail after the old ones were ended, so that a loop lets go of the mount too.
+const WAITS_ENDED_FOR: Duration = Duration::from_secs(2);
+
+/// What a request is about.
+#[derive(Clone, Copy, Debug)]
+pub enum About<'a> {
+    /// Nothing that could be under way.
+    Nothing,
+    /// A name in a folder.
+    Name(Ino, &'a FileName),
+    /// An inode's attributes.
+    Attributes(Ino),
+    /// A file's bytes or a folder's entries.
+    Contents(Ino),
+    /// A read.
+    Reading(HandleId),
+    /// Making a file.
+    Creating,
+    /// Having what was written in a folder on disk.
+    Durability(Ino),
+    /// The plain tree, for someone who does not come through the kernel.
+    PlainTree,
+    /// The thread index.
+    Threads,
+}
+
+/// What a request still waits for.
+pub struct Wait {
+    /// Drafts that may have been closed, though their release has not come yet, and how long to hope for it.
+    closing: Option<(Vec<DraftId>, Instant)>,
+    deliveries: Vec<Arc<Delivery>>,
+    until: Until,
+    need: Need,
+    /// What the index must reach. It is taken once the deliveries have landed.
+    goal: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Until {
+    Landed,
+    OnDisk,
+    Room,
+}
+
+/// What all waits share.
+#[derive(Default)]
+pub(super) struct Waits {
+    /// Whether something has happened that one may have been waiting for.
+    may_be_over: bool,
+    indexed: u64,
+    ended_until: Option<Instant>,
+}
+
+impl Wait {
+    /// When time alone will next move it on.
+    pub fn next_due(&self) -> Option<Instant> {
+        self.closing.as_ref().map(|(_, due)| *due)
+    }
+
+    /// Whether it could last for ever.
+    pub fn is_open_ended(&self) -> bool {
+        matches!(self.need, Need::Mail(_) | Need::Reply(_))
+    }
+}
+
+impl Core {
+    /// What a request must wait for, if anything.
+    pub fn hold(&mut self, about: About<'_>) -> Option<Wait> {
+        let mut wait = self.wait_for(&self.identities.caller(0), about)?;
+        (!self.is_over(&mut wait)).then_some(wait)
+    }
+
+    /// The same, though it may be over already.
+    pub(crate) fn wait_for(&mut self, caller: &Caller, about: About<'_>) -> Option<Wait> {
+        if !matches!(about, About::Nothing | About::Creating) {
+            self.drafts.tick_if_an_editor_may_have_quit();
+            self.follow_drafts();
+        }
+        let node = |ino| self.cache.node(ino).ok();
+        let wait = |deliveries, until, need| Some(Wait { closing: None, deliveries, until, need, goal: None });
+        // Another agent's large file is waited for only by those who look into its very folder.
+        let showing = |place: &Place, need| {
+            let mut deliveries =
+                self.courier.pending(|delivery, lane| lane == Lane::Bulk && place.contains(&delivery.place));
+            deliveries.retain(|delivery| {
+                delivery.place == *place || !delivery.author.principal.is_stranger_to(caller.principal())
+            });
+            deliveries
+                .extend(self.courier.pending(|delivery, lane| lane == Lane::Quick && place.contains(&delivery.place)));
+            wait(deliveries, Until::Landed, need)
+        };
+        let on_view = |shown| {
+            Some(view(shown))
+                .filter(|view| view.need() != Need::Nothing)
+                .and_then(|view| showing(&view.place(), view.need()))
+        };
+        let on_contents = |ino| match node(ino)? {
+            Node::Folder(place @ (Place::Agent(_) | Place::Folder(..))) => showing(place, Need::Events),
+            // Writing a sent name again starts a draft, as a create does.
+            Node::Draft(id) if self.drafts.outline(*id)?.is_sent => wait(Vec::new(), Until::Room, Need::Nothing),
+            Node::View(ViewNode::Waits(_)) => None,
+            Node::View(shown) => on_view(shown),
+            _ => None,
+        };
+        match about {
+            About::Nothing => None,
+            About::Creating => wait(Vec::new(), Until::Room, Need::Nothing),
+            About::Threads => showing(&Place::Root, Need::Index),
+            About::Name(parent, name) => match node(parent)? {
+                Node::Folder(place) => {
+                    let deliveries =
+                        self.courier.pending(|delivery, _| delivery.name == *name && delivery.place == *place);
+                    wait(deliveries, Until::Landed, Need::Nothing)
+                }
+                Node::View(shown) => on_view(shown),
+                _ => None,
+            },
+            About::Attributes(ino) => {
+                matches!(node(ino)?, Node::View(shown) if !shown.is_folder()).then(|| on_contents(ino))?
+            }
+            About::Contents(ino) => on_contents(ino),
+            About::Reading(handle) => match self.cache.handle(handle).ok()? {
+                Handle::Waiting(Node::View(shown)) => on_view(shown),
+                Handle::Folder(_) => on_contents(self.cache.ino_of(handle).ok()?),
+                _ => None,
+            },
+            About::Durability(ino) => {
+                let place = node(ino)?.place().unwrap_or(&Place::Root);
+                wait(self.courier.pending(|delivery, _| place.contains(&delivery.place)), Until::OnDisk, Need::Nothing)
+            }
+            // A request through the kernel queues behind the release; this one does not.
+            About::PlainTree => {
+                let closing = Some((self.drafts.closing(SETTLE_LIMIT), self.now() + SETTLE_LIMIT));
+                Some(Wait { closing, ..showing(&Place::Root, Need::Nothing)? })
+            }
+        }
+    }
+
+    /// Whether the request can be answered now.
+    pub fn is_over(&mut self, wait: &mut Wait) -> bool {
+        self.drafts.has_ended() || self.have_landed(wait) && self.is_met(wait)
+    }
+
+    fn have_landed(&self, wait: &mut Wait) -> bool {
+        if let Some((drafts, due)) = &mut wait.closing {
+            let still = self.drafts.closing(2 * SETTLE_LIMIT);
+            for id in drafts.extract_if(.., |id| !still.contains(id)) {
+                wait.deliveries.extend(self.courier.pending(|delivery, _| delivery.draft == id));
+            }
+            if drafts.is_empty() || self.now() >= *due {
+                wait.closing = None;
+            }
+        }
+        match wait.until {
+            Until::Room => return self.courier.has_room(),
+            Until::OnDisk => wait.deliveries.retain(|delivery| !delivery.is_finished()),
+            Until::Landed => wait.deliveries.retain(|delivery| delivery.outcome().is_none()),
+        }
+        if !wait.deliveries.is_empty() {
+            self.courier.stop_gathering();
+        }
+        wait.closing.is_none() && wait.deliveries.is_empty()
+    }
+
+    fn is_met(&mut self, wait: &mut Wait) -> bool {
+        if wait.need == Need::Nothing {
+            return true;
+        }
+        let goal = *wait.goal.get_or_insert_with(|| {
+            self.catch_up();
+            if matches!(wait.need, Need::Index | Need::Reply(_)) { self.tree.indexer.ticket() } else { 0 }
+        });
+        match &wait.need {
+            Need::Mail(_) | Need::Reply(_) if self.are_waits_ended() => true,
+            Need::Mail(agent) => self.sources().may_have_mail(agent),
+            Need::Reply(id) => {
+                // Asking for a ticket is what keeps the indexer from gathering changes at leisure.
+                self.tree.indexer.ticket();
+                self.waits.indexed >= goal && self.sources().may_have_reply(*id)
+            }
+            _ => self.waits.indexed >= goal,
+        }
+    }
+
+    /// Says that some [`Wait`] may have ended.
+    pub(crate) fn stir(&mut self) {
+        self.waits.may_be_over = true;
+    }
+
+    pub(super) fn note_indexed(&mut self, ticket: u64) {
+        self.waits.may_be_over |= std::mem::replace(&mut self.waits.indexed, ticket) != ticket;
+    }
+
+    /// Whether some [`Wait`] may have ended since the last call.
+    pub fn take_stirred(&mut self) -> bool {
+        std::mem::take(&mut self.waits.may_be_over)
+    }
+
+    /// Fails every blocked read, so that its process lets go of the mount.
+    pub fn end_waits(&mut self) {
+        self.waits.ended_until = Some(self.now() + WAITS_ENDED_FOR);
+        self.stir();
+    }
+
+    pub(super) fn are_waits_ended(&self) -> bool {
+        self.drafts.has_ended() || self.waits.ended_until.is_some_and(|until| self.now() < until)
+    }
+}

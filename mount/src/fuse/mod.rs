@@ -1,0 +1,173 @@
+//! A running mount: the core, the kernel and the threads around them.
+//!
+//! One thread answers the kernel, so that a release is always seen before the listing that follows
+//! its `close`. Whatever could be slow is done by another.
+
+mod adapter;
+mod replies;
+mod requests;
+mod socket;
+
+use std::fs::File;
+use std::os::unix::net::UnixListener;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use adapter::Adapter;
+use fuser::{Config, MountOption, Session, SessionACL};
+use requests::{Shared, contain};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
+use smalltalk_store::mounts::socket_path;
+use smalltalk_store::{Dir, Store};
+
+use crate::delivery::Lane;
+use crate::fs::Core;
+use crate::model::{Error, Options, Result};
+use crate::mountpoint::{self, MOUNT_TABLE, Mounted, SUBTYPE};
+use crate::sys::{Procfs, SystemClock};
+
+/// How long those who hold a stopping mount get to close their files.
+const LAST_CALL: Duration = Duration::from_millis(500);
+
+/// A mount that answers. Its threads last until the process ends.
+pub struct Daemon {
+    shared: Arc<Shared>,
+    mounted: Mounted,
+    news: mpsc::Receiver<News>,
+    stopper: Stopper,
+}
+
+enum News {
+    Stop,
+    SessionEnded,
+}
+
+/// Ends a [`Daemon`] from any thread.
+#[derive(Clone, Debug)]
+pub struct Stopper(mpsc::Sender<News>);
+
+impl Stopper {
+    /// Asks the daemon to unmount, even if it is busy, and finish.
+    pub fn stop(&self) {
+        let _ = self.0.send(News::Stop);
+    }
+}
+
+impl Daemon {
+    /// Mounts `store` at a mountpoint that has been [prepared](mountpoint::prepare).
+    pub fn start(store: &Store, options: Options) -> Result<Self> {
+        // Each draft holds a descriptor.
+        let limit = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });
+
+        let (path, mut config) = (options.mountpoint.clone(), Config::default());
+        config.acl = if options.allow_other { SessionACL::All } else { SessionACL::Owner };
+        config.mount_options = vec![
+            MountOption::FSName(store.root().to_string_lossy().into()),
+            // `MountOption::Subtype` reaches only fusermount3, which root does not go through.
+            MountOption::CUSTOM(format!("subtype={SUBTYPE}")),
+            MountOption::NoAtime,
+            MountOption::NoDev,
+            MountOption::NoSuid,
+        ];
+        let (core, mut auditor) =
+            Core::with_auditor(store, options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
+        let (identities, courier) = (core.identities().clone(), core.courier.clone());
+        let shared = Shared::new(core);
+        let adapter = Adapter { shared: shared.clone(), identities, store: store.clone(), owner: geteuid().as_raw() };
+        let session = Session::new(adapter, &path, &config).map_err(|cause| {
+            courier.spool.remove_if_done();
+            Error::mounting(&path, cause)
+        })?;
+        shared.with(|core| core.attach(Box::new(session.notifier())));
+
+        let mounted = mountpoint::find(&path)?.ok_or_else(|| Error::NotMounted(path.clone()))?;
+        let (sender, news) = mpsc::channel();
+        let daemon = Self { shared, mounted, news, stopper: Stopper(sender.clone()) };
+        spawn("audit", move || auditor.run())?;
+        daemon.start_helpers()?;
+        let mut session = Some(session);
+        spawn("session", move || {
+            if let Some(Err(error)) = session.take().map(Session::run) {
+                tracing::error!(%error, "the kernel's requests can no longer be read");
+            }
+            let _ = sender.send(News::SessionEnded);
+        })?;
+        Ok(daemon)
+    }
+
+    fn start_helpers(&self) -> Result<()> {
+        let Some((courier, indexer)) = self.shared.with(|core| (core.courier.clone(), core.tree.indexer.clone()))
+        else {
+            return Ok(());
+        };
+        for (name, lane) in [("courier", Lane::Quick), ("bulk", Lane::Bulk)] {
+            let (shared, courier) = (self.shared.clone(), courier.clone());
+            spawn(name, move || courier.run(lane, &|| shared.wake()))?;
+        }
+        let shared = self.shared.clone();
+        spawn("index", move || indexer.run(|| _ = shared.with(Core::follow_index)))?;
+        let shared = self.shared.clone();
+        spawn("housekeeper", move || shared.keep_house())?;
+        let (shared, mounted) = (self.shared.clone(), self.mounted.clone());
+        spawn("mount-table", move || end_waits_when_detached(&mounted, &shared))?;
+
+        let listener =
+            Dir::create(courier.spool.path()).ok().and_then(|spool| UnixListener::bind(socket_path(&spool)).ok());
+        let shared = self.shared.clone();
+        match listener {
+            Some(listener) => spawn("socket", move || socket::listen(&listener, &shared))?,
+            None => tracing::warn!(
+                "no socket could be made, so `st` on the plain tree may miss a message sent a moment ago"
+            ),
+        }
+        Ok(())
+    }
+
+    /// For ending it, as on a signal.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Waits until it is unmounted or stopped, then finishes the deliveries under way and sets
+    /// aside the drafts that are not complete.
+    pub fn wait(self) {
+        let has_ended = matches!(self.news.recv(), Ok(News::SessionEnded));
+        // `umount -f` ends the session of a busy mount, whose files may be half written.
+        let mut was_unmounted = has_ended && !self.mounted.is_attached();
+        if !was_unmounted {
+            self.shared.with(Core::end_waits);
+            if self.mounted.is_attached()
+                && let Err(error) = mountpoint::detach(&self.mounted.path, true)
+            {
+                tracing::error!(%error);
+            }
+            was_unmounted = !has_ended && matches!(self.news.recv_timeout(LAST_CALL), Ok(News::SessionEnded));
+        }
+        let ended = self.shared.with(|core| {
+            core.end(was_unmounted);
+            (core.courier.clone(), core.reporter.clone())
+        });
+        if let Some((courier, reporter)) = ended {
+            courier.finish();
+            courier.spool.remove_if_done();
+            reporter.close();
+        }
+    }
+}
+
+/// Runs `work` on a thread of its own, starting it over if it panics.
+fn spawn(name: &str, mut work: impl FnMut() + Send + 'static) -> Result<()> {
+    let run = move || while contain(&mut work).is_none() {};
+    std::thread::Builder::new().name(name.into()).spawn(run).map(drop).map_err(Error::NoThreads)
+}
+
+/// After a lazy unmount, blocked readers alone could keep the daemon for ever.
+fn end_waits_when_detached(mounted: &Mounted, shared: &Shared) {
+    let Ok(table) = File::open(MOUNT_TABLE) else { return };
+    while mounted.is_attached() {
+        let _ = poll(&mut [PollFd::new(&table, PollFlags::PRI)], None);
+    }
+    shared.with(Core::end_waits);
+}

@@ -1,0 +1,54 @@
+//! Answering programs on the plain tree; see [`smalltalk_store::mounts`].
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
+
+use smalltalk_store::mounts::Question;
+use smalltalk_store::threads;
+
+use super::requests::{Call, Shared};
+use crate::fs::About;
+use crate::model::ROOT_INO;
+
+/// A client that is stopped must not hold the socket's thread for long.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub(super) fn listen(listener: &UnixListener, shared: &Shared) -> ! {
+    loop {
+        match listener.accept() {
+            Ok((stream, _)) => _ = answer(stream, shared),
+            // Most likely there are no descriptors to be had just now.
+            Err(_) => std::thread::sleep(PATIENCE),
+        }
+    }
+}
+
+fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
+    stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
+    let mut line = String::new();
+    BufReader::new(&stream).take(256).read_line(&mut line).ok()?;
+    let pid = rustix::net::sockopt::socket_peercred(&stream).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
+    let (caller, indexer) = shared.with(|core| (core.identities().caller(pid), core.tree.indexer.clone()))?;
+    let call = |op| Call { op, number: None, caller, ino: ROOT_INO, name: None };
+    match Question::parse(&line)? {
+        Question::Settle => {
+            // The request keeps the connection open until it is answered.
+            let kept = stream.try_clone().ok()?;
+            if !shared
+                .serve(call("settle"), About::PlainTree, move |_, _| kept.take_error().map(drop).map_err(Into::into))
+            {
+                stream.write_all(b".").ok()?;
+            }
+        }
+        Question::Thread(id) if indexer.is_built() => {
+            let (sender, receiver) = std::sync::mpsc::channel();
+            shared.serve(call("thread"), About::Threads, move |core, _| core.map(|_| _ = sender.send(())));
+            receiver.recv_timeout(PATIENCE).ok()?;
+            let members = Some(indexer.index().thread(id)).filter(|_| indexer.is_built())?;
+            stream.write_all(threads::encode(&members).as_bytes()).ok()?;
+        }
+        Question::Thread(_) => {}
+    }
+    Some(())
+}

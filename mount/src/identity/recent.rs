@@ -1,0 +1,46 @@
+//! The latest something, for each agent and each terminal session.
+
+use std::num::NonZero;
+
+use lru::LruCache;
+use smalltalk_store::Agent;
+
+use super::Actor;
+
+const CAPACITY: NonZero<usize> = NonZero::new(2048).unwrap();
+
+pub(crate) struct Recent<T> {
+    latest: LruCache<Whose, (u64, T)>,
+    count: u64,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Whose {
+    Agent(Agent),
+    /// By anyone in a session. Callers from another PID namespace count as one session.
+    Session(Option<u32>),
+    UnknownInSession(Option<u32>),
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { latest: LruCache::sparse(CAPACITY), count: 0 }
+    }
+}
+
+impl<T: Clone> Recent<T> {
+    pub fn put(&mut self, by: &Actor, value: T) {
+        self.count += 1;
+        let own = by.agent().cloned().map_or(Whose::UnknownInSession(by.session), Whose::Agent);
+        self.latest.put(own, (self.count, value.clone()));
+        self.latest.put(Whose::Session(by.session), (self.count, value));
+    }
+
+    /// The latest, with its place in the order of all. Agents that share a session each get their
+    /// own, if they have one.
+    pub fn get(&self, by: &Actor) -> Option<&(u64, T)> {
+        let own = by.agent().cloned().and_then(|agent| self.latest.peek(&Whose::Agent(agent)));
+        let in_session = if own.is_some() { Whose::UnknownInSession(by.session) } else { Whose::Session(by.session) };
+        own.into_iter().chain(self.latest.peek(&in_session)).max_by_key(|(count, _)| count)
+    }
+}

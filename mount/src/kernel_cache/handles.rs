@@ -1,0 +1,131 @@
+//! Open files and folders.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustix::io::Errno;
+use smalltalk_store::{FileName, Kind, Meta, Status};
+
+use super::{Cache, KernelCache};
+use crate::identity::Principal;
+use crate::model::{Contents, DraftId, Fault, HandleId, Ino, Node, Reply};
+
+pub(crate) enum Handle {
+    Folder(Listing),
+    /// A file of the plain tree. Only a task's is open for writing.
+    File(Arc<File>),
+    /// A node of this size that the kernel has in its cache, and so will probably never read.
+    Cached(Node, u64),
+    /// Bytes that were fixed at the open, or a draft's.
+    Bytes(Contents),
+    /// Files of local state, as they are at each read.
+    Local(Vec<PathBuf>),
+    /// A blocking file that has not been read yet.
+    Waiting(Node),
+    Draft(DraftId),
+    /// `status`, or a control file, open for writing.
+    Word(Word),
+    /// A file that is replaced whole, open for writing but not yet changed.
+    Untruncated(Node),
+    /// The same after a refusal. Its writer's tidying up must not empty the file.
+    Refused(Node, Fault),
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    /// Taken at each read from the start, in order of position.
+    pub entries: Option<Arc<Vec<Entry>>>,
+    pub feeds_cache: bool,
+    /// Whether the folder has changed since the entries were asked for.
+    pub is_outdated: bool,
+}
+
+pub(crate) struct Entry {
+    pub position: u64,
+    pub name: FileName,
+    pub kind: Kind,
+}
+
+#[derive(Clone)]
+pub(crate) struct Word {
+    pub node: Node,
+    pub bytes: Vec<u8>,
+    pub progress: Progress,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Progress {
+    /// Nothing yet, or the start of a word by this principal.
+    Partial(Principal),
+    /// In effect. A later write may spoil a status, which is then undone: here it is, with the one before.
+    Set(Option<(Status, Option<Status>)>),
+    Refused,
+}
+
+impl Handle {
+    pub fn word(node: Node) -> Self {
+        Self::Word(Word { node, bytes: Vec::new(), progress: Progress::Partial(Principal::default()) })
+    }
+}
+
+impl KernelCache {
+    pub fn open(&mut self, ino: Ino, handle: Handle) -> HandleId {
+        if let Some(inode) = self.inodes.get_mut(ino) {
+            inode.open_handles += 1;
+        }
+        self.last_handle += 1;
+        self.handles.insert(self.last_handle, (ino, handle));
+        self.last_handle
+    }
+
+    pub fn release(&mut self, id: HandleId) -> Option<Handle> {
+        let (ino, handle) = self.handles.remove(&id)?;
+        if let Some(inode) = self.inodes.get_mut(ino) {
+            inode.open_handles = inode.open_handles.saturating_sub(1);
+            if inode.node == Node::Gone {
+                self.inodes.retire(ino);
+            }
+        }
+        Some(handle)
+    }
+
+    pub fn handle(&self, id: HandleId) -> Reply<&Handle> {
+        self.handles.get(&id).map(|(_, handle)| handle).ok_or(Fault(Errno::BADF))
+    }
+
+    pub fn handle_mut(&mut self, id: HandleId) -> Reply<&mut Handle> {
+        self.handles.get_mut(&id).map(|(_, handle)| handle).ok_or(Fault(Errno::BADF))
+    }
+
+    pub fn ino_of(&self, id: HandleId) -> Reply<Ino> {
+        self.handles.get(&id).map(|(ino, _)| *ino).ok_or(Fault(Errno::BADF))
+    }
+
+    pub fn is_open(&self, ino: Ino) -> bool {
+        self.inodes.get(ino).is_some_and(|inode| inode.open_handles > 0)
+    }
+
+    pub fn handles_on(&self, ino: Ino) -> impl Iterator<Item = &Handle> {
+        let all = self.is_open(ino).then(|| self.handles.values()).into_iter().flatten();
+        all.filter(move |(other, _)| *other == ino).map(|(_, handle)| handle)
+    }
+
+    /// The inodes through which a draft is open.
+    pub fn inodes_of(&self, draft: DraftId) -> impl Iterator<Item = Ino> {
+        let open = self.handles.values().filter(move |(_, handle)| matches!(handle, Handle::Draft(id) if *id == draft));
+        open.map(|(ino, _)| *ino)
+    }
+
+    /// The file that an inode has open, if its name has come to stand for `current` instead. Size and
+    /// pages belong to the inode, so it stays with that file, and the name gets another.
+    pub fn file_replaced_by(&mut self, ino: Ino, current: &Meta) -> Option<Arc<File>> {
+        let mut files =
+            self.handles_on(ino).filter_map(|handle| if let Handle::File(file) = handle { Some(file) } else { None });
+        let old =
+            files.next().filter(|file| Meta::of(&***file).is_ok_and(|meta| meta.identity != current.identity))?.clone();
+        drop(files);
+        self.set_cache(ino, Cache::Superseded);
+        Some(old)
+    }
+}

@@ -1,0 +1,135 @@
+//! What the kernel holds: inodes, open handles, and cached attributes, bytes and listings.
+
+mod handles;
+mod inodes;
+mod invalidation;
+mod read_ahead;
+mod retry;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashMap;
+pub(crate) use handles::{Entry, Handle, Listing, Progress, Word};
+pub(crate) use inodes::Cache;
+use inodes::Inodes;
+
+use crate::model::{HandleId, Ino, Node, Reply, STALE};
+use crate::sys::Clock;
+
+/// The kernel's caches. None of these may wait for a request to be answered.
+///
+/// There is no call to drop a cached name. The kernel would take the folder's lock for that, and a
+/// daemon killed while waiting for the lock could never exit. Instead the name's inode answers
+/// `ESTALE`, on which the kernel looks the name up again.
+pub trait Kernel: Send {
+    /// Makes the next `stat` ask again.
+    fn forget_attributes(&self, ino: Ino);
+    /// Drops a folder's cached listing.
+    fn forget_listing(&self, ino: Ino);
+    /// Makes every cached name be looked up again, where the kernel can.
+    fn forget_names(&self);
+    /// Puts all of a file that nobody has open into the page cache. Says whether it did.
+    fn prime(&self, ino: Ino, bytes: &[u8]) -> bool;
+}
+
+pub(crate) struct KernelCache {
+    pub read_ahead: read_ahead::ReadAhead,
+    pub retries: retry::Retries,
+    kernel: Option<Box<dyn Kernel>>,
+    inodes: Inodes,
+    handles: HashMap<HandleId, (Ino, Handle)>,
+    last_handle: HandleId,
+    /// The invalidations to make once more, and when.
+    repeats: VecDeque<(Instant, Ino)>,
+    passes: invalidation::Passes,
+    /// How many inodes were forgotten since memory was last given back, and when to consider that.
+    forgotten: (usize, Option<Instant>),
+    clock: Arc<dyn Clock>,
+}
+
+impl KernelCache {
+    pub fn new(clock: Arc<dyn Clock>) -> Self {
+        Self {
+            read_ahead: Default::default(),
+            retries: Default::default(),
+            kernel: None,
+            inodes: Inodes::new(),
+            handles: HashMap::default(),
+            last_handle: 0,
+            repeats: VecDeque::new(),
+            passes: Default::default(),
+            forgotten: (0, None),
+            clock,
+        }
+    }
+
+    pub fn attach(&mut self, kernel: Box<dyn Kernel>) {
+        self.kernel = Some(kernel);
+    }
+
+    pub fn node(&self, ino: Ino) -> Reply<&Node> {
+        self.inodes.get(ino).map(|inode| &inode.node).ok_or(STALE)
+    }
+
+    /// The number that `node` has, or would most likely get.
+    pub fn number(&self, node: &Node) -> Ino {
+        self.inodes.number(node)
+    }
+
+    /// The number of `node`, if the kernel knows it.
+    pub fn find(&self, node: &Node) -> Option<Ino> {
+        self.inodes.find(node)
+    }
+
+    /// Counts one lookup of `node` by the kernel.
+    pub fn remember(&mut self, node: Node) -> Ino {
+        self.inodes.remember(node)
+    }
+
+    pub fn forget(&mut self, ino: Ino, lookups: u64) {
+        if self.inodes.forget(ino, lookups) {
+            self.kernel.iter().for_each(|kernel| kernel.forget_attributes(ino));
+        }
+        self.forgotten.0 += 1;
+        if self.forgotten.0 > 4096 {
+            self.forgotten.1 = Some(self.clock.monotonic() + std::time::Duration::from_millis(500));
+        }
+    }
+
+    /// Parts a node that is deleted or replaced from its inode.
+    pub fn retire(&mut self, node: &Node) {
+        if let Some(ino) = self.inodes.find(node) {
+            self.inodes.retire(ino);
+        }
+    }
+
+    /// The same for a node whose name the kernel keeps, and that went behind its back.
+    pub fn retire_cached(&mut self, node: &Node) {
+        // An open file must go on answering `fstat`, which we cannot tell from a `stat` by name.
+        if self.inodes.find(node).is_some_and(|ino| self.is_open(ino)) {
+            self.kernel.iter().for_each(|kernel| kernel.forget_names());
+        }
+        self.retire(node);
+    }
+
+    /// The kernel carries an inode over to its new name, and so must we.
+    pub fn rename(&mut self, from: &Node, to: Node) {
+        self.retire(&to);
+        if let Some(ino) = self.inodes.find(from) {
+            self.inodes.rename(ino, to);
+        }
+    }
+
+    pub fn set_cache(&mut self, ino: Ino, cache: Cache) {
+        if let Some(inode) = self.inodes.get_mut(ino) {
+            inode.cache = cache;
+        }
+    }
+
+    /// Puts all of a file that nobody has open into the page cache. Says whether it did.
+    pub fn prime(&self, ino: Ino, bytes: &[u8]) -> bool {
+        self.kernel.as_ref().is_some_and(|kernel| kernel.prime(ino, bytes))
+    }
+}

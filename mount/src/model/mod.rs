@@ -1,0 +1,20 @@
+//! The mount's nouns: nodes, names, paths and errors.
+
+mod answers;
+mod contents;
+mod error;
+mod node;
+mod options;
+mod paths;
+mod target;
+mod view_node;
+
+pub use answers::{Attributes, Caching, Fault, HandleId, Ino, OpenMode, Opened, ROOT_INO, Reply, Shape, Stat};
+pub(crate) use answers::{NOT_FOUND, OpenFlags, STALE};
+pub(crate) use contents::Contents;
+pub use error::{Error, Result};
+pub(crate) use node::{DraftId, Node, place_path, role_of};
+pub use options::Options;
+pub(crate) use paths::Paths;
+pub(crate) use target::Target;
+pub(crate) use view_node::*;

@@ -1,0 +1,92 @@
+//! What a path in the mount stands for.
+
+use std::path::PathBuf;
+
+use smalltalk_store::{Agent, FileName, Folder, Kind, Place, Role};
+
+use super::ViewNode;
+
+pub(crate) type DraftId = u64;
+
+/// One file or folder of the mount.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Node {
+    /// A folder of the convention.
+    Folder(Place),
+    /// A regular file in one.
+    File(Place, FileName),
+    /// A folder that the convention does not know, or something in it, by its path from a place.
+    Foreign(Place, Vec<FileName>),
+    /// An inbox twin that was just swept, standing for the archive's copy.
+    Swept(Agent, FileName),
+    Draft(DraftId),
+    View(ViewNode),
+    /// Deleted or replaced, though someone may still have it open.
+    Gone,
+}
+
+impl Node {
+    pub const ROOT: Self = Self::Folder(Place::Root);
+
+    /// What `name` at the top of the mount would be.
+    pub fn at_top(name: &FileName) -> Option<Self> {
+        let agent = || Agent::new(name.to_str()?.trim_start_matches('@')).ok().map(Place::Agent);
+        let folder = || agent().filter(|place| place_path(place).as_os_str() == name.as_os_str()).map(Self::Folder);
+        ViewNode::at_top(name).map(Self::View).or_else(folder)
+    }
+
+    pub fn file(place: &Place, name: &FileName) -> Self {
+        Self::File(place.clone(), name.clone())
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        if let Self::File(place, name) = self { Some(role_of(place, name)) } else { None }
+    }
+
+    /// The node for an entry of the plain tree, if the mount shows it.
+    pub fn plain(place: &Place, name: &FileName, kind: Kind) -> Option<Self> {
+        match (place.child(name), kind) {
+            (Some(child), Kind::Folder) => Some(Self::Folder(child)),
+            (_, Kind::File) if role_of(place, name) == Role::Task => Some(Self::File(place.clone(), name.clone())),
+            _ if *place == Place::Root || name.is_temporary() || smalltalk_store::mail::is_trim_record(name) => None,
+            (_, Kind::Folder) => Some(Self::Foreign(place.clone(), vec![name.clone()])),
+            (_, Kind::File) => Some(Self::File(place.clone(), name.clone())),
+            (_, Kind::Special) => None,
+        }
+    }
+
+    /// The place in the plain tree that this is, or lies in.
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Self::Folder(place) | Self::File(place, _) | Self::Foreign(place, _) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// The path from the top of the mount. Drafts know their own.
+    pub fn path(&self) -> PathBuf {
+        match self {
+            Self::Folder(place) => place_path(place),
+            Self::File(place, name) => place_path(place).join(name),
+            Self::Foreign(place, names) => names.iter().fold(place_path(place), |path, name| path.join(name)),
+            Self::Swept(agent, name) => place_path(&Place::Folder(agent.clone(), Folder::Inbox)).join(name),
+            Self::View(view) => view.path(),
+            Self::Draft(_) | Self::Gone => PathBuf::new(),
+        }
+    }
+}
+
+/// `tasks/` is an ordinary folder, so every file in it is treated as a task is.
+pub(crate) fn role_of(place: &Place, name: &FileName) -> Role {
+    if place.folder() == Some(Folder::Tasks) { Role::Task } else { place.role(name) }
+}
+
+/// A place's path from the top of the mount. An agent that is called like a view has an `@` in front.
+pub(crate) fn place_path(place: &Place) -> PathBuf {
+    match place.agent() {
+        Some(agent) if ViewNode::at_top(&agent.folder_name()).is_some() => {
+            format!("@{}", place.path().display()).into()
+        }
+        _ => place.path(),
+    }
+}

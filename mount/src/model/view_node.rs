@@ -1,0 +1,193 @@
+//! The names of everything in the mount that is not in the plain tree. `views` says what each holds.
+
+use std::path::PathBuf;
+
+use smalltalk_store::mounts::{
+    CONTROL_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE,
+    WAIT_FOLDER,
+};
+use smalltalk_store::violations::Format;
+use smalltalk_store::{Agent, FileName, MessageId};
+
+use super::{DraftId, Node};
+
+macro_rules! view_nodes {
+    ($($view:ident),+) => {
+        /// A node of any view.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum ViewNode {
+            $($view($view),)+
+        }
+
+        $(impl From<$view> for ViewNode {
+            fn from(view: $view) -> Self {
+                Self::$view(view)
+            }
+        }
+
+        impl From<$view> for Node {
+            fn from(view: $view) -> Self {
+                Self::View(view.into())
+            }
+        })+
+    };
+}
+
+view_nodes!(Board, Control, Members, Overview, Sent, Threads, Undelivered, Unread, Unsent, Waits);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Board {
+    Top,
+    Column(FileName),
+    /// A column, and a name in it.
+    Card(Box<(FileName, FileName)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Control {
+    Readme,
+    Folder,
+    Root,
+    RootInode,
+    Pid,
+    Me,
+    Last,
+    Why,
+    NewId,
+    /// Writing it ends every blocked wait, so that the mount is not busy.
+    EndWaits,
+    Violations(Format),
+}
+
+/// The folder, or one agent's file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Members(pub Option<Agent>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Overview;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Sent {
+    Top,
+    By(Agent),
+    Message(Agent, MessageId),
+}
+
+/// Threads are known by their root.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Threads {
+    Top,
+    /// The unlisted `<id>` or `<id>.md`, which leads to the thread of any message.
+    Link(MessageId),
+    Thread(MessageId),
+    File(MessageId, FileName),
+    Transcript(MessageId),
+}
+
+/// The folder, or one set-aside draft in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Undelivered(pub Option<FileName>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unread {
+    Top,
+    Of(Agent),
+    Message(Agent, FileName),
+}
+
+/// Closed drafts that wait, by their author, who may be unknown.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unsent {
+    Top,
+    By(Option<Agent>),
+    Draft(Option<Agent>, DraftId),
+}
+
+/// With `None`, the folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Waits {
+    Mail(Option<Agent>),
+    Reply(Option<MessageId>),
+}
+
+pub(crate) const TRANSCRIPT: &str = "transcript";
+/// Stands for an agent's name where that is not known. No agent may have it.
+pub(crate) const UNKNOWN: &str = "unknown";
+
+pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
+    ("README.md", ViewNode::Control(Control::Readme)),
+    (CONTROL_FOLDER, ViewNode::Control(Control::Folder)),
+    ("by-thread", ViewNode::Threads(Threads::Top)),
+    ("members", ViewNode::Members(Members(None))),
+    ("overview", ViewNode::Overview(Overview)),
+    ("tasks", ViewNode::Board(Board::Top)),
+    ("unread", ViewNode::Unread(Unread::Top)),
+];
+
+/// The last [`UNLISTED_CONTROLS`] are for `st` itself.
+pub(crate) static CONTROLS: [(&str, ViewNode); 15] = [
+    (ROOT_FILE, ViewNode::Control(Control::Root)),
+    (ME_FILE, ViewNode::Control(Control::Me)),
+    ("last", ViewNode::Control(Control::Last)),
+    ("why", ViewNode::Control(Control::Why)),
+    ("new-id", ViewNode::Control(Control::NewId)),
+    ("violations", ViewNode::Control(Control::Violations(Format::Text))),
+    ("violations.jsonl", ViewNode::Control(Control::Violations(Format::JsonLines))),
+    ("sent", ViewNode::Sent(Sent::Top)),
+    (DRAFTS_FOLDER, ViewNode::Unsent(Unsent::Top)),
+    ("undelivered", ViewNode::Undelivered(Undelivered(None))),
+    (WAIT_FOLDER, ViewNode::Waits(Waits::Mail(None))),
+    (REPLY_FOLDER, ViewNode::Waits(Waits::Reply(None))),
+    (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
+    (PID_FILE, ViewNode::Control(Control::Pid)),
+    (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
+];
+pub(crate) const UNLISTED_CONTROLS: usize = 3;
+
+impl ViewNode {
+    pub fn at_top(name: &FileName) -> Option<Self> {
+        AT_TOP.iter().find(|(listed, _)| name == *listed).map(|(_, view)| view.clone())
+    }
+
+    /// Its path from the top of the mount.
+    pub fn path(&self) -> PathBuf {
+        fn within(folder: impl Into<ViewNode>, name: impl AsRef<std::path::Path>) -> PathBuf {
+            folder.into().path().join(name)
+        }
+        let name_in = |table: &[(&'static str, Self)]| table.iter().find(|(_, view)| view == self).map(|found| found.0);
+        match self {
+            Self::Board(Board::Column(column)) => within(Board::Top, column),
+            Self::Board(Board::Card(card)) => within(Board::Column(card.0.clone()), &card.1),
+            Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
+            Self::Sent(Sent::By(agent)) => within(Sent::Top, agent.as_str()),
+            Self::Sent(Sent::Message(agent, id)) => within(Sent::By(agent.clone()), id.file_name()),
+            Self::Threads(Threads::Link(id) | Threads::Thread(id)) => within(Threads::Top, id.to_string()),
+            Self::Threads(Threads::File(root, name)) => within(Threads::Thread(*root), name),
+            Self::Threads(Threads::Transcript(root)) => within(Threads::Thread(*root), TRANSCRIPT),
+            Self::Undelivered(Undelivered(Some(name))) => within(Undelivered(None), name),
+            Self::Unread(Unread::Of(agent)) => within(Unread::Top, agent.as_str()),
+            Self::Unread(Unread::Message(agent, name)) => within(Unread::Of(agent.clone()), name),
+            Self::Unsent(Unsent::By(author)) => within(Unsent::Top, author.as_ref().map_or(UNKNOWN, Agent::as_str)),
+            Self::Unsent(Unsent::Draft(author, id)) => within(Unsent::By(author.clone()), id.to_string()),
+            Self::Waits(Waits::Mail(Some(agent))) => within(Waits::Mail(None), agent.as_str()),
+            Self::Waits(Waits::Reply(Some(id))) => within(Waits::Reply(None), id.to_string()),
+            _ => name_in(&AT_TOP)
+                .map_or_else(|| within(Control::Folder, name_in(&CONTROLS).unwrap_or_default()), PathBuf::from),
+        }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(
+            self,
+            Self::Board(Board::Top | Board::Column(_))
+                | Self::Control(Control::Folder)
+                | Self::Members(Members(None))
+                | Self::Sent(Sent::Top | Sent::By(_))
+                | Self::Threads(Threads::Top | Threads::Thread(_))
+                | Self::Undelivered(Undelivered(None))
+                | Self::Unread(Unread::Top | Unread::Of(_))
+                | Self::Unsent(Unsent::Top | Unsent::By(_))
+                | Self::Waits(Waits::Mail(None) | Waits::Reply(None))
+        )
+    }
+}

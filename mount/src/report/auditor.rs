@@ -1,0 +1,72 @@
+//! Runs the store's live audit, away from the threads that answer requests.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use smalltalk_store::audit::Live;
+use smalltalk_store::watch::{Change, Event};
+use smalltalk_store::{FileName, LocalState, Mail, Place, Store};
+
+use super::Reporter;
+
+/// News is taken in batches this far apart, so that a burst of mail wakes the thread only once.
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub(crate) enum News {
+    Changes(Vec<Change>, Instant),
+    /// The mount itself is about to make this entry, and has said whatever there is to say.
+    Vouched(Place, FileName),
+    /// The index found other bytes under a message's name.
+    Rewritten(Mail),
+    /// The log is counting repeats.
+    Folding,
+}
+
+pub(crate) struct Auditor {
+    live: Live,
+    news: Receiver<News>,
+    reporter: Arc<Reporter>,
+    /// Of several mounts of one root, only the one that holds this logs what they all see.
+    turn: Option<File>,
+}
+
+impl Auditor {
+    pub(super) fn new(store: &Store, state: &LocalState, news: Receiver<News>, reporter: Arc<Reporter>) -> Self {
+        Self { live: Live::new(store), news, reporter, turn: File::open(state.path()).ok() }
+    }
+
+    pub fn run(&mut self) {
+        loop {
+            let due = self.reporter.flush().into_iter().chain(self.live.next_due()).min();
+            let first = match due {
+                Some(due) => self.news.recv_timeout(due.saturating_duration_since(Instant::now())),
+                None => self.news.recv().map_err(RecvTimeoutError::from),
+            };
+            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+                return;
+            }
+            std::thread::sleep(PAUSE);
+            let now = Instant::now();
+            let batch: Vec<_> = first.into_iter().chain(self.news.try_iter()).collect();
+            batch.into_iter().for_each(|news| self.take(news));
+            let findings = self.live.findings(now);
+            if !findings.is_empty() && self.turn.as_ref().is_none_or(|turn| turn.try_lock().is_ok()) {
+                findings.into_iter().for_each(|finding| self.reporter.log(finding));
+            }
+        }
+    }
+
+    fn take(&mut self, news: News) {
+        match news {
+            News::Changes(changes, seen) => changes.into_iter().for_each(|change| self.live.observe(change, seen)),
+            News::Vouched(place, name) => self.live.vouch(place, name),
+            News::Rewritten(mail) => {
+                let change = Change::Entry { place: mail.place(), name: mail.name, event: Event::Edited };
+                self.live.observe(change, Instant::now());
+            }
+            News::Folding => {}
+        }
+    }
+}

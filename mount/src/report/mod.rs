@@ -1,0 +1,153 @@
+//! Where every refusal and event goes: to the log, and with a hint to its caller's `.st/why`.
+
+mod auditor;
+mod hints;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+pub(crate) use auditor::{Auditor, News};
+use parking_lot::Mutex;
+use smalltalk_store::text::{one_line, shell_path};
+use smalltalk_store::violations::{Hint, Kind, Log, Rule, Violation};
+use smalltalk_store::{LocalState, Role, Store, unix_millis};
+
+use crate::identity::{Actor, Caller, Recent};
+use crate::model::{Fault, Node, Options, Paths, Reply};
+use crate::rules::{Breach, Op, Rules};
+use crate::sys::{Clock, Processes};
+
+const AFTERMATH: Duration = Duration::from_millis(250);
+
+pub(crate) struct Reporter {
+    pub options: Options,
+    pub paths: Paths,
+    store: Store,
+    log: Mutex<Log>,
+    why: Mutex<Recent<Why>>,
+    auditor: Sender<News>,
+    clock: Arc<dyn Clock>,
+    processes: Arc<dyn Processes>,
+}
+
+#[derive(Clone, Default)]
+struct Why {
+    refusal: Option<Arc<str>>,
+    /// Who was refused, and when.
+    refused: Option<(Option<u32>, Instant)>,
+    /// Shown instead, while the caller's latest surprise broke no rule.
+    remark: Option<Arc<str>>,
+}
+
+/// Something to report.
+pub(crate) struct Event<'a> {
+    pub kind: Kind,
+    pub rule: Rule,
+    pub op: &'a str,
+    pub path: &'a Path,
+    pub by: &'a Actor,
+    pub hint: Hint,
+}
+
+impl Reporter {
+    pub fn new(
+        store: &Store,
+        state: &LocalState,
+        options: Options,
+        clock: Arc<dyn Clock>,
+        processes: Arc<dyn Processes>,
+    ) -> (Arc<Self>, Auditor) {
+        let (auditor, news) = mpsc::channel();
+        let paths = Paths { mountpoint: options.mountpoint.clone(), root: store.root().to_owned() };
+        let (log, why) = (Mutex::new(Log::new(state)), Mutex::default());
+        let reporter = Arc::new(Self { options, paths, store: store.clone(), log, why, auditor, clock, processes });
+        (reporter.clone(), Auditor::new(store, state, news, reporter))
+    }
+
+    pub fn rules<'a>(&'a self, caller: &'a Caller) -> Rules<'a> {
+        Rules { options: &self.options, principal: caller.principal() }
+    }
+
+    /// Refuses `op` on `node` unless the rules allow it. `call` names the request in the log.
+    pub fn permit(&self, caller: &Caller, call: &str, op: Op, node: &Node) -> Reply<()> {
+        self.rules(caller).check(op, node).map_err(|breach| self.refuse(&caller.actor(), call, node, &breach))
+    }
+
+    /// Like `permit`, but who a forked shell will turn out to be is left for its first write to show.
+    /// A task is changed by the open itself, so that cannot wait.
+    pub fn permit_opening(&self, caller: &Caller, call: &str, op: Op, node: &Node) -> Reply<()> {
+        let may_wait = op != Op::Append && node.role() != Some(Role::Task);
+        match self.rules(caller).check(op, node) {
+            Err(breach) if breach.is_about_the_caller() && may_wait && caller.may_become_another() => Ok(()),
+            ruling => ruling.map_err(|breach| self.refuse(&caller.actor(), call, node, &breach)),
+        }
+    }
+
+    pub fn refuse(&self, by: &Actor, op: &str, node: &Node, breach: &Breach) -> Fault {
+        self.refuse_with(by, op, node, breach, hints::hint(breach, node, by.agent(), &self.store, &self.paths))
+    }
+
+    pub fn refuse_with(&self, by: &Actor, op: &str, node: &Node, breach: &Breach, hint: Hint) -> Fault {
+        let (rule, errno) = breach.rule_and_errno();
+        self.report(Event { kind: Kind::Refused, rule, op, path: &node.path(), by, hint });
+        Fault(errno)
+    }
+
+    pub fn report(&self, event: Event<'_>) {
+        let Event { kind, rule, op, path, by, hint } = event;
+        if kind != Kind::Notice || rule == Rule::NoSender {
+            let refusal = Some(explanation(&format!("{kind} ({rule}): {op} {}", shell_path(path)), &hint));
+            self.why.lock().put(by, Why { refusal, refused: Some((by.pid, self.clock.monotonic())), remark: None });
+        }
+        self.log(Violation {
+            ts: unix_millis(self.clock.wall()),
+            kind,
+            agent: by.agent().cloned(),
+            pid: by.pid,
+            command: by.pid.and_then(|pid| self.processes.command(pid)),
+            ..Violation::found(rule, op, path, &hint)
+        });
+    }
+
+    pub fn log(&self, violation: Violation) {
+        if self.log.lock().record(violation, self.clock.monotonic()) {
+            self.tell_auditor(News::Folding);
+        }
+    }
+
+    pub fn tell_auditor(&self, news: News) {
+        // Only a core that is driven by hand has no auditor listening.
+        let _ = self.auditor.send(news);
+    }
+
+    /// Writes the counts of repeats that are due, and says when the next one is.
+    fn flush(&self) -> Option<Instant> {
+        self.log.lock().flush(self.clock.monotonic())
+    }
+
+    pub fn close(&self) {
+        self.log.lock().close();
+    }
+
+    /// Explains something that is no violation, or with `None` takes that explanation back.
+    pub fn remark(&self, by: &Actor, remark: Option<(&str, &Hint)>) {
+        let mut why = self.why.lock();
+        let earlier = why.get(by).map(|(_, why)| why.clone()).unwrap_or_default();
+        // `mv` and others look at their arguments after a refusal, which must stay the explanation.
+        let is_aftermath =
+            earlier.refused.is_some_and(|(pid, when)| pid == by.pid && self.clock.monotonic() < when + AFTERMATH);
+        if remark.is_some() && !is_aftermath || earlier.remark.is_some() {
+            why.put(by, Why { remark: remark.map(|(headline, hint)| explanation(headline, hint)), ..earlier });
+        }
+    }
+
+    pub fn why(&self, by: &Actor) -> Option<Arc<str>> {
+        self.why.lock().get(by).and_then(|(_, why)| why.remark.clone().or_else(|| why.refusal.clone()))
+    }
+}
+
+fn explanation(headline: &str, hint: &Hint) -> Arc<str> {
+    format!("{headline}\n{}:\n  {}\n", one_line(&hint.advice), hint.command).into()
+}

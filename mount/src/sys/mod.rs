@@ -1,0 +1,15 @@
+//! What the mount needs of the machine: the time, `/proc`, and a share of descriptors and memory.
+
+mod clock;
+mod daemon;
+pub(crate) mod descriptors;
+mod permissions;
+mod processes;
+mod procfs;
+
+pub use clock::{Clock, SystemClock};
+pub(crate) use daemon::give_back_memory;
+pub use daemon::{close_inherited_descriptors, tune_allocator};
+pub(crate) use permissions::Guest;
+pub use processes::{AgentVariables, Processes};
+pub(crate) use procfs::{Procfs, boot_id, is_being_killed};

@@ -1,0 +1,97 @@
+//! Each inbox's messages, loaded when first asked for and then kept up by events, so that counting
+//! or waiting for mail costs the same however much there is.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use smalltalk_store::mail::MailboxCache;
+use smalltalk_store::{Agent, FileName, Mailbox, Place, Result};
+
+/// Past this many names to look at again, the inbox is listed anew.
+const MAX_DOUBTFUL: usize = 16 << 10;
+/// So many are looked at with no job.
+const FEW_DOUBTFUL: usize = 64;
+
+/// The messages and outside messages that wait in an inbox.
+pub(crate) type Messages = BTreeSet<FileName>;
+
+pub(crate) struct Inboxes {
+    mailboxes: MailboxCache,
+    by_agent: Mutex<HashMap<Agent, Arc<Inbox>>>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    /// A job may hold this for long.
+    messages: Mutex<Messages>,
+    /// The names that have changed since; `None` if any may have.
+    doubtful: Mutex<Option<HashSet<FileName>>>,
+}
+
+impl Inboxes {
+    pub(super) fn new(mailboxes: MailboxCache) -> Self {
+        Self { mailboxes, by_agent: Mutex::default() }
+    }
+
+    /// Forgets what is known of everyone in `place`, and leaves it to the caller where to free that.
+    pub(super) fn take(&self, place: &Place) -> Vec<impl Send + use<>> {
+        let mut by_agent = self.by_agent.lock();
+        match place.agent() {
+            Some(agent) => by_agent.remove(agent).into_iter().collect(),
+            None => by_agent.drain().map(|(_, inbox)| inbox).collect(),
+        }
+    }
+
+    /// Notes that something happened to `name` in one of `agent`'s mailboxes.
+    pub(super) fn doubt(&self, agent: &Agent, name: &FileName) {
+        if let Some(inbox) = self.by_agent.lock().get(agent).filter(|_| name.is_message()) {
+            let mut doubtful = inbox.doubtful.lock();
+            doubtful.take_if(|names| names.insert(name.clone()) && names.len() > MAX_DOUBTFUL);
+        }
+    }
+
+    /// Answers a question about an inbox, however long it takes to bring that up to date.
+    pub fn read<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Result<T> {
+        let inbox = self.by_agent.lock().entry(agent.clone()).or_default().clone();
+        let mut messages = inbox.messages.lock();
+        let doubtful = inbox.doubtful.lock().replace(HashSet::default());
+        let refresh = || -> Result<()> {
+            let mailboxes = self.mailboxes.open(agent)?;
+            let Some(names) = doubtful else {
+                *messages = mailboxes.list(Mailbox::Inbox)?.messages.into_iter().collect();
+                return Ok(());
+            };
+            for name in names {
+                let counts = mailboxes.standing(Mailbox::Inbox, &name)?.counts();
+                _ = if counts { messages.insert(name) } else { messages.remove(&name) };
+            }
+            Ok(())
+        };
+        let refreshed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(refresh));
+        if !matches!(refreshed, Ok(Ok(()))) {
+            *inbox.doubtful.lock() = None;
+        }
+        refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| question(&messages))
+    }
+
+    /// The same, or `None` if that would take more than a moment.
+    pub fn peek<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Option<T> {
+        let inbox = self.by_agent.lock().get(agent)?.clone();
+        let (mut messages, mut doubtful) = (inbox.messages.try_lock()?, inbox.doubtful.lock());
+        let names = doubtful.as_mut().filter(|names| names.len() <= FEW_DOUBTFUL)?;
+        if !names.is_empty() {
+            let mailboxes = self.mailboxes.open_quickly(agent).ok()?;
+            for name in &*names {
+                let counts = match mailboxes.dir(Mailbox::Inbox).map_or(Ok(None), |dir| dir.stat_file(name)).ok()? {
+                    Some(meta) => mailboxes.standing_if_quick(Mailbox::Inbox, name, &meta)?.counts(),
+                    None => false,
+                };
+                _ = if counts { messages.insert(name.clone()) } else { messages.remove(name) };
+            }
+            *names = HashSet::default();
+        }
+        Some(question(&messages))
+    }
+}

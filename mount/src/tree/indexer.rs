@@ -1,0 +1,172 @@
+//! Builds the thread index in the background and keeps it up, so that no request pays for it unless
+//! it needs it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use smalltalk_store::mail::MailboxCache;
+use smalltalk_store::threads::{Backlog, Index, Update};
+use smalltalk_store::watch::Change;
+use smalltalk_store::{Agent, FileName, Mail, Store};
+
+use crate::jobs::Jobs;
+use crate::model::Reply;
+
+/// How long changes gather before they are indexed, unless someone is waiting.
+const GATHER: Duration = Duration::from_millis(20);
+/// How soon an index that met a shortage of descriptors or memory is built anew.
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+/// Past this many changes, telling the kernel to forget every thread is quicker than telling it of each.
+const MAX_RESULTS: usize = 512;
+
+pub(crate) struct Indexer {
+    store: Store,
+    mailboxes: MailboxCache,
+    index: Mutex<Index>,
+    queue: Mutex<Queue>,
+    has_work: Condvar,
+    is_wanted: Condvar,
+}
+
+/// A point in the stream of changes.
+pub(crate) type Ticket = u64;
+
+#[derive(Default)]
+struct Queue {
+    backlog: Backlog,
+    issued: Ticket,
+    served: Ticket,
+    awaited: Ticket,
+    results: Vec<Reindexed>,
+    rebuild_at: Option<Instant>,
+    is_built: bool,
+}
+
+/// What the kernel's caches and the audit must be told.
+pub(crate) enum Reindexed {
+    Everything,
+    Name(FileName, Update),
+    /// Other bytes were found under a message's name.
+    Rewritten(Mail),
+}
+
+impl Indexer {
+    pub(super) fn new(store: &Store, mailboxes: MailboxCache) -> Self {
+        let queue = Queue { backlog: Backlog::everything(), issued: 1, awaited: 1, ..Queue::default() };
+        Self {
+            store: store.clone(),
+            mailboxes,
+            index: Mutex::default(),
+            queue: Mutex::new(queue),
+            has_work: Condvar::new(),
+            is_wanted: Condvar::new(),
+        }
+    }
+
+    /// The index, which is empty while it is being built. Never call this under the core's lock.
+    pub fn index(&self) -> MutexGuard<'_, Index> {
+        self.index.lock()
+    }
+
+    /// The index, unless someone else has it for more than a moment.
+    pub fn index_if_free(&self) -> Option<MutexGuard<'_, Index>> {
+        self.index.try_lock_for(Duration::from_micros(200))
+    }
+
+    /// The index, or else the request is made again when that is free.
+    pub fn index_for<'a>(self: &'a Arc<Self>, jobs: &Jobs) -> Reply<MutexGuard<'a, Index>> {
+        self.index_if_free().ok_or_else(|| {
+            let indexer = self.clone();
+            jobs.retry_after(move || drop(indexer.index()))
+        })
+    }
+
+    pub fn is_built(&self) -> bool {
+        self.queue.lock().is_built
+    }
+
+    pub(super) fn note(&self, change: &Change) {
+        let mut queue = self.queue.lock();
+        if queue.backlog.note(change) {
+            queue.issued += 1;
+            self.has_work.notify_one();
+        }
+    }
+
+    /// A ticket that is served once every change so far is indexed.
+    pub fn ticket(&self) -> Ticket {
+        let mut queue = self.queue.lock();
+        queue.awaited = queue.issued;
+        self.is_wanted.notify_one();
+        queue.issued
+    }
+
+    /// The latest ticket served, and what has changed since the last call.
+    pub fn take_results(&self) -> (Ticket, Vec<Reindexed>) {
+        let mut queue = self.queue.lock();
+        (queue.served, std::mem::take(&mut queue.results))
+    }
+
+    pub fn run(&self, on_progress: impl Fn()) -> ! {
+        loop {
+            let mut queue = self.queue.lock();
+            let is_idle = |queue: &mut Queue| queue.served == queue.issued;
+            match queue.rebuild_at {
+                Some(due) => _ = self.has_work.wait_while_until(&mut queue, is_idle, due),
+                None => self.has_work.wait_while(&mut queue, is_idle),
+            }
+            if queue.rebuild_at.take_if(|due| *due <= Instant::now()).is_some() {
+                queue.backlog = Backlog::everything();
+                queue.issued += 1;
+            }
+            self.is_wanted.wait_while_for(&mut queue, |queue| queue.awaited <= queue.served, GATHER);
+            drop(queue);
+            self.work();
+            on_progress();
+        }
+    }
+
+    /// Indexes every change so far, on the caller's thread.
+    pub fn work(&self) {
+        let (backlog, ticket) = {
+            let mut queue = self.queue.lock();
+            queue.is_built &= !queue.backlog.is_everything();
+            (std::mem::take(&mut queue.backlog), queue.issued)
+        };
+        let mut results = Vec::new();
+        let was_short;
+        if backlog.is_everything() {
+            let old = std::mem::take(&mut *self.index());
+            drop(old);
+            let index =
+                Index::build(&self.store).inspect_err(|error| tracing::warn!(%error, "no threads can be shown"));
+            was_short = index.as_ref().is_err_and(|error| error.is_shortage());
+            *self.index() = index.unwrap_or_default();
+            crate::sys::give_back_memory();
+            results.push(Reindexed::Everything);
+        } else {
+            let mut updates = Vec::new();
+            was_short = backlog.work_off(
+                &self.mailboxes,
+                |agent: &Agent| self.index().names_of(agent),
+                |mailboxes, name| {
+                    let mut index = self.index();
+                    let update = index.update(mailboxes, name);
+                    MutexGuard::unlock_fair(index);
+                    let mail = |mailbox| Mail { agent: mailboxes.agent().clone(), mailbox, name: name.clone() };
+                    results.extend(update.rewritten_in.map(mail).map(Reindexed::Rewritten));
+                    updates.extend((updates.len() <= MAX_RESULTS).then(|| Reindexed::Name(name.clone(), update)));
+                },
+            );
+            results.extend(if updates.len() > MAX_RESULTS { vec![Reindexed::Everything] } else { updates });
+        }
+        let is_provisional = was_short || self.index().is_provisional();
+        let mut queue = self.queue.lock();
+        if is_provisional {
+            queue.rebuild_at.get_or_insert(Instant::now() + RETRY_AFTER);
+        }
+        (queue.served, queue.is_built) = (ticket, true);
+        queue.results.append(&mut results);
+    }
+}
