@@ -4,8 +4,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+#[cfg(feature = "mount")]
+use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
-use smalltalk_store::{FileName, Store, env_path, mounts};
+use smalltalk_store::{FileName, Store, mounts};
 
 /// The tree to work on, with everything that was written through its mounts in place.
 pub fn store() -> Result<Store> {

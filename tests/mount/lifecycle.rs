@@ -105,6 +105,18 @@ fn a_stopped_daemon_does_not_hang_st_on_the_plain_tree() {
 }
 
 #[test]
+fn a_mount_whose_daemon_is_stopped_can_be_unmounted_unless_it_is_held() {
+    let mut scene = Scene::new();
+    let holder = scene.anonymous("echo ready; exec sleep 60").start();
+    eventually("it holds the mount", || holder.stdout() == "ready\n");
+    scene.mount.daemon().signal(Signal::STOP);
+    scene.st(&["unmount"]).run().fails(1, "is busy: sleep");
+    drop(holder);
+    scene.st(&["unmount"]).run().ok();
+    scene.mount.stop(Signal::CONT).ok();
+}
+
+#[test]
 fn what_cannot_be_mounted_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
     for (script, cause) in [

@@ -45,7 +45,9 @@ pub fn unmount(path: &Path, is_lazy: bool) -> Result<()> {
     let mounted = find(path)?.ok_or_else(|| Error::NotMounted(path.into()))?;
     let daemon = match mounted.health() {
         Health::Live(pid) => Process::of(pid),
-        health => return detach(path, is_lazy || health == Health::Dead),
+        Health::Dead => return detach(path, true),
+        // Our own unanswered question keeps the mount busy.
+        Health::Silent => return detach(path, is_lazy || holders::under(path).is_empty()),
     };
     let mut result = Ok(());
     let mut may_end_waits = is_lazy;
