@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
-        "sys closer cores text model dir staged local header store status suspicion mounts environment mail resources tasks \
+        "sys text model dir staged local header store status suspicion mounts environment mail resources tasks \
          journal context compose watch threads waits violations audit overview replica",
     ),
     (

@@ -34,10 +34,8 @@
 #![deny(missing_docs)]
 
 pub mod audit;
-mod closer;
 pub mod compose;
 pub mod context;
-mod cores;
 mod dir;
 mod environment;
 pub mod header;

@@ -189,7 +189,7 @@ impl Index {
             update.roots.extend(self.root(id));
             return update;
         }
-        let mut reader = Reader::new(None);
+        let mut reader = Reader::new();
         spots.any(|Spot { mailbox, .. }| mailboxes.dir(mailbox).is_some_and(|dir| reader.read(dir, mailbox, id)));
         self.is_provisional |= reader.is_provisional;
         let copy = reader.summaries.iter().next().map(|summary| self.copy(agent, &summary));

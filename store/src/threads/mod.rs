@@ -5,7 +5,7 @@ mod cache;
 mod excerpt;
 mod forest;
 mod index;
-mod kin;
+mod one_thread;
 mod scan;
 mod slugs;
 mod summary;
@@ -44,7 +44,7 @@ impl Store {
         let from_mount = self.ask_mounts(Question::Thread(id), PATIENCE).find_map(|answer| decode(&answer));
         let members = match from_mount {
             Some(members) => members.into_iter().map(|member| (member, None)).collect(),
-            None => kin::thread(self, id)?,
+            None => one_thread::thread(self, id)?,
         };
         if !members.iter().any(|(member, _)| member.id == id) {
             return Err(Error::NotFound(id.file_name()));

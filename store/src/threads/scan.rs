@@ -3,18 +3,19 @@
 //! Each worker lists one agent at a time, and hands out its messages in batches while it does, so
 //! that one crowded inbox keeps every core busy too.
 
+use std::num::NonZero;
 use std::sync::Arc;
+use std::thread;
 
 use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 
 use super::cache::{Cache, Saved};
 use super::summary::{Reader, Summaries, Summary};
-use crate::closer::Closer;
-use crate::cores::on_each_core;
 use crate::mail::Trimmed;
 use crate::{Agent, Dir, FileName, MailKind, Mailbox, MessageId, Result, Store};
 
+const MOST_WORKERS: usize = 8;
 const BATCH: usize = 64;
 /// A cache file pays for itself once it would spare this many reads, and a twentieth of all.
 const WORTH_SAVING: usize = 32;
@@ -38,15 +39,9 @@ impl AgentMail {
 /// out. Returns whether a [shortage](crate::Error::is_shortage) kept some mail from being read.
 pub(super) fn scan(store: &Store, take: impl FnMut(Arc<AgentMail>) + Send) -> Result<bool> {
     let agents = Mutex::new(store.agent_folders()?.into_iter());
-    let scan = Scan {
-        store,
-        cache: Cache::of(store),
-        closer: Closer::new(),
-        take: Mutex::new(take),
-        is_provisional: Mutex::new(false),
-    };
+    let scan = Scan { store, cache: Cache::of(store), take: Mutex::new(take), is_provisional: Mutex::new(false) };
     let (sender, tasks) = crossbeam_channel::unbounded();
-    on_each_core(sender, |sender| {
+    let work = |sender| {
         for agent in std::iter::from_fn(|| agents.lock().next()) {
             if let Err(error) = scan.list(agent, &sender) {
                 *scan.is_provisional.lock() |= error.is_shortage();
@@ -56,6 +51,14 @@ pub(super) fn scan(store: &Store, take: impl FnMut(Arc<AgentMail>) + Send) -> Re
         }
         drop(sender);
         tasks.iter().for_each(|task| scan.run(task));
+    };
+    thread::scope(|scope| {
+        for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS) {
+            let sender = sender.clone();
+            // With no threads to be had, this one does it all.
+            let _ = thread::Builder::new().spawn_scoped(scope, move || work(sender));
+        }
+        work(sender);
     });
     Ok(scan.is_provisional.into_inner())
 }
@@ -63,7 +66,6 @@ pub(super) fn scan(store: &Store, take: impl FnMut(Arc<AgentMail>) + Send) -> Re
 struct Scan<'a, Take> {
     store: &'a Store,
     cache: Cache,
-    closer: Closer,
     take: Mutex<Take>,
     is_provisional: Mutex<bool>,
 }
@@ -124,7 +126,7 @@ impl<Take: FnMut(Arc<AgentMail>)> Scan<'_, Take> {
     }
 
     fn summarise(&self, job: Arc<Job>, messages: &[(MessageId, Mailbox)]) {
-        let (mut reader, mut files_read) = (Reader::new(Some(&self.closer)), 0);
+        let (mut reader, mut files_read) = (Reader::new(), 0);
         // Cores that share a descriptor contend for its reference count.
         let mut own = [None, None];
         for &(id, listed_in) in messages {

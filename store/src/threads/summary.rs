@@ -4,7 +4,6 @@
 use std::os::unix::fs::FileExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::closer::Closer;
 use crate::header::{Head, ThreadFields};
 use crate::text::clip;
 use crate::{Dir, Mailbox, MessageId, Meta, Result};
@@ -92,19 +91,18 @@ impl Summaries {
 }
 
 /// Makes summaries from files. Use one for a moment only.
-pub(super) struct Reader<'a> {
+pub(super) struct Reader {
     pub summaries: Summaries,
     /// Whether a [shortage](crate::Error::is_shortage) kept some file from being read.
     pub is_provisional: bool,
-    closer: Option<&'a Closer>,
     started: SystemTime,
     buffer: [u8; Head::START],
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(closer: Option<&'a Closer>) -> Self {
+impl Reader {
+    pub fn new() -> Self {
         let summaries = Summaries { bytes: Vec::with_capacity(4096) };
-        Self { summaries, is_provisional: false, closer, started: SystemTime::now(), buffer: [0; Head::START] }
+        Self { summaries, is_provisional: false, started: SystemTime::now(), buffer: [0; Head::START] }
     }
 
     /// Adds a message from its file in `dir`, and says whether that is there. One that cannot be read
@@ -132,9 +130,6 @@ impl<'a> Reader<'a> {
                 (head.header.as_ref().map(ThreadFields::from).unwrap_or_default(), crc32fast::hash(&start))
             }
         };
-        if let Some(closer) = self.closer {
-            closer.close(file);
-        }
         self.summaries.push(Summary {
             parent: fields.parent,
             from: clip(&fields.from, MAX_TEXT).as_bytes(),

@@ -7,7 +7,7 @@ use super::{Index, Member};
 use crate::header::ThreadFields;
 use crate::{MessageId, Result, Store};
 
-/// The thread of `id`, as [`Index::thread`] gives it. A fields is missing where a summary cuts it short.
+/// The thread of `id`, as [`Index::thread`] gives it. The fields are missing where a summary cuts them short.
 pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<ThreadFields<'static>>)>> {
     let (mut all, mut links) = (Vec::new(), Links::default());
     scan(store, |mail| {
@@ -15,12 +15,12 @@ pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option
         mail.summaries().for_each(|summary| links.add(summary.id, summary.parent));
         all.push(mail);
     })?;
-    let kin = links.joined_to(id);
+    let joined = links.joined_to(id);
 
     let (mut index, mut summaries) = (Index::default(), HashMap::default());
     for mail in &all {
         let agent = index.number(&mail.agent);
-        for summary in mail.summaries().filter(|summary| kin.contains(&summary.id)) {
+        for summary in mail.summaries().filter(|summary| joined.contains(&summary.id)) {
             index.add(agent, &summary);
             summaries.insert((mail.agent.clone(), summary.mailbox, summary.id), summary);
         }
