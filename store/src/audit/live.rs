@@ -9,7 +9,7 @@ use lru::LruCache;
 
 use super::Audit;
 use super::inspect::{self, Depth, Inspector, new_agent};
-use crate::mail::Mailrooms;
+use crate::mail::MailboxCache;
 use crate::text::shell_path;
 use crate::violations::{Hint, Rule, Violation};
 use crate::watch::{Change, Event};
@@ -35,7 +35,7 @@ pub struct Live {
     archived: RecentNames,
     /// Until when each place's events may have been missed, as in a folder too new to be watched.
     unwatched_until: HashMap<Place, Instant>,
-    mailrooms: Mailrooms,
+    cache: MailboxCache,
     /// Standing faults that were reported, which a rescan would find again.
     reported: LruCache<(Rule, String), ()>,
 }
@@ -81,7 +81,7 @@ impl Live {
             vouched: RecentNames::default(),
             archived: RecentNames::default(),
             unwatched_until: HashMap::default(),
-            mailrooms: Mailrooms::new(store),
+            cache: MailboxCache::new(store),
             reported: LruCache::new(MAX_REPORTED),
         }
     }
@@ -93,7 +93,7 @@ impl Live {
 
     /// Takes note of a change.
     pub fn observe(&mut self, change: Change, now: Instant) {
-        change.stale_mail().inspect(|place| self.mailrooms.reset(place));
+        change.stale_mail().inspect(|place| self.cache.reset(place));
         let check = match change {
             Change::Rescan(place) => {
                 self.unwatched_until.insert(place.clone(), now);
@@ -163,11 +163,8 @@ impl Live {
         }
         let dir = self.store.dir(place).ok()??;
         let kind = dir.stat(name).ok()??.kind;
-        let mailboxes = place
-            .folder()
-            .and_then(Folder::mailbox)
-            .and(place.agent())
-            .and_then(|agent| self.mailrooms.open(agent).ok());
+        let mailboxes =
+            place.folder().and_then(Folder::mailbox).and(place.agent()).and_then(|agent| self.cache.open(agent).ok());
         let found =
             Inspector { store: &self.store, place, dir, mailboxes }.entry(name, kind, Depth::Headers).ok()??;
         self.reported.put((found.rule, found.path.clone()), ());
@@ -200,7 +197,7 @@ impl Live {
                 !(is_in(&self.store, &archive)
                     || self.was_unwatched(&archive, when)
                     || self.archived.contains(&(archive, name.clone()))
-                    || self.mailrooms.open(agent).ok()?.trimmed().lists(name))
+                    || self.cache.open(agent).ok()?.trimmed().lists(name))
             }
             (_, role) => place.sole_writer().is_some() && role.is_immutable() && !role.is_deletable(),
         };

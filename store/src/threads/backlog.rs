@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::mail::Mailrooms;
+use crate::mail::MailboxCache;
 use crate::watch::{Change, Event};
 use crate::{Agent, Error, FileName, Folder, Mailbox, Mailboxes, Place};
 
@@ -50,14 +50,14 @@ impl Backlog {
     /// Returns whether a [shortage](Error::is_shortage) kept some mailbox from being looked at.
     pub fn work_off(
         self,
-        mailrooms: &Mailrooms,
+        cache: &MailboxCache,
         indexed: impl Fn(&Agent) -> Vec<FileName>,
         mut update: impl FnMut(&Mailboxes, &FileName),
     ) -> bool {
         let mut was_short = false;
         let mut note = |error: &Error| was_short |= error.is_shortage();
         for (agent, Pending { is_all_mail, mut names }) in self.agents {
-            let Ok(mailboxes) = mailrooms.open(&agent).inspect_err(&mut note) else { continue };
+            let Ok(mailboxes) = cache.open(&agent).inspect_err(&mut note) else { continue };
             if is_all_mail {
                 names.extend(indexed(&agent));
                 let present = Mailbox::BOTH
