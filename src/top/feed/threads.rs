@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
-use smalltalk_store::mail::Mailrooms;
+use smalltalk_store::mail::MailboxCache;
 use smalltalk_store::text::{clip, one_line};
 use smalltalk_store::threads::{Backlog, Index, Passage};
 use smalltalk_store::watch::Change;
@@ -30,7 +30,7 @@ pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(N
 
 pub struct ThreadList {
     store: Store,
-    mailrooms: Mailrooms,
+    mailbox_cache: MailboxCache,
     is_built: bool,
     index: Index,
     subjects: HashMap<MessageId, String>,
@@ -43,7 +43,7 @@ impl ThreadList {
     pub fn new(store: &Store) -> Self {
         Self {
             store: store.clone(),
-            mailrooms: Mailrooms::new(store),
+            mailbox_cache: MailboxCache::new(store),
             is_built: false,
             index: Index::default(),
             subjects: HashMap::new(),
@@ -60,7 +60,7 @@ impl ThreadList {
     pub fn refresh<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) -> Result<bool> {
         let mut backlog = Backlog::default();
         for change in changes {
-            change.upheaval().inspect(|place| self.mailrooms.reset(place));
+            change.upheaval().inspect(|place| self.mailbox_cache.reset(place));
             backlog.note(change);
         }
         if backlog.is_everything() || !self.is_built {
@@ -84,7 +84,7 @@ impl ThreadList {
     fn update(&mut self, backlog: Backlog) -> HashSet<MessageId> {
         let (index, mut roots) = (RefCell::new(&mut self.index), HashSet::new());
         backlog.work_off(
-            &self.mailrooms,
+            &self.mailbox_cache,
             |agent| index.borrow().names_of(agent),
             |mailboxes, name| {
                 let Some(id) = name.message_id() else { return };
