@@ -104,7 +104,10 @@ impl Jobs {
 
     /// Has the request made again once `wait` has returned.
     pub fn retry_after(&self, wait: impl FnOnce() + Send + 'static) -> Fault {
-        self.start(None, || Ok(wait()))
+        self.start(None, || {
+            wait();
+            Ok(())
+        })
     }
 
     fn start<T: Send + Sync + 'static>(

@@ -135,6 +135,7 @@ impl Drafts {
             let is_messages_own =
                 matches!(draft.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
             draft.state.stage() == Stage::Closed(Hold::Scratch)
+                && draft.bytes.size > 0
                 && draft.place == message.place
                 && draft.name.family().is_some_and(|id| Some(id) == name.message_id())
                 && !is_messages_own

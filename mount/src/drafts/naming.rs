@@ -7,7 +7,7 @@ use smalltalk_store::{FileName, Place};
 
 use super::Drafts;
 use super::draft::{Bytes, Certainty, Draft, Version, Writers};
-use super::state::{Event, Flaw, Hold, Stage, State};
+use super::state::{Event, Hold, Stage, State};
 use crate::delivery::{Record, Slot};
 use crate::identity::{Actor, Caller};
 use crate::model::{DraftId, Fault, Node, OpenFlags, Reply, STALE, Target};
@@ -173,11 +173,8 @@ impl Drafts {
 
     /// Fails if the draft must never be delivered.
     pub fn check_sound(&self, id: DraftId) -> Reply<()> {
-        match self.table.get(id)?.state.flaw() {
-            Some(Flaw::WriteFailed(errno)) => Err(Fault(errno)),
-            Some(_) => Err(Fault(Errno::IO)),
-            None => Ok(()),
-        }
+        let state = self.table.get(id)?.state;
+        if state.is_flawed() { Err(state.failed_write().unwrap_or(Fault(Errno::IO))) } else { Ok(()) }
     }
 
     /// Gives a draft a name that the rules have allowed. If it is closed, that may send it.

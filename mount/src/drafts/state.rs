@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 
+use crate::model::Fault;
+
 /// How long a draft closed inside its header waits for the rest.
 const HEADER_WAIT: Duration = Duration::from_secs(10);
 /// How long any other closed draft waits.
@@ -147,8 +149,13 @@ impl State {
         self.since
     }
 
-    pub fn flaw(&self) -> Option<Flaw> {
-        self.flaw
+    pub fn is_flawed(&self) -> bool {
+        self.flaw.is_some()
+    }
+
+    /// The error of a write that failed, which every later change gets too.
+    pub fn failed_write(&self) -> Option<Fault> {
+        if let Some(Flaw::WriteFailed(errno)) = self.flaw { Some(Fault(errno)) } else { None }
     }
 
     pub fn is_deleted(&self) -> bool {

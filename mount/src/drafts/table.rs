@@ -75,9 +75,7 @@ impl Table {
             Stage::Open { .. } => draft.target != Target::Scratch && self.lock_of(draft).is_none(),
             Stage::Closed(_) if draft.bytes.size == 0 => false,
             Stage::Closed(Hold::Scratch) => {
-                !is_writer()
-                    && draft.author.principal != *caller.principal()
-                    && !draft.author.is_same_as(&caller.actor())
+                draft.author.principal != *caller.principal() && !draft.author.is_same_as(&caller.actor())
             }
             Stage::Closed(Hold::Locked | Hold::Unlocked(_)) if is_writer() => false,
             Stage::Closed(_) => !is_its_editor(),

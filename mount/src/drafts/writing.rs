@@ -33,6 +33,7 @@ impl Drafts {
     }
 
     pub fn resize(&mut self, caller: &Caller, id: DraftId, size: u64) -> Reply<()> {
+        self.table.get(id)?.state.failed_write().map_or(Ok(()), Err)?;
         if size != 0 {
             self.change(caller, id, size, 0, |file| file.set_len(size))?;
         }
@@ -60,9 +61,7 @@ impl Drafts {
         change: impl FnOnce(&File) -> std::io::Result<()>,
     ) -> Reply<()> {
         let draft = self.table.get(id)?;
-        if let Some(Flaw::WriteFailed(errno)) = draft.state.flaw() {
-            return Err(Fault(errno));
-        }
+        draft.state.failed_write().map_or(Ok(()), Err)?;
         let before = draft.bytes.size;
         let changed = self.confirm_author(caller, id).and_then(|()| {
             let draft = self.table.get_mut(id)?;
@@ -127,9 +126,7 @@ impl Drafts {
     pub fn flush(&mut self, caller: &Caller, id: DraftId) -> Reply<()> {
         let now = self.now();
         let draft = self.table.get_mut(id).map_err(|_| Fault(Errno::NOTCONN))?;
-        if let Some(Flaw::WriteFailed(errno)) = draft.state.flaw().filter(|_| !draft.state.is_deleted()) {
-            return Err(Fault(errno));
-        }
+        draft.state.failed_write().filter(|_| !draft.state.is_deleted()).map_or(Ok(()), Err)?;
         draft.writers.flushed = Some(now);
         if draft.bytes.size > 0 && draft.target != Target::Scratch {
             self.news.push(News::Closed(draft.place.clone(), None));

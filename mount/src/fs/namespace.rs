@@ -4,7 +4,7 @@ use rustix::fs::{Mode, fchmod, fstat};
 use rustix::io::Errno;
 use smalltalk_store::audit::new_agent;
 use smalltalk_store::violations::Violation;
-use smalltalk_store::{Dir, FileName, Place};
+use smalltalk_store::{Dir, FileName, Mailbox, Place};
 
 use super::Core;
 use crate::delivery::LARGE;
@@ -45,11 +45,14 @@ impl Core {
         if !dir.make_child(name)? {
             return Err(Fault(Errno::EXIST));
         }
-        agent.map_or(Ok(()), |agent| store.create_agent(&agent))?;
-        if let Some((made, permissions)) = dir.child(name)?.zip(permissions) {
+        agent.as_ref().map_or(Ok(()), |agent| store.create_agent(agent))?;
+        let mailboxes = agent.iter().flat_map(|agent| Mailbox::BOTH.map(|mailbox| Place::mailbox(agent, mailbox)));
+        for (made, mode) in
+            mailboxes.chain(place.child(name)).filter_map(|made| store.dir(&made).ok()?.zip(permissions))
+        {
             // Not every filesystem has modes. A setgid bit that it inherited stays.
-            let _ = fstat(&made)
-                .and_then(|stat| fchmod(&made, Mode::from_raw_mode(stat.st_mode & 0o7000 | permissions & 0o777)));
+            let _ =
+                fstat(&made).and_then(|stat| fchmod(&made, Mode::from_raw_mode(stat.st_mode & 0o7000 | mode & 0o777)));
         }
         if let Some(notice) = notice {
             self.reporter.log(Violation { agent: caller.agent().cloned(), pid: caller.pid(), ..notice });

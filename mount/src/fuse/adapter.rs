@@ -176,7 +176,7 @@ impl Filesystem for Adapter {
     }
 
     fn readlink(&self, request: &Request, ino: INodeNo, reply: ReplyData) {
-        self.serve(request, ("readlink", ino, Inspect), About::Contents(ino.0), reply, move |core, caller, _| {
+        self.serve(request, ("readlink", ino, Open), About::Contents(ino.0), reply, move |core, caller, _| {
             Ok(core.readlink(caller, ino.0)?.as_bytes().to_vec())
         });
     }

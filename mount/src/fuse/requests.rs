@@ -325,7 +325,7 @@ mod tests {
         let hold = |gate: Arc<Mutex<()>>| {
             scene.ask(About::Nothing, move |core, _| {
                 let gate = gate.clone();
-                core.jobs.run((), move || Ok(drop(gate.lock())))
+                core.jobs.run((), move || Ok(*gate.lock()))
             })
         };
         let held: Vec<_> = std::iter::repeat_n(gate.clone(), 8).map(hold).collect();

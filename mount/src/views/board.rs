@@ -1,6 +1,7 @@
 //! `tasks/<state>/<agent>.<file>`: every agent's tasks, by state.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use smalltalk_store::tasks::{State, Task, is_task};
 use smalltalk_store::text::{shell_path, slug};
@@ -72,6 +73,10 @@ impl View for Board {
             };
             Ok(names.into_iter().collect())
         })
+    }
+
+    fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
+        sources.everyones(if matches!(self, Self::Column(_)) { &[Folder::Tasks] } else { &[] })
     }
 
     fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {

@@ -16,10 +16,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use smalltalk_store::threads::Update;
+use smalltalk_store::threads::{Index, Update};
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{Agent, FileName, LocalState, Mail, MessageId, Place};
+use smalltalk_store::{Agent, FileName, Folder, LocalState, Mail, MessageId, Place};
 
+pub(crate) use self::unread::affected_by_mail;
 use crate::drafts::Drafts;
 use crate::identity::Caller;
 use crate::jobs::Jobs;
@@ -119,7 +120,7 @@ pub(crate) trait View {
         Place::Root
     }
 
-    /// How a job finds what in the tree its text quotes, which a guest must be allowed to read.
+    /// How a job finds what in the tree its text or its listing quotes, which a guest must be allowed to read.
     fn quotes(&self, _sources: &Sources) -> Slow<Vec<PathBuf>> {
         let path = self.place().path();
         Box::new(|| Ok(vec![path]))
@@ -145,8 +146,6 @@ pub(crate) fn view(node: &ViewNode) -> &dyn View {
         ViewNode::Waits(view) => view,
     }
 }
-
-pub(crate) use unread::affected_by_mail;
 
 impl Views {
     pub fn new(state: LocalState) -> Self {
@@ -182,10 +181,21 @@ impl Sources<'_> {
         (folders, root.map(|root| Threads::Transcript(root).into()))
     }
 
+    /// The paths of these folders of every agent.
+    fn everyones(&self, folders: &'static [Folder]) -> Slow<Vec<PathBuf>> {
+        let store = self.tree.store.clone();
+        let paths = move |agent: Agent| folders.iter().map(move |folder| Place::Folder(agent.clone(), *folder).path());
+        Box::new(move || Ok(store.agent_folders()?.into_iter().flat_map(paths).collect()))
+    }
+
     /// A folder named after `agent`, if that agent has one.
     fn folder_of(&self, agent: &Agent) -> Reply<Option<Content>> {
         Ok(self.tree.store.dir(&Place::Agent(agent.clone()))?.map(|_| Content::Folder))
     }
+}
+
+fn paths_of(index: &Index, ids: impl IntoIterator<Item = MessageId>) -> Vec<PathBuf> {
+    ids.into_iter().filter_map(|id| index.locate(&id.file_name())).map(|mail| mail.path()).collect()
 }
 
 fn names_of(agents: Vec<Agent>) -> Vec<FileName> {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use smalltalk_store::Folder;
 use smalltalk_store::overview::{self, Cache, DEFAULT_RECENT};
-use smalltalk_store::{Folder, Place};
 
 use super::{Content, Sources, View};
 use crate::identity::Caller;
@@ -39,11 +39,6 @@ impl View for Overview {
     }
 
     fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
-        let store = sources.tree.store.clone();
-        let paths = |agent| {
-            [Folder::Inbox, Folder::Archive, Folder::Tasks]
-                .map(|folder| Place::Folder(Clone::clone(&agent), folder).path())
-        };
-        Box::new(move || Ok(store.agent_folders()?.into_iter().flat_map(paths).collect()))
+        sources.everyones(&[Folder::Inbox, Folder::Archive, Folder::Tasks])
     }
 }

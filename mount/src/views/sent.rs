@@ -1,9 +1,11 @@
 //! `.st/sent/<agent>/`: what that agent sent, wherever it is now.
 
+use std::path::PathBuf;
+
 use smalltalk_store::threads::Update;
 use smalltalk_store::{Agent, FileName, MessageId};
 
-use super::{Content, Need, Sources, Upkeep, View, names_of};
+use super::{Content, Need, Sources, Upkeep, View, names_of, paths_of};
 use crate::identity::Caller;
 use crate::model::{Node, Reply, Sent, ViewNode};
 use crate::tree::Slow;
@@ -50,6 +52,14 @@ impl View for Sent {
 
     fn upkeep(&self) -> Option<Upkeep> {
         (*self != Self::Top).then_some(Upkeep::Index)
+    }
+
+    fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
+        let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
+        Box::new(move || {
+            let (Self::By(agent), index) = (this, indexer.index()) else { return Ok(Vec::new()) };
+            Ok(paths_of(&index, index.sent_by(&agent)))
+        })
     }
 
     fn need(&self) -> Need {

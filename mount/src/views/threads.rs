@@ -6,7 +6,7 @@ use smalltalk_store::threads::{Index, Update};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{FileName, MessageId};
 
-use super::{Content, Need, Sources, Upkeep, View};
+use super::{Content, Need, Sources, Upkeep, View, paths_of};
 use crate::identity::Caller;
 use crate::model::{Node, Reply, TRANSCRIPT, Threads, ViewNode};
 use crate::tree::Slow;
@@ -88,8 +88,17 @@ impl View for Threads {
     fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
         let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
         Box::new(move || {
-            let members = if let Self::Transcript(root) = this { indexer.index().thread(root) } else { Vec::new() };
-            Ok(members.iter().map(|member| member.mail.path()).collect())
+            let mut index = indexer.index();
+            let ids: Vec<_> = match this {
+                // A folder's name holds its root's subject.
+                Self::Top => index.roots().collect(),
+                Self::Link(id) => index.root(id).into_iter().collect(),
+                Self::Thread(root) | Self::Transcript(root) => {
+                    index.thread(root).iter().map(|member| member.id).collect()
+                }
+                Self::File(..) => Vec::new(),
+            };
+            Ok(paths_of(&index, ids))
         })
     }
 

@@ -13,6 +13,9 @@ use crate::{Agent, Dir, FileName, Mailbox, Meta, Place, Result, Store};
 const SMALL: u64 = 64 << 10;
 const MAX_VERDICTS: usize = 1024;
 
+/// A file's inode, size and ctime.
+type Stamp = (u64, u64, SystemTime);
+
 /// Remembers each archive's trim records, and what came of comparing large files. Clones share that.
 #[derive(Clone, Debug)]
 pub struct MailboxCache {
@@ -26,8 +29,8 @@ pub struct MailboxCache {
 pub(super) struct Known {
     /// Locked while it is loaded, so that this happens once.
     trimmed: Mutex<Option<Arc<Trimmed>>>,
-    /// By the inode, size and ctime of each file that was read.
-    verdicts: Mutex<HashMap<Vec<(u64, u64, SystemTime)>, bool>>,
+    /// By the files that were read.
+    verdicts: Mutex<HashMap<Vec<Stamp>, bool>>,
 }
 
 impl MailboxCache {

@@ -99,10 +99,11 @@ impl Store {
         &self,
         inbox: &Dir,
         id: MessageId,
-        files: &mut [(FileName, Staged)],
+        files: &mut Vec<(FileName, Staged)>,
         published: &mut Vec<FileName>,
     ) -> Result<()> {
-        for (suffix, file) in files {
+        // Each is closed here, since a mount delivers a file only then.
+        for (suffix, mut file) in files.drain(..) {
             let name = id.attachment_name(suffix.as_bytes())?;
             if !file.publish(&name)? {
                 return Err(inbox.error("create", &name, Errno::EXIST));
