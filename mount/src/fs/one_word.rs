@@ -13,6 +13,7 @@ use crate::kernel_cache::{Handle, Progress, Word};
 use crate::model::{Control, Fault, HandleId, Node, Reply, ViewNode};
 use crate::rules::{Breach, Op};
 
+pub(super) const SET_STATUS: &str = "status";
 /// More than any word needs.
 pub(super) const MAX_LENGTH: usize = 1024;
 
@@ -63,7 +64,7 @@ impl Core {
     /// Returns the one before.
     pub(super) fn set_status(&self, agent: &Agent, status: Status) -> Reply<Option<Status>> {
         let (store, agent) = (self.tree.store.clone(), agent.clone());
-        self.jobs.run("status", move || {
+        self.jobs.run(SET_STATUS, move || {
             let earlier = store.status_file(&agent)?.and_then(|file| file.status);
             Ok(store.set_status(&agent, status).map(|()| earlier)?)
         })

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 use smalltalk_store::mail::Archived;
-use smalltalk_store::{Agent, Error, FileName, Place, Role};
+use smalltalk_store::{Agent, Error, FileName, Place, Role, Status};
 
 use super::Core;
-use super::one_word::{MAX_LENGTH, status_in};
+use super::one_word::{MAX_LENGTH, SET_STATUS, status_in};
 use crate::delivery::Record;
 use crate::drafts::Origin;
 use crate::identity::Caller;
@@ -45,7 +45,9 @@ impl Core {
             return self.finish_archiving(caller, &self.prospective(from.0, from.1)?, destination, archived?);
         }
         let (source, _) = self.find(caller, &self.node(from.0)?, from.1)?.ok_or(NOT_FOUND)?;
-        let replaced = self.find(caller, &folder, to.1)?.map(|(node, _)| node);
+        // A status that this very request has set is not in its way.
+        let has_set_status = self.jobs.finished::<Option<Status>>(SET_STATUS).is_some();
+        let replaced = self.find(caller, &folder, to.1)?.map(|(node, _)| node).filter(|_| !has_set_status);
         let is_mail = |node: &&Node| node.role() == Some(Role::Mail);
         match &source {
             Node::Swept(..) => return Err(NOT_FOUND),
