@@ -130,9 +130,12 @@ impl Model {
         Ok(())
     }
 
-    /// `ftruncate`.
+    /// `ftruncate`, which counts as a write unless it empties the file.
     pub fn resize(&mut self, descriptor: u32, size: usize) -> Outcome {
         self.start_over(descriptor, size)?;
+        if size != 0 {
+            self.write(descriptor, "")?;
+        }
         let open = &self.descriptors[&descriptor];
         let text = match self.drafts.iter_mut().find(|draft| draft.serial == open.serial) {
             Some(draft) => {
