@@ -47,7 +47,8 @@ fn nothing_gets_its_name_before_its_data_is_synced_and_yet_it_shows_after_its_cl
         sent("ls .st/sent/alice"),
         sent("cat by-thread/*/transcript"),
         sent("cat .st/last"),
-        sent("st message ls bob"),
+        // With no socket timeouts: a traced daemon on a busy machine is slow enough to be taken for a stopped one.
+        sent("strace -o /dev/null --inject=setsockopt:retval=0 st message ls bob"),
         "echo hi > bob/inbox/x.md; cut -f3 members/bob".into(),
         "head -c 3000000 /dev/urandom > bob/inbox/$ID.bin; ls bob/inbox | wc -l".into(),
         "echo 1 > alice/name; cat alice/name".into(),

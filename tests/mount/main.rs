@@ -120,8 +120,8 @@ def attempt(call, *arguments):
     /// The texts of an author's closed drafts that wait, sorted.
     fn waiting(&self, author: &str) -> Vec<String> {
         let files = support::names_in(&self.mount.path.join(".st/drafts").join(author));
-        let read = |name| std::fs::read_to_string(self.mount.path.join(".st/drafts").join(author).join(name));
-        let mut texts: Vec<_> = files.iter().map(|name| read(name).unwrap()).collect();
+        let read = |name| std::fs::read(self.mount.path.join(".st/drafts").join(author).join(name)).unwrap();
+        let mut texts: Vec<_> = files.iter().map(|name| String::from_utf8_lossy(&read(name)).into_owned()).collect();
         texts.sort();
         texts
     }
