@@ -65,6 +65,10 @@ impl Jobs {
         self.pool.is_some()
     }
 
+    pub fn is_for_a_request(&self) -> bool {
+        self.current.borrow().is_some()
+    }
+
     /// Makes `started` the jobs of the present request, and returns those of the last. With `None`
     /// no job is started, and whatever needs one just fails with [`DEFERRED`].
     pub fn switch(&self, started: Option<Started>) -> Option<Started> {

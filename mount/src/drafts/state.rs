@@ -252,7 +252,8 @@ mod tests {
         let flawed = |flaw| SetAside(Cause::Flawed(flaw));
         let [cut_off, unmounted] = [false, true].map(|was_closed| MountEnded { was_closed });
         // A draft that is open once, the events that come before, and the last with its facts and its second.
-        let table: &[(Facts, &[Event], Facts, Event, u64, Effect)] = &[
+        type Row<'a> = (Facts, &'a [Event], Facts, Event, u64, Effect);
+        let table: &[Row<'_>] = &[
             (text, &[Wrote], text, Released, 0, Send),
             (text, &[Opened], text, Released, 0, Keep),
             (text, &[], text, Renamed, 0, Keep),

@@ -16,6 +16,7 @@ use crate::views::{Need, view};
 
 /// How long new waits fail after the old ones were ended, so that a loop lets go of the mount too.
 const WAITS_ENDED_FOR: Duration = Duration::from_secs(2);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(2);
 
 /// What a request is about.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +50,8 @@ pub struct Wait {
     need: Need,
     /// What the index must reach. It is taken once the deliveries have landed.
     goal: Option<u64>,
+    /// Set while someone else has what would tell.
+    look_again_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -70,7 +73,7 @@ pub(super) struct Waits {
 impl Wait {
     /// When time alone will next move it on.
     pub fn next_due(&self) -> Option<Instant> {
-        self.closing.as_ref().map(|(_, due)| *due)
+        self.closing.as_ref().map(|(_, due)| *due).or(self.look_again_at)
     }
 
     /// Whether it could last for ever.
@@ -93,7 +96,9 @@ impl Core {
             self.follow_drafts();
         }
         let node = |ino| self.cache.node(ino).ok();
-        let wait = |deliveries, until, need| Some(Wait { closing: None, deliveries, until, need, goal: None });
+        let wait = |deliveries, until, need| {
+            Some(Wait { closing: None, deliveries, until, need, goal: None, look_again_at: None })
+        };
         // Another agent's large file is waited for only by those who look into its very folder.
         let showing = |place: &Place, need| {
             let mut deliveries =
@@ -186,16 +191,18 @@ impl Core {
             self.catch_up();
             if matches!(wait.need, Need::Index | Need::Reply(_)) { self.tree.indexer.ticket() } else { 0 }
         });
-        match &wait.need {
-            Need::Mail(_) | Need::Reply(_) if self.are_waits_ended() => true,
+        let is_met = match &wait.need {
+            Need::Mail(_) | Need::Reply(_) if self.are_waits_ended() => Some(true),
             Need::Mail(agent) => self.sources().may_have_mail(agent),
             Need::Reply(id) => {
                 // Asking for a ticket is what keeps the indexer from gathering changes at leisure.
                 self.tree.indexer.ticket();
-                self.waits.indexed >= goal && self.sources().may_have_reply(*id)
+                if self.waits.indexed >= goal { self.sources().has_reply(*id) } else { Some(false) }
             }
-            _ => self.waits.indexed >= goal,
-        }
+            _ => Some(self.waits.indexed >= goal),
+        };
+        wait.look_again_at = is_met.is_none().then(|| self.now() + LOOK_AGAIN_AFTER);
+        is_met == Some(true)
     }
 
     /// Says that some [`Wait`] may have ended.

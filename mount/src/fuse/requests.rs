@@ -98,17 +98,17 @@ impl Shared {
     }
 
     /// Makes `attempt` now, or from some other thread when what it is `about` is ready, and again for
-    /// as long as it is deferred. Says whether it is answered already.
+    /// as long as it is deferred.
     pub fn serve(
         &self,
         call: Call,
         about: About<'_>,
         attempt: impl FnMut(Reply<&mut Core>, &Caller) -> Reply<()> + Send + 'static,
-    ) -> bool {
+    ) {
         let (came, state) = (Instant::now(), &mut *self.state.lock());
         let start = Instant::now();
         let span = tracing::debug_span!("request", op = %call.op, path = ?call.path(&state.core), cause = tracing::field::Empty);
-        let Some(wait) = contain(|| state.core.wait_for(&call.caller, about)) else { return true };
+        let Some(wait) = contain(|| state.core.wait_for(&call.caller, about)) else { return };
         let mut request =
             Some(Request { call, wait, jobs: Started::default(), attempt: Box::new(attempt), came, span });
         request = request.and_then(|request| state.advance(request, start));
@@ -118,13 +118,8 @@ impl Shared {
             fence(Ordering::SeqCst);
             request = request.and_then(|request| state.advance(request, Instant::now()));
         }
-        let is_answered = request.is_none();
-        if let Some(request) = request {
-            state.wake_by(request.wait.as_ref().and_then(Wait::next_due));
-            state.parked.push(request);
-        }
+        state.parked.extend(request);
         state.follow_up();
-        is_answered
     }
 
     /// Any signal ends an open-ended wait. Only a fatal one ends another, since programs do not
@@ -190,10 +185,10 @@ impl Request {
     fn try_answering(&mut self, core: &mut Core) -> Option<Reply<()>> {
         while !self.jobs.are_running() {
             let (jobs, _entered) = (std::mem::take(&mut self.jobs), self.span.enter());
-            if self.wait.as_mut().is_some_and(|wait| !core.is_over(wait)) {
+            let count = jobs.count();
+            if count == 0 && self.wait.as_mut().is_some_and(|wait| !core.is_over(wait)) {
                 return None;
             }
-            let count = jobs.count();
             core.jobs.switch(Some(jobs));
             let result = (self.attempt)(Ok(core), &self.call.caller);
             match (result, core.jobs.switch(None)) {
@@ -221,7 +216,9 @@ impl State {
         warn_if_slow(start, || {
             format!("{} of {:?} by {}", request.call.op, request.call.path(&self.core), request.call.caller)
         });
-        result.is_none().then_some(request)
+        let request = result.is_none().then_some(request)?;
+        self.wake_by(request.wait.as_ref().and_then(Wait::next_due));
+        Some(request)
     }
 
     /// Looks again at the requests that were put by, if there is reason to, and sees to the housekeeper.
@@ -325,7 +322,8 @@ mod tests {
         let hold = |gate: Arc<Mutex<()>>| {
             scene.ask(About::Nothing, move |core, _| {
                 let gate = gate.clone();
-                core.jobs.run((), move || Ok(*gate.lock()))
+                core.jobs
+                    .run((), move || gate.try_lock_for(Duration::from_secs(60)).map(drop).ok_or(Fault(Errno::TIMEDOUT)))
             })
         };
         let held: Vec<_> = std::iter::repeat_n(gate.clone(), 8).map(hold).collect();

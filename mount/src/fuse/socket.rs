@@ -28,18 +28,18 @@ fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = String::new();
     BufReader::new(&stream).take(256).read_line(&mut line).ok()?;
+    let question = Question::parse(&line)?;
+    if question == Question::Settle {
+        // Before any lock, since the client takes a daemon that is slow to say this for a stopped one.
+        stream.write_all(b".").ok()?;
+    }
     let pid = rustix::net::sockopt::socket_peercred(&stream).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
     let (caller, indexer) = shared.with(|core| (core.identities().caller(pid), core.tree.indexer.clone()))?;
     let call = |op| Call { op, number: None, caller, ino: ROOT_INO, name: None };
-    match Question::parse(&line)? {
+    match question {
         Question::Settle => {
-            // The request keeps the connection open until it is answered.
-            let kept = stream.try_clone().ok()?;
-            if !shared
-                .serve(call("settle"), About::PlainTree, move |_, _| kept.take_error().map(drop).map_err(Into::into))
-            {
-                stream.write_all(b".").ok()?;
-            }
+            let mut open = Some(stream);
+            shared.serve(call("settle"), About::PlainTree, move |core, _| core.map(|_| drop(open.take())));
         }
         Question::Thread(id) if indexer.is_built() => {
             let (sender, receiver) = std::sync::mpsc::channel();

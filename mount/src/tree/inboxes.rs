@@ -76,7 +76,11 @@ impl Inboxes {
         refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| question(&messages))
     }
 
-    /// The same, or `None` if that would take more than a moment.
+    pub fn is_busy(&self, agent: &Agent) -> bool {
+        self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.messages.is_locked())
+    }
+
+    /// Like [`read`](Self::read), or `None` if that would take more than a moment.
     pub fn peek<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Option<T> {
         let inbox = self.by_agent.lock().get(agent)?.clone();
         let (mut messages, mut doubtful) = (inbox.messages.try_lock()?, inbox.doubtful.lock());

@@ -69,14 +69,14 @@ impl Indexer {
         self.index.lock()
     }
 
-    /// The index, unless someone else has it for more than a moment.
-    pub fn index_if_free(&self) -> Option<MutexGuard<'_, Index>> {
-        self.index.try_lock_for(Duration::from_micros(200))
+    /// The index, unless someone else has it. `may_wait` gives them the time of one update.
+    pub fn index_if_free(&self, may_wait: bool) -> Option<MutexGuard<'_, Index>> {
+        if may_wait { self.index.try_lock_for(Duration::from_micros(200)) } else { self.index.try_lock() }
     }
 
     /// The index, or else the request is made again when that is free.
     pub fn index_for<'a>(self: &'a Arc<Self>, jobs: &Jobs) -> Reply<MutexGuard<'a, Index>> {
-        self.index_if_free().ok_or_else(|| {
+        self.index_if_free(jobs.is_for_a_request()).ok_or_else(|| {
             let indexer = self.clone();
             jobs.retry_after(move || drop(indexer.index()))
         })

@@ -174,18 +174,26 @@ impl Views {
 impl Sources<'_> {
     /// The nodes that a delivery to `place` will change, which may be a reply to `parent`. The first are folders.
     pub fn affected_by_delivery(&self, place: &Place, parent: Option<MessageId>) -> (Vec<Node>, Option<Node>) {
-        let root = parent.and_then(|parent| self.tree.indexer.index_if_free()?.root(parent));
+        let root = parent.and_then(|parent| self.tree.indexer.index_if_free(true)?.root(parent));
         let mut folders = vec![Node::Folder(place.clone()), Threads::Top.into()];
         folders.extend(place.agent().map(|agent| affected_by_mail(agent, None)));
         folders.extend(root.map(|root| Threads::Thread(root).into()));
         (folders, root.map(|root| Threads::Transcript(root).into()))
     }
 
-    /// The paths of these folders of every agent.
+    /// The paths of these folders of every agent, and of the files in them.
     fn everyones(&self, folders: &'static [Folder]) -> Slow<Vec<PathBuf>> {
         let store = self.tree.store.clone();
-        let paths = move |agent: Agent| folders.iter().map(move |folder| Place::Folder(agent.clone(), *folder).path());
-        Box::new(move || Ok(store.agent_folders()?.into_iter().flat_map(paths).collect()))
+        Box::new(move || {
+            let mut paths = Vec::new();
+            for agent in store.agent_folders()? {
+                for place in folders.iter().map(|folder| Place::Folder(agent.clone(), *folder)) {
+                    let files = store.dir(&place)?.map_or(Ok(Vec::new()), |dir| dir.files())?;
+                    paths.extend(files.iter().map(|name| place.path().join(name)).chain([place.path()]));
+                }
+            }
+            Ok(paths)
+        })
     }
 
     /// A folder named after `agent`, if that agent has one.

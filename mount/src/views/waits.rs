@@ -15,16 +15,19 @@ const FEW: usize = 1024;
 
 impl Sources<'_> {
     /// Whether a whole message may be waiting for `agent`. If only a job can tell, that is left to the read.
-    pub fn may_have_mail(&self, agent: &Agent) -> bool {
+    /// `None` while some job has the inbox, so that a crowd of waiters does not start one each.
+    pub fn may_have_mail(&self, agent: &Agent) -> Option<bool> {
         let (inboxes, place) = (&self.tree.inboxes, Place::mailbox(agent, Mailbox::Inbox));
         let has_mail = |all: &Messages| all.iter().any(|name| !self.tree.watcher().is_unfinished(&place, name));
-        let known =
-            if self.jobs.can_defer() { inboxes.peek(agent, has_mail) } else { inboxes.read(agent, has_mail).ok() };
-        known != Some(false)
+        match self.jobs.can_defer() {
+            true => inboxes.peek(agent, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true)),
+            false => inboxes.read(agent, has_mail).ok().or(Some(true)),
+        }
     }
 
-    pub fn may_have_reply(&self, id: MessageId) -> bool {
-        self.tree.indexer.index_if_free().is_none_or(|index| index.replies(id).next().is_some())
+    /// `None` while someone else has the index.
+    pub fn has_reply(&self, id: MessageId) -> Option<bool> {
+        Some(self.tree.indexer.index_if_free(false)?.replies(id).next().is_some())
     }
 
     /// What a read gives; `None` if it has to wait.
