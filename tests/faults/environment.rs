@@ -96,7 +96,9 @@ fn with_few_descriptors_an_open_is_refused_and_what_was_accepted_is_delivered() 
         echo first >&$first
         drafts=() readers=()
         while { exec {draft}> "st/alice/inbox/${#drafts[@]}.md"; } 2> said; do echo held >&$draft; drafts+=("$draft"); done
-        grep -q "Too many open files" said
+        # One author's drafts get only a share of the descriptors.
+        grep -q "No space left" said
+        grep -q "(limit)" st/.st/why
         for file in st/bob/inbox/*; do { exec {reader}< "$file"; } 2> said || break; readers+=("$reader"); done
         grep -q "Too many open files" said
         exec {first}>&-

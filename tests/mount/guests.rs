@@ -87,7 +87,7 @@ fn mail_of_any_size_gets_the_group_of_a_setgid_inbox() {
 
 #[test]
 fn a_send_to_a_folder_that_the_daemon_cannot_write_is_refused_at_once() {
-    let scene = Scene::without("dac_override", &[]);
+    let scene = Scene::under("setpriv --bounding-set=-dac_override", &[]);
     scene.alice("chmod 555 $ST_ROOT/bob/inbox; echo hi > alice/inbox/.draft; test ! -w bob/inbox; test -w alice/inbox");
     for call in
         ["os.open, 'bob/inbox/x.md', os.O_WRONLY | os.O_CREAT", "os.rename, 'alice/inbox/.draft', 'bob/inbox/x.md'"]

@@ -42,7 +42,7 @@ os.kill(os.getpid(), 9) if ending == 'killed' else os._exit(0)";
 #[test]
 fn the_death_of_a_writer_that_may_not_be_inspected_is_told_from_its_exit() {
     for user in ["", AS_GUEST] {
-        let scene = Scene::without("sys_ptrace", &["--allow-other", "--as", "alice"]);
+        let scene = Scene::under("setpriv --bounding-set=-sys_ptrace", &["--allow-other", "--as", "alice"]);
         let script = format!(
             "chmod 755 $ST_ROOT/..; chmod -R 777 $ST_ROOT
              for threads in 0 8 8 8 8; do for ending in killed exited; do

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Mount, Run, Sandbox, eventually};
+use crate::support::{Run, eventually};
 use crate::{Scene, message};
 
 /// Starts vim on `bob/inbox/msg.md`, has it carry out `commands`, and kills it.
@@ -56,10 +56,7 @@ fn whoever_starts_a_lock_over_or_opens_an_empty_draft_is_its_only_writer() {
 
 #[test]
 fn for_callers_that_cannot_be_seen_a_lock_holds_while_it_is_open_or_is_nanos() {
-    let sandbox = Sandbox::with_agents(&["bob"]);
-    let mut command = sandbox.command("unshare");
-    command.args(["--pid", "--fork", "--kill-child", "st", "mount", "--foreground", "--as", "alice"]);
-    let scene = Scene { mount: Mount::start(&mut command, &sandbox.home.join("st")), sandbox };
+    let scene = Scene::under("unshare --pid --fork --kill-child", &["--as", "alice"]);
     let script = "cd bob/inbox; count() { sync .; ls | wc -l; }
                   echo b0VIM > .a.md.swp; echo one > a.md; echo two > a.md; count
                   exec 3> .b.md.swp; echo b0VIM >&3; echo early > b.md; echo three > b.md; count; exec 3>&-; rm .b.md.swp; count

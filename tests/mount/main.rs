@@ -68,11 +68,11 @@ impl Scene {
         Self { mount: sandbox.mount(options), sandbox }
     }
 
-    /// With a daemon that lacks one of root's capabilities, as an ordinary user's does.
-    fn without(capability: &str, options: &[&str]) -> Self {
+    /// With a daemon that `wrapper` starts, and so confines.
+    fn under(wrapper: &str, options: &[&str]) -> Self {
         let sandbox = Sandbox::with_agents(&["alice", "bob"]);
-        let mut command = sandbox.command("setpriv");
-        command.arg(format!("--bounding-set=-{capability}")).args(["st", "mount", "--foreground"]).args(options);
+        let mut command = sandbox.command("env");
+        command.args(wrapper.split(' ')).args(["st", "mount", "--foreground"]).args(options);
         Self { mount: Mount::start(&mut command, &sandbox.home.join("st")), sandbox }
     }
 

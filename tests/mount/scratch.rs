@@ -76,9 +76,10 @@ fn waiting_drafts_are_listed_by_author_and_deleted_by_anyone_but_another_agent()
 #[test]
 fn an_author_with_too_many_drafts_stops_only_itself_and_the_hint_clears_them() {
     for (author, other) in [("alice", ""), ("", "alice")] {
-        let scene = Scene::new();
-        let fill = "for half in a b; do setsid -w bash -ec \"for n in {1..2048}; do echo x > bob/inbox/.$half\\$n; done\"; done";
-        scene.shell(author, fill).run().ok();
+        // Few descriptors lower the limit, so that it is reached sooner.
+        let scene = Scene::under("prlimit --nofile=256", &[]);
+        let fill = "setsid -w bash -ec 'for n in {1..256}; do echo x > bob/inbox/.$n; done'";
+        scene.shell(author, fill).run().fails(1, "No space left");
         scene.shell(author, "echo no > bob/inbox/x.md").run().fails(1, "No space left");
         for agent in [other, "bob"] {
             scene.shell(agent, "echo hi > bob/inbox/.draft.$$; mv bob/inbox/.draft.$$ bob/inbox/x.md").run().ok();
