@@ -20,8 +20,7 @@ const DELIVERY_LIMIT: Duration = Duration::from_secs(10);
 /// What a mount can be asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Question {
-    /// The mount hangs up once the drafts closed so far are in the plain tree. If it has to wait for
-    /// that, it first sends one byte.
+    /// The mount sends one byte at once, and hangs up when the drafts closed so far are in the plain tree.
     Settle,
     /// Answered with [`threads::encode`](crate::threads::encode), or with nothing if the index is
     /// not ready.
