@@ -92,7 +92,7 @@ pub struct Model {
     /// Drafts that were delivered; `closed` says when.
     sent: Vec<Draft>,
     swept: BTreeMap<String, u64>,
-    dead: Vec<Caller>,
+    dead: Vec<u32>,
     serials: u32,
 }
 
@@ -305,7 +305,7 @@ impl Model {
     }
 
     pub fn kill(&mut self, caller: Caller) {
-        self.dead.push(caller);
+        self.dead.push(caller.process);
         let held = self.descriptors.iter().filter(|(_, open)| open.holder == caller);
         for (descriptor, serial) in held.map(|(number, open)| (*number, open.serial)).collect::<Vec<_>>() {
             for draft in self.drafts.iter_mut().filter(|draft| draft.serial == serial) {
@@ -329,7 +329,7 @@ impl Model {
         }
         let is_edited = |draft: &Draft| {
             let lock = if draft.path.ends_with(".swp") { Some(draft) } else { self.lock_of(draft) };
-            lock.is_some_and(|lock| !self.dead.contains(&lock.author))
+            lock.is_some_and(|lock| !self.dead.contains(&lock.author.process))
         };
         let mut due = Vec::new();
         for draft in self.drafts.iter().filter(|draft| !self.is_open(draft)) {
