@@ -423,6 +423,8 @@ impl Model {
         if id_of(name).is_none() {
             self.fresh.push(Fresh { folder: folder.into(), text });
         } else {
+            // A missing inbox is made even for a file that is then dropped.
+            self.folders.insert(folder.into());
             match self.file(&draft.path.replace("/inbox/", "/archive/")).or(self.file(&draft.path)) {
                 None => self.put(&draft.path, &draft.text),
                 Some(had) if had.text == draft.text => self.ledger.excuse(Reason::AlreadyHeld, &draft.text),
