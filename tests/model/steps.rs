@@ -388,10 +388,11 @@ impl Source {
                         || header.is_empty() && text.starts_with("---")
                 };
                 let is_ambiguous = id_of(name).is_some() && draft.is_some_and(|draft| changes_header(&draft.text));
-                let may_yet_be_mended = draft.is_some_and(|draft| {
-                    model.is_open(draft) && (draft.has_hole() || draft.is_cut_short || draft.is_too_short())
+                let is_left_open = draft.is_some_and(|draft| {
+                    let is_flawed = draft.has_hole() || draft.is_cut_short || draft.is_too_short();
+                    model.is_open(draft) && (is_flawed || place(to) == Place::Tasks)
                 });
-                from != to && is_sure(from) && is_sure(to) && !is_ambiguous && !may_yet_be_mended
+                from != to && is_sure(from) && is_sure(to) && !is_ambiguous && !is_left_open
             }
             Call::List(path) | Call::Relist(path) | Call::RemoveFolder(path) => {
                 !matches!(place(&format!("{path}/x")), Place::Top | Place::View)

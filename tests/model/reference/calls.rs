@@ -266,7 +266,7 @@ impl Model {
                     || lacks_url(to, &draft.text, !self.is_open(draft))
                     || draft.has_hole() && needs_every_byte(to);
                 let spoiled = (draft.spoiled.is_some(), draft.spoiled.unwrap_or(EIO));
-                unless(&[&anywhere[..], &[(is_bad, EINVAL), spoiled, (place(to) == Place::Tasks, EXDEV)]].concat())?;
+                unless(&[&anywhere[..], &[(is_bad, EINVAL), spoiled]].concat())?;
                 let predecessor = self.file(to).map(|file| file.serial);
                 let draft = &mut self.drafts[index];
                 (draft.path, draft.closed, draft.predecessor) = (to.into(), self.now, predecessor);
@@ -277,6 +277,10 @@ impl Model {
                     Some(word) => {
                         self.put(to, &word);
                         self.delete_draft(serial, Reason::StatusWord);
+                    }
+                    None if place(to) == Place::Tasks => {
+                        let text = self.drafts.remove(index).text;
+                        self.put(to, &text);
                     }
                     None => self.decide(serial),
                 }

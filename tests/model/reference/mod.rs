@@ -152,7 +152,7 @@ impl Draft {
 }
 
 fn needs_every_byte(path: &str) -> bool {
-    !is_scratch(split(path).1) && !is_attachment(split(path).1)
+    place(path) == Place::Tasks || !is_scratch(split(path).1) && !is_attachment(split(path).1)
 }
 
 /// Whether a new file may be given this path.
