@@ -148,10 +148,15 @@ impl Dir {
     }
 
     /// Calls `visit` with every entry, in no order.
-    pub fn for_each(&self, mut visit: impl FnMut(FileName, Kind)) -> Result<()> {
+    pub fn for_each(&self, visit: impl FnMut(FileName, Kind)) -> Result<()> {
+        self.for_some(usize::MAX, visit)
+    }
+
+    /// The same with no more than `most` of them.
+    pub(crate) fn for_some(&self, most: usize, mut visit: impl FnMut(FileName, Kind)) -> Result<()> {
         // A descriptor of its own, because clones would share a read position.
         let listed = fs::openat(self, c".", OPEN_FOLDER, Mode::empty()).and_then(|fd| {
-            files::list(fd, |name, file_type| {
+            files::list(fd, most, |name, file_type| {
                 if matches!(name, b"." | b"..") {
                     return;
                 }

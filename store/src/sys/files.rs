@@ -50,11 +50,12 @@ pub fn rename_new(from: BorrowedFd<'_>, old: &OsStr, to: BorrowedFd<'_>, new: &O
     }
 }
 
-/// Calls `visit` with each entry from `dir`'s read position on, `.` and `..` included.
-pub fn list(dir: impl AsFd, mut visit: impl FnMut(&[u8], FileType)) -> Result<()> {
+/// Calls `visit` with up to `most` entries from `dir`'s read position on, `.` and `..` included.
+pub fn list(dir: impl AsFd, most: usize, mut visit: impl FnMut(&[u8], FileType)) -> Result<()> {
     let mut buffer = [MaybeUninit::uninit(); 64 << 10];
     let mut reader = RawDir::new(dir, &mut buffer);
-    while let Some(entry) = reader.next() {
+    for _ in 0..most {
+        let Some(entry) = reader.next() else { break };
         let entry = entry?;
         visit(entry.file_name().to_bytes(), entry.file_type());
     }

@@ -281,10 +281,11 @@ impl Watcher {
         if is_live && id.is_some() {
             /// More files than this were moved in with the folder, not written a moment ago.
             const MOST: usize = 256;
-            let files = dir.entries().unwrap_or_default().into_iter();
-            for (name, _) in files.filter(|(name, kind)| *kind == Kind::File && !name.is_temporary()).take(MOST) {
-                self.new_files.created((place.clone(), name), true);
-            }
+            let _ = dir.for_some(MOST, |name, kind| {
+                if kind == Kind::File && !name.is_temporary() {
+                    self.new_files.created((place.clone(), name), true);
+                }
+            });
         }
     }
 
