@@ -35,6 +35,11 @@ fn a_write_from_the_start_replaces_the_file_if_it_is_cut_to_length_or_covers_the
 #[test]
 fn a_write_that_would_leave_some_of_the_old_text_fails_at_close_and_is_set_aside() {
     overwrite("os.write(fd, b'new\\n')", "EPERM", OLD, &["new\n"]);
+    // No hint may offer to put the fragment in the file's place.
+    let scene = Scene::with(&[], |sandbox| sandbox.write("alice/name", OLD));
+    scene.shell("alice", "echo x | dd of=alice/name conv=notrunc").run().fails(1, "Operation not permitted");
+    assert!(scene.alice("cat .st/why").starts_with("refused (immutable): "));
+    assert_eq!(scene.alice("eval \"$(tail -n 1 .st/why)\"; cat alice/name"), format!("x\n{OLD}"));
 }
 
 #[test]

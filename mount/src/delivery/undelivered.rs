@@ -42,7 +42,9 @@ impl Undelivered {
             &place_path(&record.place).join(&record.typed),
             Hint::new(format!("Not delivered, because {cause}{rest}"), command),
         );
-        self.reporter.report(Event { kind: Kind::Detected, rule: *rule, op: "deliver", path, by, hint });
+        // A partial write was refused at its close, and this only says where its bytes are.
+        let kind = if *rule == Rule::Immutable { Kind::Refused } else { Kind::Detected };
+        self.reporter.report(Event { kind, rule: *rule, op: "deliver", path, by, hint });
     }
 
     fn move_in(&self, spool: &Spool, slot: &Slot, record: &Record) -> Result<FileName, Box<dyn std::error::Error>> {

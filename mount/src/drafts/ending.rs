@@ -34,7 +34,7 @@ impl Drafts {
         }
         match (effect, (effect != Effect::Keep).then(|| self.table.remove(id)).flatten()) {
             (Effect::Send, Some(draft)) => self.send(draft),
-            (Effect::SetAside(cause), Some(draft)) => self.dispose(draft, Some(Failure::because(cause.describe()))),
+            (Effect::SetAside(cause), Some(draft)) => self.dispose(draft, Some(cause.failure())),
             (_, Some(draft)) => self.dispose(draft, None),
             (_, None) => {}
         }

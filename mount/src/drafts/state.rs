@@ -9,7 +9,9 @@
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+use smalltalk_store::violations::Rule;
 
+use crate::delivery::Failure;
 use crate::model::Fault;
 
 /// How long a draft closed inside its header waits for the rest.
@@ -119,8 +121,8 @@ pub(super) enum Reason {
 }
 
 impl Cause {
-    pub fn describe(self) -> String {
-        match self {
+    pub fn failure(self) -> Failure {
+        let cause = match self {
             Self::Flawed(Flaw::OpenerKilled | Flaw::LastWriterKilled) => "its writer was killed by a signal".into(),
             Self::Flawed(Flaw::WriteFailed(errno)) => format!("a write to it failed ({})", std::io::Error::from(errno)),
             Self::Flawed(Flaw::Unfilled) => "it was lengthened and never filled".into(),
@@ -128,7 +130,8 @@ impl Cause {
             Self::Abandoned => "it lay closed and undelivered for ten minutes".into(),
             Self::EndedOpen => "the mount ended while it was open".into(),
             Self::EndedUnfinished => "the mount ended before it was finished".into(),
-        }
+        };
+        Failure { rule: if self == Self::Flawed(Flaw::Partial) { Rule::Immutable } else { Rule::Undelivered }, cause }
     }
 }
 
