@@ -90,7 +90,7 @@ impl Watch {
                     }
                 }
                 let (has_changed, patience) =
-                    self.with_watcher(|watcher, has_changed| (std::mem::take(has_changed), watcher.patience()));
+                    self.with_watcher(|watcher, has_changed| (std::mem::take(has_changed), watcher.max_sleep()));
                 for worker in workers.iter().filter(|_| has_changed) {
                     // If the channel is full, the worker has been told already.
                     let _ = worker.changes.try_send(());

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use smalltalk_store::threads::Passage;
+use smalltalk_store::threads::Excerpt;
 use smalltalk_store::{MessageId, Store};
 
 use super::model::Thread;
@@ -68,15 +68,15 @@ impl Transcript {
         }
         let read = || {
             let mail = self.thread.messages.get(message).map(|(_, mail)| mail);
-            let passage = Passage(mail.and_then(|mail| self.store.open(mail).ok()?));
+            let excerpt = Excerpt(mail.and_then(|mail| self.store.open(mail).ok()?));
             let mut lines = vec![Text::Heading];
             // The pane's title has the thread's subject, which most replies only repeat.
-            let subject = passage.subject().filter(|subject| !repeats(subject, &self.thread.subject));
+            let subject = excerpt.subject().filter(|subject| !repeats(subject, &self.thread.subject));
             lines.extend(subject.iter().flat_map(|subject| wrap(subject, self.width)).map(Text::Subject));
-            let body = passage.body(MAX_BODY);
+            let body = excerpt.body(MAX_BODY);
             lines.extend(body.trim_matches('\n').lines().flat_map(|line| wrap(line, self.width)).map(Text::Body));
             lines.extend((message + 1 < self.thread.messages.len()).then_some(Text::Gap));
-            Rc::new(Page { from: passage.from().into(), lines })
+            Rc::new(Page { from: excerpt.from().into(), lines })
         };
         self.pages.entry(message).or_insert_with(read).clone()
     }

@@ -116,9 +116,12 @@ fn two_mounts_of_one_root_work_side_by_side() {
 fn a_rewound_listing_shows_new_mail() {
     let program = r#"
         my @folders = map { opendir(my $folder, $_) or die "$_: $!"; $folder } qw(unread/bob bob/inbox by-thread .st/sent/alice);
+        sub counts { join(" ", map { rewinddir $_; scalar grep /^\d/, readdir $_ } @folders) }
         for my $send ("true", "echo hi > bob/inbox/x.md", "st message send bob hi", "true", "echo hi > bob/inbox/x.md") {
             `$send`;
-            print join(" ", map { rewinddir $_; scalar grep /^\d/, readdir $_ } @folders), "\n";
+            # A rewind asks the mount nothing until that has heard of a change from below.
+            1 until $send !~ /^st/ || counts() eq "3 3 3 3";
+            print counts(), "\n";
         }"#;
     let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "hi")));
     assert_eq!(scene.shell("alice", "perl").run_with(program).ok(), "1 1 1 1\n2 2 2 2\n3 3 3 3\n3 3 3 3\n4 4 4 4\n");

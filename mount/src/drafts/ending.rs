@@ -103,6 +103,7 @@ impl Drafts {
 
         let reply_to = if let Target::Fresh { reply_to, .. } = target { reply_to } else { None };
         self.news.push(News::Closed(
+            delivery.author.principal.clone(),
             delivery.place.clone(),
             head.header.as_ref().and_then(Header::in_reply_to).or(reply_to),
         ));

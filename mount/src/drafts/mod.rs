@@ -43,8 +43,8 @@ pub(crate) struct Drafts {
 }
 
 pub(crate) enum News {
-    /// A draft was closed for now, so a folder is about to change, and perhaps this message's thread.
-    Closed(Place, Option<MessageId>),
+    /// A draft was closed for now, by this author, so a folder is about to change, and perhaps this message's thread.
+    Closed(Principal, Place, Option<MessageId>),
     /// Its id means nothing any more. If its bytes come with this, they take long to free.
     Gone(DraftId, Option<Contents>),
 }

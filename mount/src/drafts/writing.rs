@@ -129,7 +129,7 @@ impl Drafts {
         draft.state.failed_write().filter(|_| !draft.state.is_deleted()).map_or(Ok(()), Err)?;
         draft.writers.flushed = Some(now);
         if draft.bytes.size > 0 && draft.target != Target::Scratch {
-            self.news.push(News::Closed(draft.place.clone(), None));
+            self.news.push(News::Closed(draft.author.principal.clone(), draft.place.clone(), None));
         }
         // A killed editor's lock stays, as it would anywhere, and goes on holding its draft back.
         let is_at_stake = draft.bytes.size > 0 && !draft.name.is_litter() || draft.target.replaces();

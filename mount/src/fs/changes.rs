@@ -19,7 +19,7 @@ impl Core {
         let changes = self.tree.catch_up(&self.jobs);
         let mut places = HashSet::default();
         for change in &changes {
-            match (change.upheaval(), change) {
+            match (change.stale_mail(), change) {
                 (Some(scope), _) => self.invalidate_within(scope),
                 (None, Change::Rescan(scope)) => self.invalidate_within(scope.clone()),
                 (None, Change::Entry { .. }) => {}
@@ -40,7 +40,7 @@ impl Core {
         if !changes.is_empty() {
             self.reporter.tell_auditor(News::Changes(changes, Instant::now()));
             self.cache.continue_passes();
-            self.stir();
+            self.recheck_waits();
         }
         self.follow_index();
     }
@@ -113,8 +113,8 @@ impl Core {
     pub(super) fn follow_drafts(&mut self) {
         for news in self.drafts.take_news() {
             match news {
-                drafts::News::Closed(place, parent) => {
-                    let (folders, transcript) = self.sources().affected_by_delivery(&place, parent);
+                drafts::News::Closed(author, place, parent) => {
+                    let (folders, transcript) = self.sources().affected_by_delivery(author.agent, &place, parent);
                     folders.iter().for_each(|folder| self.cache.invalidate_if_open(folder));
                     transcript.inspect(|transcript| self.cache.invalidate(transcript));
                 }
@@ -129,7 +129,7 @@ impl Core {
 
     /// When [`tick`](Self::tick) or [`catch_up`](Self::catch_up) will next have something to do.
     pub(crate) fn next_due(&self) -> Option<Instant> {
-        let watcher = self.tree.watcher().patience().map(|patience| self.now() + patience);
+        let watcher = self.tree.watcher().max_sleep().map(|sleep| self.now() + sleep);
         [self.drafts.next_due(), self.cache.next_due(), self.tree.next_due(), self.views.next_due(), watcher]
             .into_iter()
             .flatten()

@@ -5,12 +5,12 @@
 
 mod attributes;
 mod changes;
-mod guests;
 mod listing;
 mod lookup;
 mod namespace;
 mod one_word;
 mod opening;
+mod other_users;
 mod reading;
 mod rename;
 mod waiting;
@@ -21,8 +21,8 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 pub use attributes::Changes;
-pub(crate) use guests::Access;
 pub use listing::Listed;
+pub(crate) use other_users::Access;
 pub use rename::RenameMode;
 use smalltalk_store::Store;
 use smalltalk_store::violations::Hint;
@@ -122,7 +122,7 @@ impl Core {
         self.drafts
             .end(|draft, writers| was_unmounted && !self.cache.inodes_of(draft).any(|ino| is_held(ino, writers)));
         self.follow_drafts();
-        self.stir();
+        self.recheck_waits();
     }
 
     /// An inode's path from the top of the mount, for the log.

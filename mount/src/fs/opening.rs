@@ -152,7 +152,7 @@ impl Core {
             Handle::Draft(draft) => {
                 self.drafts.release(*draft);
                 self.follow_drafts();
-                return self.stir();
+                return self.recheck_waits();
             }
             Handle::Folder(listing) => listing.entries.as_ref().is_some_and(|entries| entries.len() > 4096),
             Handle::File(file) | Handle::Bytes(Contents::File(file)) => {

@@ -206,7 +206,7 @@ impl Core {
     }
 
     /// Says that some [`Wait`] may have ended.
-    pub(crate) fn stir(&mut self) {
+    pub(crate) fn recheck_waits(&mut self) {
         self.waits.may_be_over = true;
     }
 
@@ -222,7 +222,7 @@ impl Core {
     /// Fails every blocked read, so that its process lets go of the mount.
     pub fn end_waits(&mut self) {
         self.waits.ended_until = Some(self.now() + WAITS_ENDED_FOR);
-        self.stir();
+        self.recheck_waits();
     }
 
     pub(super) fn are_waits_ended(&self) -> bool {

@@ -19,7 +19,7 @@ use crate::fs::{About, Changes, Core, Listed, RenameMode};
 use crate::identity::{Caller, Identities};
 use crate::jobs::DEFERRED;
 use crate::model::{self, Fault, Reply};
-use crate::sys::Guest;
+use crate::sys::OtherUser;
 
 pub(super) struct Adapter {
     pub shared: Arc<Shared>,
@@ -32,7 +32,7 @@ impl Adapter {
     fn call(&self, request: &Request, op: &'static str, ino: INodeNo) -> Call {
         let mut caller = self.identities.caller(request.pid());
         let user = request.uid().zip(request.gid()).filter(|(uid, _)| ![0, self.owner].contains(uid));
-        caller.guest = user.map(|(uid, gid)| Guest::new(uid, gid, request.pid()));
+        caller.other_user = user.map(|(uid, gid)| OtherUser::new(uid, gid, request.pid()));
         Call { op, number: Some(request.request_id().0), caller, ino: ino.0, name: None }
     }
 
@@ -99,9 +99,9 @@ impl Adapter {
     }
 }
 
-/// What a guest makes belongs to the mount's user, so its own umask could lock it out.
+/// What another user makes belongs to the mount's user, so its own umask could lock it out.
 fn own_mode(caller: &Caller, mode: u32) -> Option<u32> {
-    caller.guest.is_none().then_some(mode)
+    caller.other_user.is_none().then_some(mode)
 }
 
 /// A listing that is rewound must show what a new one would.

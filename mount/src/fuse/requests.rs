@@ -80,7 +80,7 @@ impl Shared {
     pub fn new(mut core: Core) -> Arc<Self> {
         Arc::new_cyclic(|shared: &std::sync::Weak<Self>| {
             let shared = shared.clone();
-            core.jobs = Jobs::on_threads(move || _ = shared.upgrade().map(|shared| shared.with(Core::stir)));
+            core.jobs = Jobs::on_threads(move || _ = shared.upgrade().map(|shared| shared.with(Core::recheck_waits)));
             Self {
                 state: Mutex::new(State { core, parked: Vec::new(), asleep_until: None }),
                 may_have_parked: false.into(),
@@ -143,7 +143,7 @@ impl Shared {
             let state = &mut *self.state.lock();
             if !state.parked.is_empty() {
                 contain(|| state.core.catch_up());
-                state.core.stir();
+                state.core.recheck_waits();
                 state.follow_up();
             }
             self.may_have_parked.store(!state.parked.is_empty(), Ordering::Relaxed);
@@ -159,7 +159,7 @@ impl Shared {
             state.asleep_until = Some(start);
             contain(|| (state.core.catch_up(), state.core.tick()));
             warn_if_slow(start, || "following the plain tree".into());
-            state.core.stir();
+            state.core.recheck_waits();
             state.follow_up();
             let waits = state.parked.iter().filter_map(|request| request.wait.as_ref()?.next_due());
             let due = waits.chain(state.core.next_due()).min();

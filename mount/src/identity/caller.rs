@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smalltalk_store::Agent;
 
 use super::{Actor, Principal};
-use crate::sys::{Guest, Processes};
+use crate::sys::{OtherUser, Processes};
 
 /// Deeper than any real family of processes; it bounds a walk while pids are being reused.
 const MAX_ANCESTORS: usize = 256;
@@ -36,7 +36,7 @@ impl Identities {
 
     /// The caller of one request. `thread` is 0 for one in another PID namespace.
     pub fn caller(self: &Arc<Self>, thread: u32) -> Caller {
-        Caller { identities: self.clone(), thread, pid: OnceCell::new(), principal: OnceCell::new(), guest: None }
+        Caller { identities: self.clone(), thread, pid: OnceCell::new(), principal: OnceCell::new(), other_user: None }
     }
 
     pub(crate) fn processes(&self) -> &dyn Processes {
@@ -68,7 +68,7 @@ pub struct Caller {
     pid: OnceCell<Option<u32>>,
     principal: OnceCell<Principal>,
     /// Set if it is another user than the mount's.
-    pub(crate) guest: Option<Guest>,
+    pub(crate) other_user: Option<OtherUser>,
 }
 
 /// The thread, and the agent only if the request had to find that out.

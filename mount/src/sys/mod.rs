@@ -10,6 +10,6 @@ mod procfs;
 pub use clock::{Clock, SystemClock};
 pub(crate) use daemon::give_back_memory;
 pub use daemon::{close_inherited_descriptors, tune_allocator};
-pub(crate) use permissions::Guest;
+pub(crate) use permissions::OtherUser;
 pub use processes::{AgentVariables, Processes};
 pub(crate) use procfs::{Procfs, boot_id, is_being_killed};

@@ -11,12 +11,12 @@ const SEARCH: u32 = 0o1;
 
 /// A user other than root and the mount's own.
 #[derive(Clone, Debug)]
-pub(crate) struct Guest {
+pub(crate) struct OtherUser {
     uid: u32,
     groups: Vec<u32>,
 }
 
-impl Guest {
+impl OtherUser {
     pub fn new(uid: u32, gid: u32, thread: u32) -> Self {
         Self { uid, groups: [status_numbers(thread, "Groups").unwrap_or_default(), vec![gid]].concat() }
     }

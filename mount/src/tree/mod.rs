@@ -81,7 +81,7 @@ impl Tree {
     pub fn catch_up(&mut self, jobs: &Jobs) -> Vec<Change> {
         let (changes, mut outdated) = (self.watcher.drain(), Vec::new());
         for change in &changes {
-            let known = change.upheaval().map(|place| (self.cache.take(&place), self.inboxes.take(&place)));
+            let known = change.stale_mail().map(|place| (self.cache.take(&place), self.inboxes.take(&place)));
             outdated.extend(known.filter(|(trimmed, inboxes)| !trimmed.is_empty() || !inboxes.is_empty()));
             if let Change::Entry { place, name, .. } = change
                 && let Some((agent, _)) = mailbox_at(place)

@@ -24,7 +24,7 @@ pub(crate) use self::unread::affected_by_mail;
 use crate::drafts::Drafts;
 use crate::identity::Caller;
 use crate::jobs::Jobs;
-use crate::model::{Contents, Node, Reply, Threads, ViewNode};
+use crate::model::{Contents, Node, Reply, Sent, Threads, ViewNode};
 use crate::report::Reporter;
 use crate::sys::Clock;
 use crate::tree::{Slow, Tree};
@@ -120,7 +120,7 @@ pub(crate) trait View {
         Place::Root
     }
 
-    /// How a job finds what in the tree its text or its listing quotes, which a guest must be allowed to read.
+    /// How a job finds what in the tree its text or its listing quotes, which another user must be allowed to read.
     fn quotes(&self, _sources: &Sources) -> Slow<Vec<PathBuf>> {
         let path = self.place().path();
         Box::new(|| Ok(vec![path]))
@@ -173,10 +173,16 @@ impl Views {
 
 impl Sources<'_> {
     /// The nodes that a delivery to `place` will change, which may be a reply to `parent`. The first are folders.
-    pub fn affected_by_delivery(&self, place: &Place, parent: Option<MessageId>) -> (Vec<Node>, Option<Node>) {
+    pub fn affected_by_delivery(
+        &self,
+        from: Option<Agent>,
+        place: &Place,
+        parent: Option<MessageId>,
+    ) -> (Vec<Node>, Option<Node>) {
         let root = parent.and_then(|parent| self.tree.indexer.index_if_free(true)?.root(parent));
         let mut folders = vec![Node::Folder(place.clone()), Threads::Top.into()];
         folders.extend(place.agent().map(|agent| affected_by_mail(agent, None)));
+        folders.extend(from.map(|sender| Sent::By(sender).into()));
         folders.extend(root.map(|root| Threads::Thread(root).into()));
         (folders, root.map(|root| Threads::Transcript(root).into()))
     }

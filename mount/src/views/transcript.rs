@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use smalltalk_store::threads::{Member, Passage};
+use smalltalk_store::threads::{Excerpt, Member};
 use smalltalk_store::{Mailbox, Mailboxes, MessageId, Store};
 
 use super::Sources;
@@ -102,18 +102,18 @@ fn render(store: &Store, mut members: Vec<Member>) -> String {
         let message = [mail.mailbox, Mailbox::Archive]
             .into_iter()
             .find_map(|mailbox| mailboxes?.open_listed(mailbox, &mail.name).ok()?);
-        let passage = Passage(message);
+        let excerpt = Excerpt(message);
         let time = jiff::Timestamp::from_millisecond(id.millis() as i64).unwrap_or_default();
         let gap = if text.is_empty() { "" } else { "\n" };
-        let _ = writeln!(text, "{gap}## {} → {} · {time:.0} · {}", passage.from(), mail.agent, mail.name);
+        let _ = writeln!(text, "{gap}## {} → {} · {time:.0} · {}", excerpt.from(), mail.agent, mail.name);
         if text.len() > MAX_BODIES {
             continue;
         }
-        if let Some(subject) = passage.subject() {
+        if let Some(subject) = excerpt.subject() {
             let _ = writeln!(text, "Subject: {subject}");
         }
         text.push('\n');
-        text.push_str(&passage.body(MAX_BODY));
+        text.push_str(&excerpt.body(MAX_BODY));
     }
     text
 }

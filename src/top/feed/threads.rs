@@ -7,7 +7,7 @@ use std::sync::mpsc::Receiver;
 
 use smalltalk_store::mail::MailboxCache;
 use smalltalk_store::text::{clip, one_line};
-use smalltalk_store::threads::{Backlog, Index, Passage};
+use smalltalk_store::threads::{Backlog, Excerpt, Index};
 use smalltalk_store::watch::Change;
 use smalltalk_store::{MessageId, Result, Store};
 
@@ -60,7 +60,7 @@ impl ThreadList {
     pub fn refresh<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) -> Result<bool> {
         let mut backlog = Backlog::default();
         for change in changes {
-            change.upheaval().inspect(|place| self.mailbox_cache.reset(place));
+            change.stale_mail().inspect(|place| self.mailbox_cache.reset(place));
             backlog.note(change);
         }
         if backlog.is_everything() || !self.is_built {
@@ -134,7 +134,7 @@ impl ThreadList {
 
     fn first_line(&self, id: MessageId) -> String {
         let message = self.index.locate(&id.file_name()).and_then(|mail| self.store.open(&mail).ok()?);
-        let body = Passage(message).body(4 * EXCERPT as u64);
+        let body = Excerpt(message).body(4 * EXCERPT as u64);
         let line = body.lines().map(str::trim).find(|line| !line.is_empty());
         one_line(clip(line.unwrap_or("(empty)"), EXCERPT)).into_owned()
     }

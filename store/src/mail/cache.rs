@@ -59,7 +59,7 @@ impl MailboxCache {
         Ok(Mailboxes { known, ..mailboxes })
     }
 
-    /// Forgets what is known of everyone in `place`, as each [upheaval](crate::watch::Change::upheaval) requires.
+    /// Forgets what is known of everyone in `place`, when a change makes [their mail stale](crate::watch::Change::stale_mail).
     pub fn reset(&self, place: &Place) {
         drop(self.take(place));
     }

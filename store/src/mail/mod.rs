@@ -18,7 +18,7 @@ mod walk;
 pub use crate::Mail;
 pub use archive::Archived;
 pub use cache::MailboxCache;
-/// The earlier name of [`MailboxCache`].
+#[doc(hidden)]
 pub use cache::MailboxCache as Mailrooms;
 pub use envelope::{Envelope, Located};
 pub use family::{ArchivedFamily, Claim, Cleared};

@@ -54,12 +54,12 @@ impl Queue {
     }
 
     /// Watches the open folder `dir`. `None` if its changes would not be reported.
-    pub fn watch(&self, dir: impl AsFd, path: &Path, may_be_symlink: bool) -> Option<WatchId> {
+    pub fn watch(&self, dir: &impl AsFd, path: &Path, may_be_symlink: bool) -> Option<WatchId> {
         let flags = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
         let flags = flags | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
         let flags = flags | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
         let follow = if may_be_symlink { WatchFlags::empty() } else { WatchFlags::DONT_FOLLOW };
-        let fd = self.inotify.as_ref().filter(|_| sends_events(&dir))?;
+        let fd = self.inotify.as_ref().filter(|_| sends_events(dir))?;
         // Its path may lead through a symlink by now, so that serves only where there is no /proc.
         let by_descriptor = inotify::add_watch(fd, super::files::path_of(dir), flags);
         by_descriptor.or_else(|_| inotify::add_watch(fd, path, flags | follow)).ok()

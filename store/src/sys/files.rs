@@ -13,7 +13,7 @@ use rustix::io::{Errno, Result};
 pub const NO_ACCESS_TIME: OFlags = OFlags::NOATIME;
 
 /// A path to whatever `fd` has open, however that was reached or renamed.
-pub fn path_of(fd: impl AsFd) -> PathBuf {
+pub fn path_of(fd: &impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 

@@ -42,6 +42,6 @@ impl Growth {
 
     fn watch(&self) -> Option<Queue> {
         let (dir, queue) = (Dir::open(&self.folder).ok()??, Queue::new().ok()?);
-        queue.watch(dir, &self.folder, true).map(|_| queue)
+        queue.watch(&dir, &self.folder, true).map(|_| queue)
     }
 }

@@ -27,18 +27,17 @@ fn unless_denied(is_allowed: bool) -> Reply<()> {
 
 impl Core {
     pub(crate) fn admit(&self, caller: &Caller, ino: Ino, access: Access) -> Reply<()> {
-        let Some(guest) = caller.guest.as_ref().filter(|_| access != Access::Granted) else { return Ok(()) };
+        let Some(user) = caller.other_user.as_ref().filter(|_| access != Access::Granted) else { return Ok(()) };
         let root = self.tree.store.root();
-        unless_denied(guest.may_write_in(root))?;
+        unless_denied(user.may_write_in(root))?;
         let Ok(node) = self.cache.node(ino) else { return Ok(()) };
         match (access, node, plain_path(node)) {
-            (Access::Enter, _, Some(path)) => unless_denied(guest.may_enter(&root.join(path))),
-            (Access::Open, _, Some(path)) => unless_denied(guest.may_read(&root.join(path))),
+            (Access::Enter, _, Some(path)) => unless_denied(user.may_enter(&root.join(path))),
+            (Access::Open, _, Some(path)) => unless_denied(user.may_read(&root.join(path))),
             (Access::Open, Node::View(shown), _) => {
-                let (quotes, guest, root) = (view(shown).quotes(&self.sources()), guest.clone(), root.to_owned());
-                self.jobs.run("guest", move || {
-                    unless_denied(quotes()?.iter().all(|path| guest.may_read(&root.join(path))))
-                })?;
+                let (quotes, user, root) = (view(shown).quotes(&self.sources()), user.clone(), root.to_owned());
+                self.jobs
+                    .run("user", move || unless_denied(quotes()?.iter().all(|path| user.may_read(&root.join(path)))))?;
                 self.admit_to(caller, self.content(caller, node)?.as_ref())
             }
             _ => Ok(()),
@@ -47,13 +46,13 @@ impl Core {
 
     /// Fails if this is a file of the plain tree that the caller may not read.
     pub(super) fn admit_to(&self, caller: &Caller, content: Option<&Content>) -> Reply<()> {
-        let (Some(guest), Some(Content::Plain(place, name))) = (&caller.guest, content) else { return Ok(()) };
+        let (Some(user), Some(Content::Plain(place, name))) = (&caller.other_user, content) else { return Ok(()) };
         // It may be archived by the time that it is opened.
         let archive = place.agent().filter(|_| place.folder() == Some(Mailbox::Inbox.folder()));
         let is_there = matches!(self.tree.stat(place, name), Ok(Some(_)));
         let place =
             archive.filter(|_| !is_there).map_or(place.clone(), |agent| Place::mailbox(agent, Mailbox::Archive));
-        unless_denied(guest.may_read(&self.tree.store.root().join(place.path()).join(name)))
+        unless_denied(user.may_read(&self.tree.store.root().join(place.path()).join(name)))
     }
 }
 
