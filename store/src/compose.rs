@@ -79,10 +79,14 @@ impl Store {
         let head = Head::parse(&start, is_whole);
         let mut staged = Staged::new(dir)?;
         let (front, replaced) = match self.new_header(form, &start, &head) {
-            Some((header, _)) if head.is_utf16() => {
+            // The new header is UTF-8, and no reader expects two encodings in one file.
+            Some((header, _))
+                if head.is_utf16()
+                    || start.get(..head.body_offset as usize).is_some_and(|old| str::from_utf8(old).is_err()) =>
+            {
                 let draft = draft.try_clone().map_err(unreadable)?;
                 let document = Document::new(draft, Meta { size, ..meta }, dir.path().into())?;
-                staged.copy(header.render()?.as_bytes().chain(document.body()), Limit::Attachment)?;
+                staged.copy(header.render()?.as_bytes().chain(document.body_in_utf8()), Limit::Attachment)?;
                 return Ok((staged, false));
             }
             Some((header, replaced)) => (header.render()?, replaced),

@@ -77,6 +77,7 @@ fn a_body_reads_the_same_under_a_rewritten_header() {
         let (document, _) = tree.deliver(&tree.draft(typed), &form);
         assert_eq!(document.header().unwrap().subject(), Some("café"));
         assert_eq!(document.body_text().unwrap(), "déjà vu\n");
+        assert!(std::io::read_to_string(document.raw()).unwrap().ends_with("café\n---\ndéjà vu\n"));
     }
 }
 

@@ -64,10 +64,13 @@ fn an_id_that_the_agent_has_already_is_dropped_or_set_aside() {
 
 #[test]
 fn a_copy_of_archived_mail_is_not_reported_as_delivered() {
-    let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/archive/{ONE}.md"), message("alice", "first")));
-    assert_eq!(scene.alice("echo hi > alice/inbox/x.md; cp bob/archive/$ONE.md bob/inbox/; cat .st/last"), "");
-    let why = scene.alice("cat .st/why");
-    assert!(why.contains("archive") && why.contains("already") && why.contains(ONE), "{why}");
+    // The second raises a notice of its own.
+    for text in [message("alice", "first"), "no sender\n".into()] {
+        let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/archive/{ONE}.md"), &text));
+        assert_eq!(scene.alice("echo hi > alice/inbox/x.md; cp bob/archive/$ONE.md bob/inbox/; cat .st/last"), "");
+        let why = scene.alice("cat .st/why");
+        assert!(why.contains("archive") && why.contains("already") && why.contains(ONE), "{why}");
+    }
 }
 
 #[test]

@@ -181,6 +181,6 @@ impl Courier {
             ),
         };
         let headline = format!("{} was not delivered: the archive has it already", shell_path(delivery.path()));
-        reporter.remark(&delivery.author, Some((&headline, &hint)));
+        reporter.explain(&delivery.author, &headline, &hint);
     }
 }

@@ -99,6 +99,9 @@ impl Drafts {
         };
         let Ok(delivery) = Delivery::new(id, bytes.slot, record, author).map(Arc::new) else { return };
         self.reporter.tell_auditor(report::News::Vouched(delivery.place.clone(), delivery.name.clone()));
+        if target.is_message() {
+            self.notice_sender(&delivery, &head);
+        }
         self.courier.submit(delivery.clone());
 
         let reply_to = if let Target::Fresh { reply_to, .. } = target { reply_to } else { None };
@@ -107,9 +110,6 @@ impl Drafts {
             delivery.place.clone(),
             head.header.as_ref().and_then(Header::in_reply_to).or(reply_to),
         ));
-        if target.is_message() {
-            self.notice_sender(&delivery, &head);
-        }
         if target.role() == Some(Role::Mail) {
             self.receipts.last_mail.put(&delivery.author, delivery.clone());
         }

@@ -143,6 +143,11 @@ impl Reporter {
         }
     }
 
+    /// Explains something that is no violation, whatever came just before.
+    pub fn explain(&self, by: &Actor, headline: &str, hint: &Hint) {
+        self.why.lock().put(by, Why { refusal: Some(explanation(headline, hint)), ..Why::default() });
+    }
+
     pub fn why(&self, by: &Actor) -> Option<Arc<str>> {
         self.why.lock().get(by).and_then(|(_, why)| why.remark.clone().or_else(|| why.refusal.clone()))
     }

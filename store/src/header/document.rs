@@ -92,9 +92,13 @@ impl Document {
     /// The body's exact bytes, except that UTF-16 comes as UTF-8.
     pub fn body(&self) -> Box<dyn Read + '_> {
         match self.head.is_utf16() {
-            true => Box::new(Utf8 { pieces: self.pieces(u64::MAX), current: io::Cursor::default() }),
+            true => Box::new(self.body_in_utf8()),
             false => Box::new(Tail { file: &self.file, offset: self.head.body_offset }),
         }
+    }
+
+    pub(crate) fn body_in_utf8(&self) -> impl Read + '_ {
+        Utf8 { pieces: self.pieces(u64::MAX), current: io::Cursor::default() }
     }
 
     fn pieces(&self, limit: u64) -> Pieces<'_> {
