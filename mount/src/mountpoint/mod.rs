@@ -8,7 +8,6 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub use smalltalk_store::mounts::absolute;
 use smalltalk_store::mounts::{self, CONTROL_FOLDER, DRAFTS_FOLDER, ME_FILE, PID_FILE, briefly};
 pub(crate) use smalltalk_store::mounts::{MOUNT_TABLE, SUBTYPE};
 use smalltalk_store::{Dir, Store};
@@ -84,6 +83,11 @@ impl Mounted {
 /// Tells the mount at `path` that this process and its descendants are `agent`.
 pub fn introduce(path: &Path, agent: &smalltalk_store::Agent) -> std::io::Result<()> {
     fs::write(control(path, ME_FILE), agent.as_str())
+}
+
+/// `path` as the mount table would show it, without touching a mount that may be there.
+pub fn absolute(path: &Path) -> PathBuf {
+    smalltalk_store::mounts::absolute(path)
 }
 
 /// Checks that this user can mount at all.

@@ -33,6 +33,9 @@ pub(super) struct Known {
     verdicts: Mutex<HashMap<Vec<Stamp>, bool>>,
 }
 
+// Each entry is stored whole or not at all, so a panic leaves nothing half done.
+impl std::panic::RefUnwindSafe for Known {}
+
 impl MailboxCache {
     /// Knows nothing yet.
     pub fn new(store: &Store) -> Self {
