@@ -7,6 +7,7 @@ mod document;
 mod encoding;
 mod fence;
 mod fields;
+mod group;
 mod quote;
 mod scalar;
 mod thread_fields;
@@ -32,6 +33,11 @@ pub const IN_REPLY_TO: &str = "in-reply-to";
 pub const TAGS: &str = "tags";
 /// The priority's key.
 pub const PRIORITY: &str = "priority";
+/// The key that lists every recipient of a message to a group.
+pub const CC: &str = "cc";
+/// The key that names a group's first copy, in each later one.
+pub const COPY_OF: &str = "copy-of";
+const TO: &str = "to";
 /// The key of a journal entry's topic.
 pub const TOPIC: &str = "topic";
 /// The key of a resource's URL.

@@ -2,4 +2,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod forms;
+mod groups;
 mod properties;
