@@ -9,7 +9,7 @@ const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
         "sys text model dir staged local header store status suspicion mounts environment mail resources tasks \
-         journal context compose watch threads waits violations audit overview replica",
+         journal context compose watch threads rows waits violations audit overview replica",
     ),
     (
         "src",

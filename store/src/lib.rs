@@ -47,6 +47,7 @@ pub mod mounts;
 pub mod overview;
 pub mod replica;
 pub mod resources;
+pub mod rows;
 mod staged;
 pub mod status;
 mod store;

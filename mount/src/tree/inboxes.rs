@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use parking_lot::Mutex;
-use smalltalk_store::mail::MailboxCache;
-use smalltalk_store::{Agent, FileName, Mailbox, Place, Result};
+use parking_lot::{Mutex, MutexGuard};
+use smalltalk_store::mail::{MailboxCache, Waiting};
+use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Place, Result};
 
 /// Past this many names to look at again, the inbox is listed anew.
 const MAX_DOUBTFUL: usize = 16 << 10;
@@ -22,12 +22,50 @@ pub(crate) struct Inboxes {
     by_agent: Mutex<HashMap<Agent, Arc<Inbox>>>,
 }
 
+/// The two are kept apart, so that reading every header for the order holds up no wait for mail.
 #[derive(Default)]
 struct Inbox {
+    messages: Kept<Messages>,
+    in_order: Kept<Waiting>,
+}
+
+/// Something known of an inbox.
+#[derive(Default)]
+struct Kept<T> {
     /// A job may hold this for long.
-    messages: Mutex<Messages>,
+    value: Mutex<T>,
     /// The names that have changed since; `None` if any may have.
     doubtful: Mutex<Option<HashSet<FileName>>>,
+}
+
+impl<T> Kept<T> {
+    fn doubt(&self, name: &FileName) {
+        self.doubtful.lock().take_if(|names| names.insert(name.clone()) && names.len() > MAX_DOUBTFUL);
+    }
+
+    /// The value, brought up to date however long that takes.
+    fn refreshed(
+        &self,
+        open: impl FnOnce() -> Result<Mailboxes>,
+        load: impl FnOnce(&Mailboxes) -> Result<T>,
+        update: impl Fn(&mut T, &Mailboxes, &FileName) -> Result<()>,
+    ) -> Result<(MutexGuard<'_, T>, Mailboxes)> {
+        let mut value = self.value.lock();
+        let doubtful = self.doubtful.lock().replace(HashSet::default());
+        let refresh = || {
+            let mailboxes = open()?;
+            match doubtful {
+                Some(names) => names.iter().try_for_each(|name| update(&mut value, &mailboxes, name))?,
+                None => *value = load(&mailboxes)?,
+            }
+            Ok(mailboxes)
+        };
+        let refreshed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(refresh));
+        if !matches!(refreshed, Ok(Ok(_))) {
+            *self.doubtful.lock() = None;
+        }
+        refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|mailboxes| (value, mailboxes))
+    }
 }
 
 impl Inboxes {
@@ -46,44 +84,49 @@ impl Inboxes {
 
     /// Notes that something happened to `name` in one of `agent`'s mailboxes.
     pub(super) fn doubt(&self, agent: &Agent, name: &FileName) {
-        if let Some(inbox) = self.by_agent.lock().get(agent).filter(|_| name.is_message()) {
-            let mut doubtful = inbox.doubtful.lock();
-            doubtful.take_if(|names| names.insert(name.clone()) && names.len() > MAX_DOUBTFUL);
+        if let Some(inbox) = self.by_agent.lock().get(agent).filter(|_| name.mail_kind().is_some()) {
+            inbox.in_order.doubt(name);
+            if name.is_message() {
+                inbox.messages.doubt(name);
+            }
         }
+    }
+
+    fn inbox(&self, agent: &Agent) -> Arc<Inbox> {
+        self.by_agent.lock().entry(agent.clone()).or_default().clone()
     }
 
     /// Answers a question about an inbox, however long it takes to bring that up to date.
     pub fn read<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Result<T> {
-        let inbox = self.by_agent.lock().entry(agent.clone()).or_default().clone();
-        let mut messages = inbox.messages.lock();
-        let doubtful = inbox.doubtful.lock().replace(HashSet::default());
-        let refresh = || -> Result<()> {
-            let mailboxes = self.mailboxes.open(agent)?;
-            let Some(names) = doubtful else {
-                *messages = mailboxes.list(Mailbox::Inbox)?.messages.into_iter().collect();
-                return Ok(());
-            };
-            for name in names {
-                let counts = mailboxes.standing(Mailbox::Inbox, &name)?.counts();
-                _ = if counts { messages.insert(name) } else { messages.remove(&name) };
-            }
+        let load = |mailboxes: &Mailboxes| Ok(mailboxes.list(Mailbox::Inbox)?.messages.into_iter().collect());
+        let update = |messages: &mut Messages, mailboxes: &Mailboxes, name: &FileName| {
+            let counts = mailboxes.standing(Mailbox::Inbox, name)?.counts();
+            _ = if counts { messages.insert(name.clone()) } else { messages.remove(name) };
             Ok(())
         };
-        let refreshed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(refresh));
-        if !matches!(refreshed, Ok(Ok(()))) {
-            *inbox.doubtful.lock() = None;
-        }
-        refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| question(&messages))
+        let inbox = self.inbox(agent);
+        let (messages, _) = inbox.messages.refreshed(|| self.mailboxes.open(agent), load, update)?;
+        Ok(question(&messages))
+    }
+
+    /// Like [`read`](Self::read), with the messages in the order in which to deal with them. The first
+    /// call reads every header, so only a job may make it.
+    #[allow(dead_code)]
+    pub fn in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Mailboxes, &Waiting) -> T) -> Result<T> {
+        let inbox = self.inbox(agent);
+        let (waiting, mailboxes) =
+            inbox.in_order.refreshed(|| self.mailboxes.open(agent), Waiting::load, Waiting::update)?;
+        Ok(question(&mailboxes, &waiting))
     }
 
     pub fn is_busy(&self, agent: &Agent) -> bool {
-        self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.messages.is_locked())
+        self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.messages.value.is_locked())
     }
 
     /// Like [`read`](Self::read), or `None` if that would take more than a moment.
     pub fn peek<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Option<T> {
         let inbox = self.by_agent.lock().get(agent)?.clone();
-        let (mut messages, mut doubtful) = (inbox.messages.try_lock()?, inbox.doubtful.lock());
+        let (mut messages, mut doubtful) = (inbox.messages.value.try_lock()?, inbox.messages.doubtful.lock());
         let names = doubtful.as_mut().filter(|names| names.len() <= FEW_DOUBTFUL)?;
         if !names.is_empty() {
             let mailboxes = self.mailboxes.open_quickly(agent).ok()?;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::fields::{split_key, text_value};
-use super::{FROM, Header, IN_REPLY_TO, SUBJECT, scalar};
+use super::{COPY_OF, FROM, Header, IN_REPLY_TO, SUBJECT, scalar};
 use crate::MessageId;
 
 /// A message's sender, subject and parent. An absent text is empty.
@@ -21,8 +21,13 @@ impl<'a> ThreadFields<'a> {
     /// Reads the start of a file whose header is nothing but UTF-8 `key: value` lines, as nearly all
     /// are. Any other gives `None`, and needs [`Head`](super::Head).
     pub fn of_plain(bytes: &'a [u8]) -> Option<Self> {
+        Some(Self::of_plain_with_original(bytes)?.0)
+    }
+
+    /// The same, with [`Header::copy_of`].
+    pub(crate) fn of_plain_with_original(bytes: &'a [u8]) -> Option<(Self, Option<MessageId>)> {
         let mut rest = bytes[..bytes.len().min(super::Head::START)].strip_prefix(b"---\n")?;
-        let mut fields = Self::default();
+        let (mut fields, mut original) = (Self::default(), None);
         while !rest.starts_with(b"---\n") {
             let (line, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest)?);
             rest = after.strip_prefix(b"\n")?;
@@ -30,14 +35,15 @@ impl<'a> ThreadFields<'a> {
             let (key, value) = split_key(str::from_utf8(line).ok().filter(|line| !line.starts_with('-'))?)?;
             match &*key {
                 // That may start a comment.
-                FROM | IN_REPLY_TO if value.contains('#') => return None,
+                FROM | IN_REPLY_TO | COPY_OF if value.contains('#') => return None,
                 FROM => fields.from = text_value(FROM, value, &[]),
                 SUBJECT => fields.subject = text_value(SUBJECT, value, &[]),
                 IN_REPLY_TO => fields.parent = MessageId::from_reference(&scalar::text(value, &[])),
+                COPY_OF => original = MessageId::from_reference(&scalar::text(value, &[])),
                 _ => {}
             }
         }
-        Some(fields)
+        Some((fields, original))
     }
 }
 

@@ -13,6 +13,7 @@ mod send;
 mod sweep;
 mod trim;
 mod trimmed;
+mod waiting;
 mod walk;
 
 pub use crate::Mail;
@@ -30,3 +31,4 @@ pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;
 pub use trim::{Retention, Selection};
 pub use trimmed::{Trimmed, is_trim_record};
+pub use waiting::Waiting;

@@ -91,6 +91,11 @@ impl MessageId {
         self.to_bytes()[14..].iter().copied().map(char::from).collect()
     }
 
+    /// Whether the two have the same last six characters.
+    pub(crate) fn ends_like(self, other: Self) -> bool {
+        self.0[2] == other.0[2]
+    }
+
     /// The id's text.
     pub fn to_bytes(self) -> [u8; Self::LEN] {
         let mut text = [b'-'; Self::LEN];

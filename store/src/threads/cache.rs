@@ -12,7 +12,7 @@ use super::summary::{Summaries, Summary};
 use crate::{Agent, Dir, Mailbox, MessageId, Result, Staged, Store};
 
 /// Changes whenever the layout or the reading of headers does.
-const MAGIC: &[u8] = b"st-threads 3\n";
+const MAGIC: &[u8] = b"st-threads 4\n";
 const MAX_SIZE: u64 = 1 << 30;
 
 /// A folder with a file for each agent.

@@ -14,6 +14,10 @@ const NONE: Slot = Slot::MAX;
 pub(super) trait Linked: Default {
     fn is_present(&self) -> bool;
     fn parent(&self) -> Option<MessageId>;
+    /// Whether it stands beside its parent, as another copy of it, and so is no reply.
+    fn is_beside_parent(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug)]
@@ -57,6 +61,11 @@ impl<T: Linked> Forest<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = (MessageId, &T)> {
         self.nodes.iter().filter(|node| node.value.is_present()).map(|node| (node.id, &node.value))
+    }
+
+    /// The messages whose id passes `test`. Quicker than [`iter`](Self::iter), which reads every node.
+    pub fn find(&self, test: impl Fn(MessageId) -> bool) -> impl Iterator<Item = MessageId> {
+        self.slots.keys().copied().filter(move |id| test(*id) && self.get(*id).is_some())
     }
 
     /// Changes a message's value, and moves it if its parent changed.
@@ -204,20 +213,36 @@ impl<T: Linked> Forest<T> {
     }
 
     pub fn replies(&self, id: MessageId) -> impl Iterator<Item = MessageId> {
-        self.slots.get(&id).into_iter().flat_map(|slot| self.children(*slot)).map(|child| self.node(child).id)
+        let children = self.slots.get(&id).into_iter().flat_map(|slot| self.children(*slot));
+        children.map(|child| self.node(child)).filter(|node| !node.value.is_beside_parent()).map(|node| node.id)
     }
 
-    /// The thread that holds `id`, depth first with replies in order, each with its depth.
+    /// The newest message in the thread that holds `id`, unless that has more than `limit`.
+    pub fn latest(&mut self, id: MessageId, limit: usize) -> Option<MessageId> {
+        let (mut slots, mut seen) = (vec![self.top_of(id)?], 0);
+        while let Some(&slot) = slots.get(seen) {
+            slots.extend(self.children(slot).take(limit));
+            seen += 1;
+            if slots.len() > limit {
+                return None;
+            }
+        }
+        slots.into_iter().map(|slot| self.node(slot)).filter(|node| node.value.is_present()).map(|node| node.id).max()
+    }
+
+    /// The thread that holds `id`, depth first with replies in order, each with its depth. A message's
+    /// other copies follow its replies, at its own depth.
     pub fn walk(&mut self, id: MessageId) -> Vec<(MessageId, usize)> {
         let Some(top) = self.top_of(id) else { return Vec::new() };
         let mut stack: Vec<_> = self.first_level(top).map(|slot| (slot, 0)).collect();
         let (mut thread, mut sorted) = (Vec::new(), 0);
         loop {
-            stack[sorted..].sort_unstable_by_key(|(slot, _)| std::cmp::Reverse(self.node(*slot).id));
+            stack[sorted..].sort_unstable_by_key(|&(slot, depth)| (depth, std::cmp::Reverse(self.node(slot).id)));
             let Some((slot, depth)) = stack.pop() else { return thread };
             thread.push((self.node(slot).id, depth));
             sorted = stack.len();
-            stack.extend(self.children(slot).map(|child| (child, depth + 1)));
+            let below = |child| depth + usize::from(!self.node(child).value.is_beside_parent());
+            stack.extend(self.children(slot).map(|child| (child, below(child))));
         }
     }
 }

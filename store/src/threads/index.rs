@@ -6,9 +6,10 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::forest::{Forest, Linked};
+use super::newest::Newest;
 use super::scan::scan;
 use super::slugs::{Slug, Slugs};
-use super::summary::{Reader, Summary};
+use super::summary::{Link, Reader, Summary};
 use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Result, Standing, Store};
 
 const NOBODY: u32 = u32::MAX;
@@ -23,6 +24,8 @@ pub struct Index {
     slugs: Slugs,
     agents: Vec<Agent>,
     agent_numbers: HashMap<Agent, u32>,
+    /// By the sender's number.
+    sent: HashMap<u32, Newest>,
     is_provisional: bool,
 }
 
@@ -62,7 +65,7 @@ struct Copy {
     spot: Spot,
     from: u32,
     fingerprint: u32,
-    parent: Option<MessageId>,
+    link: Option<Link>,
     slug: Slug,
 }
 
@@ -76,7 +79,11 @@ impl Linked for Copies {
     }
 
     fn parent(&self) -> Option<MessageId> {
-        self.0.first()?.parent
+        self.0.first()?.link.map(Link::target)
+    }
+
+    fn is_beside_parent(&self) -> bool {
+        self.0.first().and_then(|copy| copy.link).is_some_and(Link::is_group_copy)
     }
 }
 
@@ -141,18 +148,24 @@ impl Index {
             spot: Spot { agent, mailbox: summary.mailbox },
             from: sender.unwrap_or(NOBODY),
             fingerprint: summary.fingerprint,
-            parent: summary.parent,
+            link: summary.link,
             slug: self.slugs.add(summary.subject().unwrap_or_default()),
         }
     }
 
     /// Returns the agent's former copy, without its slug.
     fn set_copy(&mut self, id: MessageId, agent: u32, copy: Option<Copy>) -> Option<Copy> {
-        let agents = &self.agents;
+        let (agents, sent) = (&self.agents, &mut self.sent);
+        let sender = |copies: &[Copy]| copies.first().map(|copy| copy.from);
         let mut old = self.forest.edit(id, |Copies(copies)| {
+            let before = sender(copies);
             let old = copies.iter().position(|copy| copy.spot.agent == agent).map(|position| copies.remove(position));
             copies.extend(copy);
             copies.sort_unstable_by_key(|copy| agents.get(copy.spot.agent as usize));
+            if before != sender(copies) {
+                before.inspect(|from| sent.entry(*from).or_default().remove(id));
+                sender(copies).inspect(|from| sent.entry(*from).or_default().add(id));
+            }
             old
         })?;
         self.slugs.remove(std::mem::take(&mut old.slug));
@@ -199,7 +212,9 @@ impl Index {
         // The threads that can change are those of the message, its parents and its replies.
         let mut neighbours = vec![id];
         neighbours.extend(
-            copy.iter().chain(self.forest.get(id).iter().flat_map(|copies| &copies.0)).filter_map(|copy| copy.parent),
+            copy.iter()
+                .chain(self.forest.get(id).iter().flat_map(|copies| &copies.0))
+                .filter_map(|copy| copy.link.map(Link::target)),
         );
         let before = self.titles(&neighbours);
         let old = self.set_copy(id, agent, copy).as_ref().map(facts);
@@ -280,7 +295,26 @@ impl Index {
         self.forest.iter().map(|(id, _)| id)
     }
 
-    /// The direct replies to `id`, in no order.
+    /// The messages whose id ends in these six characters, oldest first. It looks at every id, which
+    /// takes a few milliseconds for a million.
+    pub fn ids_ending_in(&self, rand6: &str) -> Vec<MessageId> {
+        let Some(like) = MessageId::parse(format!("0000000000000-{rand6}")) else { return Vec::new() };
+        let mut ids: Vec<_> = self.forest.find(|id| id.ends_like(like)).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// The newest message in the thread of `id`. It looks at each, and gives up after `limit`.
+    pub fn latest(&mut self, id: MessageId, limit: usize) -> Option<MessageId> {
+        self.forest.latest(id, limit)
+    }
+
+    /// Whether every agent that holds this message has archived it; `None` if none holds it.
+    pub fn is_archived(&self, id: MessageId) -> Option<bool> {
+        Some(self.forest.get(id)?.0.iter().all(|copy| copy.spot.mailbox == Mailbox::Archive))
+    }
+
+    /// The direct replies to `id`, in no order. A group's other copies of it are none.
     pub fn replies(&self, id: MessageId) -> impl Iterator<Item = MessageId> {
         self.forest.replies(id)
     }
@@ -300,6 +334,16 @@ impl Index {
     pub fn attachments(&self, id: MessageId) -> impl Iterator<Item = &FileName> {
         let from_here = self.attachments.range(FileName::trusted(id.to_bytes())..);
         from_here.map(|(name, _)| name).take_while(move |name| name.family() == Some(id))
+    }
+
+    /// The newest `wanted` messages that `agent` sent, newest first, and how many it sent in all.
+    pub(crate) fn newest_sent_by(&mut self, agent: &Agent, wanted: usize) -> (Vec<MessageId>, usize) {
+        let number = self.number(agent);
+        if self.sent.entry(number).or_default().lacks(wanted) {
+            let newest = self.sent_by(agent).collect();
+            self.sent.insert(number, newest);
+        }
+        self.sent.entry(number).or_default().first(wanted)
     }
 
     /// The messages that `agent` sent, in no order.

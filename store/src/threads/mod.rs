@@ -1,10 +1,11 @@
-//! Threads: the messages that `in-reply-to` connects, across every agent's mailboxes.
+//! Threads: the messages that `in-reply-to` and `copy-of` connect, across every agent's mailboxes.
 
 mod backlog;
 mod cache;
 mod excerpt;
 mod forest;
 mod index;
+mod newest;
 mod one_thread;
 mod scan;
 mod slugs;

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::scan::scan;
+use super::summary::Link;
 use super::{Index, Member};
 use crate::header::ThreadFields;
 use crate::{MessageId, Result, Store};
@@ -12,7 +13,7 @@ pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option
     let (mut all, mut links) = (Vec::new(), Links::default());
     scan(store, |mail| {
         links.reserve(mail.messages);
-        mail.summaries().for_each(|summary| links.add(summary.id, summary.parent));
+        mail.summaries().for_each(|summary| links.add(summary.id, summary.link.map(Link::target)));
         all.push(mail);
     })?;
     let joined = links.joined_to(id);
@@ -30,7 +31,8 @@ pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option
         let fields = summary.filter(|summary| !summary.is_clipped).map(|summary| {
             let [from, subject] =
                 [summary.from(), summary.subject()].map(|text| text.unwrap_or_default().to_owned().into());
-            ThreadFields { from, subject, parent: summary.parent }
+            let parent = summary.link.filter(|link| !link.is_group_copy()).map(Link::target);
+            ThreadFields { from, subject, parent }
         });
         (member, fields)
     });

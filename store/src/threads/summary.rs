@@ -14,12 +14,32 @@ const MAX_TEXT: usize = u8::MAX as usize;
 const IS_ARCHIVED: u8 = 1;
 const IS_CLIPPED: u8 = 2;
 const HAS_PARENT: u8 = 4;
+const IS_GROUP_COPY: u8 = 8;
+
+/// What ties a message to its thread.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Link {
+    ReplyTo(MessageId),
+    /// The first copy of a group message. The copies of a reply need no such tie, since each is a reply.
+    CopyOf(MessageId),
+}
+
+impl Link {
+    pub fn target(self) -> MessageId {
+        let (Self::ReplyTo(id) | Self::CopyOf(id)) = self;
+        id
+    }
+
+    pub fn is_group_copy(self) -> bool {
+        matches!(self, Self::CopyOf(_))
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Summary<'a> {
     pub id: MessageId,
     pub mailbox: Mailbox,
-    pub parent: Option<MessageId>,
+    pub link: Option<Link>,
     from: &'a [u8],
     subject: &'a [u8],
     /// Whether `from` or `subject` is longer than what is held here.
@@ -47,10 +67,11 @@ impl<'a> Summary<'a> {
     /// Takes one off the front of what [`Summaries`] packed.
     pub fn unpack(bytes: &mut &'a [u8]) -> Option<Self> {
         let [flags, from, subject] = take(bytes)?;
+        let link = if flags & IS_GROUP_COPY == 0 { Link::ReplyTo } else { Link::CopyOf };
         Some(Self {
             id: MessageId::unpack(take(bytes)?),
             mailbox: if flags & IS_ARCHIVED == 0 { Mailbox::Inbox } else { Mailbox::Archive },
-            parent: if flags & HAS_PARENT == 0 { None } else { Some(MessageId::unpack(take(bytes)?)) },
+            link: if flags & HAS_PARENT == 0 { None } else { Some(link(MessageId::unpack(take(bytes)?))) },
             is_clipped: flags & IS_CLIPPED != 0,
             fingerprint: u32::from_le_bytes(take(bytes)?),
             stamp: u64::from_le_bytes(take(bytes)?),
@@ -79,10 +100,11 @@ impl Summaries {
     pub fn push(&mut self, summary: Summary<'_>) {
         let flags = (u8::from(summary.mailbox == Mailbox::Archive) * IS_ARCHIVED)
             | (u8::from(summary.is_clipped) * IS_CLIPPED)
-            | (u8::from(summary.parent.is_some()) * HAS_PARENT);
+            | (u8::from(summary.link.is_some()) * HAS_PARENT)
+            | (u8::from(summary.link.is_some_and(Link::is_group_copy)) * IS_GROUP_COPY);
         self.bytes.extend([flags, summary.from.len() as u8, summary.subject.len() as u8]);
         self.bytes.extend(summary.id.pack());
-        summary.parent.inspect(|parent| self.bytes.extend(parent.pack()));
+        summary.link.inspect(|link| self.bytes.extend(link.target().pack()));
         self.bytes.extend(summary.fingerprint.to_le_bytes());
         self.bytes.extend(summary.stamp.to_le_bytes());
         self.bytes.extend(summary.from);
@@ -109,7 +131,7 @@ impl Reader {
     /// is a message with no header.
     pub fn read(&mut self, dir: &Dir, mailbox: Mailbox, id: MessageId) -> bool {
         let blank =
-            Summary { id, mailbox, parent: None, from: b"", subject: b"", is_clipped: false, fingerprint: 0, stamp: 0 };
+            Summary { id, mailbox, link: None, from: b"", subject: b"", is_clipped: false, fingerprint: 0, stamp: 0 };
         self.fill_in(blank, dir).unwrap_or_else(|error| {
             self.is_provisional |= error.is_shortage();
             self.summaries.push(blank);
@@ -123,15 +145,16 @@ impl Reader {
         let Some((file, meta)) = dir.open_for_scan(&name)? else { return Ok(false) };
         let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
         let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
-        let (fields, checksum) = match ThreadFields::of_plain(start).filter(|_| is_filled) {
+        let ((fields, original), checksum) = match ThreadFields::of_plain_with_original(start).filter(|_| is_filled) {
             Some(fields) => (fields, crc32fast::hash(start)),
             None => {
                 let (head, start) = Head::read(&file, meta.size).map_err(failed)?;
-                (head.header.as_ref().map(ThreadFields::from).unwrap_or_default(), crc32fast::hash(&start))
+                let fields = head.header.as_ref().map(|header| (header.into(), header.copy_of()));
+                (fields.unwrap_or_default(), crc32fast::hash(&start))
             }
         };
         self.summaries.push(Summary {
-            parent: fields.parent,
+            link: fields.parent.map(Link::ReplyTo).or(original.map(Link::CopyOf)),
             from: clip(&fields.from, MAX_TEXT).as_bytes(),
             subject: clip(&fields.subject, MAX_TEXT).as_bytes(),
             is_clipped: fields.from.len().max(fields.subject.len()) > MAX_TEXT,

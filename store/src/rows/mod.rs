@@ -1,0 +1,68 @@
+//! Mail at a glance, for a reader who pays for every byte: `INBOX`, `SENT` and a search.
+//!
+//! A row is one line of cells with tabs between them. After [`MAX_ROWS`], one line with no tab says
+//! how many are left.
+
+mod inbox;
+mod sent;
+
+use std::fmt::Write;
+
+pub use inbox::InboxRow;
+pub use sent::{SentRow, SentState};
+
+use crate::text::one_line;
+use crate::{FileName, Mailbox, Mailboxes, Message, Result, format_age};
+
+/// The most rows that are shown at once.
+pub const MAX_ROWS: usize = 50;
+/// The most characters of free text in a cell.
+const MAX_TEXT: usize = 100;
+/// How far into a body its first line is looked for.
+const BODY_START: u64 = 4096;
+
+/// The first rows of a list.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Page<Row> {
+    /// The rows, in order.
+    pub rows: Vec<Row>,
+    /// How many more there are.
+    pub left: usize,
+}
+
+impl<Row> Page<Row> {
+    fn render_with(&self, cells: impl Fn(&Row) -> [String; 5], how_to_see_more: &str) -> String {
+        let mut text = String::new();
+        for row in &self.rows {
+            let _ = writeln!(text, "{}", cells(row).map(|cell| one_line(&cell).into_owned()).join("\t"));
+        }
+        if self.left > 0 {
+            let _ = writeln!(text, "{} more: {}", self.left, one_line(how_to_see_more));
+        }
+        text
+    }
+}
+
+fn cut(text: &str) -> String {
+    one_line(text).trim().chars().take(MAX_TEXT).collect()
+}
+
+fn age(sent: u64, now: u64) -> String {
+    format_age(now.saturating_sub(sent))
+}
+
+/// A message that cannot be read keeps its row, with what its name says.
+fn open(mailboxes: &Mailboxes, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
+    // It may have been archived since it was listed.
+    match [mailbox, Mailbox::Archive].into_iter().find_map(|mailbox| mailboxes.open_listed(mailbox, name).transpose()) {
+        Some(Err(error)) if error.is_shortage() => Err(error),
+        opened => Ok(opened.and_then(Result::ok)),
+    }
+}
+
+/// The subject, or else the first line that holds anything.
+fn headline(message: &Message) -> String {
+    let first_line = || message.document.body_start(BODY_START).ok()?.lines().map(cut).find(|line| !line.is_empty());
+    message.subject().map(cut).filter(|subject| !subject.is_empty()).or_else(first_line).unwrap_or_default()
+}

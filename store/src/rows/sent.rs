@@ -1,0 +1,93 @@
+//! `SENT`: what became of an agent's latest messages.
+
+use super::{MAX_ROWS, Page, age, headline, open};
+use crate::threads::Index;
+use crate::{Agent, Mail, Mailbox, MessageId, Result, Store};
+
+/// How far a message has got. It is derived, and never stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SentState {
+    /// It is in the inbox, whether or not anyone has opened it.
+    Unread,
+    /// It is in the inbox, and a worker holds it.
+    Claimed,
+    /// It is in the archive.
+    Archived,
+    /// It has a reply, wherever it is.
+    Replied,
+}
+
+impl SentState {
+    /// The state's word.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unread => "unread",
+            Self::Claimed => "claimed",
+            Self::Archived => "archived",
+            Self::Replied => "replied",
+        }
+    }
+}
+
+/// A message that was sent.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SentRow {
+    /// Its id.
+    pub id: MessageId,
+    /// Where it is.
+    pub mail: Mail,
+    /// How far it has got.
+    pub state: SentState,
+    /// The subject, or else the first line.
+    pub headline: String,
+}
+
+impl Page<SentRow> {
+    /// The newest messages of `sender`. No file is read, so that a shared index is held only briefly;
+    /// [`with_headlines`](Self::with_headlines) does that.
+    pub fn of_sent(index: &mut Index, sender: &Agent) -> Self {
+        let (newest, count) = index.newest_sent_by(sender, MAX_ROWS);
+        let row = |id: MessageId| {
+            let mail = index.locate(&id.file_name())?;
+            let state = match mail.mailbox {
+                _ if index.replies(id).next().is_some() => SentState::Replied,
+                Mailbox::Inbox => SentState::Unread,
+                Mailbox::Archive => SentState::Archived,
+            };
+            Some(SentRow { id, mail, state, headline: String::new() })
+        };
+        Self { left: count - newest.len(), rows: newest.into_iter().filter_map(row).collect() }
+    }
+
+    /// Reads each message's headline.
+    pub fn with_headlines(mut self, store: &Store) -> Result<Self> {
+        let mut rows: Vec<_> = self.rows.iter_mut().collect();
+        rows.sort_unstable_by(|one, other| one.mail.agent.cmp(&other.mail.agent));
+        for rows in rows.chunk_by_mut(|one, other| one.mail.agent == other.mail.agent) {
+            let mailboxes = match store.mailboxes(&rows[0].mail.agent) {
+                Err(error) if !error.is_shortage() => continue,
+                opened => opened?,
+            };
+            for SentRow { mail, headline: text, .. } in rows {
+                *text = open(&mailboxes, mail.mailbox, &mail.name)?.as_ref().map(headline).unwrap_or_default();
+            }
+        }
+        Ok(self)
+    }
+
+    /// File, age at `now`, recipient, state and headline.
+    pub fn render(&self, now: u64, how_to_see_more: &str) -> String {
+        let cells = |SentRow { id, mail, state, headline }: &SentRow| {
+            [
+                mail.name.to_string(),
+                age(id.millis(), now),
+                mail.agent.to_string(),
+                state.as_str().into(),
+                headline.clone(),
+            ]
+        };
+        self.render_with(cells, how_to_see_more)
+    }
+}
