@@ -172,12 +172,13 @@ impl Courier {
 
     fn explain_duplicate(&self, delivery: &Delivery) {
         let (Some(agent), reporter) = (delivery.place.agent(), &self.undelivered.reporter) else { return };
-        let kept = reporter.paths.word(place_path(&Place::mailbox(agent, Mailbox::Archive)).join(&delivery.name));
+        let paths = reporter.paths(&delivery.author.principal);
+        let kept = paths.word(place_path(&Place::mailbox(agent, Mailbox::Archive)).join(&delivery.name));
         let hint = match delivery.target.is_attachment() {
             true => Hint::new("An id is delivered only once. See it", format!("ls -l {kept}")),
             false => Hint::new(
                 "An id is delivered only once. To send it afresh",
-                format!("cp {kept} {}", reporter.paths.word(place_path(&delivery.place).join("again.md"))),
+                format!("cp {kept} {}", paths.word(place_path(&delivery.place).join("again.md"))),
             ),
         };
         let headline = format!("{} was not delivered: the archive has it already", shell_path(delivery.path()));

@@ -31,7 +31,7 @@ fn nameless() -> Option<Record> {
 }
 
 fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, meta: &Meta) {
-    let author = Actor { principal: Principal { agent: record.author.clone() }, ..Actor::default() };
+    let author = Actor { principal: Principal { agent: record.author.clone(), is_at_desk: false }, ..Actor::default() };
     let target = record.target();
     let is_sealed = spool.is_from_this_boot() && record.sealed.as_ref().is_some_and(|(_, size)| *size == meta.size);
     if is_sealed && was_delivered(&courier.store, &record, target.as_ref(), &slot)

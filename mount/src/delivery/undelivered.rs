@@ -23,7 +23,7 @@ pub(super) struct Undelivered {
 impl Undelivered {
     /// Moves a draft here and reports why. If that fails, it stays spooled for the next mount.
     pub fn add(&self, spool: &Spool, slot: Slot, record: &Record, by: &Actor, failure: &Failure) {
-        let (Failure { rule, cause }, paths) = (failure, &self.reporter.paths);
+        let (Failure { rule, cause }, paths) = (failure, self.reporter.paths(&by.principal));
         let (rest, command) = match self.move_in(spool, &slot, record) {
             Ok(name) => {
                 spool.release(slot, false);

@@ -79,7 +79,7 @@ impl Drafts {
         if draft.certainty == Certainty::OnTrust {
             let advice =
                 "Only its owner may empty it, and with nothing written we could not tell that you are. It is unchanged";
-            let hint = Hint::new(advice, self.reporter.paths.read(draft.node().path()));
+            let hint = Hint::new(advice, self.reporter.paths(&draft.author.principal).read(draft.node().path()));
             self.report(&draft, Kind::Refused, Rule::OwnerOnly, "close", hint);
             return self.dispose(draft, None);
         }
@@ -184,7 +184,7 @@ impl Drafts {
     }
 
     fn notice_sender(&self, delivery: &Delivery, head: &Head) {
-        let (paths, path) = (&self.reporter.paths, || delivery.path());
+        let (paths, path) = (self.reporter.paths(&delivery.author.principal), || delivery.path());
         let (rule, advice, command) = match (head.header.as_ref().and_then(Header::from), delivery.author.agent()) {
             (None, None) => {
                 let advice = "It was sent with no from, because you are unknown. Say who you are";

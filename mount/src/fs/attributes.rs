@@ -11,7 +11,7 @@ use super::Core;
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
 use crate::model::{
-    AT_TOP, Attributes, Contents, Control, Fault, HandleId, Ino, Node, Reply, STALE, Shape, Stat, ViewNode,
+    AT_TOP, Attributes, Contents, Control, Desk, Fault, HandleId, Ino, Node, Reply, STALE, Shape, Stat, ViewNode,
 };
 use crate::rules::{Breach, Op};
 use crate::views::{Content, view};
@@ -63,7 +63,7 @@ impl Core {
     pub(super) fn stat(&self, caller: &Caller, node: &Node) -> Reply<Option<Found>> {
         let made_up = |shape, size, time| Some(Found::MadeUp(Stat::made_up(shape, size, time)));
         let content = match node {
-            Node::Folder(place) => return self.stat_folder(place),
+            Node::Folder(place) => return self.stat_folder(caller.desk(), place),
             Node::Foreign(place, names) => {
                 let Some((dir, name)) = self.foreign_parent(place, names)? else { return Ok(None) };
                 return Ok(dir.stat(name)?.filter(|meta| meta.kind != Kind::Special).map(Found::Plain));
@@ -100,12 +100,18 @@ impl Core {
         })
     }
 
-    fn stat_folder(&self, place: &Place) -> Reply<Option<Found>> {
+    /// A desk exists for as long as its agent does.
+    pub(super) fn stat_folder(&self, desk: Desk, place: &Place) -> Reply<Option<Found>> {
+        if let (Some(agent), Place::Root) = (desk, place)
+            && self.tree.store.dir(&Place::Agent(agent.clone()))?.is_none()
+        {
+            return Ok(None);
+        }
         match (self.tree.store.dir(place)?, place) {
             (Some(dir), _) => Ok(Some(Found::Plain(dir.meta()?))),
             (None, Place::Root) => Ok(Some(Found::MadeUp(Stat::made_up(Shape::Folder, 0, self.started)))),
             (None, Place::Folder(agent, Folder::Inbox | Folder::Archive)) => {
-                self.stat_folder(&Place::Agent(agent.clone()))
+                self.stat_folder(None, &Place::Agent(agent.clone()))
             }
             (None, _) => Ok(None),
         }

@@ -63,7 +63,7 @@ impl Core {
             }
             None => {}
         }
-        own.retain(|node| self.cache.find(node).is_some());
+        own.retain(|node| self.cache.knows(node));
         own.iter().chain(&others).for_each(|node| self.cache.invalidate(node));
         if event == Event::Removed && !own.is_empty() && matches!(self.tree.stat(place, name), Ok(None)) {
             own.iter().for_each(|node| self.retire_gone(node));
@@ -95,7 +95,7 @@ impl Core {
     }
 
     fn reindex(&mut self, node: &Node) {
-        if self.cache.find(node).is_none() {
+        if !self.cache.knows(node) {
             return;
         }
         self.cache.invalidate(node);

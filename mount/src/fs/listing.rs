@@ -16,7 +16,8 @@ use crate::identity::Caller;
 use crate::jobs::DEFERRED;
 use crate::kernel_cache::{Cache, Entry, Handle, Listing};
 use crate::model::{
-    AT_TOP, Attributes, Caching, Fault, HandleId, Ino, Node, Opened, ROOT_INO, Reply, Shape, Stat, place_path,
+    AT_TOP, Attributes, Caching, Desk, Fault, HandleId, Ino, Node, Opened, ROOT_INO, Reply, Shape, Stat, ViewNode,
+    place_path,
 };
 use crate::tree::{Slow, mailbox_at};
 use crate::views::view;
@@ -61,7 +62,7 @@ impl Core {
     ) -> Reply<()> {
         let ino = self.cache.ino_of(handle)?;
         let folder = self.node(ino)?;
-        let entries = self.entries(handle, &folder, position == 0)?;
+        let entries = self.entries(caller.desk(), handle, &folder, position == 0)?;
         let rest = &entries[entries.partition_point(|entry| entry.position <= position)..];
         if rest.is_empty() && self.listing(handle)?.is_outdated {
             // The kernel is about to take these old entries for a whole listing.
@@ -75,7 +76,7 @@ impl Core {
         }
         let (mut files, mut is_begun) = (Vec::new(), position < 2);
         for entry in rest {
-            let (node, shape) = match self.listed_node(&folder, entry) {
+            let (node, shape) = match self.listed_node(caller.desk(), &folder, entry) {
                 // A short answer will do, but an empty one would end the listing.
                 Err(DEFERRED) if is_begun => break,
                 Ok(None) => continue,
@@ -84,7 +85,7 @@ impl Core {
             };
             let attributes = match with_attributes {
                 true => self.listed_attributes(caller, node, shape),
-                false => Some(self.bare(self.cache.number(&node), shape)),
+                false => Some(self.bare(self.cache.number(caller.desk(), &node), shape)),
             };
             let Some(attributes) = attributes else { continue };
             if !accept(Listed { name: entry.name.as_os_str(), position: entry.position, attributes }) {
@@ -109,8 +110,8 @@ impl Core {
     fn listed_attributes(&mut self, caller: &Caller, node: Node, shape: Shape) -> Option<Attributes> {
         let request = self.jobs.switch(None);
         let attributes = match self.first_stat(caller, &node) {
-            Ok(found) => found.map(|found| self.announce(node, found)),
-            Err(_) => Some(self.cache.remember(node)).map(|ino| self.bare(ino, shape)),
+            Ok(found) => found.map(|found| self.announce(caller.desk(), node, found)),
+            Err(_) => Some(self.cache.remember(caller.desk(), node)).map(|ino| self.bare(ino, shape)),
         };
         self.jobs.switch(request);
         attributes
@@ -124,11 +125,11 @@ impl Core {
         }
     }
 
-    fn listed_node(&self, folder: &Node, entry: &Entry) -> Reply<Option<(Node, Shape)>> {
+    fn listed_node(&self, desk: Desk, folder: &Node, entry: &Entry) -> Reply<Option<(Node, Shape)>> {
         let node = match folder {
             Node::Folder(place) if *place != Place::Root => Node::plain(place, &entry.name, entry.kind),
             _ if entry.kind == Kind::Special => None,
-            _ => self.child(folder, &entry.name)?,
+            _ => self.child(desk, folder, &entry.name)?,
         };
         Ok(node.map(|node| {
             let is_folder = if let Node::View(shown) = &node { shown.is_folder() } else { entry.kind == Kind::Folder };
@@ -136,7 +137,7 @@ impl Core {
         }))
     }
 
-    fn entries(&mut self, handle: HandleId, folder: &Node, starts_over: bool) -> Reply<Arc<Vec<Entry>>> {
+    fn entries(&mut self, desk: Desk, handle: HandleId, folder: &Node, starts_over: bool) -> Reply<Arc<Vec<Entry>>> {
         const JOB: &str = "list";
         if let Some(entries) = self.listing(handle)?.entries.clone().filter(|_| !starts_over) {
             return Ok(entries);
@@ -144,7 +145,7 @@ impl Core {
         let entries = match self.jobs.finished(JOB) {
             Some(entries) => entries,
             None => {
-                let (lister, old) = (self.lister(folder)?, self.listing(handle)?.entries.take());
+                let (lister, old) = (self.lister(desk, folder)?, self.listing(handle)?.entries.take());
                 self.listing(handle)?.is_outdated = false;
                 self.jobs.run(JOB, move || {
                     drop(old);
@@ -163,13 +164,14 @@ impl Core {
         Ok(self.listing(handle)?.entries.insert(entries?).clone())
     }
 
-    fn lister(&self, folder: &Node) -> Reply<Slow<Vec<(FileName, Kind)>>> {
+    fn lister(&self, desk: Desk, folder: &Node) -> Reply<Slow<Vec<(FileName, Kind)>>> {
         Ok(match folder {
             Node::Folder(Place::Root) => {
-                let store = self.tree.store.clone();
+                let (store, own) = (self.tree.store.clone(), desk.map(ViewNode::of_desk).unwrap_or_default());
                 Box::new(move || {
                     let agents = store.agent_folders()?.into_iter().map(|agent| place_path(&Place::Agent(agent)));
-                    let names = agents.chain(AT_TOP.iter().map(|(name, _)| name.into()));
+                    let names =
+                        agents.chain(AT_TOP.iter().map(|(name, _)| name.into())).chain(own.iter().map(ViewNode::path));
                     names.map(|name| Ok((FileName::new(name)?, Kind::Folder))).collect()
                 })
             }

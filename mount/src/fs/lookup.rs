@@ -2,18 +2,22 @@
 
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{FileName, Folder, Place};
+use smalltalk_store::{Agent, FileName, Folder, Place};
 
 use super::Core;
 use super::attributes::Found;
 use crate::identity::Caller;
-use crate::model::{Attributes, DraftId, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode};
+use crate::model::{Attributes, Desk, DraftId, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode};
 use crate::views::view;
 
 impl Core {
     /// Finds `name` in a folder. The kernel holds the inode until it says [`forget`](Self::forget).
     pub fn lookup(&mut self, caller: &Caller, parent: Ino, name: &FileName) -> Reply<Attributes> {
         let parent = self.node(parent)?;
+        if let Some(agent) = name.to_str().and_then(Agent::of_desk).filter(|_| parent == Node::ROOT) {
+            let found = if caller.desk().is_none() { self.stat_folder(Some(&agent), &Place::Root)? } else { None };
+            return Ok(self.announce(Some(&agent), Node::ROOT, found.ok_or(NOT_FOUND)?));
+        }
         let Some((node, found)) = self.find(caller, &parent, name)? else {
             self.explain_if_sent(caller, &parent, name);
             self.explain_if_unmade(caller, &parent, name);
@@ -22,16 +26,16 @@ impl Core {
         if let (Node::Draft(id), Some(thread)) = (&node, caller.thread()) {
             self.cache.retries.note_lookup(thread, *id);
         }
-        Ok(self.announce(node, found))
+        Ok(self.announce(caller.desk(), node, found))
     }
 
     /// Counts a lookup of `node`.
-    pub(super) fn announce(&mut self, node: Node, found: Found) -> Attributes {
-        if let Some(ino) = self.cache.find(&node) {
+    pub(super) fn announce(&mut self, desk: Desk, node: Node, found: Found) -> Attributes {
+        if let Some(ino) = self.cache.find(desk, &node) {
             self.was_replaced(ino, &node, &found);
         }
         let attributes = self.attributes(0, &node, found);
-        Attributes { ino: self.cache.remember(node), ..attributes }
+        Attributes { ino: self.cache.remember(desk, node), ..attributes }
     }
 
     /// The kernel has let go of an inode this many times.
@@ -40,9 +44,9 @@ impl Core {
     }
 
     /// What `name` would be at the top, in a foreign folder or in a view.
-    pub(super) fn child(&self, parent: &Node, name: &FileName) -> Reply<Option<Node>> {
+    pub(super) fn child(&self, desk: Desk, parent: &Node, name: &FileName) -> Reply<Option<Node>> {
         Ok(match parent {
-            Node::Folder(Place::Root) => Node::at_top(name),
+            Node::Folder(Place::Root) => Node::at_top(desk, name),
             Node::Foreign(place, names) => {
                 Some(Node::Foreign(place.clone(), [&names[..], std::slice::from_ref(name)].concat()))
             }
@@ -71,7 +75,7 @@ impl Core {
                     },
                 }
             }
-            _ => self.child(parent, name)?,
+            _ => self.child(caller.desk(), parent, name)?,
         };
         let Some(node) = node else { return Ok(None) };
         Ok(self.first_stat(caller, &node)?.map(|found| (node, found)))
@@ -109,7 +113,7 @@ impl Core {
             _ => "An agent makes its own folders before it uses them",
         };
         let path = Node::Folder(place).path();
-        let hint = Hint::new(advice, format!("mkdir {}", self.reporter.paths.word(&path)));
+        let hint = Hint::new(advice, format!("mkdir {}", self.reporter.paths(caller.principal()).word(&path)));
         self.reporter.remark(&caller.actor(), Some((&format!("{} does not exist", shell_path(path)), &hint)));
     }
 
@@ -119,7 +123,7 @@ impl Core {
         let Some(delivery) = self.drafts.sent_as(caller, place, name) else { return };
         let hint = Hint::new(
             "A file is delivered when it is closed, and its typed name disappears. Do not write it again. To read it",
-            self.reporter.paths.read(delivery.path()),
+            self.reporter.paths(caller.principal()).read(delivery.path()),
         );
         let headline = format!(
             "{} was already sent as {}",

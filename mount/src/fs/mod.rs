@@ -104,6 +104,11 @@ impl Core {
         &self.identities
     }
 
+    /// The caller of a request about this inode, which may be in a desk.
+    pub fn seat(&self, caller: Caller, ino: Ino) -> Caller {
+        caller.at(self.cache.desk(ino))
+    }
+
     /// Does the work of every background thread but the audit, for a core that is driven by hand.
     pub fn work(&mut self) {
         self.tick();
@@ -154,7 +159,7 @@ impl Core {
 
     fn refuse<T>(&self, caller: &Caller, call: &str, node: &Node, breach: &Breach) -> Reply<T> {
         if let (Breach::View, Node::View(shown)) = (breach, node)
-            && let Some(hint) = view(shown).instead(&self.sources())?
+            && let Some(hint) = view(shown).instead(&self.sources(), self.reporter.paths(caller.principal()))?
         {
             let hint = Hint { advice: format!("A view cannot be changed. {}", hint.advice), ..hint };
             return Err(self.reporter.refuse_with(&caller.actor(), call, node, breach, hint));

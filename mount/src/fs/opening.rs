@@ -125,7 +125,7 @@ impl Core {
                 self.drafts.create(caller, place, name, flags).map(|id| (Node::Draft(id), Handle::Draft(id), empty))?
             }
         };
-        let attributes = self.announce(node, found);
+        let attributes = self.announce(caller.desk(), node, found);
         Ok((attributes, self.opened_for_writing(attributes.ino, handle, flags.mode)))
     }
 

@@ -41,7 +41,9 @@ impl Core {
         mode: RenameMode,
     ) -> Reply<()> {
         let (folder, destination) = (self.node(to.0)?, self.prospective(to.0, to.1)?);
+        let stays_at_desk = self.cache.desk(to.0) == caller.desk();
         if let Some(archived) = self.jobs.finished(ARCHIVE) {
+            let destination = stays_at_desk.then_some(destination);
             return self.finish_archiving(caller, &self.prospective(from.0, from.1)?, destination, archived?);
         }
         let (source, _) = self.find(caller, &self.node(from.0)?, from.1)?.ok_or(NOT_FOUND)?;
@@ -67,7 +69,10 @@ impl Core {
         ruling.or_else(|breach| self.refuse(caller, CALL, &source, &breach))?;
         if let Some(Node::File(Place::Folder(agent, _), name)) = Some(&source).filter(is_mail) {
             let archived = self.archive(agent, name, replaced.is_some())?;
-            return self.finish_archiving(caller, &source, destination, archived);
+            return self.finish_archiving(caller, &source, stays_at_desk.then_some(destination), archived);
+        }
+        if !stays_at_desk {
+            return Err(Fault(Errno::XDEV));
         }
 
         match &replaced {
@@ -82,7 +87,7 @@ impl Core {
         match (&source, source.role()) {
             (Node::Draft(id), _) => self.rename_draft(caller, *id, place, name)?,
             (Node::File(same, old_name), Some(Role::Task)) if same == place => {
-                self.rename_task(place, old_name, name)?
+                self.rename_task(caller, place, old_name, name)?
             }
             (Node::File(same, old_name), _) if same == place => self.back_up(caller, place, old_name, name)?,
             // `mv` then copies and deletes, and each of those follows its own rule.
@@ -106,23 +111,30 @@ impl Core {
         if has_copy { self.jobs.run(ARCHIVE, archive) } else { archive() }
     }
 
-    fn finish_archiving(&mut self, caller: &Caller, source: &Node, destination: Node, is_archived: bool) -> Reply<()> {
+    /// With no `destination` it went to another desk, where its inode cannot follow.
+    fn finish_archiving(
+        &mut self,
+        caller: &Caller,
+        source: &Node,
+        destination: Option<Node>,
+        is_archived: bool,
+    ) -> Reply<()> {
         if !is_archived {
             return self.refuse(caller, CALL, source, &Breach::DivergentTwin);
         }
-        self.cache.rename(source, destination);
+        destination.into_iter().for_each(|destination| self.cache.rename(caller.desk(), source, destination));
         self.catch_up();
         Ok(())
     }
 
-    fn rename_task(&mut self, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
+    fn rename_task(&mut self, caller: &Caller, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
         let dir = self.tree.store.dir(place)?.ok_or(NOT_FOUND)?;
         // This is how tools replace a file, and a power cut must not leave it empty.
         if let Some((file, _)) = dir.open_file(old_name).ok().flatten().filter(|_| self.tree.store.is_durable()) {
             self.jobs.run("sync", move || Ok(file.sync_data()?))?;
         }
         dir.rename(old_name, &dir, name)?;
-        self.cache.rename(&Node::file(place, old_name), Node::file(place, name));
+        self.cache.rename(caller.desk(), &Node::file(place, old_name), Node::file(place, name));
         Ok(())
     }
 

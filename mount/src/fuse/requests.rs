@@ -107,6 +107,7 @@ impl Shared {
     ) {
         let (came, state) = (Instant::now(), &mut *self.state.lock());
         let start = Instant::now();
+        let call = Call { caller: state.core.seat(call.caller, call.ino), ..call };
         let span = tracing::debug_span!("request", op = %call.op, path = ?call.path(&state.core), cause = tracing::field::Empty);
         let Some(wait) = contain(|| state.core.wait_for(&call.caller, about)) else { return };
         let mut request =

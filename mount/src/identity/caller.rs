@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use smalltalk_store::Agent;
 
 use super::{Actor, Principal};
+use crate::model::Desk;
 use crate::sys::{OtherUser, Processes};
 
 /// Deeper than any real family of processes; it bounds a walk while pids are being reused.
@@ -36,7 +37,14 @@ impl Identities {
 
     /// The caller of one request. `thread` is 0 for one in another PID namespace.
     pub fn caller(self: &Arc<Self>, thread: u32) -> Caller {
-        Caller { identities: self.clone(), thread, pid: OnceCell::new(), principal: OnceCell::new(), other_user: None }
+        Caller {
+            identities: self.clone(),
+            thread,
+            desk: None,
+            pid: OnceCell::new(),
+            principal: OnceCell::new(),
+            other_user: None,
+        }
     }
 
     pub(crate) fn processes(&self) -> &dyn Processes {
@@ -65,6 +73,7 @@ impl Identities {
 pub struct Caller {
     identities: Arc<Identities>,
     thread: u32,
+    desk: Option<Agent>,
     pid: OnceCell<Option<u32>>,
     principal: OnceCell<Principal>,
     /// Set if it is another user than the mount's.
@@ -82,6 +91,15 @@ impl std::fmt::Display for Caller {
 }
 
 impl Caller {
+    /// The same caller, whose request came through this desk.
+    pub(crate) fn at(self, desk: Desk) -> Self {
+        Self { desk: desk.cloned(), principal: OnceCell::new(), ..self }
+    }
+
+    pub(crate) fn desk(&self) -> Desk<'_> {
+        self.desk.as_ref()
+    }
+
     pub(crate) fn thread(&self) -> Option<u32> {
         (self.thread != 0).then_some(self.thread)
     }
@@ -96,8 +114,10 @@ impl Caller {
 
     /// Never ask this during a flush; see `sys::procfs`.
     pub(crate) fn principal(&self) -> &Principal {
-        self.principal
-            .get_or_init(|| Principal { agent: self.own_agent().or_else(|| self.identities.fallback.clone()) })
+        self.principal.get_or_init(|| Principal {
+            agent: self.desk.clone().or_else(|| self.own_agent()).or_else(|| self.identities.fallback.clone()),
+            is_at_desk: self.desk.is_some(),
+        })
     }
 
     pub(crate) fn agent(&self) -> Option<&Agent> {
@@ -124,7 +144,7 @@ impl Caller {
     /// Whether this may be a shell opening a redirection for a command whose own environment is
     /// not in place yet.
     pub(crate) fn may_become_another(&self) -> bool {
-        self.thread().is_some_and(|thread| self.identities.processes.is_fresh_fork(thread))
+        self.desk.is_none() && self.thread().is_some_and(|thread| self.identities.processes.is_fresh_fork(thread))
     }
 
     pub(crate) fn note_writing(&self) {

@@ -1,6 +1,7 @@
 //! Who is calling. This guards against mistakes, not against a hostile user.
 //!
-//! The rules know only a [`Principal`]. A [`Caller`] finds one from its process, where that can be seen.
+//! The rules know only a [`Principal`]. A [`Caller`] has one from its desk, or else finds one from its
+//! process, where that can be seen.
 
 mod caller;
 mod recent;
@@ -9,13 +10,22 @@ pub use caller::{Caller, Identities};
 pub(crate) use recent::Recent;
 use smalltalk_store::Agent;
 
+use crate::model::Desk;
+
 /// Who acts, whatever process does it for them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Principal {
     pub agent: Option<Agent>,
+    /// Whether the agent is known from the path. A desk's rules are stricter, and its scratch names,
+    /// `.st/last` and `.st/why` are its own.
+    pub is_at_desk: bool,
 }
 
 impl Principal {
+    pub fn desk(&self) -> Desk<'_> {
+        self.agent.as_ref().filter(|_| self.is_at_desk)
+    }
+
     /// Whether both are known, and are different agents.
     pub fn is_stranger_to(&self, other: &Self) -> bool {
         matches!((&self.agent, &other.agent), (Some(one), Some(other)) if one != other)

@@ -1,4 +1,4 @@
-//! The latest something, for each agent and each terminal session.
+//! The latest something, for each desk, each agent and each terminal session.
 
 use std::num::NonZero;
 
@@ -16,6 +16,7 @@ pub(crate) struct Recent<T> {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Whose {
+    Desk(Agent),
     Agent(Agent),
     /// By anyone in a session. Callers from another PID namespace count as one session.
     Session(Option<u32>),
@@ -31,6 +32,9 @@ impl<T> Default for Recent<T> {
 impl<T: Clone> Recent<T> {
     pub fn put(&mut self, by: &Actor, value: T) {
         self.count += 1;
+        if let Some(agent) = by.principal.desk() {
+            return drop(self.latest.put(Whose::Desk(agent.clone()), (self.count, value)));
+        }
         let own = by.agent().cloned().map_or(Whose::UnknownInSession(by.session), Whose::Agent);
         self.latest.put(own, (self.count, value.clone()));
         self.latest.put(Whose::Session(by.session), (self.count, value));
@@ -39,6 +43,9 @@ impl<T: Clone> Recent<T> {
     /// The latest, with its place in the order of all. Agents that share a session each get their
     /// own, if they have one.
     pub fn get(&self, by: &Actor) -> Option<&(u64, T)> {
+        if let Some(agent) = by.principal.desk() {
+            return self.latest.peek(&Whose::Desk(agent.clone()));
+        }
         let own = by.agent().cloned().and_then(|agent| self.latest.peek(&Whose::Agent(agent)));
         let in_session = if own.is_some() { Whose::UnknownInSession(by.session) } else { Whose::Session(by.session) };
         own.into_iter().chain(self.latest.peek(&in_session)).max_by_key(|(count, _)| count)

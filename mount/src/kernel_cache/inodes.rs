@@ -1,19 +1,23 @@
 //! The nodes that the kernel knows, by inode number.
 //!
-//! A node's number is its hash, so a listing can name inodes without remembering them, and one
-//! table serves both directions. Only a node whose hash is taken, as after a rename, needs more.
+//! A node has an inode at the top and one at each desk, since a request says nothing else of the path
+//! that it came by. The number is the hash of both, so a listing can name inodes without remembering
+//! them, and one table serves both directions. Only a node whose hash is taken, as after a rename, needs more.
 
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
+use smalltalk_store::Agent;
+use smallvec::SmallVec;
 
-use crate::model::{Ino, Node, ROOT_INO};
+use crate::model::{Desk, Ino, Node, ROOT_INO};
 
 /// The table is in pieces, so that neither growing it nor going through it is ever one long step.
 pub(super) const SHARDS: usize = 512;
 
 pub(super) struct Inode {
+    pub desk: Option<Agent>,
     pub node: Node,
     lookups: u64,
     pub open_handles: u32,
@@ -33,16 +37,21 @@ pub(crate) enum Cache {
     Superseded,
 }
 
+pub(super) type Aliases = SmallVec<[Ino; 2]>;
+
 pub(super) struct Inodes {
     shards: Vec<HashMap<Ino, Box<Inode>>>,
-    displaced: HashMap<Node, Ino>,
+    /// By the number that each would have had.
+    displaced: HashMap<Ino, Ino>,
+    /// The desks' inodes of a node, by the hash of that node at the top.
+    at_desks: Vec<HashMap<Ino, Aliases>>,
     hasher: RandomState,
     spare: u64,
 }
 
 impl Inode {
-    fn stands_for(&self, node: &Node) -> bool {
-        self.node == *node && self.cache != Cache::Superseded
+    fn stands_for(&self, desk: Desk, node: &Node) -> bool {
+        self.desk.as_ref() == desk && self.node == *node && self.cache != Cache::Superseded
     }
 }
 
@@ -50,12 +59,24 @@ fn shard_of(ino: Ino) -> usize {
     ino as usize % SHARDS
 }
 
+fn sharded<T>() -> Vec<HashMap<Ino, T>> {
+    (0..SHARDS).map(|_| HashMap::default()).collect()
+}
+
+fn remove_and_shrink<T>(table: &mut HashMap<Ino, T>, ino: Ino) -> Option<T> {
+    let removed = table.remove(&ino);
+    if table.capacity() > 4 * table.len().max(4) {
+        table.shrink_to_fit();
+    }
+    removed
+}
+
 impl Inodes {
     pub fn new() -> Self {
-        let (shards, displaced) = ((0..SHARDS).map(|_| HashMap::default()).collect(), [(Node::ROOT, ROOT_INO)]);
-        let mut inodes =
-            Self { shards, displaced: displaced.into_iter().collect(), hasher: RandomState::default(), spare: 0 };
-        inodes.remember(Node::ROOT);
+        let (displaced, hasher) = (HashMap::default(), RandomState::default());
+        let mut inodes = Self { shards: sharded(), displaced, at_desks: sharded(), hasher, spare: 0 };
+        inodes.displaced.insert(inodes.hash_of(None, &Node::ROOT), ROOT_INO);
+        inodes.remember(None, Node::ROOT);
         inodes
     }
 
@@ -63,14 +84,28 @@ impl Inodes {
         (self.hasher.hash_one(value) >> 1).max(ROOT_INO + 1)
     }
 
+    fn hash_of(&self, desk: Desk, node: &Node) -> Ino {
+        self.hash((desk, node))
+    }
+
     /// The number that `node` has, or would most likely get.
-    pub fn number(&self, node: &Node) -> Ino {
-        self.displaced.get(node).copied().unwrap_or_else(|| self.hash(node))
+    pub fn number(&self, desk: Desk, node: &Node) -> Ino {
+        let hash = self.hash_of(desk, node);
+        self.displaced.get(&hash).copied().unwrap_or(hash)
     }
 
     /// The number of `node`, if the kernel knows it.
-    pub fn find(&self, node: &Node) -> Option<Ino> {
-        Some(self.number(node)).filter(|ino| self.get(*ino).is_some_and(|inode| inode.stands_for(node)))
+    pub fn find(&self, desk: Desk, node: &Node) -> Option<Ino> {
+        Some(self.number(desk, node)).filter(|ino| self.get(*ino).is_some_and(|inode| inode.stands_for(desk, node)))
+    }
+
+    /// Every inode that stands for `node`, at the top or at a desk.
+    pub fn find_all(&self, node: &Node) -> Aliases {
+        let hash = self.hash_of(None, node);
+        let mut all = self.at_desks[shard_of(hash)].get(&hash).cloned().unwrap_or_default();
+        all.push(self.displaced.get(&hash).copied().unwrap_or(hash));
+        all.retain(|ino| self.get(*ino).is_some_and(|inode| inode.stands_for(inode.desk.as_ref(), node)));
+        all
     }
 
     pub fn get(&self, ino: Ino) -> Option<&Inode> {
@@ -86,16 +121,45 @@ impl Inodes {
     }
 
     /// Counts one lookup of `node` by the kernel.
-    pub fn remember(&mut self, node: Node) -> Ino {
-        let mut ino = self.number(&node);
-        while self.get(ino).is_some_and(|inode| !inode.stands_for(&node)) {
+    pub fn remember(&mut self, desk: Desk, node: Node) -> Ino {
+        let mut ino = self.number(desk, &node);
+        while self.get(ino).is_some_and(|inode| !inode.stands_for(desk, &node)) {
             self.spare += 1;
             ino = self.hash(self.spare);
-            self.displaced.insert(node.clone(), ino);
         }
-        let new = || Box::new(Inode { node, lookups: 0, open_handles: 0, cache: Cache::Cold });
+        if self.get(ino).is_none() {
+            self.link(ino, desk, &node);
+        }
+        let new = || Box::new(Inode { desk: desk.cloned(), node, lookups: 0, open_handles: 0, cache: Cache::Cold });
         self.shards[shard_of(ino)].entry(ino).or_insert_with(new).lookups += 1;
         ino
+    }
+
+    /// Makes the way from `node` to its inode.
+    fn link(&mut self, ino: Ino, desk: Desk, node: &Node) {
+        let hash = self.hash_of(desk, node);
+        _ = if ino == hash { self.displaced.remove(&hash) } else { self.displaced.insert(hash, ino) };
+        if desk.is_some() {
+            let hash = self.hash_of(None, node);
+            self.at_desks[shard_of(hash)].entry(hash).or_default().push(ino);
+        }
+    }
+
+    fn unlink(&mut self, ino: Ino, desk: Desk, node: &Node) {
+        let hash = self.hash_of(desk, node);
+        if self.displaced.get(&hash) == Some(&ino) {
+            remove_and_shrink(&mut self.displaced, hash);
+        }
+        if desk.is_some() {
+            let hash = self.hash_of(None, node);
+            let shard = &mut self.at_desks[shard_of(hash)];
+            if let Some(aliases) = shard.get_mut(&hash) {
+                aliases.retain(|other| *other != ino);
+                if aliases.is_empty() {
+                    remove_and_shrink(shard, hash);
+                }
+            }
+        }
     }
 
     /// Returns whether the kernel may know the inode still, from before it was last
@@ -111,20 +175,8 @@ impl Inodes {
     }
 
     fn remove(&mut self, ino: Ino) {
-        let shard = &mut self.shards[shard_of(ino)];
-        let Some(inode) = shard.remove(&ino) else { return };
-        if shard.capacity() > 4 * shard.len().max(4) {
-            shard.shrink_to_fit();
-        }
-        self.undisplace(ino, &inode.node);
-    }
-
-    fn undisplace(&mut self, ino: Ino, node: &Node) {
-        if self.displaced.get(node) == Some(&ino) {
-            self.displaced.remove(node);
-        }
-        if self.displaced.capacity() > 4 * self.displaced.len().max(256) {
-            self.displaced.shrink_to_fit();
+        if let Some(inode) = remove_and_shrink(&mut self.shards[shard_of(ino)], ino) {
+            self.unlink(ino, inode.desk.as_ref(), &inode.node);
         }
     }
 
@@ -140,10 +192,10 @@ impl Inodes {
     /// Has an inode stand for another node, as the kernel does after a rename.
     pub fn rename(&mut self, ino: Ino, node: Node) {
         let Some(inode) = self.get_mut(ino) else { return };
-        let old = std::mem::replace(&mut inode.node, node.clone());
-        self.undisplace(ino, &old);
+        let (desk, old) = (inode.desk.clone(), std::mem::replace(&mut inode.node, node.clone()));
+        self.unlink(ino, desk.as_ref(), &old);
         if node != Node::Gone {
-            self.displaced.insert(node, ino);
+            self.link(ino, desk.as_ref(), &node);
         }
     }
 }

@@ -31,15 +31,15 @@ impl Passes {
 
 impl KernelCache {
     pub fn invalidate(&mut self, node: &Node) {
-        if let Some(ino) = self.inodes.find(node) {
-            self.invalidate_inode(ino);
-        }
+        self.inodes.find_all(node).into_iter().for_each(|ino| self.invalidate_inode(ino));
     }
 
     /// Invalidates a folder that someone has open, since a rewound listing would not ask us again.
     pub fn invalidate_if_open(&mut self, node: &Node) {
-        if let Some(ino) = self.inodes.find(node).filter(|ino| self.is_open(*ino)) {
-            self.invalidate_inode(ino);
+        for ino in self.inodes.find_all(node) {
+            if self.is_open(ino) {
+                self.invalidate_inode(ino);
+            }
         }
     }
 

@@ -15,7 +15,7 @@ pub(crate) use handles::{Entry, Handle, Listing, Progress, Word};
 pub(crate) use inodes::Cache;
 use inodes::Inodes;
 
-use crate::model::{HandleId, Ino, Node, Reply, STALE};
+use crate::model::{Desk, HandleId, Ino, Node, Reply, STALE};
 use crate::sys::Clock;
 
 /// The kernel's caches. None of these may wait for a request to be answered.
@@ -73,19 +73,29 @@ impl KernelCache {
         self.inodes.get(ino).map(|inode| &inode.node).ok_or(STALE)
     }
 
+    /// The desk that an inode is in.
+    pub fn desk(&self, ino: Ino) -> Desk<'_> {
+        self.inodes.get(ino)?.desk.as_ref()
+    }
+
+    /// Whether the kernel knows `node`, at the top or at any desk.
+    pub fn knows(&self, node: &Node) -> bool {
+        !self.inodes.find_all(node).is_empty()
+    }
+
     /// The number that `node` has, or would most likely get.
-    pub fn number(&self, node: &Node) -> Ino {
-        self.inodes.number(node)
+    pub fn number(&self, desk: Desk, node: &Node) -> Ino {
+        self.inodes.number(desk, node)
     }
 
     /// The number of `node`, if the kernel knows it.
-    pub fn find(&self, node: &Node) -> Option<Ino> {
-        self.inodes.find(node)
+    pub fn find(&self, desk: Desk, node: &Node) -> Option<Ino> {
+        self.inodes.find(desk, node)
     }
 
     /// Counts one lookup of `node` by the kernel.
-    pub fn remember(&mut self, node: Node) -> Ino {
-        self.inodes.remember(node)
+    pub fn remember(&mut self, desk: Desk, node: Node) -> Ino {
+        self.inodes.remember(desk, node)
     }
 
     pub fn forget(&mut self, ino: Ino, lookups: u64) {
@@ -98,26 +108,24 @@ impl KernelCache {
         }
     }
 
-    /// Parts a node that is deleted or replaced from its inode.
+    /// Parts a node that is deleted or replaced from its inodes.
     pub fn retire(&mut self, node: &Node) {
-        if let Some(ino) = self.inodes.find(node) {
-            self.inodes.retire(ino);
-        }
+        self.inodes.find_all(node).into_iter().for_each(|ino| self.inodes.retire(ino));
     }
 
     /// The same for a node whose name the kernel keeps, and that went behind its back.
     pub fn retire_cached(&mut self, node: &Node) {
         // An open file must go on answering `fstat`, which we cannot tell from a `stat` by name.
-        if self.inodes.find(node).is_some_and(|ino| self.is_open(ino)) {
+        if self.inodes.find_all(node).into_iter().any(|ino| self.is_open(ino)) {
             self.kernel.iter().for_each(|kernel| kernel.forget_names());
         }
         self.retire(node);
     }
 
-    /// The kernel carries an inode over to its new name, and so must we.
-    pub fn rename(&mut self, from: &Node, to: Node) {
+    /// The kernel carries an inode over to its new name, and so must we. To other desks it is a change from below.
+    pub fn rename(&mut self, desk: Desk, from: &Node, to: Node) {
         self.retire(&to);
-        if let Some(ino) = self.inodes.find(from) {
+        if let Some(ino) = self.inodes.find(desk, from) {
             self.inodes.rename(ino, to);
         }
     }

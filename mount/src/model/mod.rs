@@ -13,7 +13,7 @@ pub use answers::{Attributes, Caching, Fault, HandleId, Ino, OpenMode, Opened, R
 pub(crate) use answers::{NOT_FOUND, OpenFlags, STALE};
 pub(crate) use contents::Contents;
 pub use error::{Error, Result};
-pub(crate) use node::{DraftId, Node, place_path, role_of};
+pub(crate) use node::{Desk, DraftId, Node, place_path, role_of};
 pub use options::Options;
 pub(crate) use paths::Paths;
 pub(crate) use target::Target;

@@ -8,6 +8,9 @@ use super::ViewNode;
 
 pub(crate) type DraftId = u64;
 
+/// Whose desk a path leads through, or `None` for the top of the mount. Each shows the same nodes.
+pub(crate) type Desk<'a> = Option<&'a Agent>;
+
 /// One file or folder of the mount.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
@@ -28,11 +31,13 @@ pub(crate) enum Node {
 impl Node {
     pub const ROOT: Self = Self::Folder(Place::Root);
 
-    /// What `name` at the top of the mount would be.
-    pub fn at_top(name: &FileName) -> Option<Self> {
+    /// What `name` at the top of the mount, or of a desk, would be.
+    pub fn at_top(desk: Desk, name: &FileName) -> Option<Self> {
         let agent = || Agent::new(name.to_str()?.trim_start_matches('@')).ok().map(Place::Agent);
         let folder = || agent().filter(|place| place_path(place).as_os_str() == name.as_os_str()).map(Self::Folder);
-        ViewNode::at_top(name).map(Self::View).or_else(folder)
+        let own =
+            || desk.and_then(|agent| ViewNode::of_desk(agent).into_iter().find(|view| view.path() == name.as_os_str()));
+        ViewNode::at_top(name).or_else(own).map(Self::View).or_else(folder)
     }
 
     pub fn file(place: &Place, name: &FileName) -> Self {

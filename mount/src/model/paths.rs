@@ -8,6 +8,7 @@ use smalltalk_store::{Agent, FileName, Mailbox, Place};
 use super::{Control, ViewNode, place_path};
 
 pub(crate) struct Paths {
+    /// Empty for a desk, which may be bound anywhere.
     pub mountpoint: PathBuf,
     pub root: PathBuf,
 }

@@ -46,6 +46,8 @@ pub(crate) enum Board {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Control {
     Readme,
+    /// A desk's `.ignore`.
+    Ignore,
     Folder,
     Root,
     RootInode,
@@ -149,7 +151,12 @@ impl ViewNode {
         AT_TOP.iter().find(|(listed, _)| name == *listed).map(|(_, view)| view.clone())
     }
 
-    /// Its path from the top of the mount.
+    /// What only `agent`'s desk holds, beside what the top does.
+    pub fn of_desk(_agent: &Agent) -> Vec<Self> {
+        vec![Control::Ignore.into()]
+    }
+
+    /// Its path from the top of the mount, or of its desk.
     pub fn path(&self) -> PathBuf {
         fn within(folder: impl Into<ViewNode>, name: impl AsRef<std::path::Path>) -> PathBuf {
             folder.into().path().join(name)
@@ -158,6 +165,7 @@ impl ViewNode {
         match self {
             Self::Board(Board::Column(column)) => within(Board::Top, column),
             Self::Board(Board::Card(card)) => within(Board::Column(card.0.clone()), &card.1),
+            Self::Control(Control::Ignore) => ".ignore".into(),
             Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
             Self::Sent(Sent::By(agent)) => within(Sent::Top, agent.as_str()),
             Self::Sent(Sent::Message(agent, id)) => within(Sent::By(agent.clone()), id.file_name()),

@@ -3,7 +3,7 @@
 mod auditor;
 mod hints;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use smalltalk_store::text::{one_line, shell_path};
 use smalltalk_store::violations::{Hint, Kind, Log, Rule, Violation};
 use smalltalk_store::{LocalState, Role, Store, unix_millis};
 
-use crate::identity::{Actor, Caller, Recent};
+use crate::identity::{Actor, Caller, Principal, Recent};
 use crate::model::{Fault, Node, Options, Paths, Reply};
 use crate::rules::{Breach, Op, Rules};
 use crate::sys::{Clock, Processes};
@@ -23,7 +23,8 @@ const AFTERMATH: Duration = Duration::from_millis(250);
 
 pub(crate) struct Reporter {
     pub options: Options,
-    pub paths: Paths,
+    paths: Paths,
+    desk_paths: Paths,
     store: Store,
     log: Mutex<Log>,
     why: Mutex<Recent<Why>>,
@@ -61,9 +62,16 @@ impl Reporter {
     ) -> (Arc<Self>, Auditor) {
         let (auditor, news) = mpsc::channel();
         let paths = Paths { mountpoint: options.mountpoint.clone(), root: store.root().to_owned() };
+        let desk_paths = Paths { mountpoint: PathBuf::new(), root: paths.root.clone() };
         let (log, why) = (Mutex::new(Log::new(state)), Mutex::default());
-        let reporter = Arc::new(Self { options, paths, store: store.clone(), log, why, auditor, clock, processes });
+        let reporter =
+            Arc::new(Self { options, paths, desk_paths, store: store.clone(), log, why, auditor, clock, processes });
         (reporter.clone(), Auditor::new(store, state, news, reporter))
+    }
+
+    /// How paths are spelt in a hint for `reader`.
+    pub fn paths(&self, reader: &Principal) -> &Paths {
+        if reader.is_at_desk { &self.desk_paths } else { &self.paths }
     }
 
     pub fn rules<'a>(&'a self, caller: &'a Caller) -> Rules<'a> {
@@ -86,7 +94,13 @@ impl Reporter {
     }
 
     pub fn refuse(&self, by: &Actor, op: &str, node: &Node, breach: &Breach) -> Fault {
-        self.refuse_with(by, op, node, breach, hints::hint(breach, node, by.agent(), &self.store, &self.paths))
+        self.refuse_with(
+            by,
+            op,
+            node,
+            breach,
+            hints::hint(breach, node, by.agent(), &self.store, self.paths(&by.principal)),
+        )
     }
 
     pub fn refuse_with(&self, by: &Actor, op: &str, node: &Node, breach: &Breach, hint: Hint) -> Fault {

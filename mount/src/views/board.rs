@@ -10,7 +10,7 @@ use smalltalk_store::{Agent, Document, FileName, Folder, Place, Result, Store};
 
 use super::{Content, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Board, Reply, ViewNode};
+use crate::model::{Board, Paths, Reply, ViewNode};
 use crate::tree::Slow;
 
 /// A state other than the four gets a column too, so that no task is hidden.
@@ -79,10 +79,10 @@ impl View for Board {
         sources.everyones(if matches!(self, Self::Column(_)) { &[Folder::Tasks] } else { &[] })
     }
 
-    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
+    fn instead(&self, sources: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
         let Self::Card(card) = self else { return Ok(None) };
         Ok(find(&sources.tree.store, card).map(|(place, name)| {
-            let path = shell_path(sources.reporter.paths.of(&place).join(name));
+            let path = shell_path(paths.of(&place).join(name));
             let command = format!("sed -i 's/^status:.*/status: done/' {path}");
             Hint::new("Its owner moves a task by editing the status in the task's own file", command)
         }))

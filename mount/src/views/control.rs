@@ -8,6 +8,9 @@ use crate::identity::Caller;
 use crate::model::{CONTROLS, Control, Reply, UNKNOWN, UNLISTED_CONTROLS, ViewNode};
 use crate::tree::Slow;
 
+/// For `rg` and `fd`, which would otherwise find each message in several views.
+const IGNORED: &str = "/.st/\n/INBOX\n/SENT\n/by-thread/\n/members/\n/overview\n/tasks/\n/unread/\n";
+
 fn line(bytes: impl AsRef<[u8]>) -> Option<Content> {
     Content::text([bytes.as_ref(), b"\n"].concat())
 }
@@ -29,6 +32,7 @@ impl View for Control {
         let store = &sources.tree.store;
         Ok(match self {
             Self::Readme => Content::text(include_str!("readme.md")),
+            Self::Ignore => Content::text(IGNORED),
             Self::Folder => Some(Content::Folder),
             Self::Root => line(store.root().as_os_str().as_encoded_bytes()),
             Self::RootInode => line(
@@ -40,7 +44,7 @@ impl View for Control {
             Self::Why => match (sources.reporter.why(&caller.actor()), caller.agent()) {
                 (None, None) => line(format!(
                     "You are unknown, and nothing was refused in this terminal session.\nSay who you are, and try again:\n  {}",
-                    sources.reporter.paths.introduce("alice")
+                    sources.reporter.paths(caller.principal()).introduce("alice")
                 )),
                 (why, _) => Content::text(why.as_deref().unwrap_or_default()),
             },

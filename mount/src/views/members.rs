@@ -6,7 +6,7 @@ use smalltalk_store::{Agent, FileName, Place};
 
 use super::{Content, Sources, View, names_of};
 use crate::identity::Caller;
-use crate::model::{Members, Reply, ViewNode};
+use crate::model::{Members, Paths, Reply, ViewNode};
 use crate::tree::{Messages, Slow};
 
 impl View for Members {
@@ -35,8 +35,8 @@ impl View for Members {
         self.0.clone().map_or(Place::Root, Place::Agent)
     }
 
-    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
-        let command = self.0.as_ref().map(|agent| sources.reporter.paths.set_status(agent, "busy"));
+    fn instead(&self, _: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
+        let command = self.0.as_ref().map(|agent| paths.set_status(agent, "busy"));
         Ok(command.map(|command| Hint::new("An agent sets its status in its own folder", command)))
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use self::unread::affected_by_mail;
 use crate::drafts::Drafts;
 use crate::identity::Caller;
 use crate::jobs::Jobs;
-use crate::model::{Contents, Node, Reply, Sent, Threads, ViewNode};
+use crate::model::{Contents, Node, Paths, Reply, Sent, Threads, ViewNode};
 use crate::report::Reporter;
 use crate::sys::Clock;
 use crate::tree::{Slow, Tree};
@@ -127,7 +127,7 @@ pub(crate) trait View {
     }
 
     /// What someone who tried to change it probably meant.
-    fn instead(&self, _sources: &Sources) -> Reply<Option<Hint>> {
+    fn instead(&self, _sources: &Sources, _paths: &Paths) -> Reply<Option<Hint>> {
         Ok(None)
     }
 }

@@ -19,7 +19,7 @@ pub(super) type Survey = Mutex<(Option<(u64, overview::Overview)>, Cache)>;
 impl View for Overview {
     fn content(&self, sources: &Sources, caller: &Caller) -> Reply<Option<Content>> {
         let Some(agent) = caller.agent().cloned() else {
-            let introduce = sources.reporter.paths.introduce("alice");
+            let introduce = sources.reporter.paths(caller.principal()).introduce("alice");
             return Ok(Content::text(format!("You are unknown. Say who you are:\n  {introduce}\n")));
         };
         let (store, survey) = (sources.tree.store.clone(), sources.views.survey.clone());

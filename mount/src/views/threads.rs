@@ -8,7 +8,7 @@ use smalltalk_store::{FileName, MessageId};
 
 use super::{Content, Need, Sources, Upkeep, View, paths_of};
 use crate::identity::Caller;
-use crate::model::{Node, Reply, TRANSCRIPT, Threads, ViewNode};
+use crate::model::{Node, Paths, Reply, TRANSCRIPT, Threads, ViewNode};
 use crate::tree::Slow;
 
 pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Item = Node> {
@@ -102,7 +102,7 @@ impl View for Threads {
         })
     }
 
-    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
+    fn instead(&self, sources: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
         let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
         let latest = move || {
             let mut index = indexer.index();
@@ -116,10 +116,7 @@ impl View for Threads {
             Some((id, index.sender(id).cloned().or_else(|| Some(index.locate(&id.file_name())?.agent))?))
         };
         Ok(sources.jobs.run("latest", || Ok(latest()))?.map(|(id, recipient)| {
-            Hint::new(
-                "To add to a thread, reply in an inbox",
-                sources.reporter.paths.send(&recipient, &format!("re-{id}.md")),
-            )
+            Hint::new("To add to a thread, reply in an inbox", paths.send(&recipient, &format!("re-{id}.md")))
         }))
     }
 }

@@ -5,7 +5,7 @@ use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
 use super::{Content, Need, Sources, Upkeep, View, names_of};
 use crate::identity::Caller;
-use crate::model::{Node, Reply, Unread, ViewNode};
+use crate::model::{Node, Paths, Reply, Unread, ViewNode};
 use crate::tree::Slow;
 
 /// The node that changes with this name in `agent`'s mailboxes, or with `None` with any.
@@ -62,8 +62,7 @@ impl View for Unread {
         }
     }
 
-    fn instead(&self, sources: &Sources) -> Reply<Option<Hint>> {
-        let paths = &sources.reporter.paths;
+    fn instead(&self, _: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
         Ok(match self {
             Self::Top => None,
             Self::Of(agent) => Some(Hint::new("To send, write in the inbox", paths.send(agent, "note.md"))),
