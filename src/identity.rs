@@ -1,6 +1,6 @@
 //! Who a command acts as. Check every other argument before resolving it, which may create folders.
 
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use anyhow::{Context, Result};
 use rustix::io::Errno;
@@ -8,8 +8,13 @@ use smalltalk_store::{Agent, Error, Store};
 
 use crate::output::note;
 
-/// The agent that the environment names, if any. Touches nothing on disk.
+/// The agent whose desk `$ST_ROOT` is, else the one that the environment names. Changes nothing on disk.
 pub fn from_env() -> Result<Option<Agent>> {
+    static DESK: OnceLock<Option<Agent>> = OnceLock::new();
+    // A root that cannot be reached is reported when it is opened.
+    if let Some(agent) = DESK.get_or_init(|| Store::desk_from_env().ok().flatten()) {
+        return Ok(Some(agent.clone()));
+    }
     static WARNING: Once = Once::new();
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let older = || {
@@ -20,7 +25,7 @@ pub fn from_env() -> Result<Option<Agent>> {
     Ok(variable("ST_AGENT").or_else(older).map(|name| Agent::new(&name.to_string_lossy())).transpose()?)
 }
 
-/// The `named` agent, else the environment's. Touches nothing on disk.
+/// The `named` agent, else the environment's. Changes nothing on disk.
 pub fn name(named: Option<&str>) -> Result<Agent> {
     match named.filter(|name| !name.is_empty()) {
         Some(name) => Ok(Agent::new(name)?),
@@ -32,7 +37,7 @@ pub fn name(named: Option<&str>) -> Result<Agent> {
 pub fn resolve(store: &Store, named: Option<&str>) -> Result<Agent> {
     let agent = name(named)?;
     if is_named(named) {
-        return if store.has_agent(&agent) { Ok(agent) } else { Err(Error::NoSuchAgent(agent).into()) };
+        return if store.has_agent(&agent) { Ok(agent) } else { Err(missing(store, agent).into()) };
     }
     match store.create_agent(&agent) {
         // A tree that cannot be written can still be read, and a write reports its own error.
@@ -44,8 +49,9 @@ pub fn resolve(store: &Store, named: Option<&str>) -> Result<Agent> {
 /// Like [`name`], for writing in that name: a named agent must have both of its mailboxes.
 pub fn author(store: &Store, named: Option<&str>) -> Result<Agent> {
     let agent = name(named)?;
+    store.check_author(&agent)?;
     if is_named(named) && !store.mailboxes(&agent)?.both_exist() {
-        return Err(Error::NoSuchAgent(agent).into());
+        return Err(missing(store, agent).into());
     }
     Ok(agent)
 }
@@ -54,6 +60,17 @@ pub fn author(store: &Store, named: Option<&str>) -> Result<Agent> {
 pub fn resolve_author(store: &Store, named: Option<&str>) -> Result<Agent> {
     author(store, named)?;
     resolve(store, named)
+}
+
+/// Only a name that looks neither like a slip nor like a file's comes with the way to make its folders.
+fn missing(store: &Store, agent: Agent) -> Error {
+    let may_be_meant = store.desk().is_none() && !agent.as_str().contains('.');
+    match store.unknown_agent(&agent) {
+        Error::UnknownAgent(_, near) if store.has_agent(&agent) || near.is_empty() && may_be_meant => {
+            Error::NoSuchAgent(agent)
+        }
+        error => error,
+    }
 }
 
 fn is_named(named: Option<&str>) -> bool {

@@ -48,5 +48,5 @@ pub fn mount_folder(named: Option<PathBuf>) -> Result<PathBuf> {
 pub fn plain_store(root: Option<PathBuf>) -> Result<Store> {
     let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mounts::absolute(&root));
     let mounted = root.as_deref().map_or(Ok(None), smalltalk_mount::mountpoint::find)?;
-    Ok(Store::from_env(mounted.map(|mounted| mounted.root).or(root))?.resolved())
+    Ok(Store::from_env(mounted.map(|mounted| mounted.root).or(root))?.plain()?.resolved())
 }

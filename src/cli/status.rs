@@ -30,6 +30,7 @@ impl Args {
         ensure!(!word.is_empty(), "--set requires a state value");
         let status = Status::settable(&word)?;
         let agent = identity::name(self.agent.as_deref())?;
+        store.check_author(&agent)?;
         store.create_agent(&agent)?;
         store.set_status(&agent, status)?;
         Ok(writeln!(out, "status: {}", palette.paint(status.into(), status))?)

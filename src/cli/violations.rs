@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Growth, Reader};
 use smalltalk_store::{Agent, parse_duration, unix_millis};
 
@@ -32,7 +33,9 @@ impl Args {
         let agent: Option<Agent> = parsed(&self.agent)?;
         let age = given(&self.since).map(parse_duration).transpose()?;
         let since = unix_millis(age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(UNIX_EPOCH));
-        let state = locate::store()?.local_state()?;
+        let store = locate::store()?;
+        let log = || format!("the log is in {}", shell_path(store.root().join(".st/violations.log")));
+        let state = store.plain().with_context(log)?.local_state()?;
         let (mut log, mut growth) = (Reader::new(&state), Growth::new(&state));
         if self.follow {
             signal::exit_on_stop()?;

@@ -12,8 +12,13 @@ const FUSE: Check = Check("fuse");
 const MOUNTS: Check = Check("mounts");
 const MANY_DRAFTS: usize = 100;
 
-/// Gives the tree, found without touching a mount: `$ST_ROOT` may name one that hangs.
+/// Gives the tree, found without waiting long for a mount: `$ST_ROOT` may name one that hangs.
 pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
+    if let Some(store) = Store::from_env(None).ok().filter(Store::is_through_mount) {
+        let path = shell_path(store.root());
+        findings.push(MOUNTS.ok(format!("st works through {path}, since it cannot write the plain tree")));
+        return Ok(store);
+    }
     findings.push(match mountpoint::check_fuse().map_err(|error| error.to_string()) {
         Ok(()) => FUSE.ok("this user can open /dev/fuse"),
         Err(error) => {

@@ -64,7 +64,7 @@ pub fn identity(store: Option<&Store>) -> Finding {
     let Some(store) = store.filter(|store| !store.has_agent(&agent)) else { return IDENTITY.ok(agent.as_str()) };
     let cure = match agent.lookalike(&store.agents().unwrap_or_default()) {
         Some(other) => format!("if you meant {other}: export ST_AGENT={other}"),
-        None => "`st status --set available` makes it".into(),
+        None => "check the name against `st agents`, since the first command that is run as it makes the agent".into(),
     };
     IDENTITY.warning(format!("{agent} has no folder in this root yet"), cure)
 }

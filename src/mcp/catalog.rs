@@ -57,7 +57,7 @@ const TAGS: Field = optional("tags", TEXTS, "Short labels.");
 
 const FILENAME: Field = gives("filename", Text);
 const IDENTITY: Field = gives("identity", Text);
-const DELIVERED: &[Field] = &[FILENAME, required("identity", Text, "The recipient.")];
+const DELIVERED: &[Field] = &[FILENAME, required("identity", Text, "The recipient."), optional("note", Text, "")];
 const MESSAGE: &[Field] = &[
     required("from", Text, "Empty if the file names no sender."),
     gives("body", Text),
@@ -86,7 +86,7 @@ const TOOLS: &[Tool] = &[
         title: "Send a message",
         description: "Deliver a message to the inbox of another agent or a person.",
         input: &[
-            required("to", Text, "The recipient."),
+            required("to", Text, "The recipient, or a group: bob,carol."),
             BODY,
             optional("from", Text, "The sender. You by default."),
             optional("subject", Text, "One line."),
@@ -220,6 +220,7 @@ const TOOLS: &[Tool] = &[
             required("thread", Text, "The file name of the message to answer: a channel block's messageFilename."),
             BODY,
             optional("subject", Text, "`re:` and the original's subject by default."),
+            optional("all", Flag, "Also to the other recipients."),
         ],
         output: DELIVERED,
         run: Tools::reply,

@@ -28,7 +28,9 @@ impl Failure {
         let file = |identity, filename| Some(json!({"identity": identity, "filename": filename}));
         let (code, details) = match error {
             Error::InvalidAgent(name) | Error::NoSender(_, name) => ("INVALID_IDENTITY", value(name)),
-            Error::NoSuchAgent(agent) => ("IDENTITY_NOT_HOSTED", Some(json!({"identity": agent}))),
+            Error::NoSuchAgent(agent) | Error::UnknownAgent(agent, _) => {
+                ("IDENTITY_NOT_HOSTED", Some(json!({"identity": agent})))
+            }
             Error::InvalidFileName(name) => ("INVALID_FILENAME", value(name)),
             Error::NotFound(name) => ("MESSAGE_NOT_FOUND", file(owner, name)),
             Error::Conflict(name) => ("ARCHIVE_CONFLICT", file(owner, name)),

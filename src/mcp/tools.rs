@@ -93,7 +93,8 @@ impl Tools {
     }
 
     pub(super) fn send(&self, arguments: &Arguments) -> Result<Answer> {
-        let to = Agent::new(arguments.text("to"))?;
+        let to = arguments.text("to");
+        let to = if to.contains(',') { Agent::parse_group(to)? } else { vec![Agent::new(to)?] };
         let message = Outgoing {
             subject: arguments.given("subject").map(String::from),
             in_reply_to: arguments.given("inReplyTo").map(MessageId::from_file_name).transpose()?,
@@ -101,7 +102,7 @@ impl Tools {
             priority: arguments.given("priority").and_then(Priority::from_word),
             ..Outgoing::new(self.author(arguments.given("from"))?, arguments.text("body"))
         };
-        self.deliver("sent", &to, &message)
+        self.deliver("sent", &to, to.len() > 1, &message)
     }
 
     pub(super) fn reply(&self, arguments: &Arguments) -> Result<Answer> {
@@ -109,14 +110,31 @@ impl Tools {
         if body.is_empty() {
             return Err(smalltalk_store::Error::EmptyBody.into());
         }
-        let draft = self.store.draft_reply(&self.agent, original, arguments.exact("subject"));
+        let to_all = arguments.flag("all");
+        let draft = self.store.draft_reply_to(&self.agent, original, arguments.exact("subject"), to_all);
         let (to, message) = draft.map_err(Failure::in_mail_of(&self.agent))?;
-        self.deliver("replied", &to, &Outgoing { body: body.into(), ..message })
+        self.deliver("replied", &to, to_all, &Outgoing { body: body.into(), ..message })
     }
 
-    fn deliver(&self, verb: &str, to: &Agent, message: &Outgoing) -> Result<Answer> {
-        let name = self.store.send(to, message)?.file_name();
-        Ok((format!("{verb}: {to}/{name}"), json!({"filename": name, "identity": to})))
+    /// The result names the first copy, and its summary all of them.
+    fn deliver(&self, verb: &str, to: &[Agent], as_group: bool, message: &Outgoing) -> Result<Answer> {
+        let mut mailing = self.store.mailing(message, to, as_group)?;
+        let notes: Vec<_> = to.iter().filter_map(|to| self.store.slip_note(to)).collect();
+        let (mut copies, mut result) = (Vec::new(), None);
+        for to in to {
+            let name = mailing.send(to, Vec::new()).map(MessageId::file_name).map_err(|error| match &copies[..] {
+                [] => error.into(),
+                _ => Failure::internal(format!("{error}; only these were sent: {}", copies.join(", "))),
+            })?;
+            copies.push(format!("{to}/{name}"));
+            result.get_or_insert_with(|| json!({"filename": name, "identity": to}));
+        }
+        let (mut summary, mut result) = (format!("{verb}: {}", copies.join(", ")), result.unwrap_or_default());
+        if !notes.is_empty() {
+            summary += &format!("\nnote: {}", notes.join("; "));
+            result["note"] = notes.join("; ").into();
+        }
+        Ok((summary, result))
     }
 
     pub(super) fn list(&self, arguments: &Arguments) -> Result<Answer> {

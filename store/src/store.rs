@@ -18,12 +18,49 @@ pub struct Store {
     root: PathBuf,
     durable: bool,
     state_home: Option<PathBuf>,
+    route: Route,
+    desk: Option<Agent>,
+}
+
+/// What a store's root is.
+#[derive(Clone, Debug)]
+pub(crate) enum Route {
+    /// The plain tree.
+    Direct,
+    /// A mount or a desk. The plain tree cannot be written, and may be out of sight.
+    Mount { plain: Option<PathBuf> },
 }
 
 impl Store {
     /// The tree at `root`, which need not exist yet. Writes are durable, and no local state is used.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), durable: true, state_home: None }
+        Self { root: root.into(), durable: true, state_home: None, route: Route::Direct, desk: None }
+    }
+
+    pub(crate) fn routed(self, route: Route) -> Self {
+        Self { route, ..self }
+    }
+
+    pub(crate) fn at_desk(self, desk: Option<Agent>) -> Self {
+        Self { desk, ..self }
+    }
+
+    pub(crate) fn moved_to(self, plain: PathBuf) -> Self {
+        Self { root: plain, route: Route::Direct, ..self }
+    }
+
+    pub(crate) fn route(&self) -> &Route {
+        &self.route
+    }
+
+    /// Whether the root is a mount or a desk, because the plain tree cannot be written.
+    pub fn is_through_mount(&self) -> bool {
+        matches!(self.route, Route::Mount { .. })
+    }
+
+    /// The agent whose desk this tree was named by, if it was.
+    pub fn desk(&self) -> Option<&Agent> {
+        self.desk.as_ref()
     }
 
     /// Whether writes wait for the disk before they report success.
@@ -59,7 +96,10 @@ impl Store {
         let home = self.state_home.as_ref();
         let home =
             home.ok_or_else(|| Error::Invalid("no folder for local state: set XDG_STATE_HOME or HOME".into()))?;
-        Ok(LocalState::new(home, &self.root))
+        Ok(match &self.route {
+            Route::Mount { plain: Some(plain) } => LocalState::new(home, plain),
+            _ => LocalState::new(home, &self.root),
+        })
     }
 
     /// Opens a place. `None` if it is missing, or is not a real folder.

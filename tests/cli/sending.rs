@@ -90,14 +90,6 @@ fn a_message_does_not_appear_while_its_attachment_is_streaming() {
 }
 
 #[test]
-fn a_new_recipient_that_looks_like_a_typo_gets_a_note() {
-    let sandbox = pair();
-    assert_eq!(sandbox.run("alice", "message send bobb hi").stderr, "# note: new agent bobb (did you mean bob?)\n");
-    assert_eq!(sandbox.run("alice", "message send bobb,carol hi").stderr, "");
-    assert_eq!(sandbox.names("bobb/inbox").len(), 2);
-}
-
-#[test]
 fn a_reply_goes_to_the_sender_wherever_the_original_is() {
     let sandbox = pair();
     sandbox.put("bob/inbox", A, "from: alice\nsubject: plan");

@@ -37,3 +37,14 @@ fn the_doctor_names_an_agent_that_has_piled_up_drafts_and_its_cure_works() {
     assert_eq!(warnings().len(), 0);
     assert_eq!(scene.alice("ls .st/drafts"), "bob\n");
 }
+
+#[test]
+fn a_plain_tree_that_is_read_only_is_written_through_its_mount_whichever_is_named() {
+    let scene = Scene::new();
+    let script = "cd; mount --bind -o ro $ST_ROOT $ST_ROOT
+        for root in ~/st $ST_ROOT; do
+            export ST_ROOT=$root; st message send alice,bob --group -m hi; st message archive --all; st check
+        done";
+    scene.shell("alice", "unshare -m bash -ec \"$SCRIPT\"").env("SCRIPT", script).run().ok();
+    assert_eq!(["alice/inbox", "alice/archive", "bob/inbox"].map(|folder| scene.texts(folder).len()), [0, 2, 2]);
+}

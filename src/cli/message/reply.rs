@@ -16,6 +16,9 @@ pub struct Args {
     /// The text, or - for stdin [default: stdin]
     #[arg(value_name = "body")]
     body: Option<OsString>,
+    /// Answer the sender and the other recipients, as a group
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -28,7 +31,7 @@ impl Args {
         let store = locate::store()?;
         let original = store.resolve_id(&reference)?;
         let (to, outgoing) =
-            store.draft_reply(&self.common.sender(&store)?, original, self.common.subject.as_deref())?;
-        self.common.send(&store, &[to], outgoing, out)
+            store.draft_reply_to(&self.common.sender(&store)?, original, self.common.subject.as_deref(), self.all)?;
+        self.common.send(&store, &to, self.all, outgoing, out)
     }
 }

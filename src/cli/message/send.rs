@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::mail::{Attachment, Reference};
-use smalltalk_store::{Agent, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store, mounts};
+use smalltalk_store::{Agent, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store};
 
 use crate::args::{given, parsed, suggest, tags};
 use crate::output::progress::Progress;
@@ -25,6 +25,9 @@ pub struct Args {
     body: Option<OsString>,
     #[command(flatten)]
     common: Common,
+    /// Make the copies one thread, each naming all the recipients, who must exist
+    #[arg(long)]
+    group: bool,
     /// The message that this one answers
     #[arg(long, value_name = "FILE")]
     in_reply_to: Option<String>,
@@ -70,7 +73,7 @@ impl Args {
             priority,
             ..Outgoing::new(self.common.sender(&store)?, "")
         };
-        self.common.send(&store, &recipients, outgoing, out)
+        self.common.send(&store, &recipients, self.group, outgoing, out)
     }
 }
 
@@ -103,7 +106,14 @@ impl Common {
     }
 
     /// Gives `outgoing` its body and attachments, and delivers a copy to each recipient.
-    pub fn send(self, store: &Store, recipients: &[Agent], mut outgoing: Outgoing, out: &mut Out) -> Result<()> {
+    pub fn send(
+        self,
+        store: &Store,
+        recipients: &[Agent],
+        as_group: bool,
+        mut outgoing: Outgoing,
+        out: &mut Out,
+    ) -> Result<()> {
         let files = FileToAttach::check_all(&self.attach, recipients.len())?;
         outgoing.body = match self.message {
             Some(body) => body.into_vec(),
@@ -111,15 +121,17 @@ impl Common {
             None => input::message_body()?,
         };
         outgoing.render()?;
+        // A sender may be new, and among its own recipients.
         identity::resolve(store, self.from.as_deref())?;
-        let notes: Vec<_> = recipients.iter().filter_map(|to| typo_note(store, to)).collect();
+        let mut mailing = store.mailing(&outgoing, recipients, as_group)?;
+        let notes: Vec<_> = recipients.iter().filter_map(|to| store.slip_note(to)).collect();
 
         let size = files.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;
         let progress = if files.is_empty() { Progress::hidden() } else { Progress::bytes("attaching", size) };
         let deliver = |to| {
             let attachments = files.iter().map(|file| file.open(&progress)).collect::<Result<_>>()?;
-            let id = store.send_with(to, &outgoing, attachments)?;
-            if !files.is_empty() && mounts::is_mount(store.root()) {
+            let id = mailing.send(to, attachments)?;
+            if !files.is_empty() && store.is_through_mount() {
                 check_arrival(store, to, id, &files)?;
             }
             Ok(id)
@@ -127,14 +139,18 @@ impl Common {
         let deliveries: Vec<Result<MessageId>> = recipients.iter().map(deliver).collect();
         drop(progress);
 
-        let mut failures = Vec::new();
-        for delivery in deliveries {
+        let (mut failures, mut reached, mut missed) = (Vec::new(), Vec::new(), Vec::new());
+        for (to, delivery) in recipients.iter().zip(deliveries) {
+            if delivery.is_ok() { &mut reached } else { &mut missed }.push(to.as_str());
             match delivery {
                 Ok(id) => writeln!(out, "{id}.md")?,
                 Err(failure) => failures.push(failure),
             }
         }
-        notes.iter().for_each(|line| note!("{line}"));
+        notes.iter().for_each(|line| note!("# note: {line}"));
+        if !reached.is_empty() && !missed.is_empty() {
+            note!("# sent to {}; failed for {}", reached.join(", "), missed.join(", "));
+        }
         exit::complain_of_all(&failures)
     }
 }
@@ -153,11 +169,6 @@ fn check_arrival(store: &Store, to: &Agent, id: MessageId, files: &[FileToAttach
     }
     let Some(name) = missing.first() else { return Ok(()) };
     bail!("{id}.md went to {to} without its attachment {name}; rename the file and send it again, or pack it with tar")
-}
-
-fn typo_note(store: &Store, to: &Agent) -> Option<String> {
-    let agents = (!store.has_agent(to)).then(|| store.agents().ok())??;
-    Some(format!("# note: new agent {to} (did you mean {}?)", to.lookalike(&agents)?))
 }
 
 /// A file to attach, checked before anything is written.

@@ -45,6 +45,7 @@ impl Args {
         };
         ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
         let store = locate::store()?;
+        let store = if self.dry_run { store } else { store.plain()? };
         let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
         let mut selection = mailboxes.select_for_trim(&retention, SystemTime::now())?;
         if self.everywhere && !self.dry_run {

@@ -48,6 +48,7 @@ impl Args {
         come_online(&store, &agent)?;
         let mut command = Command::new(program);
         command.args(arguments).env("ST_AGENT", agent.as_str()).env("ST_ROOT", &mount).env("ST_MOUNT", &mount);
+        command.env("ST_DESK", mount.join(agent.desk_name()));
         let code = match command.spawn() {
             Ok(child) => relay
                 .wait_for(child)

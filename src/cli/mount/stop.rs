@@ -26,7 +26,10 @@ impl Args {
         let folder = locate::mount_folder(self.folder)?;
         // This process must not itself keep the mount busy.
         let _ = std::env::set_current_dir("/");
-        let store = Store::from_env(Some(folder.clone())).ok().filter(|store| store.root() != folder);
+        let store = Store::from_env(Some(folder.clone()))
+            .and_then(|store| store.plain())
+            .ok()
+            .filter(|store| store.root() != folder);
         let unmounted = mountpoint::unmount(&folder, self.lazy);
         if let Err(Error::Busy(_)) = unmounted
             && let Some((pid, command)) = mountpoint::holder(&folder)

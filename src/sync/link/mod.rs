@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 use smalltalk_store::mail::Sweep;
 use smalltalk_store::replica::TreePath;
-use smalltalk_store::{Dir, Store, local, mounts};
+use smalltalk_store::{Dir, Store, local};
 
 use super::rsync::Failure;
 use super::survey::Offer;
@@ -99,7 +99,6 @@ impl Link {
     /// Makes the receiving root, and gives the peer's plain tree.
     fn prepare(&self, direction: Direction) -> Result<Location> {
         let root = self.store.root();
-        refuse_mount(root)?;
         let has_root = Dir::open(root)?.is_some();
         ensure!(has_root || direction == Direction::Pull, "no ST_ROOT to push from: {}", root.display());
         let peer = match &self.peer {
@@ -112,8 +111,7 @@ impl Link {
 }
 
 fn prepare_local(path: &Path, root: &Path, direction: Direction) -> Result<Store> {
-    let peer = Store::from_env(Some(path.into()))?;
-    refuse_mount(peer.root())?;
+    let peer = Store::from_env(Some(path.into()))?.plain()?;
     let (here, there) = (local::resolve(root), local::resolve(peer.root()));
     let is_nested = here != there && (here.starts_with(&there) || there.starts_with(&here));
     ensure!(!is_nested, "invalid peer: {} and ST_ROOT lie inside one another", path.display());
@@ -123,16 +121,6 @@ fn prepare_local(path: &Path, root: &Path, direction: Direction) -> Result<Store
     }
     peer.settle();
     Ok(peer)
-}
-
-/// A mount's views would travel as if they were agents.
-fn refuse_mount(path: &Path) -> Result<()> {
-    ensure!(
-        !mounts::is_mount(path),
-        "{} is a mount whose plain tree is out of reach; sync where it is mounted from",
-        path.display()
-    );
-    Ok(())
 }
 
 impl Outcome {

@@ -74,10 +74,13 @@ impl<'a> Inspector<'a> {
         Ok(match (kind, role) {
             (Kind::Special, _) => Some((Rule::Layout, move_out("A symlink, FIFO, socket or device is never opened"))),
             (Kind::Folder, _) if self.place.child(name).is_some() => None,
-            (Kind::Folder, _) if *self.place == Place::Root => {
+            (Kind::Folder, _) if *self.place == Place::Root && self.holds_an_inbox(name) => {
                 let (advice, better) = rename_advice(name);
                 let command = format!("mv -nT {} {}", path(), shell_path(self.store.root().join(better.as_str())));
                 Some((Rule::AgentName, Hint::new(format!("{advice}. Rename it"), command)))
+            }
+            (Kind::Folder, _) if *self.place == Place::Root => {
+                Some((Rule::AgentName, move_out("This is no agent's name, and the folder has no inbox")))
             }
             (Kind::File, Role::Stray) if name.is_sync_conflict() => Some((
                 Rule::Layout,
@@ -106,6 +109,11 @@ impl<'a> Inspector<'a> {
             }
             _ => None,
         })
+    }
+
+    /// Only such a folder is worth an agent's name: any other is a stray.
+    fn holds_an_inbox(&self, name: &FileName) -> bool {
+        matches!(self.dir.child(name), Ok(Some(dir)) if matches!(dir.child(&Folder::Inbox.name()), Ok(Some(_))))
     }
 
     /// An attachment may hold anything, and a trim record has a checksum.

@@ -40,6 +40,11 @@ impl Outgoing {
 
     /// The file's bytes, or the reason why the message cannot be sent.
     pub fn render(&self) -> Result<Vec<u8>> {
+        self.render_copy(&[], None)
+    }
+
+    /// The same for one copy of a message to `group`, unless that is empty.
+    pub(super) fn render_copy(&self, group: &[Agent], first: Option<MessageId>) -> Result<Vec<u8>> {
         if self.body.is_empty() {
             return Err(Error::EmptyBody);
         }
@@ -50,6 +55,9 @@ impl Outgoing {
             .set_parent(self.in_reply_to)
             .set_tags(&self.tags)
             .set(PRIORITY, self.priority.map(Priority::as_str).unwrap_or_default());
+        if !group.is_empty() {
+            header.set_group(group, first);
+        }
         let end: &[u8] = if self.body.ends_with(b"\n") { b"" } else { b"\n" };
         let bytes = [header.render()?.as_bytes(), &self.body, end].concat();
         Limit::Message.check(bytes.len() as u64)?;
@@ -65,9 +73,13 @@ impl Store {
 
     /// Delivers a message with attachments: all of it, or on an error none of it.
     pub fn send_with(&self, to: &Agent, message: &Outgoing, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
+        self.mailing(message, std::slice::from_ref(to), false)?.send(to, attachments)
+    }
+
+    pub(super) fn deliver(&self, to: &Agent, bytes: &[u8], attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
         let sample = MessageId::random_at(0)?;
         attachments.iter().try_for_each(|file| sample.attachment_name(file.suffix.as_bytes()).map(drop))?;
-        let staged = self.stage(&Place::mailbox(to, Mailbox::Inbox), &message.render()?)?;
+        let staged = self.stage(&Place::mailbox(to, Mailbox::Inbox), bytes)?;
         let inbox = staged.dir().clone();
         let mut files = Vec::new();
         for Attachment { suffix, source } in attachments {

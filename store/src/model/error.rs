@@ -27,6 +27,9 @@ pub enum Error {
     /// The agent has no folder in the root.
     #[error("agent folder missing for {0} — create it: mkdir -p $ST_ROOT/{0}/{{inbox,archive}}")]
     NoSuchAgent(Agent),
+    /// The agent has no folder, and the name may be a slip for one of these.
+    #[error("agent folder missing for {0} — {guess}`st agents` lists the agents", guess = did_you_mean(.1))]
+    UnknownAgent(Agent, Vec<Agent>),
     /// Neither mailbox holds the file.
     #[error("not found in inbox or archive: {0}")]
     NotFound(FileName),
@@ -87,7 +90,7 @@ impl Error {
     pub fn errno(&self) -> Errno {
         match self {
             Self::InvalidAgent(_) | Self::InvalidFileName(_) | Self::Invalid(_) => Errno::INVAL,
-            Self::NoSuchAgent(_) | Self::NotFound(_) => Errno::NOENT,
+            Self::NoSuchAgent(_) | Self::UnknownAgent(..) | Self::NotFound(_) => Errno::NOENT,
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) => Errno::EXIST,
@@ -95,6 +98,11 @@ impl Error {
             Self::Io { cause, .. } => Errno::from_io_error(cause).unwrap_or(Errno::IO),
         }
     }
+}
+
+fn did_you_mean(agents: &[Agent]) -> String {
+    let names: Vec<_> = agents.iter().map(Agent::as_str).collect();
+    if names.is_empty() { String::new() } else { format!("did you mean {}? ", names.join(" or ")) }
 }
 
 fn cure(cause: &io::Error) -> &'static str {

@@ -22,7 +22,7 @@ pub fn plain_root_behind(path: &Path) -> Option<PathBuf> {
 }
 
 /// The root to work on in place of `named`.
-pub(crate) fn plain_root(named: PathBuf, state_home: Option<&Path>) -> Result<PathBuf> {
+pub(super) fn plain_root(named: PathBuf, state_home: Option<&Path>) -> Result<PathBuf> {
     let state = state_home.map(|home| LocalState::new(home, Path::new("/")));
     let entries = entries_at(&named);
     let Some(TableEntry { source, .. }) = entries.first() else { return behind_bare_folder(named, state.as_ref()) };
@@ -44,7 +44,7 @@ pub(crate) fn plain_root(named: PathBuf, state_home: Option<&Path>) -> Result<Pa
     }
 }
 
-fn behind_bare_folder(named: PathBuf, state: Option<&LocalState>) -> Result<PathBuf> {
+pub(super) fn behind_bare_folder(named: PathBuf, state: Option<&LocalState>) -> Result<PathBuf> {
     let folder = crate::local::resolve(&named);
     match state.and_then(|state| Record::of_bare(state, &folder)) {
         None => Ok(named),
@@ -59,11 +59,11 @@ fn behind_bare_folder(named: PathBuf, state: Option<&LocalState>) -> Result<Path
 }
 
 /// In a container, the root's path may lead to some other folder.
-fn is_folder(path: &Path, inode: u64) -> bool {
+pub(super) fn is_folder(path: &Path, inode: u64) -> bool {
     path.metadata().is_ok_and(|meta| meta.is_dir() && meta.ino() == inode)
 }
 
-fn ask_for_root(mount: &Path) -> Option<(PathBuf, u64)> {
+pub(super) fn ask_for_root(mount: &Path) -> Option<(PathBuf, u64)> {
     let read = |name| std::fs::read(mount.join(CONTROL_FOLDER).join(name)).ok();
     let root = OsStr::from_bytes(read(ROOT_FILE)?.strip_suffix(b"\n")?).into();
     Some((root, str::from_utf8(&read(ROOT_INODE_FILE)?).ok()?.trim().parse().ok()?))

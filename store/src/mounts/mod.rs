@@ -3,10 +3,11 @@
 
 mod follow;
 mod record;
+mod route;
 mod socket;
 
-pub(crate) use follow::plain_root;
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
+pub(crate) use route::{desk_at, reach};
 pub use socket::{Question, SETTLE_LIMIT, socket_path};
 
 pub use crate::sys::mount_table::{MOUNT_TABLE, TableEntry, is_fuse};

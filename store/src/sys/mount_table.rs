@@ -54,6 +54,11 @@ pub(crate) fn device_of_top(path: &Path) -> Option<String> {
     (top.stx_ino == FUSE_ROOT_INODE).then(|| format!("{}:{}", top.stx_dev_major, top.stx_dev_minor))
 }
 
+/// Whether `path` is on a filesystem with no device, as FUSE is. The kernel answers without the daemon.
+pub(crate) fn may_be_fuse(path: &Path) -> bool {
+    statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::INO).is_ok_and(|found| found.stx_dev_major == 0)
+}
+
 /// Whether `path` is on a FUSE filesystem. This asks its daemon.
 pub fn is_fuse(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|filesystem| filesystem.f_type == libc::FUSE_SUPER_MAGIC)

@@ -1,0 +1,131 @@
+//! How a command reaches the tree that it was given: directly where it can write there, else through a mount.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::io::Errno;
+
+use super::follow::{ask_for_root, behind_bare_folder, briefly, is_folder, is_mount, plain_root};
+use super::{CONTROL_FOLDER, ME_FILE, is_fuse, table};
+use crate::store::Route;
+use crate::sys::mount_table::may_be_fuse;
+use crate::text::shell_path;
+use crate::{Agent, Dir, Error, LocalState, Result, Store, local};
+
+/// A desk holds this, and the top of a mount does not.
+const DESK_MARK: &str = "INBOX";
+
+/// The tree that `named` is or shows.
+pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<Store> {
+    let (desk, plain) = match desk_by_name(&named, state_home)? {
+        Some((agent, top)) => (Some(agent), Some(plain_root(top.clone(), state_home)?).filter(|plain| *plain != top)),
+        None if is_mount(&named) => {
+            (None, Some(plain_root(named.clone(), state_home)?).filter(|plain| *plain != named))
+        }
+        None => match ask(&named) {
+            Some(answer) => (answer.desk, answer.plain),
+            None => (None, Some(plain_root(named.clone(), state_home)?)),
+        },
+    };
+    let store = match plain {
+        None => Store::new(&named).routed(Route::Mount { plain: None }),
+        Some(plain) => match way_round(&named, &plain) {
+            Some(mount) => Store::new(mount).routed(Route::Mount { plain: Some(plain) }),
+            None => Store::new(plain),
+        },
+    };
+    match desk {
+        Some(agent) if !store.has_agent(&agent) => Err(store.unknown_agent(&agent)),
+        desk => Ok(store.at_desk(desk)),
+    }
+}
+
+/// The agent whose desk `root` is, under whatever path that was mounted.
+pub(crate) fn desk_at(root: &Path, state_home: Option<&Path>) -> Result<Option<Agent>> {
+    Ok(match desk_by_name(root, state_home)? {
+        Some((agent, _)) => Some(agent),
+        None if is_mount(root) => None,
+        None => ask(root).and_then(|answer| answer.desk),
+    })
+}
+
+/// The agent and the top, for `<mount>/@alice`. This needs no daemon, nor even that the mount is still there.
+fn desk_by_name(path: &Path, state_home: Option<&Path>) -> Result<Option<(Agent, PathBuf)>> {
+    let agent = path.file_name().and_then(|name| Agent::of_desk(name.to_str()?));
+    let Some((agent, top)) = agent.zip(path.parent().map(|top| Path::new(".").join(top))) else { return Ok(None) };
+    let state = state_home.map(|home| LocalState::new(home, Path::new("/")));
+    Ok((is_mount(&top) || behind_bare_folder(top.clone(), state.as_ref())? != top).then_some((agent, top)))
+}
+
+/// What the top of a mount, or a desk, says of itself.
+struct Answer {
+    desk: Option<Agent>,
+    /// The plain tree, if it is in sight.
+    plain: Option<PathBuf>,
+}
+
+/// This needs no `/proc`, which a container may lack.
+fn ask(path: &Path) -> Option<Answer> {
+    let path = may_be_fuse(path).then(|| path.to_owned())?;
+    briefly(move || {
+        let (root, inode) = is_fuse(&path).then(|| ask_for_root(&path))??;
+        let me = || Agent::new(std::fs::read_to_string(path.join(CONTROL_FOLDER).join(ME_FILE)).ok()?.trim()).ok();
+        let desk = path.join(DESK_MARK).exists().then(me).flatten();
+        Some(Answer { desk, plain: is_folder(&root, inode).then_some(root) })
+    })?
+}
+
+/// A mount to work through, if a sandbox keeps this process from writing in `plain`.
+fn way_round(named: &Path, plain: &Path) -> Option<PathBuf> {
+    let mut mounts = Vec::from_iter((named != plain).then(|| named.to_owned()));
+    let resolved = local::resolve(plain);
+    if mounts.is_empty() {
+        mounts.extend(table().ok()?.into_iter().filter(|entry| entry.source == resolved).map(|entry| entry.path));
+    }
+    if mounts.is_empty() || !is_barred(plain) {
+        return None;
+    }
+    mounts.into_iter().find(|mount| {
+        ask(mount).is_some_and(|answer| answer.plain.is_some())
+            && statvfs(mount).is_ok_and(|disk| !disk.f_flag.contains(StatVfsMountFlags::RDONLY))
+    })
+}
+
+/// Only trying tells: `access` knows nothing of Landlock. The file has no name, and leaves no trace.
+fn is_barred(plain: &Path) -> bool {
+    let Ok(Some(dir)) = Dir::open(plain) else { return false };
+    let made = crate::sys::files::create_unnamed(&dir, crate::dir::FILE_MODE);
+    matches!(made, Err(Errno::ROFS | Errno::ACCESS | Errno::PERM))
+}
+
+impl Store {
+    /// The plain tree, for work that a mount cannot do. It fails if that is out of sight.
+    pub fn plain(&self) -> Result<Self> {
+        match self.route() {
+            Route::Direct => Ok(self.clone()),
+            Route::Mount { plain: Some(plain) } => Ok(self.clone().moved_to(plain.clone())),
+            Route::Mount { plain: None } => Err(Error::Invalid(format!(
+                "{} is a mount whose plain tree is out of reach; do this where it is mounted from",
+                shell_path(self.root())
+            ))),
+        }
+    }
+
+    /// The error for a name that is no agent's, with the agents that it may be a slip for.
+    pub fn unknown_agent(&self, agent: &Agent) -> Error {
+        match self.agents() {
+            Ok(agents) => Error::UnknownAgent(agent.clone(), crate::nearest(agent.as_str(), &agents)),
+            Err(error) => error,
+        }
+    }
+
+    /// Refuses to write in the name of anyone but the agent of the [desk](Self::desk), if there is one.
+    pub fn check_author(&self, author: &Agent) -> Result<()> {
+        match self.desk().filter(|desk| *desk != author) {
+            Some(desk) => Err(Error::Invalid(format!(
+                "ST_ROOT is {desk}'s desk, where nothing is written as {author}; leave the name out to be {desk}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
