@@ -10,7 +10,7 @@ use crate::{identity, locate, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Who replies and archives [default: $ST_AGENT]
+    /// Who writes and archives [default: $ST_AGENT]
     #[arg(long = "as", value_name = "AGENT")]
     agent: Option<String>,
 }

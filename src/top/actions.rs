@@ -1,4 +1,4 @@
-//! The two things that the view does to the tree: replying and archiving.
+//! What the view does to the tree: sending and archiving.
 
 use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::text::counted;
@@ -6,30 +6,38 @@ use smalltalk_store::{Agent, Mailbox, Outgoing};
 
 use super::app::{App, Pane};
 
-/// An answer that lacks only its body.
-pub struct Reply {
+/// A message that lacks only its body.
+pub struct Draft {
     pub to: Agent,
     outgoing: Outgoing,
 }
 
 impl App {
     fn actor(&self) -> Result<Agent> {
-        self.me.clone().context("to reply or archive, set $ST_AGENT or run `st top --as NAME`")
+        self.me.clone().context("to write or archive, set $ST_AGENT or run `st top --as NAME`")
+    }
+
+    /// A new message to the selected member.
+    pub fn draft_message(&self) -> Result<Draft> {
+        let outgoing = Outgoing::new(self.actor()?, "");
+        Ok(Draft { to: self.selected_member().context("no member")?, outgoing })
     }
 
     /// To the sender of the current message or, if that is the user, to its recipient.
-    pub fn draft_reply(&mut self) -> Result<Reply> {
+    pub fn draft_reply(&mut self) -> Result<Draft> {
         let me = self.actor()?;
         let id = self.transcript.as_mut().and_then(|transcript| transcript.current()).context("no message")?;
         let (to, outgoing) = self.store.draft_reply(&me, id, None)?;
-        Ok(Reply { to, outgoing })
+        Ok(Draft { to, outgoing })
     }
 
-    pub fn send(&self, Reply { to, outgoing }: &Reply, body: &str) -> Result<String> {
-        ensure!(!body.trim().is_empty(), "type a reply first");
+    pub fn send(&self, Draft { to, outgoing }: &Draft, body: &str) -> Result<String> {
+        let what = if outgoing.in_reply_to.is_some() { "reply" } else { "message" };
+        ensure!(!body.trim().is_empty(), "type a {what} first");
         self.store.create_agent(&outgoing.from)?;
+        let note = self.store.slip_note(to).map(|note| format!("; {note}")).unwrap_or_default();
         let id = self.store.send(to, &Outgoing { body: body.into(), ..outgoing.clone() })?;
-        Ok(format!("sent {id}.md to {to}"))
+        Ok(format!("sent {id}.md to {to}{note}"))
     }
 
     /// The user's own mail, with its attachments: one message in the transcript, else the whole thread.

@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use smalltalk_store::violations::Violation;
 use smalltalk_store::{Agent, Store};
 
-use super::actions::Reply;
+use super::actions::Draft;
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
 use super::line_editor::LineEditor;
@@ -26,7 +27,7 @@ pub enum Mode {
     Browsing,
     Help,
     Filtering(LineEditor),
-    Replying(Box<Reply>, LineEditor),
+    Writing(Box<Draft>, LineEditor),
 }
 
 /// The selected row of a list, and the first one in view.
@@ -98,7 +99,13 @@ impl App {
 
     pub fn learn(&mut self, news: News) {
         match news {
-            News::Roster(roster) => self.roster = Some(roster),
+            News::Roster(roster) => {
+                // The selection stays with its member, so that a newcomer never changes who is written to.
+                let (selected, members) = (self.selected_member(), roster.overview.members(SystemTime::now()));
+                let row = members.iter().position(|member| Some(&member.identity) == selected.as_ref());
+                self.member.row = row.unwrap_or(self.member.row);
+                self.roster = Some(roster);
+            }
             News::Threads(threads) => {
                 self.threads = Some(threads);
                 self.choose_threads();
@@ -112,6 +119,11 @@ impl App {
             }
             News::Trouble(problem) => self.notice = Some((Tone::Bad, problem)),
         }
+    }
+
+    pub fn selected_member(&self) -> Option<Agent> {
+        let members = self.roster.as_ref()?.overview.members(SystemTime::now());
+        members.into_iter().nth(self.member.row).map(|member| member.identity)
     }
 
     pub fn set_filter(&mut self, filter: String) {

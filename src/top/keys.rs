@@ -1,15 +1,14 @@
 //! What each key does.
 
-use std::time::SystemTime;
-
 use anyhow::Result;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
+use super::actions::Draft;
 use super::app::{App, Mode, Pane};
 use super::line_editor::LineEditor;
 use crate::output::Tone;
 
-pub const HELP: [(&str, &str); 13] = [
+pub const HELP: [(&str, &str); 14] = [
     ("Tab, Shift-Tab", "the next or the previous pane"),
     ("j k, ↓ ↑", "move by a line"),
     ("Space b, PgDn PgUp", "move by a page"),
@@ -18,6 +17,7 @@ pub const HELP: [(&str, &str); 13] = [
     ("Enter, l, →", "open the thread, or the member's threads"),
     ("Esc, h, ←", "back to the threads; Esc there clears the filter"),
     ("/", "filter threads by words, @name and is:unread"),
+    ("c", "write to the selected member"),
     ("r", "reply to the marked message (Ctrl-J: new line)"),
     ("a", "archive your mail in this thread, or this message"),
     ("Ctrl-L, Ctrl-Z", "redraw, suspend"),
@@ -61,9 +61,9 @@ impl App {
             (Mode::Help, ..) | (Mode::Filtering(_), KeyCode::Enter, _) | (_, KeyCode::Esc, _) | (_, _, Some('c')) => {
                 self.mode = Mode::Browsing;
             }
-            (Mode::Replying(reply, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
-                let sent = self.send(reply, &editor.text());
-                // A reply that could not be sent stays in the editor.
+            (Mode::Writing(draft, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
+                let sent = self.send(draft, &editor.text());
+                // A text that could not be sent stays in the editor.
                 if sent.is_ok() {
                     self.mode = Mode::Browsing;
                 }
@@ -76,7 +76,7 @@ impl App {
 
     fn edit(&mut self, change: impl FnOnce(&mut LineEditor)) {
         match &mut self.mode {
-            Mode::Replying(_, editor) => change(editor),
+            Mode::Writing(_, editor) => change(editor),
             Mode::Filtering(editor) => {
                 change(editor);
                 let filter = editor.text();
@@ -108,16 +108,28 @@ impl App {
             Esc if self.focus == Pane::Threads => self.set_filter(String::new()),
             Char('h') | Left | Esc => self.focus = Pane::Threads,
             Char('/') => (self.focus, self.mode) = (Pane::Threads, Mode::Filtering(LineEditor::with(&self.filter))),
-            Char('r') => match self.draft_reply() {
-                Ok(reply) => self.mode = Mode::Replying(Box::new(reply), LineEditor::default()),
-                Err(error) => self.report(Err(error)),
-            },
+            Char('c' | 'r') if self.focus == Pane::Members => self.write(self.draft_message()),
+            Char('c') => {
+                self.focus = Pane::Members;
+                self.notice = Some((Tone::Plain, "choose a member, and press c again".into()));
+            }
+            Char('r') => {
+                let reply = self.draft_reply();
+                self.write(reply);
+            }
             Char('a') => {
                 let archived = self.archive();
                 self.report(archived);
             }
             Char('?') => self.mode = Mode::Help,
             _ => {}
+        }
+    }
+
+    fn write(&mut self, draft: Result<Draft>) {
+        match draft {
+            Ok(draft) => self.mode = Mode::Writing(Box::new(draft), LineEditor::default()),
+            Err(error) => self.report(Err(error)),
         }
     }
 
@@ -143,13 +155,11 @@ impl App {
     }
 
     fn open(&mut self) {
-        match (self.focus, &self.roster) {
+        match (self.focus, self.selected_member()) {
             (Pane::Threads, _) => self.focus = Pane::Transcript,
-            (Pane::Members, Some(roster)) => {
-                if let Some(member) = roster.overview.members(SystemTime::now()).get(self.member.row) {
-                    self.focus = Pane::Threads;
-                    self.set_filter(format!("@{}", member.identity));
-                }
+            (Pane::Members, Some(member)) => {
+                self.focus = Pane::Threads;
+                self.set_filter(format!("@{member}"));
             }
             _ => {}
         }

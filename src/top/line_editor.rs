@@ -1,4 +1,4 @@
-//! The line at the bottom of the screen in which a filter or a reply is typed.
+//! The line at the bottom of the screen in which a filter or a message is typed.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use smalltalk_store::text::is_control;

@@ -40,7 +40,7 @@ enum Input {
     Signal(i32),
 }
 
-/// Shows `store` until the user quits. Replying and archiving need `me`.
+/// Shows `store` until the user quits. Writing and archiving need `me`.
 pub fn run(store: &Store, me: Option<Agent>, has_colour: bool) -> Result<()> {
     let (sender, inputs) = mpsc::channel();
     let (signals, keys) = (sender.clone(), sender.clone());

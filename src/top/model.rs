@@ -1,10 +1,13 @@
 //! What the view knows of the tree. Every text in here is safe for a terminal.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::overview::Overview;
 use smalltalk_store::violations::Violation;
-use smalltalk_store::{Agent, Mail, Mailbox, MessageId};
+use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId, Priority, Store};
+
+/// How many of a thread's unread messages, the newest, are read for their priority.
+const ASKED_FOR_PRIORITY: usize = 50;
 
 pub enum News {
     Roster(Roster),
@@ -32,6 +35,9 @@ pub struct Thread {
     pub messages: Vec<(MessageId, Mail)>,
     /// Every subject and person, and the root's id, in lowercase.
     pub search_text: String,
+    /// Those of every message, in order. These names are as they are on disk.
+    pub attachments: Vec<FileName>,
+    pub is_urgent: OnceLock<bool>,
 }
 
 impl Thread {
@@ -42,6 +48,18 @@ impl Thread {
     /// Where `id` is among the messages.
     pub fn position(&self, id: MessageId) -> Option<usize> {
         self.messages.binary_search_by_key(&id, |(id, _)| *id).ok()
+    }
+
+    pub fn attachments_of(&self, id: MessageId) -> impl Iterator<Item = &FileName> {
+        self.attachments.iter().filter(move |name| name.family() == Some(id))
+    }
+
+    /// Whether an unread message has high priority. That is read once, when the thread first comes into view.
+    pub fn is_urgent(&self, store: &Store) -> bool {
+        *self.is_urgent.get_or_init(|| {
+            let unread = self.messages.iter().rev().filter(|(_, mail)| mail.mailbox == Mailbox::Inbox);
+            unread.take(ASKED_FOR_PRIORITY).any(|(_, mail)| store.envelope(mail).priority == Some(Priority::High))
+        })
     }
 
     /// The recipient of each message that is still in an inbox.

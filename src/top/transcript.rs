@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use smalltalk_store::threads::Excerpt;
-use smalltalk_store::{MessageId, Store};
+use smalltalk_store::{Header, Message, MessageId, Priority, Store};
 
 use super::model::Thread;
 use super::text::wrap;
@@ -28,12 +28,14 @@ pub struct Transcript {
 /// A message, wrapped to the pane.
 pub struct Page {
     pub from: String,
+    pub priority: Option<Priority>,
     pub lines: Vec<Text>,
 }
 
 pub enum Text {
     Heading,
     Subject(String),
+    Attachment(String),
     Body(String),
     Gap,
 }
@@ -66,19 +68,34 @@ impl Transcript {
         if self.pages.len() > MAX_PAGES {
             self.pages.clear();
         }
-        let read = || {
-            let mail = self.thread.messages.get(message).map(|(_, mail)| mail);
-            let excerpt = Excerpt(mail.and_then(|mail| self.store.open(mail).ok()?));
-            let mut lines = vec![Text::Heading];
-            // The pane's title has the thread's subject, which most replies only repeat.
-            let subject = excerpt.subject().filter(|subject| !repeats(subject, &self.thread.subject));
-            lines.extend(subject.iter().flat_map(|subject| wrap(subject, self.width)).map(Text::Subject));
-            let body = excerpt.body(MAX_BODY);
-            lines.extend(body.trim_matches('\n').lines().flat_map(|line| wrap(line, self.width)).map(Text::Body));
-            lines.extend((message + 1 < self.thread.messages.len()).then_some(Text::Gap));
-            Rc::new(Page { from: excerpt.from().into(), lines })
-        };
-        self.pages.entry(message).or_insert_with(read).clone()
+        if let Some(page) = self.pages.get(&message) {
+            return page.clone();
+        }
+        let page = Rc::new(self.read(message));
+        self.pages.insert(message, page.clone());
+        page
+    }
+
+    fn open(&self, message: usize) -> Excerpt {
+        Excerpt(self.thread.messages.get(message).and_then(|(_, mail)| self.store.open(mail).ok()?))
+    }
+
+    fn read(&self, message: usize) -> Page {
+        let excerpt = self.open(message);
+        let header = excerpt.0.as_ref().and_then(Message::header);
+        let mut lines = vec![Text::Heading];
+        // The pane's title has the thread's subject, which most replies only repeat.
+        let subject = excerpt.subject().filter(|subject| !repeats(subject, &self.thread.subject));
+        lines.extend(subject.iter().flat_map(|subject| wrap(subject, self.width)).map(Text::Subject));
+        let files = self.thread.messages.get(message).into_iter().flat_map(|(id, _)| self.thread.attachments_of(*id));
+        lines.extend(files.map(|name| Text::Attachment(name.to_string().chars().skip(MessageId::LEN + 1).collect())));
+        let body = excerpt.body(MAX_BODY);
+        let first_copy = header.and_then(Header::copy_of).and_then(|id| self.thread.position(id));
+        let is_repeat = first_copy.is_some_and(|first| first < message && self.open(first).body(MAX_BODY) == body);
+        let body = if is_repeat { "(the same text)" } else { body.trim_matches('\n') };
+        lines.extend(body.lines().flat_map(|line| wrap(line, self.width)).map(Text::Body));
+        lines.extend((message + 1 < self.thread.messages.len()).then_some(Text::Gap));
+        Page { from: excerpt.from().into(), priority: header.and_then(Header::priority), lines }
     }
 
     pub fn cursor(&mut self) -> Spot {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::mpsc::Receiver;
 
 use smalltalk_store::mail::MailboxCache;
@@ -87,9 +87,9 @@ impl ThreadList {
             &self.mailbox_cache,
             |agent| index.borrow().names_of(agent),
             |mailboxes, name| {
-                let Some(id) = name.message_id() else { return };
                 let mut index = index.borrow_mut();
                 roots.extend(index.update(mailboxes, name).roots);
+                let Some(id) = name.message_id() else { return };
                 set_subject(
                     &mut self.subjects,
                     id,
@@ -129,7 +129,9 @@ impl ThreadList {
         for word in people.iter().map(|person| person.as_str()).chain(subjects.into_iter().map(String::as_str)) {
             words.extend([" ", word]);
         }
-        Thread { root, subject, people, messages, search_text: words.to_lowercase() }
+        let attachments = messages.iter().flat_map(|(id, _)| self.index.attachments(*id)).cloned().collect();
+        let search_text = words.to_lowercase();
+        Thread { root, subject, people, messages, search_text, attachments, is_urgent: OnceLock::new() }
     }
 
     fn first_line(&self, id: MessageId) -> String {

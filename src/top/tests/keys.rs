@@ -20,6 +20,24 @@ fn a_reply_to_your_own_message_goes_to_its_recipient() {
 }
 
 #[test]
+fn with_a_member_selected_a_text_goes_to_that_member_and_answers_nothing() {
+    for keys in ["\t\t\tGc", "\t\t\tGr", "cGc"] {
+        let mut rig = Rig::team();
+        rig.press(keys).press("\n").shows("type a message first").press("hello\n").shows(".md to carol");
+        assert_eq!(rig.files("carol/inbox").last().unwrap(), "---\nfrom: alice\n---\nhello\n");
+        assert!(rig.files("bob/inbox").is_empty());
+    }
+}
+
+#[test]
+fn the_selection_stays_with_its_member_when_another_joins() {
+    let mut rig = Rig::team();
+    rig.press("cj").write("aaron/status", 0, "busy\n");
+    rig.reload();
+    rig.press("c").shows("to bob:");
+}
+
+#[test]
 fn a_reply_that_cannot_be_sent_stays_in_the_editor() {
     let mut rig = Rig::team();
     rig.write("bob/inbox", 0, "a file in the way");

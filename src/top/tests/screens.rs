@@ -28,6 +28,19 @@ fn a_team_fits_80_by_24_and_a_wide_or_narrow_screen() {
 }
 
 #[test]
+fn priority_attachments_and_a_groups_copies_are_marked() {
+    let mut rig = Rig::team();
+    let header = "from: bob\nsubject: Outage\npriority: high\ncc: [alice, carol]";
+    rig.mail("alice/inbox", 2, header, "The logs are attached.");
+    rig.mail("carol/inbox", 1, &format!("{header}\ncopy-of: {}", name(2)), "The logs are attached.");
+    for file in ["web.log", "db\x1b.log"] {
+        rig.write(&format!("alice/inbox/{}", name(2).replace("md", file)), 2, "x");
+    }
+    rig.reload();
+    matches_snapshot("marks", &rig.press("g").screen());
+}
+
+#[test]
 fn the_first_screen_needs_nothing_from_the_tree() {
     let mut rig = Rig::empty(None);
     matches_snapshot("reading", &rig.screen_of(80, 8));

@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::paint;
 use crate::output::Tone;
-use crate::top::app::{App, Mode};
+use crate::top::app::{App, Mode, Pane};
 use crate::top::line_editor::LineEditor;
 use crate::top::text::{columns, fit, wrap};
 
@@ -37,7 +37,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App) {
 fn prompt(app: &App) -> Option<(String, &LineEditor)> {
     match &app.mode {
         Mode::Filtering(editor) => Some((" /".into(), editor)),
-        Mode::Replying(reply, editor) => Some((format!(" to {}: ", reply.to), editor)),
+        Mode::Writing(draft, editor) => Some((format!(" to {}: ", draft.to), editor)),
         Mode::Browsing | Mode::Help => None,
     }
 }
@@ -48,10 +48,11 @@ fn status(app: &App, width: usize) -> Vec<Line<'static>> {
         return lines.map(|line| paint(*tone, format!(" {line}")).into()).collect();
     }
     let keys = match app.mode {
-        Mode::Browsing => " ? help  q quit  Tab pane  / filter  r reply  a archive",
+        Mode::Browsing if app.focus == Pane::Members => " ? help  q quit  Tab pane  Enter threads  c write",
+        Mode::Browsing => " ? help  q quit  Tab pane  / filter  c write  r reply  a archive",
         Mode::Help => " Any key closes the help",
         Mode::Filtering(_) => " Words, @name, is:unread  Enter keep  Esc clear",
-        Mode::Replying(..) => " Enter send  Ctrl-J new line  Esc cancel",
+        Mode::Writing(..) => " Enter send  Ctrl-J new line  Esc cancel",
     };
     let who = app.me.as_ref().map_or(" read-only ".into(), |me| format!(" as {me} "));
     let room = width.saturating_sub(who.len()).max(width / 2);

@@ -3,13 +3,13 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use smalltalk_store::{Mail, Mailbox, MessageId};
+use smalltalk_store::{Mail, Mailbox, MessageId, Priority};
 
 use super::{fill, highlighted, paint, titled};
 use crate::output::Tone;
 use crate::top::app::{App, Pane};
 use crate::top::text::{age, columns, fit};
-use crate::top::transcript::Text;
+use crate::top::transcript::{Page, Text};
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: u64) {
     let thread = app.transcript.as_ref().map(|transcript| transcript.thread().clone());
@@ -24,8 +24,9 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: u64) {
         let is_current = spot.message == cursor.message && !matches!(text, Text::Gap);
         let mut line = Line::from(paint(Tone::Agent, if is_current { "▌ " } else { "  " }));
         match text {
-            Text::Heading => line.extend(heading(&page.from, &thread.messages[spot.message], width, now)),
+            Text::Heading => line.extend(heading(&page, &thread.messages[spot.message], width, now)),
             Text::Subject(subject) => line.push_span(paint(Tone::Strong, fit(subject, width))),
+            Text::Attachment(name) => line.push_span(paint(Tone::Warning, fit(&format!("+ {name}"), width))),
             Text::Body(body) => line.push_span(fit(body, width)),
             Text::Gap => line.push_span(fit("", width)),
         }
@@ -34,12 +35,18 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: u64) {
     fill(frame, area, lines.collect(), "");
 }
 
-fn heading(from: &str, (id, mail): &(MessageId, Mail), width: usize, now: u64) -> [Span<'static>; 3] {
+fn heading(page: &Page, (id, mail): &(MessageId, Mail), width: usize, now: u64) -> [Span<'static>; 4] {
+    let (tone, priority) = match page.priority {
+        Some(Priority::High) => (Tone::Bad, " high"),
+        Some(Priority::Low) => (Tone::Faint, " low"),
+        _ => (Tone::Plain, ""),
+    };
+    let from = &page.from;
     let unread = if mail.mailbox == Mailbox::Inbox { " unread" } else { "" };
     let facts = format!(" {} {:>3}", id.rand6(), age(id.millis(), now));
-    let room = width.saturating_sub(unread.len() + facts.len());
+    let room = width.saturating_sub(priority.len() + unread.len() + facts.len());
     // A long `from` must not push the recipient out of sight.
     let from = fit(from, columns(from).min(room.saturating_sub(mail.agent.as_str().len() + 3).max(room / 2)));
     let people = fit(&format!("{from} → {}", mail.agent), room);
-    [paint(Tone::Agent, people), paint(Tone::Warning, unread), paint(Tone::Faint, facts)]
+    [paint(Tone::Agent, people), paint(tone, priority), paint(Tone::Warning, unread), paint(Tone::Faint, facts)]
 }
