@@ -6,6 +6,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+import desks
 import listeners
 import live_view
 import load
@@ -13,13 +14,15 @@ import peers
 import scale
 import stalls
 
-PARTS = ["peers", "scale", "stalls", "load", "listeners", "top"]
+PARTS = ["peers", "scale", "desks", "stalls", "load", "listeners", "top"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--counts", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for scale")
+    parser.add_argument(
+        "--counts", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for scale and desks"
+    )
     parser.add_argument("--reads", action="store_true", help="for peers: only `cat *` and `grep -r`, idle and busy")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -32,6 +35,8 @@ def main() -> None:
             os.environ.update(HOME=name, XDG_STATE_HOME=str(folder / "state"))
             if part == "scale":
                 scale.run(folder, options.counts)
+            elif part == "desks":
+                desks.run(folder, options.counts)
             elif part == "peers":
                 peers.run(folder, only_reads=options.reads)
             else:

@@ -95,10 +95,17 @@ def agents(root: Path) -> None:
         stall("lists `unread/` with 2,000 agents", mount, "ls unread")
 
 
+def crowded(root: Path) -> None:
+    trees.one_inbox(root, 100_000)
+    with mounted(root) as mount:
+        stall("first reads an `INBOX` of 100,000 messages", mount, "cat @bob/INBOX")
+
+
 def threads(root: Path) -> None:
     archive = root.with_name("arriving") / "archive"
     for number in range(100_000):
         trees.put(archive / f"{trees.message_id(number)}.md", f"---\nfrom: alice\nsubject: topic {number}\n---\nhi\n")
+    (root / "alice" / "inbox").mkdir(parents=True)
     Path(f"{root}-next", QUIET).mkdir(parents=True)
     with mounted(root) as mount:
         arrive = f'mv "{archive.parent}" "$ROOT/bob"; ls bob/inbox bob/archive; ls -d by-thread/{trees.message_id(0)}'
@@ -106,11 +113,13 @@ def threads(root: Path) -> None:
         stall("lists `by-thread/` with 100,000 threads", mount, "ls by-thread")
         stall("lists `.st/sent/` and a sender of 100,000 messages", mount, "ls .st/sent .st/sent/alice")
         stall("runs `find` over those messages and threads", mount, "find bob/archive by-thread -maxdepth 1 -ls")
+        stall("searches those messages", mount, "cat .st/search/zebra .st/search/topic")
+        stall("first reads a `SENT` of that many", mount, "cat @alice/SENT")
         replace = 'mv "$ROOT" "$ROOT-former"; mv "$ROOT-next" "$ROOT"; ls . by-thread'
         stall("then replaces the root, so that every inode and the index go", mount, replace)
 
 
 def run(folder: Path) -> None:
     table("While another caller", "Which takes", "Worst wait", "On the plain tree", f"Within {ALLOWED * 1e3:.0f} ms")
-    for case in (twin, transcripts, tasks, agents, trimmed, threads):
+    for case in (twin, transcripts, tasks, agents, trimmed, crowded, threads):
         case(folder / case.__name__)

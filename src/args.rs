@@ -2,9 +2,13 @@
 
 use std::ffi::OsStr;
 use std::str::FromStr;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use smalltalk_store::{Day, parse_duration, unix_millis};
+
+const DAYS: &str = "a day such as 2026-12-24, today or yesterday";
 
 /// An optional argument, where an empty one counts as not given.
 pub fn given(value: &Option<String>) -> Option<&str> {
@@ -25,9 +29,28 @@ pub fn number(value: &Option<String>, complaint: &'static str) -> Result<Option<
     given(value).map(parse).transpose()
 }
 
+/// A time in Unix milliseconds, typed as that, as a duration before now, or as a day, of which `edge`
+/// picks the moment. Anything else fails with `complaint` and the other forms.
+pub fn time(value: &Option<String>, edge: fn(Day) -> u64, complaint: &'static str) -> Result<Option<u64>> {
+    match given(value).map(|text| (Day::parse(text), parse_duration(text))) {
+        Some((Some(day), _)) => Ok(Some(edge(day))),
+        Some((_, Ok(age))) => Ok(Some(SystemTime::now().checked_sub(age).map_or(0, unix_millis))),
+        _ => number(value, complaint).map_err(|_| anyhow!("{complaint}, a duration such as 2d, or {DAYS}")),
+    }
+}
+
 /// The `--since` of a listing, in Unix milliseconds.
 pub fn since(value: &Option<String>) -> Result<Option<u64>> {
-    number(value, "--since must be a unix-ms integer")
+    time(value, Day::start, "--since must be a unix-ms integer")
+}
+
+/// A duration, typed as that or as the day at whose start it began.
+pub fn age(value: &Option<String>) -> Result<Option<Duration>> {
+    let parse = |text| match Day::parse(text) {
+        Some(day) => Ok(Duration::from_millis(unix_millis(SystemTime::now()).saturating_sub(day.start()))),
+        None => parse_duration(text).map_err(|error| anyhow!("{error}; or give {DAYS}")),
+    };
+    given(value).map(parse).transpose()
 }
 
 // The `[<agent>] <file>` of a resource or a journal entry.

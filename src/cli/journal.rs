@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use smalltalk_store::header::decode_text;
 use smalltalk_store::journal::{NewEntry, TOPIC, entry_name};
-use smalltalk_store::{Agent, Document, FileName, Store};
+use smalltalk_store::{Agent, Day, Document, FileName, Store};
 
-use crate::args::{OwnedFile, given, number, parsed, tags};
+use crate::args::{OwnedFile, given, number, parsed, tags, time};
 use crate::input::{self, Editor};
 use crate::output::{Out, Tone, body, note};
 use crate::{identity, locate};
@@ -92,14 +92,14 @@ struct Ls {
     /// Whose journal [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     agent: Option<String>,
-    /// Only entries written at this time or later
-    #[arg(long, value_name = "UNIX_MS")]
+    /// Only entries written at this time or later: Unix ms, a duration such as 2d, a date, today or yesterday
+    #[arg(long, value_name = "WHEN")]
     since: Option<String>,
 }
 
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
-        let since = number(&self.since, "--since must be a non-negative integer")?.unwrap_or(0);
+        let since = time(&self.since, Day::start, "--since must be a non-negative integer")?.unwrap_or(0);
         let store = locate::store()?;
         Ok(out.names(&store.journal(&writer(&store, &self.agent)?, since)?)?)
     }

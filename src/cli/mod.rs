@@ -9,6 +9,7 @@ mod doctor;
 mod gc;
 mod help;
 mod hooks;
+mod inbox;
 mod init;
 mod journal;
 mod man;
@@ -99,9 +100,11 @@ verbs! {
         /// Send, list, read and archive messages
         #[command(visible_alias = "msg")]
         Message(message::Args),
+        /// Show what waits in an inbox, the urgent first
+        Inbox(inbox::Args),
         /// Print messages as they arrive
         Watch(watch::Args),
-        /// Block until an inbox has mail, or a message has a reply
+        /// Block until an inbox has mail, or a message has a reply or is archived
         Wait(wait::Args),
         /// Show or set an agent's status
         Status(status::Args),
@@ -167,6 +170,8 @@ struct Cli {
 }
 
 const ENVIRONMENT: &str = "\
+`send`, `reply` and `read` are short for `message send`, `message reply` and `message read`.
+
 Environment:
   ST_AGENT   Who you are
   ST_ROOT    The folder with one sub-folder per agent [default: ~/.local/state/smalltalk]

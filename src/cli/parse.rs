@@ -13,7 +13,17 @@ use super::{Cli, definition, help};
 use crate::output::{Out, program};
 use crate::plugin;
 
-pub fn run(words: Vec<OsString>, out: &mut Out) -> Result<()> {
+/// The subcommands of `message` that can be typed alone, unless a plugin has that name.
+const SHORT_VERBS: [&str; 3] = ["send", "reply", "read"];
+
+pub fn run(mut words: Vec<OsString>, out: &mut Out) -> Result<()> {
+    let position = usize::from(words.first().is_some_and(|word| word == "help"));
+    if words
+        .get(position)
+        .is_some_and(|verb| SHORT_VERBS.iter().any(|short| verb == short) && plugin::find(verb).is_none())
+    {
+        words.insert(position, "message".into());
+    }
     let joined = join_hyphen_values(&words);
     match Cli::try_parse_from([&OsString::from("st")].into_iter().chain(joined.as_ref().unwrap_or(&words))) {
         Ok(cli) => cli.verb.run(out),
@@ -76,7 +86,7 @@ fn explain(error: &clap::Error, words: &[OsString], out: &mut Out) -> Result<()>
 
 fn unknown_verb(top: &Command, verb: &OsStr, arguments: &[OsString]) -> Result<()> {
     let hint = match verb.to_str() {
-        Some(verb @ ("send" | "reply" | "ls" | "read" | "archive" | "thread")) => {
+        Some(verb @ ("ls" | "archive" | "thread")) => {
             format!(". Did you mean `{} message {verb}`?", program())
         }
         _ => match plugin::find(verb) {

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use anyhow::{Context, Result};
 use smalltalk_store::tasks::{NewTask, State};
 use smalltalk_store::text::one_line;
-use smalltalk_store::{FileName, Mailbox, Priority};
+use smalltalk_store::{Day, FileName, Mailbox, Priority};
 
 use super::tasks::{Filter, Item};
 use crate::args::{given, suggest, tags};
@@ -57,7 +57,7 @@ impl New {
             title: input::line(given(&self.title).context("task new requires a <title>")?)?,
             priority: given(&self.priority).map(priority).transpose()?,
             tags: tags(&self.tag),
-            due: given(&self.due).map(String::from),
+            due: given(&self.due).map(|due| Day::parse(due).map_or(due.into(), |day| day.to_string())),
             body: String::new(),
         };
         task.render()?;

@@ -6,9 +6,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Growth, Reader};
-use smalltalk_store::{Agent, parse_duration, unix_millis};
+use smalltalk_store::{Agent, unix_millis};
 
-use crate::args::{given, parsed};
+use crate::args::{age, parsed};
 use crate::output::Out;
 use crate::{locate, signal};
 
@@ -23,7 +23,7 @@ pub struct Args {
     /// Only what this agent did, or what an unknown hand did in its folder
     #[arg(long, value_name = "AGENT")]
     agent: Option<String>,
-    /// Only events this recent, as in 10m
+    /// Only events this recent, as in 10m, or since a date, today or yesterday
     #[arg(long, value_name = "DURATION")]
     since: Option<String>,
 }
@@ -31,7 +31,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let agent: Option<Agent> = parsed(&self.agent)?;
-        let age = given(&self.since).map(parse_duration).transpose()?;
+        let age = age(&self.since)?;
         let since = unix_millis(age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(UNIX_EPOCH));
         let store = locate::store()?;
         let log = || format!("the log is in {}", shell_path(store.root().join(".st/violations.log")));

@@ -1,6 +1,9 @@
 //! `st wait`.
 
+use std::io::Write;
+
 use anyhow::Result;
+use smalltalk_store::mail::Reference;
 use smalltalk_store::parse_duration;
 
 use crate::args::given;
@@ -19,6 +22,9 @@ pub struct Args {
     /// Wait for a reply to this message instead, in any mailbox, and print it
     #[arg(long, value_name = "FILE")]
     reply_to: Option<String>,
+    /// Wait until this message is archived instead, and print where it is
+    #[arg(long, value_name = "FILE", conflicts_with = "reply_to")]
+    done: Option<String>,
     /// Give up after this long, as in 30s or 5m, with exit code 124
     #[arg(long, value_name = "DURATION")]
     timeout: Option<String>,
@@ -28,7 +34,15 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let timeout = given(&self.timeout).map(parse_duration).transpose()?;
         let parent = given(&self.reply_to).map(locate::reference).transpose()?;
+        let done = given(&self.done).map(locate::reference).transpose()?;
         let store = locate::store()?;
+        if let Some(reference) = done {
+            let named = given(&self.agent).map(|name| identity::resolve(&store, Some(name))).transpose()?;
+            let owner =
+                named.as_ref().or(if let Reference::Path { owner, .. } = &reference { owner.as_ref() } else { None });
+            let mail = store.wait_until_archived(&store.resolve(&reference, owner)?, owner, timeout)?;
+            return Ok(writeln!(out, "{}", mail.ok_or(TIMED_OUT)?)?);
+        }
         let Some(parent) = parent else {
             let mail = store.wait_for_mail(&identity::resolve(&store, given(&self.agent))?, timeout)?;
             return if mail.is_empty() {

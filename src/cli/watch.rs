@@ -29,8 +29,8 @@ pub struct Args {
     /// Print a JSON object for each message, with its recipient
     #[arg(long)]
     json: bool,
-    /// Of the mail already there, print only what was sent at this time or later
-    #[arg(long, value_name = "UNIX_MS")]
+    /// Of the mail already there, print only what was sent at this time or later: Unix ms, a duration such as 2d, a date, today or yesterday
+    #[arg(long, value_name = "WHEN")]
     since: Option<String>,
     /// Skip the mail that was sent before now
     #[arg(long)]

@@ -66,6 +66,7 @@ pub use header::{Document, Header, Priority};
 pub use local::LocalState;
 pub use mail::{Mailboxes, Message, Outgoing, Standing};
 pub use model::agent::{Agent, nearest};
+pub use model::day::Day;
 pub use model::duration::{format_age, parse_duration};
 pub use model::error::{Error, Result};
 pub use model::id::{MessageId, unix_millis};

@@ -1,10 +1,10 @@
-//! Blocking until there is mail, or a reply.
+//! Blocking until there is mail or a reply, or a message is archived.
 
 use std::time::{Duration, Instant};
 
 use crate::threads::Index;
 use crate::watch::{Arrivals, Change, Event, Scope, Watcher};
-use crate::{Agent, Folder, Mail, Message, MessageId, Place, Result, Store};
+use crate::{Agent, Error, FileName, Folder, Mail, Mailbox, Message, MessageId, Place, Result, Store};
 
 /// When a wait ends, if ever.
 struct Deadline(Option<Instant>);
@@ -32,6 +32,43 @@ impl Store {
             mail = arrivals.wait(deadline.left());
         }
         Ok(mail)
+    }
+
+    /// Where the message `name` is, as soon as `owner` has archived it, or else every agent that holds
+    /// it. `None` if `timeout` passes first. It fails if there is no such message, or no longer.
+    pub fn wait_until_archived(
+        &self,
+        name: &FileName,
+        owner: Option<&Agent>,
+        timeout: Option<Duration>,
+    ) -> Result<Option<Mail>> {
+        let deadline = Deadline::after(timeout);
+        let mut watcher = Watcher::new(self, Scope::AllMail)?;
+        let mut holders = owner.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))?;
+        loop {
+            let copies: Vec<_> =
+                holders.iter().filter_map(|agent| self.copy_held_by(agent, name).transpose()).collect::<Result<_>>()?;
+            holders = copies.iter().map(|mail| mail.agent.clone()).collect();
+            if copies.iter().all(|mail| mail.mailbox == Mailbox::Archive) {
+                return copies.into_iter().next().map(Some).ok_or_else(|| Error::NotFound(name.clone()));
+            }
+            let may_matter = |change: &Change| !matches!(change, Change::Entry { name: other, .. } if other != name);
+            while !watcher.wait(deadline.left()).iter().any(may_matter) {
+                if deadline.has_passed() {
+                    return Ok(None);
+                }
+            }
+        }
+    }
+
+    fn copy_held_by(&self, agent: &Agent, name: &FileName) -> Result<Option<Mail>> {
+        // The archive is opened and asked again last, in case the message moves there meanwhile.
+        for mailbox in [Mailbox::Archive, Mailbox::Inbox, Mailbox::Archive] {
+            if self.mailboxes(agent)?.standing(mailbox, name)?.counts() {
+                return Ok(Some(Mail { agent: agent.clone(), mailbox, name: name.clone() }));
+            }
+        }
+        Ok(None)
     }
 
     /// The oldest reply to message `id`, in any mailbox, as soon as there is one.

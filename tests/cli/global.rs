@@ -34,7 +34,7 @@ fn a_missing_or_unknown_subcommand_prints_usage_on_stderr() {
         sandbox.run("", group).fails(2, &format!("usage: st {group}"));
         sandbox.run("", &format!("{group} x")).fails(2, &format!("st {group}: unknown subcommand: x\n\nusage:"));
     }
-    for verb in ["send", "reply", "ls", "read", "archive", "thread"] {
+    for verb in ["ls", "archive", "thread"] {
         sandbox.run("", verb).fails(2, &format!("unknown subcommand: {verb}. Did you mean `st message {verb}`?"));
     }
     sandbox.run("", "gc").fails(1, "usage: st gc");

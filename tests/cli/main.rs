@@ -8,6 +8,7 @@ mod archive;
 mod completions;
 mod damage;
 mod finding;
+mod glance;
 mod global;
 mod groups;
 mod loose_text;

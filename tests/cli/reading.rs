@@ -66,7 +66,8 @@ fn read_puts_the_header_on_stderr() {
     let sandbox = inbox();
     let header = format!(
         "# inbox/{A}\nto:          bob  (derived from path)\nts:          1780000000000  (derived from filename)\n\
-         from:        alice\nsubject:     é b\nin-reply-to: {D}\ntags:        ops,q 3\npriority:    high\n\n"
+         from:        alice\nsubject:     é b\nin-reply-to: {D}\ntags:        ops,q 3\npriority:    high\n\n\
+         # attachment: bob/inbox/1780000000000-aaaaaa.notes.md\n"
     );
     sandbox.run("", &format!("message read bob {A}")).prints("text\n", &header);
     sandbox
@@ -80,12 +81,14 @@ fn read_puts_the_header_on_stderr() {
 #[test]
 fn read_as_json_leaves_out_what_is_absent() {
     let sandbox = inbox();
-    sandbox.write(format!("bob/archive/{C}"), b"---\npriority: top\n---\na\xffb");
+    let bare = "1780000009000-eeeeee.md";
+    sandbox.write(format!("bob/archive/{bare}"), b"---\npriority: top\n---\na\xffb");
+    let notes = attached(A, "notes.md");
     let start = r#""identity":"bob","folder":"#;
     let full = format!(
-        r#""from":"alice","body":"text\n","subject":"é\tb","inReplyTo":"{D}","tags":["ops","q 3"],"priority":"high""#
+        r#""from":"alice","body":"text\n","subject":"é\tb","inReplyTo":"{D}","tags":["ops","q 3"],"priority":"high","attachments":["{notes}"]"#
     );
-    for (name, folder, message) in [(A, "inbox", full.as_str()), (C, "archive", "\"from\":\"\",\"body\":\"aÿb\"")] {
+    for (name, folder, message) in [(A, "inbox", full.as_str()), (bare, "archive", "\"from\":\"\",\"body\":\"aÿb\"")] {
         let expected = format!("{{\"filename\":\"{name}\",{start}\"{folder}\",\"message\":{{{message}}}}}\n");
         sandbox.run("bob", &format!("message read {name} --json")).prints(&expected, "");
     }

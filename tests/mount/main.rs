@@ -11,6 +11,7 @@ mod check;
 mod cli_through_mount;
 mod drafts;
 mod frozen;
+mod glance;
 mod guests;
 mod identity;
 mod jobs;

@@ -79,7 +79,7 @@ fn a_thread_is_a_folder_with_its_attachments_and_a_transcript() {
     assert_eq!(scene.alice("ls by-thread/$TWO.md/"), format!("{ONE}.diff\n{ONE}.md\n{TWO}.md\ntranscript\n"));
     assert_eq!(scene.alice("readlink by-thread/{$ONE,$TWO,$THREE.md}"), format!("{folder}\n{folder}\n{THREE}\n"));
     let expected = format!(
-        "## alice → bob · 2026-05-28T20:26:40Z · {ONE}.md\nSubject: Ship [2J it?\n\nwell? [31m\n\n\
+        "## alice → bob · 2026-05-28T20:26:40Z · {ONE}.md\nSubject: Ship [2J it?\nAttachment: {ONE}.diff\n\nwell? [31m\n\n\
          ## bob → alice · 2026-05-28T20:26:40Z · {TWO}.md\n\nyes, needle\n"
     );
     assert_eq!(scene.alice("cat by-thread/$ONE/transcript"), expected);

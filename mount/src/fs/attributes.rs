@@ -78,7 +78,10 @@ impl Core {
             Some(Content::Plain(place, name)) => {
                 self.tree.stat(&place, &name)?.filter(|meta| meta.kind == Kind::File).map(Found::Plain)
             }
-            Some(Content::Folder) => made_up(Shape::Folder, 0, self.started),
+            Some(Content::Folder) => {
+                let own = if let Node::View(shown) = node { view(shown).modified(&self.sources())? } else { None };
+                made_up(Shape::Folder, 0, own.unwrap_or(self.started))
+            }
             Some(Content::Link(target)) => made_up(Shape::Link, target.as_bytes().len() as u64, self.started),
             Some(Content::Text(text)) => made_up(Shape::File, text.len() as u64, self.clock.wall()),
             Some(Content::Draft(_, size)) => made_up(Shape::File, size, self.clock.wall()),
@@ -136,7 +139,8 @@ impl Core {
     /// An inode's attributes.
     pub fn getattr(&mut self, caller: &Caller, ino: Ino) -> Reply<Attributes> {
         let node = self.node(ino)?;
-        let found = match (self.stat(caller, &node)?, &node) {
+        let is_made = matches!(&node, Node::View(shown) if view(shown).is_made_at_open()) && self.cache.is_open(ino);
+        let found = match (if is_made { None } else { self.stat(caller, &node)? }, &node) {
             (Some(Found::Plain(meta)), Node::File(place, name))
                 if self.tree.is_redundant(&self.jobs, place, name, &meta, false)? =>
             {
@@ -147,8 +151,9 @@ impl Core {
         if let Some(found) = found {
             return Ok(self.attributes(ino, &node, found));
         }
-        // A file that is gone still answers those who have it open.
-        let made_up = |size| Some(Stat::made_up(Shape::File, size, self.started));
+        // A file that is gone still answers those who have it open, and a text has the size that they will read.
+        let time = if is_made { self.clock.wall() } else { self.started };
+        let made_up = |size| Some(Stat::made_up(Shape::File, size, time));
         let stats = self.cache.handles_on(ino).filter_map(|handle| match handle {
             Handle::File(file) | Handle::Bytes(Contents::File(file)) => Meta::of(&**file).ok().map(Stat::from),
             Handle::Bytes(Contents::Memory(bytes)) => made_up(bytes.len() as u64),

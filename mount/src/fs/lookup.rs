@@ -95,6 +95,9 @@ impl Core {
     pub(super) fn first_stat(&self, caller: &Caller, node: &Node) -> Reply<Option<Found>> {
         match node {
             Node::View(ViewNode::Overview(_)) => Ok(Some(Found::MadeUp(Stat::made_up(Shape::File, 0, self.started)))),
+            Node::View(shown) if view(shown).is_made_at_open() => {
+                Ok(Some(Found::MadeUp(Stat::made_up(Shape::File, 0, self.started))))
+            }
             _ => self.stat(caller, node),
         }
     }

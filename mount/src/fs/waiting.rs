@@ -78,7 +78,7 @@ impl Wait {
 
     /// Whether it could last for ever.
     pub fn is_open_ended(&self) -> bool {
-        matches!(self.need, Need::Mail(_) | Need::Reply(_))
+        matches!(self.need, Need::Mail(_) | Need::Reply(_) | Need::Done(_))
     }
 }
 
@@ -189,15 +189,19 @@ impl Core {
         }
         let goal = *wait.goal.get_or_insert_with(|| {
             self.catch_up();
-            if matches!(wait.need, Need::Index | Need::Reply(_)) { self.tree.indexer.ticket() } else { 0 }
+            if matches!(wait.need, Need::Index | Need::Reply(_) | Need::Done(_)) {
+                self.tree.indexer.ticket()
+            } else {
+                0
+            }
         });
         let is_met = match &wait.need {
-            Need::Mail(_) | Need::Reply(_) if self.are_waits_ended() => Some(true),
+            _ if wait.is_open_ended() && self.are_waits_ended() => Some(true),
             Need::Mail(agent) => self.sources().may_have_mail(agent),
-            Need::Reply(id) => {
+            Need::Reply(_) | Need::Done(_) => {
                 // Asking for a ticket is what keeps the indexer from gathering changes at leisure.
                 self.tree.indexer.ticket();
-                if self.waits.indexed >= goal { self.sources().has_reply(*id) } else { Some(false) }
+                if self.waits.indexed >= goal { self.sources().does_index_meet(&wait.need) } else { Some(false) }
             }
             _ => Some(self.waits.indexed >= goal),
         };

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use smalltalk_store::mounts::{
-    CONTROL_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE,
-    WAIT_FOLDER,
+    CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE,
+    ROOT_INODE_FILE, WAIT_FOLDER,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, MessageId};
@@ -33,7 +33,7 @@ macro_rules! view_nodes {
     };
 }
 
-view_nodes!(Board, Control, Members, Overview, Sent, Threads, Undelivered, Unread, Unsent, Waits);
+view_nodes!(Board, Control, Members, Overview, Rows, Search, Sent, Threads, Undelivered, Unread, Unsent, Waits);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Board {
@@ -67,6 +67,17 @@ pub(crate) struct Members(pub Option<Agent>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Overview;
+
+/// A desk's `INBOX` and `SENT`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rows {
+    Inbox(Agent),
+    Sent(Agent),
+}
+
+/// The folder, or the words that are looked for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Search(pub Option<FileName>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Sent {
@@ -110,6 +121,7 @@ pub(crate) enum Unsent {
 pub(crate) enum Waits {
     Mail(Option<Agent>),
     Reply(Option<MessageId>),
+    Done(Option<MessageId>),
 }
 
 pub(crate) const TRANSCRIPT: &str = "transcript";
@@ -126,8 +138,8 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
     ("unread", ViewNode::Unread(Unread::Top)),
 ];
 
-/// The last [`UNLISTED_CONTROLS`] are for `st` itself.
-pub(crate) static CONTROLS: [(&str, ViewNode); 15] = [
+/// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
+pub(crate) static CONTROLS: [(&str, ViewNode); 17] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     ("last", ViewNode::Control(Control::Last)),
@@ -140,11 +152,13 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 15] = [
     ("undelivered", ViewNode::Undelivered(Undelivered(None))),
     (WAIT_FOLDER, ViewNode::Waits(Waits::Mail(None))),
     (REPLY_FOLDER, ViewNode::Waits(Waits::Reply(None))),
+    (DONE_FOLDER, ViewNode::Waits(Waits::Done(None))),
+    ("search", ViewNode::Search(Search(None))),
     (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 3;
+pub(crate) const UNLISTED_CONTROLS: usize = 5;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {
@@ -152,8 +166,8 @@ impl ViewNode {
     }
 
     /// What only `agent`'s desk holds, beside what the top does.
-    pub fn of_desk(_agent: &Agent) -> Vec<Self> {
-        vec![Control::Ignore.into()]
+    pub fn of_desk(agent: &Agent) -> Vec<Self> {
+        vec![Rows::Inbox(agent.clone()).into(), Rows::Sent(agent.clone()).into(), Control::Ignore.into()]
     }
 
     /// Its path from the top of the mount, or of its desk.
@@ -167,6 +181,9 @@ impl ViewNode {
             Self::Board(Board::Card(card)) => within(Board::Column(card.0.clone()), &card.1),
             Self::Control(Control::Ignore) => ".ignore".into(),
             Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
+            Self::Rows(Rows::Inbox(_)) => "INBOX".into(),
+            Self::Rows(Rows::Sent(_)) => "SENT".into(),
+            Self::Search(Search(Some(words))) => within(Search(None), words),
             Self::Sent(Sent::By(agent)) => within(Sent::Top, agent.as_str()),
             Self::Sent(Sent::Message(agent, id)) => within(Sent::By(agent.clone()), id.file_name()),
             Self::Threads(Threads::Link(id) | Threads::Thread(id)) => within(Threads::Top, id.to_string()),
@@ -179,6 +196,7 @@ impl ViewNode {
             Self::Unsent(Unsent::Draft(author, id)) => within(Unsent::By(author.clone()), id.to_string()),
             Self::Waits(Waits::Mail(Some(agent))) => within(Waits::Mail(None), agent.as_str()),
             Self::Waits(Waits::Reply(Some(id))) => within(Waits::Reply(None), id.to_string()),
+            Self::Waits(Waits::Done(Some(id))) => within(Waits::Done(None), id.to_string()),
             _ => name_in(&AT_TOP)
                 .map_or_else(|| within(Control::Folder, name_in(&CONTROLS).unwrap_or_default()), PathBuf::from),
         }
@@ -190,12 +208,13 @@ impl ViewNode {
             Self::Board(Board::Top | Board::Column(_))
                 | Self::Control(Control::Folder)
                 | Self::Members(Members(None))
+                | Self::Search(Search(None))
                 | Self::Sent(Sent::Top | Sent::By(_))
                 | Self::Threads(Threads::Top | Threads::Thread(_))
                 | Self::Undelivered(Undelivered(None))
                 | Self::Unread(Unread::Top | Unread::Of(_))
                 | Self::Unsent(Unsent::Top | Unsent::By(_))
-                | Self::Waits(Waits::Mail(None) | Waits::Reply(None))
+                | Self::Waits(Waits::Mail(None) | Waits::Reply(None) | Waits::Done(None))
         )
     }
 }

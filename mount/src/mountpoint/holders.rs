@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use smalltalk_store::header::decode_text;
-use smalltalk_store::mounts::{REPLY_FOLDER, WAIT_FOLDER};
+use smalltalk_store::mounts::{DONE_FOLDER, REPLY_FOLDER, WAIT_FOLDER};
 use smalltalk_store::text::one_line;
 
 use super::control;
@@ -67,7 +67,7 @@ pub(super) fn under(top: &Path) -> Vec<(u32, PathBuf)> {
 /// with it. Our own ancestors are not: they are waiting for us.
 pub(super) fn obstacle(mount: &Path) -> Result<bool, Process> {
     let held = under(mount);
-    let folders = [WAIT_FOLDER, REPLY_FOLDER].map(|name| control(mount, name));
+    let folders = [WAIT_FOLDER, REPLY_FOLDER, DONE_FOLDER].map(|name| control(mount, name));
     let waits = held.iter().filter(|(_, path)| folders.iter().any(|folder| path.parent() == Some(folder)));
     let ours: HashSet<_> =
         Process::of(std::process::id()).into_iter().flat_map(Process::and_ancestors).map(|own| own.pid).collect();

@@ -111,7 +111,6 @@ impl Inboxes {
 
     /// Like [`read`](Self::read), with the messages in the order in which to deal with them. The first
     /// call reads every header, so only a job may make it.
-    #[allow(dead_code)]
     pub fn in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Mailboxes, &Waiting) -> T) -> Result<T> {
         let inbox = self.inbox(agent);
         let (waiting, mailboxes) =

@@ -4,6 +4,8 @@ mod board;
 mod control;
 mod members;
 mod overview;
+mod rows;
+mod search;
 mod sent;
 mod threads;
 mod transcript;
@@ -14,7 +16,7 @@ mod waits;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use smalltalk_store::threads::{Index, Update};
 use smalltalk_store::violations::Hint;
@@ -80,6 +82,7 @@ pub(crate) enum Need {
     Index,
     Mail(Agent),
     Reply(MessageId),
+    Done(MessageId),
 }
 
 /// What tells us that a node which the kernel keeps has changed.
@@ -103,6 +106,16 @@ pub(crate) trait View {
     /// How a job finds the names that this folder lists.
     fn entries(&self, _sources: &Sources) -> Slow<Vec<FileName>> {
         Box::new(|| Ok(Vec::new()))
+    }
+
+    /// A folder's mtime, if it has one of its own.
+    fn modified(&self, _sources: &Sources) -> Reply<Option<SystemTime>> {
+        Ok(None)
+    }
+
+    /// Whether its text takes a job each time. Then a lookup does not make it, nor does a `stat` while it is open.
+    fn is_made_at_open(&self) -> bool {
+        false
     }
 
     /// `None` if the kernel may not keep it.
@@ -138,6 +151,8 @@ pub(crate) fn view(node: &ViewNode) -> &dyn View {
         ViewNode::Control(view) => view,
         ViewNode::Members(view) => view,
         ViewNode::Overview(view) => view,
+        ViewNode::Rows(view) => view,
+        ViewNode::Search(view) => view,
         ViewNode::Sent(view) => view,
         ViewNode::Threads(view) => view,
         ViewNode::Undelivered(view) => view,

@@ -1,6 +1,7 @@
 //! `by-thread/<root id>-<subject slug>/`: a thread's messages, attachments and transcript.
 
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use smalltalk_store::threads::{Index, Update};
 use smalltalk_store::violations::Hint;
@@ -10,6 +11,9 @@ use super::{Content, Need, Sources, Upkeep, View, paths_of};
 use crate::identity::Caller;
 use crate::model::{Node, Paths, Reply, TRANSCRIPT, Threads, ViewNode};
 use crate::tree::Slow;
+
+/// The latest message of a thread of so many is found with no job.
+const FEW: usize = 2048;
 
 pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Item = Node> {
     let of_thread =
@@ -75,6 +79,16 @@ impl View for Threads {
             }
             Ok(names)
         })
+    }
+
+    fn modified(&self, sources: &Sources) -> Reply<Option<SystemTime>> {
+        let (Self::Thread(root), indexer) = (self.clone(), &sources.tree.indexer) else { return Ok(None) };
+        let mut latest = indexer.index_for(sources.jobs)?.latest(root, FEW);
+        if latest.is_none() {
+            let indexer = indexer.clone();
+            latest = sources.jobs.run(("modified", root), move || Ok(indexer.index().latest(root, usize::MAX)))?;
+        }
+        Ok(latest.map(|id| UNIX_EPOCH + Duration::from_millis(id.millis())))
     }
 
     fn upkeep(&self) -> Option<Upkeep> {

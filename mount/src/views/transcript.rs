@@ -1,21 +1,16 @@
-//! A thread as one text: its messages in order, each under its sender, recipient and time.
+//! Keeping the transcripts that were asked for lately.
 
-use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use smalltalk_store::threads::{Excerpt, Member};
-use smalltalk_store::{Mailbox, Mailboxes, MessageId, Store};
+use smalltalk_store::MessageId;
+use smalltalk_store::threads::Transcript;
 
 use super::Sources;
 use crate::model::Reply;
 
-/// A longer body is cut. The message itself lies beside the transcript.
-const MAX_BODY: u64 = 1 << 20;
-/// Past this, messages get their heading alone.
-const MAX_BODIES: usize = 16 << 20;
 /// How much text is kept for long, and how much while it is being asked for.
 const KEPT_BYTES: usize = 4 << 20;
 const BUSY_BYTES: usize = 64 << 20;
@@ -59,8 +54,8 @@ impl Transcripts {
         sources.jobs.run(root, move || {
             let shared = this.0.lock().texts.get_or_insert(root, Default::default).0.clone();
             let text = shared.get_or_init(|| {
-                let members = indexer.index().thread(root);
-                render(&store, members).as_bytes().into()
+                let transcript = Transcript::of(&mut indexer.index(), root);
+                transcript.render(&store).as_bytes().into()
             });
             let kept = &mut *this.0.lock();
             if let Some((_, size)) = kept.texts.peek_mut(&root).filter(|(listed, _)| Arc::ptr_eq(listed, &shared)) {
@@ -91,29 +86,4 @@ impl Transcripts {
             kept.shrink_to(KEPT_BYTES);
         }
     }
-}
-
-fn render(store: &Store, mut members: Vec<Member>) -> String {
-    members.sort_unstable_by_key(|member| member.id);
-    let mut opened: LruCache<_, Option<Mailboxes>> = LruCache::new(std::num::NonZero::<usize>::MIN.saturating_add(7));
-    let mut text = String::new();
-    for Member { id, mail, .. } in members {
-        let mailboxes = opened.get_or_insert(mail.agent.clone(), || store.mailboxes(&mail.agent).ok()).as_ref();
-        let message = [mail.mailbox, Mailbox::Archive]
-            .into_iter()
-            .find_map(|mailbox| mailboxes?.open_listed(mailbox, &mail.name).ok()?);
-        let excerpt = Excerpt(message);
-        let time = jiff::Timestamp::from_millisecond(id.millis() as i64).unwrap_or_default();
-        let gap = if text.is_empty() { "" } else { "\n" };
-        let _ = writeln!(text, "{gap}## {} → {} · {time:.0} · {}", excerpt.from(), mail.agent, mail.name);
-        if text.len() > MAX_BODIES {
-            continue;
-        }
-        if let Some(subject) = excerpt.subject() {
-            let _ = writeln!(text, "Subject: {subject}");
-        }
-        text.push('\n');
-        text.push_str(&excerpt.body(MAX_BODY));
-    }
-    text
 }

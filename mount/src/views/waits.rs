@@ -1,5 +1,5 @@
-//! `.st/wait/<agent>` and `.st/reply/<id>`: files whose reading blocks. They are never listed, so
-//! that no recursive tool hangs on them.
+//! `.st/wait/<agent>`, `.st/reply/<id>` and `.st/done/<id>`: files whose reading blocks. They are never
+//! listed, so that no recursive tool hangs on them.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use smalltalk_store::{Agent, FileName, Mailbox, MessageId, Place};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Reply, ViewNode, Waits};
+use crate::model::{NOT_FOUND, Reply, ViewNode, Waits, place_path};
 use crate::tree::Messages;
 
 /// So many names are written out with no job.
@@ -26,8 +26,14 @@ impl Sources<'_> {
     }
 
     /// `None` while someone else has the index.
-    pub fn has_reply(&self, id: MessageId) -> Option<bool> {
-        Some(self.tree.indexer.index_if_free(false)?.replies(id).next().is_some())
+    pub fn does_index_meet(&self, need: &Need) -> Option<bool> {
+        let index = self.tree.indexer.index_if_free(false)?;
+        Some(match need {
+            Need::Reply(id) => index.replies(*id).next().is_some(),
+            // A message that is gone ends the wait too, but every message is gone while the index is built anew.
+            Need::Done(id) => index.is_archived(*id).unwrap_or_else(|| self.tree.indexer.is_built()),
+            _ => true,
+        })
     }
 
     /// What a read gives; `None` if it has to wait.
@@ -48,6 +54,15 @@ impl Sources<'_> {
                 Ok((!lines.is_empty()).then_some(Content::Text(lines)))
             }
             Waits::Reply(Some(id)) => Ok(self.tree.indexer.index_for(self.jobs)?.first_reply(*id).map(Content::mail)),
+            Waits::Done(Some(id)) => {
+                let index = self.tree.indexer.index_for(self.jobs)?;
+                match index.locate(&id.file_name()) {
+                    None if self.tree.indexer.is_built() => Err(NOT_FOUND),
+                    mail => Ok(mail.filter(|_| index.is_archived(*id) == Some(true)).and_then(|mail| {
+                        Content::text(format!("{}\n", place_path(&mail.place()).join(mail.name).display()))
+                    })),
+                }
+            }
             _ => Ok(None),
         }
     }
@@ -57,15 +72,21 @@ impl View for Waits {
     fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         Ok(match self {
             Self::Mail(Some(agent)) => sources.folder_of(agent)?.and(Content::text("")),
-            Self::Reply(Some(_)) => Content::text(""),
+            Self::Reply(Some(_)) | Self::Done(Some(_)) => Content::text(""),
             _ => Some(Content::Folder),
         })
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, sources: &Sources) -> Reply<Option<ViewNode>> {
+        let id = name.to_str().and_then(MessageId::from_reference);
         Ok(match self {
             Self::Mail(_) => Agent::of_folder(name).map(|agent| Self::Mail(Some(agent)).into()),
-            Self::Reply(_) => name.to_str().and_then(MessageId::from_reference).map(|id| Self::Reply(Some(id)).into()),
+            Self::Reply(_) => id.map(|id| Self::Reply(Some(id)).into()),
+            // A slip in the id must fail, and not wait for ever.
+            Self::Done(_) => {
+                let index = sources.tree.indexer.index_for(sources.jobs)?;
+                id.filter(|id| index.contains(*id)).map(|id| Self::Done(Some(id)).into())
+            }
         })
     }
 
@@ -73,6 +94,8 @@ impl View for Waits {
         match self {
             Self::Mail(Some(agent)) => Need::Mail(agent.clone()),
             Self::Reply(Some(id)) => Need::Reply(*id),
+            Self::Done(Some(id)) => Need::Done(*id),
+            Self::Done(None) => Need::Index,
             _ => Need::Nothing,
         }
     }

@@ -29,8 +29,8 @@ pub struct Args {
     /// Show each sender and subject
     #[arg(long)]
     with_subject: bool,
-    /// Only mail sent at this time or later
-    #[arg(long, value_name = "UNIX_MS")]
+    /// Only mail sent at this time or later: Unix ms, a duration such as 2d, a date, today or yesterday
+    #[arg(long, value_name = "WHEN")]
     since: Option<String>,
     /// List the attachments whose message is not in the same folder
     #[arg(long)]

@@ -1,11 +1,10 @@
 //! `st message next`.
 
-use std::io::Write;
-
 use anyhow::{Result, ensure};
+use smalltalk_store::Mail;
 
 use crate::exit::{self, Exit};
-use crate::output::{Out, heading};
+use crate::output::Out;
 use crate::{identity, locate};
 
 #[derive(clap::Args)]
@@ -28,11 +27,10 @@ impl Args {
             ensure!(!claim.problems.is_empty(), "no messages in {agent}'s inbox");
             return Err(Exit(1).into());
         };
-        super::read::print(out, &message, self.json)?;
-        out.flush()?;
-        for name in claim.attachments {
-            heading(format_args!("# attachment: {agent}/archive/{name}"));
-        }
-        Ok(())
+        let attachments: Vec<_> =
+            claim.attachments.into_iter().map(|name| Mail { name, ..message.mail.clone() }).collect();
+        super::read::print(out, &message, &attachments, self.json)?;
+        // Here they have moved, so even a reader of the JSON is told where they are.
+        if self.json { super::read::print_attachments(out, &attachments) } else { Ok(()) }
     }
 }

@@ -1,5 +1,7 @@
 //! `st message read`.
 
+use std::io::Write;
+
 use anyhow::Result;
 use smalltalk_store::header::{FROM, IN_REPLY_TO, PRIORITY, SUBJECT, TAGS};
 use smalltalk_store::text::one_line;
@@ -29,18 +31,29 @@ impl Args {
         let store = locate::store()?;
         let (agent, name) = self.target.in_mailboxes(&store)?;
         let first = if self.archive { Mailbox::Archive } else { Mailbox::Inbox };
-        let message = store.mailboxes(&agent)?.read(&name, first)?;
-        if self.raw { body::print_raw(out, &message.document) } else { print(out, &message, self.json) }
+        let mailboxes = store.mailboxes(&agent)?;
+        let message = mailboxes.read(&name, first)?;
+        if self.raw {
+            return body::print_raw(out, &message.document);
+        }
+        print(out, &message, &mailboxes.locate_attachments(&name)?, self.json)
     }
 }
 
-/// Prints the header on stderr and the body on stdout, or all of it as JSON.
-pub fn print(out: &mut Out, message: &Message, as_json: bool) -> Result<()> {
+/// Prints the body on stdout and the rest on stderr, or all of it as JSON.
+pub fn print(out: &mut Out, message: &Message, attachments: &[Mail], as_json: bool) -> Result<()> {
     if as_json {
-        return Ok(out.json(&message.located())?);
+        return Ok(out.json(&message.located().with_attachments(attachments))?);
     }
     print_header(message);
-    body::print(out, &message.document).map(drop)
+    body::print(out, &message.document)?;
+    print_attachments(out, attachments)
+}
+
+pub fn print_attachments(out: &mut Out, attachments: &[Mail]) -> Result<()> {
+    out.flush()?;
+    attachments.iter().for_each(|mail| heading(format_args!("# attachment: {mail}")));
+    Ok(())
 }
 
 fn print_header(message: &Message) {

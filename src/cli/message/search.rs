@@ -1,13 +1,11 @@
 //! `st message search`.
 
-use std::time::SystemTime;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use smalltalk_store::mail::Query;
-use smalltalk_store::{Store, parse_duration, unix_millis};
+use smalltalk_store::{Day, Store};
 
 use super::Placed;
-use crate::args::{given, parsed, since, tags};
+use crate::args::{given, parsed, since, tags, time};
 use crate::locate;
 use crate::output::{Out, Tone, note, progress};
 
@@ -32,9 +30,12 @@ pub struct Options {
     /// Only mail with this tag; may be repeated
     #[arg(long, value_name = "T")]
     tag: Vec<String>,
-    /// Only mail sent since a time in Unix milliseconds, or within a duration such as 2d
+    /// Only mail sent at this time or later: Unix ms, a duration such as 2d, a date, today or yesterday
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
+    /// Only mail sent at this time or earlier; a day counts to its end
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
     /// Print a JSON array
     #[arg(long)]
     json: bool,
@@ -44,22 +45,24 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let words = self.words.iter().flat_map(|text| text.split_whitespace()).map(String::from).collect();
         let query = Query { words, from: given(&self.from).map(String::from), ..self.options.query()? };
-        ensure!(query != Query::default(), "<words> is required");
+        ensure!(query != Query::default() || self.options.until()?.is_some(), "<words> is required");
         self.options.print(out, &locate::store()?, &query, true)
     }
 }
 
 impl Options {
     pub fn query(&self) -> Result<Query> {
-        let since = match given(&self.since).map(parse_duration) {
-            Some(Ok(age)) => Some(SystemTime::now().checked_sub(age).map_or(0, unix_millis)),
-            _ => since(&self.since).ok().context("--since must be a unix-ms integer, or a duration such as 2d")?,
-        };
+        let since = since(&self.since)?;
         Ok(Query { to: parsed(&self.to)?, tags: tags(&self.tag), since, ..Query::default() })
     }
 
+    fn until(&self) -> Result<Option<u64>> {
+        time(&self.until, Day::end, "--until must be a unix-ms integer")
+    }
+
     pub fn print(&self, out: &mut Out, store: &Store, query: &Query, with_sender: bool) -> Result<()> {
-        let found = progress::during("searching", || store.search(query))?;
+        let until = self.until()?.unwrap_or(u64::MAX);
+        let found = progress::during("searching", || store.search_until(query, until))?;
         found.errors.iter().for_each(|error| note!("# skipped: {error}"));
         let matches = found.mail.iter().map(|mail| Placed::of(store, mail));
         if self.json {

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 use smalltalk_store::mail::{Retention, Selection};
 use smalltalk_store::text::counted;
-use smalltalk_store::{Error, FileName, Mailboxes, parse_duration};
+use smalltalk_store::{Error, FileName, Mailboxes};
 
-use crate::args::{given, number};
+use crate::args::{age, number};
 use crate::output::progress::{self, Progress};
 use crate::output::{Out, note};
 use crate::{exit, identity, locate};
@@ -19,7 +19,7 @@ pub struct Args {
     /// Whose archive [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     agent: Option<String>,
-    /// Delete messages sent longer ago than this, such as 30d (s, m, h, d or w)
+    /// Delete messages sent longer ago than this, such as 30d (s, m, h, d or w), or before a date
     #[arg(long, value_name = "DURATION")]
     older_than: Option<String>,
     /// Keep the newest N messages, however old
@@ -39,7 +39,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let retention = Retention {
-            older_than: given(&self.older_than).map(parse_duration).transpose()?,
+            older_than: age(&self.older_than)?,
             keep_last: number(&self.keep_last, "--keep-last must be a non-negative integer")?.map(|n| n as usize),
             with_attachments: self.with_attachments,
         };

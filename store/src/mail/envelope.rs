@@ -63,6 +63,17 @@ struct Contents<'a> {
     tags: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     priority: Option<Priority>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<&'a FileName>,
+}
+
+impl<'a> Located<'a> {
+    /// Names these as its [attachments](Mailboxes::locate_attachments).
+    #[must_use]
+    pub fn with_attachments(mut self, attachments: &'a [Mail]) -> Self {
+        self.message.attachments = attachments.iter().map(|mail| &mail.name).collect();
+        self
+    }
 }
 
 impl Message {
@@ -81,6 +92,7 @@ impl Message {
             in_reply_to: header.and_then(|header| header.get(IN_REPLY_TO)),
             tags: header.map(Header::tags).unwrap_or_default(),
             priority: header.and_then(Header::priority),
+            attachments: Vec::new(),
         };
         Located { filename: &self.mail.name, identity: &self.mail.agent, folder: self.mail.mailbox, message }
     }

@@ -64,6 +64,19 @@ impl Mailboxes {
         Ok(found)
     }
 
+    /// Where each attachment of the message `name` is, in name order. Archiving a message alone leaves
+    /// them in the inbox.
+    pub fn locate_attachments(&self, name: &FileName) -> Result<Vec<Mail>> {
+        let mut found = Vec::new();
+        for mailbox in Mailbox::BOTH {
+            let files = self.attachments(mailbox, name)?.into_iter().filter(|file| !self.is_redundant(mailbox, file));
+            found.extend(files.map(|name| Mail { agent: self.agent.clone(), mailbox, name }));
+        }
+        found.sort_by(|one, other| one.name.cmp(&other.name));
+        found.dedup_by(|one, other| one.name == other.name);
+        Ok(found)
+    }
+
     /// Archives a message and its attachments, or on a conflict none of them.
     pub fn archive_family(&self, name: &FileName) -> Result<ArchivedFamily> {
         let mut attachments =

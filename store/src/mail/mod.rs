@@ -28,6 +28,7 @@ pub use mailboxes::{Listing, Mailboxes, Standing};
 pub use mailing::Mailing;
 pub use read::{Message, OUTSIDE};
 pub use reference::Reference;
+pub(crate) use search::fold;
 pub use search::{Found, Query};
 pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;

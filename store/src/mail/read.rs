@@ -18,6 +18,11 @@ pub struct Message {
 }
 
 impl Message {
+    pub(super) fn new(dir: &Dir, mail: Mail, (file, meta): (File, Meta)) -> Result<Self> {
+        let document = Document::new(file, meta, dir.path().join(&mail.name))?;
+        Ok(Self { document: if mail.name.message_id().is_some() { document } else { document.untyped() }, mail })
+    }
+
     /// Whether this is an outside message.
     pub fn is_outside(&self) -> bool {
         self.mail.name.mail_kind() == Some(MailKind::Outside)
@@ -60,12 +65,8 @@ impl Mailboxes {
 
     fn open_by(&self, open: Opener, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
         let Some(dir) = self.dir(mailbox) else { return Ok(None) };
-        let Some((file, meta)) = open(dir, name)? else { return Ok(None) };
-        let document = Document::new(file, meta, dir.path().join(name))?;
-        Ok(Some(Message {
-            mail: Mail { agent: self.agent.clone(), mailbox, name: name.clone() },
-            document: if name.message_id().is_some() { document } else { document.untyped() },
-        }))
+        let mail = Mail { agent: self.agent.clone(), mailbox, name: name.clone() };
+        open(dir, name)?.map(|opened| Message::new(dir, mail, opened)).transpose()
     }
 
     /// Opens a message from `first` or else the other mailbox, sweeping a twin that it meets.

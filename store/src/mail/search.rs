@@ -1,9 +1,16 @@
 //! Finding messages across every agent's mailboxes.
 
-use std::ops::ControlFlow;
+use std::num::NonZero;
+use std::ops::{ControlFlow, RangeInclusive};
+use std::thread;
+
+use parking_lot::Mutex;
 
 use super::{Mail, Mailboxes, Message};
-use crate::{Agent, Error, FileName, Mailbox, Result, Store};
+use crate::{Agent, Dir, Error, Mailbox, Result, Store};
+
+const MOST_WORKERS: usize = 8;
+const BATCH: usize = 128;
 
 /// What to look for. A message must meet every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,40 +37,80 @@ pub struct Found {
 }
 
 impl Store {
-    /// Searches every inbox and archive. Bodies of any size are streamed.
+    /// Searches every inbox and archive, on several cores. Bodies of any size are streamed.
     pub fn search(&self, query: &Query) -> Result<Found> {
+        self.search_until(query, u64::MAX)
+    }
+
+    /// Like [`search`](Self::search), among the messages sent at `until` or earlier.
+    pub fn search_until(&self, query: &Query, until: u64) -> Result<Found> {
         let query = Query { words: query.words.iter().map(|word| fold(word)).collect(), ..query.clone() };
-        let mut found = Found::default();
-        for agent in query.to.clone().map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent]))? {
-            if let Err(error) = self.mailboxes(&agent).and_then(|mailboxes| query.search(&mailboxes, &mut found)) {
-                found.errors.push(error);
+        let agents = query.to.clone().map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent]))?;
+        let (times, found) = (query.since.unwrap_or(0)..=until, Mutex::new(Found::default()));
+        let helpers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS) - 1;
+        let (sender, batches) = crossbeam_channel::bounded(4 * helpers);
+        let search = |batch| query.search(batch, &found);
+        thread::scope(|scope| {
+            for _ in 0..helpers {
+                // With no threads to be had, this one does it all.
+                let _ = thread::Builder::new().spawn_scoped(scope, || batches.iter().for_each(search));
             }
-        }
+            let hand_out = |batch| sender.try_send(batch).unwrap_or_else(|refused| search(refused.into_inner()));
+            for agent in agents {
+                let listed = self.mailboxes(&agent).and_then(|mailboxes| mailboxes.batches(&times, hand_out));
+                found.lock().errors.extend(listed.err());
+            }
+            drop(sender);
+            batches.iter().for_each(search);
+        });
+        let mut found = found.into_inner();
         found.mail.sort_unstable_by(|a, b| (&a.name, &a.agent, a.mailbox).cmp(&(&b.name, &b.agent, b.mailbox)));
         found.mail.dedup_by(|a, b| a.name == b.name && a.agent == b.agent);
         Ok(found)
     }
 }
 
-impl Query {
-    fn search(&self, mailboxes: &Mailboxes, found: &mut Found) -> Result<()> {
-        Mailbox::BOTH.into_iter().try_for_each(|mailbox| {
-            mailboxes.walk(mailbox, |name, standing| {
-                if standing.counts() && name.is_message() {
-                    match self.try_one(mailboxes, mailbox, &name) {
-                        Ok(mail) => found.mail.extend(mail),
-                        Err(error) => found.errors.push(error),
-                    }
+/// Some messages of one mailbox.
+struct Batch {
+    dir: Dir,
+    mail: Vec<Mail>,
+}
+
+impl Mailboxes {
+    fn batches(&self, times: &RangeInclusive<u64>, take: impl Fn(Batch)) -> Result<()> {
+        for mailbox in Mailbox::BOTH {
+            let Some(dir) = self.dir(mailbox) else { continue };
+            let mut mail = Vec::new();
+            let walked = self.walk(mailbox, |name, standing| {
+                if standing.counts() && name.is_message() && times.contains(&self.millis(mailbox, &name)) {
+                    mail.push(Mail { agent: self.agent.clone(), mailbox, name });
                 }
-            })
-        })
+                if mail.len() == BATCH {
+                    take(Batch { dir: dir.clone(), mail: std::mem::take(&mut mail) });
+                }
+            });
+            take(Batch { dir: dir.clone(), mail });
+            walked?;
+        }
+        Ok(())
+    }
+}
+
+impl Query {
+    fn search(&self, Batch { dir, mail }: Batch, found: &Mutex<Found>) {
+        // Cores that share a descriptor contend for its reference count.
+        let dir = dir.reopen().unwrap_or(dir);
+        for outcome in mail.into_iter().filter_map(|mail| self.try_one(&dir, mail).transpose()) {
+            match outcome {
+                Ok(mail) => found.lock().mail.push(mail),
+                Err(error) => found.lock().errors.push(error),
+            }
+        }
     }
 
-    fn try_one(&self, mailboxes: &Mailboxes, mailbox: Mailbox, name: &FileName) -> Result<Option<Mail>> {
-        if self.since.is_some_and(|since| mailboxes.millis(mailbox, name) < since) {
-            return Ok(None);
-        }
-        let Some(message) = mailboxes.open(mailbox, name)? else { return Ok(None) };
+    fn try_one(&self, dir: &Dir, mail: Mail) -> Result<Option<Mail>> {
+        let Some(opened) = dir.open_for_scan(&mail.name)? else { return Ok(None) };
+        let message = Message::new(dir, mail, opened)?;
         let tags = message.header().map(|header| header.tags()).unwrap_or_default();
         let is_match = self.from.as_deref().is_none_or(|from| message.from() == Some(from))
             && self.tags.iter().all(|tag| tags.contains(tag))
@@ -91,7 +138,7 @@ impl Query {
 }
 
 /// Lowercase that does not depend on where in a word a letter stands.
-fn fold(text: &str) -> String {
+pub(crate) fn fold(text: &str) -> String {
     let lower = text.to_lowercase();
     if lower.contains('ς') { lower.replace('ς', "σ") } else { lower }
 }

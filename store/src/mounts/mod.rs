@@ -31,6 +31,8 @@ pub const END_WAITS_FILE: &str = "end-waits";
 pub const WAIT_FOLDER: &str = "wait";
 /// The control folder whose files block until a message has a reply.
 pub const REPLY_FOLDER: &str = "reply";
+/// The control folder whose files block until a message is archived.
+pub const DONE_FOLDER: &str = "done";
 /// The control folder that lists, by author, the closed drafts that wait to be renamed.
 pub const DRAFTS_FOLDER: &str = "drafts";
 

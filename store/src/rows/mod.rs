@@ -4,11 +4,13 @@
 //! how many are left.
 
 mod inbox;
+mod search;
 mod sent;
 
 use std::fmt::Write;
 
 pub use inbox::InboxRow;
+pub use search::SearchRow;
 pub use sent::{SentRow, SentState};
 
 use crate::text::one_line;

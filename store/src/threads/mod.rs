@@ -10,6 +10,7 @@ mod one_thread;
 mod scan;
 mod slugs;
 mod summary;
+mod transcript;
 
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ pub use excerpt::Excerpt;
 #[doc(hidden)]
 pub use excerpt::Excerpt as Passage;
 pub use index::{Index, Member, Update};
+pub use transcript::Transcript;
 
 use crate::header::ThreadFields;
 use crate::mounts::Question;

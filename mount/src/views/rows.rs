@@ -1,0 +1,61 @@
+//! A desk's `INBOX` and `SENT`. Each is made afresh when it is opened, since it shows ages.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use smalltalk_store::rows::{MAX_ROWS, Page};
+use smalltalk_store::text::shell_path;
+use smalltalk_store::{Mailbox, Place, unix_millis};
+
+use super::{Content, Need, Sources, View};
+use crate::identity::Caller;
+use crate::model::{Reply, Rows, Sent, Unread, ViewNode};
+use crate::tree::Slow;
+
+impl View for Rows {
+    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+        let (this, now, store) = (self.clone(), unix_millis(sources.clock.wall()), sources.tree.store.clone());
+        let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
+        let text = sources.jobs.run(self, move || {
+            let folder = |view: ViewNode| shell_path(view.path());
+            let text = match this {
+                Self::Inbox(agent) => {
+                    let page = inboxes.in_order(&agent, |both, waiting| Page::of_inbox(both, waiting, MAX_ROWS))??;
+                    page.render(now, &format!("archive these, or list all: ls {}", folder(Unread::Of(agent).into())))
+                }
+                Self::Sent(agent) => {
+                    let page = Page::of_sent(&mut indexer.index(), &agent);
+                    let all = format!("list all: ls -r {}", folder(Sent::By(agent).into()));
+                    page.with_headlines(&store)?.render(now, &all)
+                }
+            };
+            Ok(Arc::from(text.as_bytes()))
+        });
+        text.map(|text| Some(Content::Text(text)))
+    }
+
+    fn is_made_at_open(&self) -> bool {
+        true
+    }
+
+    fn need(&self) -> Need {
+        if matches!(self, Self::Sent(_)) { Need::Index } else { Need::Events }
+    }
+
+    fn place(&self) -> Place {
+        if let Self::Inbox(agent) = self { Place::mailbox(agent, Mailbox::Inbox) } else { Place::Root }
+    }
+
+    fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
+        let (this, inbox) = (self.clone(), self.place().path());
+        let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
+        Box::new(move || match this {
+            Self::Inbox(agent) => inboxes.in_order(&agent, |_, waiting| {
+                waiting.names().take(MAX_ROWS).map(|name| inbox.join(name)).chain([inbox.clone()]).collect()
+            }),
+            Self::Sent(agent) => {
+                Ok(Page::of_sent(&mut indexer.index(), &agent).rows.iter().map(|row| row.mail.path()).collect())
+            }
+        })
+    }
+}
