@@ -5,7 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use crate::header::{Head, IN_REPLY_TO, SUBJECT, decode_text, reply_subject};
 use crate::sys::files::access_list;
-use crate::{Agent, Dir, Document, Error, Header, Limit, MessageId, Meta, Result, Staged, Store, read_at, resources};
+use crate::{
+    Agent, Dir, Document, Error, FileName, Header, Limit, MessageId, Meta, Result, Staged, Store, read_at, resources,
+};
 
 /// A larger draft is linked into place where it can be, not copied.
 const SMALL: u64 = 1 << 20;
@@ -16,13 +18,12 @@ const SMALL: u64 = 1 << 20;
 pub enum Form {
     /// The same bytes.
     Exact,
-    /// A message, whose header gains what it lacks of a sender, a subject and a parent.
-    Message {
-        /// Who wrote it, if that is known.
-        author: Option<Agent>,
-        /// The message that it answers.
-        reply_to: Option<MessageId>,
-    },
+    /// A message, whose header gains what it lacks of the heading, and of a reply's subject.
+    Message(Heading),
+    /// A message with an id of its own: the same bytes, unless it lacks a sender.
+    Signed(Agent),
+    /// Not the draft itself, but the message that brings it as the attachment with this name.
+    Cover(Heading, FileName),
     /// A journal entry or a decision under a fresh name. Only a loose header is rewritten.
     Entry,
     /// A resource. A URL alone on its first line becomes a header.
@@ -30,6 +31,45 @@ pub enum Form {
         /// Whether it gets a fresh name. Only then is a loose header rewritten.
         is_fresh: bool,
     },
+}
+
+/// What is known of a message apart from its text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Heading {
+    /// Who wrote it, if that is known.
+    pub author: Option<Agent>,
+    /// The message that it answers.
+    pub reply_to: Option<MessageId>,
+    /// Every recipient, if there are several.
+    pub group: Vec<Agent>,
+    /// The group's first copy, unless this is it.
+    pub copy_of: Option<MessageId>,
+}
+
+impl Heading {
+    /// For a message to one agent.
+    pub fn new(author: Option<Agent>, reply_to: Option<MessageId>) -> Self {
+        Self { author, reply_to, ..Self::default() }
+    }
+
+    fn fill_in(&self, header: &mut Header) {
+        if let Some(author) = self.author.as_ref().filter(|_| header.from().is_none()) {
+            header.set_from(author);
+        }
+        if header.get(IN_REPLY_TO).is_none() {
+            header.set_parent(self.reply_to);
+        }
+        if self.group.len() > 1 {
+            header.set_group(&self.group, self.copy_of);
+        }
+    }
+
+    fn cover(&self, attachment: &FileName) -> Result<String> {
+        let (mut header, name) = (Header::default(), attachment.to_string());
+        self.fill_in(header.set(SUBJECT, name.split_once('.').unwrap_or_default().1));
+        Ok(format!("{}Attached: {name}\n", header.render()?))
+    }
 }
 
 /// Whether a resource has a URL: in its header, or alone on its first line. `None` if more bytes may
@@ -64,11 +104,22 @@ fn after_first_line(start: &[u8], head: &Head) -> usize {
 }
 
 impl Store {
+    /// The agents in a header's `to` and `cc`, other than its `author`, who are not among `recipients`.
+    pub fn left_out(&self, header: &Header, author: &Agent, recipients: &[Agent]) -> Vec<Agent> {
+        let named = header.addressees().into_iter().filter(|agent| agent != author && !recipients.contains(agent));
+        named.take(Agent::MAX_GROUP).filter(|agent| self.has_agent(agent)).collect()
+    }
+
     /// Writes the first `size` bytes of `draft` in `dir`, in the given form, unnamed and unsynced.
     ///
     /// Also says whether the staged file is the draft's own, which must then never be written again.
     /// The draft's file position is moved, so others must read it by offset.
     pub fn stage_draft(&self, dir: &Dir, draft: &File, size: u64, form: &Form) -> Result<(Staged, bool)> {
+        if let Form::Cover(heading, attachment) = form {
+            let mut staged = Staged::new(dir)?;
+            staged.write(heading.cover(attachment)?.as_bytes())?;
+            return Ok((staged, false));
+        }
         let unreadable = |cause| Error::io("read a draft for", dir.path(), cause);
         let meta = Meta::of(draft).map_err(unreadable)?;
         if meta.size < size {
@@ -108,25 +159,21 @@ impl Store {
     fn new_header(&self, form: &Form, start: &[u8], head: &Head) -> Option<(Header, usize)> {
         let mut header = head.header.clone().unwrap_or_default();
         match form {
-            Form::Message { author, reply_to } => {
-                if let Some(author) = author.as_ref().filter(|_| header.from().is_none()) {
-                    header.set_from(author);
-                }
-                if let Some(parent) = reply_to.filter(|_| header.subject().is_none())
-                    && let Ok(original) = self.locate(&parent.file_name(), author.as_ref())
+            Form::Message(heading) => {
+                if let Some(parent) = heading.reply_to.filter(|_| header.subject().is_none())
+                    && let Ok(original) = self.locate(&parent.file_name(), heading.author.as_ref())
                 {
                     header.set(SUBJECT, &original.subject().map(reply_subject).unwrap_or_default());
                 }
-                if header.get(IN_REPLY_TO).is_none() {
-                    header.set_parent(*reply_to);
-                }
+                heading.fill_in(&mut header);
             }
+            Form::Signed(author) if header.from().is_none() => _ = header.set_from(author),
             Form::Resource { .. } if head.header.is_none() => {
                 header.set(resources::URL, &first_line(start));
                 return Some((header, after_first_line(start, head)));
             }
             Form::Entry | Form::Resource { is_fresh: true } => {}
-            Form::Exact | Form::Resource { is_fresh: false } => return None,
+            Form::Exact | Form::Signed(_) | Form::Cover(..) | Form::Resource { is_fresh: false } => return None,
         }
         (!header.is_empty()).then_some((header, head.body_offset as usize))
     }

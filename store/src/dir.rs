@@ -233,6 +233,15 @@ impl Dir {
         }
     }
 
+    /// Removes an empty folder. `false` if it is not empty.
+    pub(crate) fn remove_child(&self, name: &FileName) -> Result<bool> {
+        match fs::unlinkat(self, name.as_os_str(), AtFlags::REMOVEDIR) {
+            Ok(()) | Err(Errno::NOENT) => Ok(true),
+            Err(Errno::NOTEMPTY | Errno::EXIST) => Ok(false),
+            Err(cause) => Err(self.error("remove", name, cause)),
+        }
+    }
+
     /// Renames a file, replacing whatever has the new name.
     pub fn rename(&self, name: &FileName, to: &Dir, new_name: &FileName) -> Result<()> {
         fs::renameat(self, name.as_os_str(), to, new_name.as_os_str()).map_err(|cause| self.error("move", name, cause))

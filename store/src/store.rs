@@ -173,6 +173,24 @@ impl Store {
         Mailbox::BOTH.into_iter().try_for_each(|mailbox| self.make_dir(&Place::mailbox(agent, mailbox)).map(drop))
     }
 
+    /// Removes an agent that holds nothing but empty folders of the convention, and says whether it did.
+    pub fn remove_agent(&self, agent: &Agent) -> Result<bool> {
+        let folders = Folder::ALL.into_iter().rev().map(|folder| Place::Folder(agent.clone(), folder));
+        let places: Vec<_> = folders.chain([Place::Agent(agent.clone())]).collect();
+        let mut is_bare = true;
+        for place in &places {
+            let look = |name, kind| is_bare &= kind == Kind::Folder && place.child(&name).is_some();
+            self.dir(place)?.map_or(Ok(()), |dir| dir.for_some(places.len() + 2, look))?;
+        }
+        for (parent, name) in places.iter().filter(|_| is_bare).filter_map(Place::parent) {
+            if !self.dir(&parent)?.map_or(Ok(true), |dir| dir.remove_child(&name))? {
+                // Mail came meanwhile.
+                return self.create_agent(agent).map(|()| false);
+            }
+        }
+        Ok(is_bare)
+    }
+
     /// Every validly named folder in the root, in order, whatever it holds.
     pub fn agent_folders(&self) -> Result<Vec<Agent>> {
         let mut agents = Vec::new();

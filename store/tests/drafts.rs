@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rustix::io::Errno;
-use smalltalk_store::compose::{Form, has_url, is_from};
+use smalltalk_store::compose::{Form, Heading, has_url, is_from};
 use smalltalk_store::{Agent, Document, FileName, Mailbox, Outgoing, Place, Status, Store};
 use tempfile::TempDir;
 
@@ -52,11 +52,11 @@ fn each_form_gets_its_header() {
     let parent = tree.store.send(&agent("alice"), &question).unwrap();
     let reply = format!("---\nfrom: alice\nsubject: \"re: plan\"\nin-reply-to: {parent}.md\n---\nyes");
     let (loose, long) = ("---\nURL:a:b\n---\nx", "x".repeat(2 << 20));
-    let from_alice = |reply_to| Form::Message { author: Some(agent("alice")), reply_to };
+    let from_alice = |reply_to| Form::Message(Heading::new(Some(agent("alice")), reply_to));
     for (form, typed, delivered) in [
         (from_alice(Some(parent)), "yes", &*reply),
         (from_alice(None), &long, &format!("---\nfrom: alice\n---\n{long}")),
-        (Form::Message { author: None, reply_to: None }, "hi", "hi"),
+        (Form::Message(Heading::default()), "hi", "hi"),
         (Form::Entry, "---\nTopic:a\n---\nx", "---\ntopic: a\n---\nx"),
         (Form::Resource { is_fresh: false }, "\n a:b \nx", "---\nurl: \"a:b\"\n---\nx"),
         (Form::Resource { is_fresh: true }, loose, "---\nurl: \"a:b\"\n---\nx"),
@@ -73,7 +73,7 @@ fn a_body_reads_the_same_under_a_rewritten_header() {
     let (tree, text) = (Tree::new(), "---\nsubject: café\n---\ndéjà vu\n");
     let utf16: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for typed in [&encoding_rs::WINDOWS_1252.encode(text).0[..], &utf16] {
-        let form = Form::Message { author: Some(agent("alice")), reply_to: None };
+        let form = Form::Message(Heading::new(Some(agent("alice")), None));
         let (document, _) = tree.deliver(&tree.draft(typed), &form);
         assert_eq!(document.header().unwrap().subject(), Some("café"));
         assert_eq!(document.body_text().unwrap(), "déjà vu\n");

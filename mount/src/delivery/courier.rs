@@ -20,7 +20,7 @@ use crate::model::place_path;
 use crate::report::Reporter;
 use crate::sys::descriptors::within_budget;
 
-/// Each delivery in a batch holds up to three descriptors.
+/// Files in a batch, each of which holds up to three descriptors.
 const MAX_BATCH: usize = 64;
 /// Writers are slowed to the disk's pace, so that a listing never has long to wait.
 const MAX_BACKLOG: usize = 128;
@@ -70,7 +70,9 @@ impl Courier {
     pub fn submit(&self, delivery: Arc<Delivery>) {
         let mut queues = self.queues.lock();
         let is_behind_bulk = queues[Lane::Bulk as usize].iter().any(|earlier| delivery.must_follow(earlier));
-        let lane = if delivery.size > LARGE || is_behind_bulk { Lane::Bulk } else { Lane::Quick };
+        let files = delivery.parcels.len();
+        let is_large = delivery.size * files as u64 > LARGE || files > MAX_BATCH;
+        let lane = if is_large || is_behind_bulk { Lane::Bulk } else { Lane::Quick };
         queues[lane as usize].push_back(delivery);
         self.has_work[lane as usize].notify_one();
     }
@@ -125,8 +127,13 @@ impl Courier {
     /// Takes one batch to its end, and says whether there was one.
     fn work(&self, lane: Lane, on_progress: &dyn Fn()) -> bool {
         let turn = self.turns[lane as usize].lock();
-        let size = if lane == Lane::Quick { within_budget(MAX_BATCH) } else { 1 };
-        let batch: Vec<_> = self.queues.lock()[lane as usize].iter().take(size).cloned().collect();
+        let mut room = if lane == Lane::Quick { within_budget(MAX_BATCH) } else { 1 };
+        let fits = |next: &&Arc<Delivery>| {
+            let had_room = room > 0;
+            room = room.saturating_sub(next.parcels.len());
+            had_room
+        };
+        let batch: Vec<_> = self.queues.lock()[lane as usize].iter().take_while(fits).cloned().collect();
         if let (Lane::Bulk, [next]) = (lane, &batch[..]) {
             while !self.pending(|other, lane| lane == Lane::Quick && next.must_follow(other)).is_empty() {
                 self.work(Lane::Quick, on_progress);
@@ -145,7 +152,7 @@ impl Courier {
             let outcome = match result {
                 Ok(outcome) => outcome,
                 Err(failure) => {
-                    let record = Record::new(&delivery.place, &delivery.typed, delivery.author.agent().cloned());
+                    let record = Record::new(&delivery.address, delivery.author.agent().cloned());
                     if let Some(slot) = delivery.slot.lock().take() {
                         self.undelivered.add(spool, slot, &record, &delivery.author, &failure);
                     }

@@ -1,7 +1,9 @@
 //! Getting a complete draft into the plain tree once, or else setting it aside, whatever crashes.
 
 mod courier;
+mod parcels;
 mod publish;
+mod record;
 mod recovery;
 mod spool;
 mod undelivered;
@@ -11,13 +13,15 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use courier::{Courier, Lane};
+use parcels::Parcel;
 use parking_lot::Mutex;
 pub(crate) use publish::Failure;
+pub(crate) use record::{Record, Route};
 use smalltalk_store::{FileName, Place};
-pub(crate) use spool::{Record, Slot};
+pub(crate) use spool::Slot;
 
 use crate::identity::Actor;
-use crate::model::{DraftId, Target, place_path};
+use crate::model::{Address, DraftId, Target, place_path};
 
 /// Past this size a file takes long to copy or to free.
 pub(crate) const LARGE: u64 = 1 << 20;
@@ -25,10 +29,11 @@ pub(crate) const LARGE: u64 = 1 << 20;
 /// One complete draft on its way.
 pub(crate) struct Delivery {
     pub draft: DraftId,
+    pub address: Address,
+    /// Where it will be in the plain tree. Of several files, this is the first message.
     pub place: Place,
-    pub typed: FileName,
-    /// Its name in the plain tree.
     pub name: FileName,
+    pub parcels: Vec<Parcel>,
     pub author: Actor,
     target: Target,
     size: u64,
@@ -49,15 +54,21 @@ pub(crate) enum Outcome {
 impl Delivery {
     /// Gives the slot back unless the record is of a complete draft.
     pub fn new(draft: DraftId, slot: Slot, record: Record, author: Actor) -> Result<Self, Slot> {
-        let (Some(target), Record { place, typed, sealed: Some((name, size)), .. }) = (record.target(), record) else {
+        let planned = record.target().and_then(|target| {
+            let parcels = parcels::parcels(&record, &target)?;
+            Some((target, parcels.first()?.place.clone(), parcels))
+        });
+        let (Some((target, place, parcels)), Record { address, sealed: Some((name, size)), .. }) = (planned, record)
+        else {
             return Err(slot);
         };
         let slot = Mutex::new(Some(slot));
         Ok(Self {
             draft,
+            address,
             place,
-            typed,
             name,
+            parcels,
             author,
             target,
             size,
@@ -70,6 +81,15 @@ impl Delivery {
     /// Its delivered path, from the top of the mount.
     pub fn path(&self) -> PathBuf {
         place_path(&self.place).join(&self.name)
+    }
+
+    /// Whether it puts a file in `scope` or below.
+    pub fn lands_within(&self, scope: &Place) -> bool {
+        self.parcels.iter().any(|parcel| scope.contains(&parcel.place))
+    }
+
+    pub fn lands_as(&self, place: &Place, name: &FileName) -> bool {
+        self.parcels.iter().any(|parcel| parcel.name == *name && parcel.place == *place)
     }
 
     /// Known once readers of the plain tree see all that they ever will of it.

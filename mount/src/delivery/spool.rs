@@ -1,7 +1,7 @@
 //! A mount's own locked folder of local state, where drafts wait, so that they outlive a crash.
 //!
 //! Draft number `n` has its bytes in the file `n`, and its [`Record`] in cell `n` of the file
-//! `ledger`. Files are emptied and reused, since making one costs more than the rest of a send.
+//! `ledger`. A route may be too long for that, and is in `n.route`. Files are emptied and reused, since making one costs more than the rest of a send.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,76 +11,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use smalltalk_store::local::create_private;
-use smalltalk_store::{Agent, Error, FileName, Folder, LocalState, MessageId, Place, Result, Role, read_at};
+use smalltalk_store::{Error, LocalState, MessageId, Result, read_at};
 
-use crate::model::Target;
+use super::Record;
 use crate::sys::boot_id;
 use crate::sys::descriptors::{check_spare, within_budget};
 
 const LEDGER: &str = "ledger";
 /// A cell never spans two pages, so a killed process leaves it written or unwritten.
 const CELL: usize = 2048;
-const FORMAT: &[u8] = b"draft-1";
 const MAX_IDLE_FILES: usize = 256;
-
-/// What recovery needs to know about a draft.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Record {
-    pub place: Place,
-    pub typed: FileName,
-    pub author: Option<Agent>,
-    /// Whether it may be the only copy of a task, as in spools from when `tasks/` had drafts.
-    pub is_precious: bool,
-    /// Once it is complete: the name to deliver it under, and its size.
-    pub sealed: Option<(FileName, u64)>,
-}
-
-impl Record {
-    /// Of a draft that is not complete.
-    pub fn new(place: &Place, typed: &FileName, author: Option<Agent>) -> Self {
-        Self { place: place.clone(), typed: typed.clone(), author, is_precious: false, sealed: None }
-    }
-
-    /// A scratch name is sealed only when it goes out with its message.
-    pub fn target(&self) -> Option<Target> {
-        match (Target::of(&self.place, &self.typed)?, &self.sealed) {
-            (Target::Scratch, Some((name, _))) => Some(Target::Named(Role::Mail, name.clone())),
-            (target, _) => Some(target),
-        }
-    }
-
-    fn encode(&self) -> Vec<u8> {
-        let size = self.sealed.as_ref().map(|(_, size)| size.to_string()).unwrap_or_default();
-        let fields = [
-            FORMAT,
-            self.place.agent().map_or("", Agent::as_str).as_bytes(),
-            self.place.folder().map_or("", Folder::path).as_bytes(),
-            self.typed.as_bytes(),
-            self.author.as_ref().map_or("", Agent::as_str).as_bytes(),
-            self.sealed.as_ref().map_or(b"", |(name, _)| name.as_bytes()),
-            size.as_bytes(),
-            if self.is_precious { b"precious" } else { b"" },
-            b"",
-        ];
-        fields.join(&0)
-    }
-
-    fn decode(cell: &[u8]) -> Option<Self> {
-        let mut fields = cell.split(|byte| *byte == 0);
-        let [format, owner, folder, typed, author, name, size, precious] =
-            [(); 8].map(|()| fields.next().unwrap_or_default());
-        let text = |bytes| str::from_utf8(bytes).ok();
-        let owner = Agent::new(text(owner)?).ok().filter(|_| format == FORMAT)?;
-        Some(Self {
-            place: Folder::from_path(text(folder)?)
-                .map_or(Place::Agent(owner.clone()), |folder| Place::Folder(owner, folder)),
-            typed: FileName::from_bytes(typed).ok()?,
-            author: Agent::new(text(author)?).ok(),
-            is_precious: precious == b"precious",
-            sealed: FileName::from_bytes(name).ok().zip(text(size)?.parse().ok()),
-        })
-    }
-}
 
 /// One draft's room in a spool. Dropping it leaves the draft there, for recovery.
 #[derive(Debug)]
@@ -143,6 +83,10 @@ impl Spool {
         self.path.join(slot.number.to_string())
     }
 
+    fn route_of(&self, number: u32) -> PathBuf {
+        self.path.join(format!("{number}.route"))
+    }
+
     /// Whether the machine has kept running since this was written. Nothing here is synced, so after
     /// a restart a record may be older or newer than the bytes beside it.
     pub fn is_from_this_boot(&self) -> bool {
@@ -175,6 +119,9 @@ impl Spool {
     }
 
     pub fn describe(&self, slot: &Slot, record: &Record) -> io::Result<()> {
+        if let Some(route) = &record.route {
+            fs::write(self.route_of(slot.number), route.encode())?;
+        }
         self.ledger.write_all_at(&record.encode(), u64::from(slot.number) * CELL as u64)
     }
 
@@ -202,7 +149,10 @@ impl Spool {
         numbers.into_iter().filter_map(|number| {
             let file = File::open(self.path.join(number.to_string())).ok()?;
             let cell = read_at(&self.ledger, u64::from(number) * CELL as u64, CELL).unwrap_or_default();
-            Some((Slot { number, file: Arc::new(file) }, Record::decode(&cell)))
+            Some((
+                Slot { number, file: Arc::new(file) },
+                Record::decode(&cell, || fs::read_to_string(self.route_of(number)).ok()),
+            ))
         })
     }
 

@@ -3,14 +3,13 @@
 use std::io;
 use std::time::{Instant, SystemTime};
 
-use smalltalk_store::compose::{has_url, is_from};
 use smalltalk_store::header::Head;
-use smalltalk_store::{FileName, Place, Role, read_at};
+use smalltalk_store::read_at;
 
 use super::state::{Flaw, State};
-use crate::delivery::{Record, Slot};
+use crate::delivery::{Delivery, Record, Slot};
 use crate::identity::Actor;
-use crate::model::{DraftId, Node, Target};
+use crate::model::{Address, DraftId, Node, Target};
 use crate::rules::Breach;
 
 /// A file's device, inode and mtime.
@@ -19,8 +18,7 @@ pub(super) type Version = ((u64, u64), SystemTime);
 /// Nothing outside `drafts` ever holds one.
 pub(super) struct Draft {
     pub id: DraftId,
-    pub place: Place,
-    pub name: FileName,
+    pub address: Address,
     pub target: Target,
     pub state: State,
     pub bytes: Bytes,
@@ -29,6 +27,8 @@ pub(super) struct Draft {
     pub writers: Writers,
     /// Whether its start has passed the checks on what it says.
     pub is_vetted: bool,
+    /// Whether a desk refused what it says.
+    pub was_refused: bool,
     pub was_noticed_open: bool,
     /// The file that it is to replace, as that was when it took the name.
     pub predecessor: Option<Version>,
@@ -86,11 +86,17 @@ impl Writers {
 impl Draft {
     /// The file that its writer takes it for.
     pub fn node(&self) -> Node {
-        Node::file(&self.place, &self.name)
+        self.address.node()
     }
 
     pub fn record(&self) -> Record {
-        Record::new(&self.place, &self.name, self.author.agent().cloned())
+        Record::new(&self.address, self.author.agent().cloned())
+    }
+
+    /// Whether its writer may take it for its desk's latest message, rather than `sent`.
+    pub fn supersedes(&self, sent: &Delivery) -> bool {
+        let address = &self.address;
+        address.desk.is_some() && address.is_in_inbox() && !address.name.is_litter() && self.id > sent.draft
     }
 
     /// As much of its start as a header can span.
@@ -115,22 +121,5 @@ impl Draft {
             _ if size < must_cover => Some((Flaw::Partial, Breach::PartialWrite)),
             _ => is_unfilled.then_some((Flaw::Unfilled, Breach::Unfilled)),
         }
-    }
-
-    /// Whether what it says would do for `target`; `None` if more bytes may change that. `is_whole`
-    /// says that no more will be written.
-    pub fn vet(&self, target: &Target, is_strict: bool, is_whole: bool) -> io::Result<Option<Result<(), Breach>>> {
-        let is_resource = target.role() == Some(Role::Resource);
-        let is_checked = is_resource || is_strict && target.is_message();
-        if self.bytes.size == 0 || !is_checked {
-            return Ok((!is_checked).then_some(Ok(())));
-        }
-        let start = self.start()?;
-        let is_whole = is_whole || (start.len() as u64) < self.bytes.size;
-        let (passes, breach) = match is_resource {
-            true => (has_url(&start, is_whole), Breach::ResourceUrl),
-            false => (is_from(self.author.agent(), &start, is_whole), Breach::FalseSender),
-        };
-        Ok(passes.map(|passes| if passes { Ok(()) } else { Err(breach) }))
     }
 }

@@ -1,7 +1,7 @@
 //! Putting events to a draft's state machine, and carrying out what it decides.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use smalltalk_store::header::Head;
 use smalltalk_store::violations::{Hint, Kind, Rule};
@@ -11,8 +11,8 @@ use super::draft::{Certainty, Draft};
 use super::receipts::Receipt;
 use super::state::{Effect, Event, Facts, Hold, Stage};
 use super::{Drafts, News, Outline};
-use crate::delivery::{Delivery, Failure, LARGE, Record};
-use crate::model::{Contents, DraftId, Node, Target};
+use crate::delivery::{Delivery, Failure, LARGE, Record, Route};
+use crate::model::{Contents, DraftId, Node, ReplyName, Target};
 use crate::report;
 
 /// A sent draft up to this size is copied to memory, so that its spool file can be reused.
@@ -32,12 +32,42 @@ impl Drafts {
             self.awaits_an_editor = true;
             self.tick_within(Duration::from_millis(20));
         }
+        if let (Event::Released | Event::Renamed | Event::Deleted | Event::Unlocked(_), Ok(draft)) =
+            (event, self.table.get(id))
+        {
+            self.explain_hold(draft, effect);
+        }
         match (effect, (effect != Effect::Keep).then(|| self.table.remove(id)).flatten()) {
             (Effect::Send, Some(draft)) => self.send(draft),
             (Effect::SetAside(cause), Some(draft)) => self.dispose(draft, Some(cause.failure())),
             (_, Some(draft)) => self.dispose(draft, None),
             (_, None) => {}
         }
+    }
+
+    /// Tells a desk why a file that it closed has not gone, until that is no longer so.
+    fn explain_hold(&self, draft: &Draft, effect: Effect) {
+        let (address, paths) = (&draft.address, self.reporter.paths(&draft.author.principal));
+        if address.desk.is_none() || !address.is_in_inbox() || address.name.is_litter() {
+            return;
+        }
+        let path = paths.word(draft.node().path());
+        let hint = match (effect, draft.state.stage()) {
+            (Effect::Keep, Stage::Closed(Hold::Scratch)) => Hint::new(
+                "A name like that is kept as a draft. To send it, rename it: to *.md as a text, or to *.txt, say, as a file",
+                format!("mv {path} {}", paths.word(address.folder().join("file.txt"))),
+            ),
+            (Effect::Keep, Stage::Closed(Hold::Empty)) => {
+                Hint::new("It is empty. It goes once something is written", format!("echo 'your text' > {path}"))
+            }
+            (Effect::Keep, Stage::Closed(Hold::InsideHeader)) => Hint::new(
+                "Its header is not closed. It goes as it is in ten seconds, or once you finish it",
+                format!("printf '%s\\n' --- 'your text' >> {path}"),
+            ),
+            (Effect::Keep, _) => return,
+            _ => return self.reporter.remark(&draft.author, None),
+        };
+        self.reporter.remark(&draft.author, Some((&format!("{path} is not sent yet"), &hint)));
     }
 
     fn facts(&self, draft: &Draft, event: Event) -> Facts {
@@ -50,13 +80,13 @@ impl Drafts {
         let may_go_on = !is_scratch && !draft.target.is_attachment() && event != Event::TimePassed;
         Facts {
             is_scratch,
-            is_litter: is_scratch && draft.name.is_litter(),
+            is_litter: is_scratch && draft.address.name.is_litter(),
             replaces: draft.target.replaces(),
             is_empty: draft.bytes.size == 0,
             ends_inside_header: may_go_on && draft.start().is_ok_and(|start| draft.head(&start).is_unfinished),
             shortfall: draft.shortfall(&draft.target).map(|(flaw, _)| flaw),
             is_locked: lock.is_some(),
-            has_editor: match (draft.state.stage(), draft.name.locked_name().map_or(lock, |_| Some(draft))) {
+            has_editor: match (draft.state.stage(), draft.address.name.locked_name().map_or(lock, |_| Some(draft))) {
                 _ if event != Event::TimePassed => false,
                 (Stage::Closed(Hold::Unlocked(editor)), _) => is_running(editor),
                 (_, lock) => lock.is_some_and(|lock| lock.author.pid.map_or(lock.state.is_open(), is_running)),
@@ -69,7 +99,11 @@ impl Drafts {
         let (record, size) = (draft.record(), draft.bytes.size);
         // While this share lasts, the spool neither reuses the file nor waits for it to be freed.
         self.news.push(News::Gone(draft.id, (size > LARGE).then(|| Contents::File(draft.bytes.slot.file().clone()))));
-        match failure.filter(|_| size > 0) {
+        let last = self.receipts.last_mail.get(&draft.author).and_then(|(_, last)| last.as_deref());
+        if (failure.is_some() || draft.state.is_flawed()) && last.is_some_and(|last| draft.supersedes(last)) {
+            self.receipts.last_mail.put(&draft.author, None);
+        }
+        match failure.filter(|_| size > 0).map(|failure| Failure { was_refused: draft.was_refused, ..failure }) {
             Some(failure) => self.courier.set_aside(draft.bytes.slot, &record, &draft.author, &failure),
             None => self.courier.spool.release(draft.bytes.slot, true),
         }
@@ -98,34 +132,36 @@ impl Drafts {
             Contents::File(bytes.slot.file().clone())
         };
         let Ok(delivery) = Delivery::new(id, bytes.slot, record, author).map(Arc::new) else { return };
-        self.reporter.tell_auditor(report::News::Vouched(delivery.place.clone(), delivery.name.clone()));
         if target.is_message() {
             self.notice_sender(&delivery, &head);
         }
+        for parcel in &delivery.parcels {
+            self.reporter.tell_auditor(report::News::Vouched(parcel.place.clone(), parcel.name.clone()));
+        }
         self.courier.submit(delivery.clone());
 
-        let reply_to = if let Target::Fresh { reply_to, .. } = target { reply_to } else { None };
-        self.news.push(News::Closed(
-            delivery.author.principal.clone(),
-            delivery.place.clone(),
-            head.header.as_ref().and_then(Header::in_reply_to).or(reply_to),
-        ));
+        let reply_to = if let Target::Letter(letter) = &target { letter.reply_to } else { None };
+        let parent = head.header.as_ref().and_then(Header::in_reply_to).or(reply_to);
+        let places = target.places(&delivery.address).into_iter();
+        self.news.extend(places.map(|place| News::Closed(delivery.author.principal.clone(), place, parent)));
         if target.role() == Some(Role::Mail) {
-            self.receipts.last_mail.put(&delivery.author, delivery.clone());
+            self.receipts.last_mail.put(&delivery.author, Some(delivery.clone()));
         }
         let node = Node::file(&delivery.place, &delivery.name);
         let outline = Outline { node, contents, size: bytes.size, modified: bytes.modified, is_sent: true };
-        let replaced = self.receipts.add(Receipt { delivery, outline, writers: writers.all, since: self.now() });
+        let replaced =
+            self.receipts.add(Receipt { delivery, target, outline, writers: writers.all, since: self.now() });
         self.expire_receipts(replaced);
     }
 
     /// Whether the file that a draft replaces has been written since. As on any filesystem, closing a
     /// descriptor through which nothing was written must not undo that.
     fn was_overtaken(&self, draft: &Draft) -> bool {
-        let is_rival =
-            |other: &Delivery, _| other.place == draft.place && other.name == draft.name && other.outcome().is_none();
+        let is_rival = |other: &Delivery, _| {
+            other.place == draft.address.place && other.name == draft.address.name && other.outcome().is_none()
+        };
         !self.courier.pending(is_rival).is_empty()
-            || self.version_replaced_by(&draft.place, &draft.target) != draft.predecessor
+            || self.version_replaced_by(&draft.address.place, &draft.target) != draft.predecessor
     }
 
     /// `<id>.conf.orig` may be a tool's scratch file or an attachment. If it is still there when its
@@ -134,17 +170,18 @@ impl Drafts {
         let Target::Named(Role::Mail, name) = &message.target else { return };
         let is_attached = |draft: &&Draft| {
             let is_messages_own =
-                matches!(draft.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
+                matches!(draft.address.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
             draft.state.stage() == Stage::Closed(Hold::Scratch)
                 && draft.bytes.size > 0
-                && draft.place == message.place
-                && draft.name.family().is_some_and(|id| Some(id) == name.message_id())
+                && draft.address.place == message.address.place
+                && draft.address.desk == message.address.desk
+                && draft.address.name.family().is_some_and(|id| Some(id) == name.message_id())
                 && !is_messages_own
                 && !draft.author.principal.is_stranger_to(&message.author.principal)
         };
         for id in self.table.iter().filter(is_attached).map(|draft| draft.id).collect::<Vec<_>>() {
             if let Ok(draft) = self.table.get_mut(id) {
-                draft.target = Target::Named(Role::Mail, draft.name.clone());
+                draft.target = Target::Named(Role::Mail, draft.address.name.clone());
             }
             self.apply(id, Event::Renamed);
         }
@@ -153,18 +190,23 @@ impl Drafts {
     /// Chooses the name and records it. From here on, a crash delivers the draft once.
     fn seal(&mut self, draft: &Draft) -> Result<(Record, Vec<u8>), Failure> {
         let failed = |error: std::io::Error| Failure::because(format!("delivery failed: {error}"));
-        if let Some(Err(breach)) = draft.vet(&draft.target, self.reporter.options.strict, true).map_err(failed)? {
+        if let Some(Err(breach)) = self.vet(draft, &draft.address, &draft.target, true).map_err(failed)? {
             let rule = breach.rule_and_errno().0;
-            let cause = if rule == Rule::ResourceUrl { "it has no URL" } else { "its from is not who wrote it" };
-            return Err(Failure { rule, cause: cause.into() });
+            let cause = match rule {
+                Rule::ResourceUrl => "it has no URL",
+                Rule::SenderMismatch => "its from is not who wrote it",
+                _ => "its header names an agent who would get no copy",
+            };
+            return Err(Failure::new(rule, cause));
         }
         let (start, now) = (draft.start().map_err(failed)?, self.clock.wall());
         let name = match &draft.target {
             Target::Named(_, name) => name.clone(),
-            Target::Fresh { role: Role::JournalEntry, .. } => self.free_journal_name(draft, unix_millis(now))?,
+            Target::Entry(Role::JournalEntry) => self.free_journal_name(draft, unix_millis(now))?,
             _ => MessageId::fresh_at(now)?.file_name(),
         };
-        let record = Record { sealed: Some((name, draft.bytes.size)), ..draft.record() };
+        let route = route(draft, &name, now)?;
+        let record = Record { sealed: Some((name, draft.bytes.size)), route, ..draft.record() };
         self.courier.spool.describe(&draft.bytes.slot, &record).map_err(failed)?;
         Ok((record, start))
     }
@@ -172,8 +214,8 @@ impl Drafts {
     /// These names have no random part, so two entries must not share a millisecond: not ours, nor
     /// one that was there before the clock stepped back.
     fn free_journal_name(&mut self, draft: &Draft, now: u64) -> smalltalk_store::Result<FileName> {
-        let title = String::from_utf8_lossy(draft.name.markdown_stem().unwrap_or_default());
-        let dir = self.store.dir(&draft.place)?;
+        let title = String::from_utf8_lossy(draft.address.name.markdown_stem().unwrap_or_default());
+        let dir = self.store.dir(&draft.address.place)?;
         loop {
             self.last_journal_time = now.max(self.last_journal_time + 1);
             let name = journal::file_name(self.last_journal_time, &title);
@@ -190,7 +232,7 @@ impl Drafts {
                 let advice = "It was sent with no from, because you are unknown. Say who you are";
                 (Rule::NoSender, advice.into(), paths.introduce("alice"))
             }
-            (None, Some(_)) if delivery.name == delivery.typed => {
+            (None, Some(_)) if delivery.name == delivery.address.name && delivery.address.desk.is_none() => {
                 let advice = "A file named by its id is delivered untouched, so it needs a from of its own. See it";
                 (Rule::NoSender, advice.into(), paths.read(path()))
             }
@@ -245,7 +287,8 @@ impl Drafts {
     fn notice_if_long_open(&mut self, id: DraftId) {
         let now = self.now();
         let Ok(draft) = self.table.get_mut(id) else { return };
-        let is_due = draft.state.is_open() && now >= draft.state.since() + NOTICE_OPEN_AFTER && !draft.name.is_litter();
+        let is_due =
+            draft.state.is_open() && now >= draft.state.since() + NOTICE_OPEN_AFTER && !draft.address.name.is_litter();
         if is_due
             && !std::mem::replace(&mut draft.was_noticed_open, true)
             && let Ok(draft) = self.table.get(id)
@@ -272,4 +315,13 @@ impl Drafts {
         endings.sort_unstable();
         endings.into_iter().for_each(|(_, id, was_closed)| self.apply(id, Event::MountEnded { was_closed }));
     }
+}
+
+/// Gives each copy of a message its id, where the address alone would not lead to them. The first has `name`.
+fn route(draft: &Draft, name: &FileName, now: SystemTime) -> smalltalk_store::Result<Option<Route>> {
+    let is_routed = draft.address.group.is_some() || ReplyName::of(&draft.address).is_some();
+    let (Target::Letter(letter), true) = (&draft.target, is_routed) else { return Ok(None) };
+    let ids = name.message_id().map(Ok).into_iter().chain(std::iter::repeat_with(|| MessageId::fresh_at(now)));
+    let copies = letter.to.iter().zip(ids).map(|(agent, id)| id.map(|id| (agent.clone(), id)));
+    Ok(Some(Route { reply_to: letter.reply_to, copies: copies.collect::<smalltalk_store::Result<_>>()? }))
 }

@@ -8,6 +8,7 @@ mod naming;
 mod receipts;
 mod state;
 mod table;
+mod vetting;
 mod writing;
 
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use table::Table;
 
 use crate::delivery::{Courier, Delivery};
 use crate::identity::{Actor, Caller, Principal};
-use crate::model::{Contents, DraftId, Node, Target};
+use crate::model::{Address, Contents, DraftId, Node, Target};
 use crate::report::Reporter;
 use crate::sys::{Clock, Processes};
 
@@ -118,15 +119,14 @@ impl Drafts {
     pub fn meant_by(
         &self,
         caller: &Caller,
-        place: &Place,
-        name: &FileName,
+        address: &Address,
         is_wanted: impl Fn(DraftId) -> bool,
         may_be_sent: bool,
     ) -> Option<DraftId> {
-        self.table.meant_by(caller, place, name, is_wanted).map(|draft| draft.id).or_else(|| {
-            let delivery = &may_be_sent.then(|| self.receipts.just_sent(caller, place, name, self.now()))??.delivery;
+        self.table.meant_by(caller, address, is_wanted).map(|draft| draft.id).or_else(|| {
+            let delivery = &may_be_sent.then(|| self.receipts.just_sent(caller, address, self.now()))??.delivery;
             // Under its own name, the real file takes over.
-            (delivery.name != *name).then_some(delivery.draft)
+            (delivery.name != address.name).then_some(delivery.draft)
         })
     }
 
@@ -135,26 +135,32 @@ impl Drafts {
         self.table.get(id).map_or(true, |draft| self.table.must_stay(draft, caller))
     }
 
+    /// Where a draft that was just sent had been typed.
+    pub fn address_if_sent(&self, id: DraftId) -> Option<&Address> {
+        Some(&self.receipts.get(id)?.delivery.address)
+    }
+
     /// Whether this process sent a file under this name a moment ago.
-    pub fn has_just_sent(&self, caller: &Caller, place: &Place, name: &FileName) -> bool {
-        self.receipts.just_sent(caller, place, name, self.now()).is_some()
+    pub fn has_just_sent(&self, caller: &Caller, address: &Address) -> bool {
+        self.receipts.just_sent(caller, address, self.now()).is_some()
     }
 
     /// What this agent or session lately sent under this typed name.
-    pub fn sent_as(&self, caller: &Caller, place: &Place, name: &FileName) -> Option<&Delivery> {
-        self.receipts
-            .was_ever_sent(place, name)
-            .then(|| self.receipts.sent_as(&caller.actor(), place, name, self.now()))?
+    pub fn sent_as(&self, caller: &Caller, address: &Address) -> Option<&Delivery> {
+        self.receipts.was_ever_sent(address).then(|| self.receipts.sent_as(&caller.actor(), address, self.now()))?
     }
 
+    /// A desk has none while a later message of its own is waiting.
     pub fn last_mail_of(&self, by: &Actor) -> Option<&Delivery> {
-        self.receipts.last_mail.get(by).map(|(_, delivery)| &**delivery)
+        let last = self.receipts.last_mail.get(by)?.1.as_deref()?;
+        let is_later = |draft: &draft::Draft| draft.author.principal == by.principal && draft.supersedes(last);
+        (!self.table.iter().any(|draft| !draft.state.is_open() && is_later(draft))).then_some(last)
     }
 
     /// The closed drafts that wait, oldest first.
     pub fn waiting(&self) -> impl Iterator<Item = (DraftId, &Principal, &Place, &FileName)> {
         let closed = self.table.iter().filter(|draft| !draft.state.is_open());
-        closed.map(|draft| (draft.id, &draft.author.principal, &draft.place, &draft.name))
+        closed.map(|draft| (draft.id, &draft.author.principal, &draft.address.place, &draft.address.name))
     }
 
     /// The author of a closed draft that waits.

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use rustix::io::Errno;
-use smalltalk_store::{FileName, Place};
+use smalltalk_store::Place;
 
 use super::Drafts;
 use super::draft::{Bytes, Certainty, Draft, Version, Writers};
 use super::state::{Event, Hold, Stage, State};
 use crate::delivery::{Record, Slot};
 use crate::identity::{Actor, Caller};
-use crate::model::{DraftId, Fault, Node, OpenFlags, Reply, STALE, Target};
+use crate::model::{Address, DraftId, Fault, Node, OpenFlags, Reply, STALE, Target};
 use crate::rules::{Breach, Op};
 use crate::sys::descriptors::fair_share;
 
@@ -31,19 +31,18 @@ pub(crate) enum Origin {
 pub(crate) enum Reopened {
     Done,
     /// Its bytes must stay, so the caller needs a draft of its own under this name.
-    NotThisOne(Place, FileName),
+    NotThisOne(Address, Target),
 }
 
 impl Drafts {
     /// Starts a draft that the rules have allowed.
-    pub fn start(&mut self, caller: &Caller, place: &Place, name: &FileName, origin: Origin) -> Reply<DraftId> {
+    pub fn start(&mut self, caller: &Caller, address: &Address, target: Target, origin: Origin) -> Reply<DraftId> {
         if self.has_ended {
             return Err(Fault(Errno::NOTCONN));
         }
-        let (author, node) = (caller.actor(), Node::file(place, name));
-        let target = Target::of(place, name).ok_or(Fault(Errno::PERM))?;
+        let (author, node) = (caller.actor(), address.node());
         self.check_quota(&author, "create", &node)?;
-        self.check_deliverable(&author, "create", place, name)?;
+        self.check_deliverable(&author, "create", address, &target)?;
         let stage = match origin {
             Origin::Reserved => Stage::Closed(Hold::Empty),
             Origin::Copied(..) => Stage::Closed(Hold::Scratch),
@@ -53,9 +52,9 @@ impl Drafts {
         let may_be_mapped = matches!(origin, Origin::Opened(OpenFlags { also_reads: true, .. }));
         let (slot, size) = match origin {
             Origin::Copied(slot, size) => (slot, size),
-            _ => (self.courier.spool.take(&Record::new(place, name, author.agent().cloned()))?, 0),
+            _ => (self.courier.spool.take(&Record::new(address, author.agent().cloned()))?, 0),
         };
-        if let Some(editor) = author.pid.filter(|_| name.locked_name().is_some()) {
+        if let Some(editor) = author.pid.filter(|_| address.name.locked_name().is_some()) {
             // The first look at a process is safe only while it waits for us.
             self.processes.start_time(editor);
         }
@@ -63,9 +62,8 @@ impl Drafts {
         self.last_id += 1;
         self.table.insert(Draft {
             id: self.last_id,
-            place: place.clone(),
-            name: name.clone(),
-            predecessor: self.version_replaced_by(place, &target),
+            address: address.clone(),
+            predecessor: self.version_replaced_by(&address.place, &target),
             target,
             state: State::new(stage, self.now()),
             bytes: Bytes { slot, size, modified: self.clock.wall(), filled: size, must_cover, may_be_mapped },
@@ -73,6 +71,7 @@ impl Drafts {
             writers: Writers { all: author.pid.into_iter().collect(), opener: author.pid, ..Writers::default() },
             author,
             is_vetted: false,
+            was_refused: false,
             was_noticed_open: false,
         });
         self.tick_within(Duration::from_secs(1));
@@ -80,19 +79,19 @@ impl Drafts {
     }
 
     /// Starts a draft for a name that the caller takes to be new.
-    pub fn create(&mut self, caller: &Caller, place: &Place, name: &FileName, flags: OpenFlags) -> Reply<DraftId> {
-        if self.receipts.was_ever_sent(place, name) {
+    pub fn create(&mut self, caller: &Caller, address: &Address, target: Target, flags: OpenFlags) -> Reply<DraftId> {
+        if self.receipts.was_ever_sent(address) {
             self.reporter.remark(&caller.actor(), None);
-            if let Some(sent) = flags.mode.appends.then(|| self.sent_as(caller, place, name)).flatten() {
-                return Err(self.reporter.refuse(
-                    &caller.actor(),
-                    "open",
-                    &Node::file(place, &sent.name),
-                    &Breach::Edit,
-                ));
+            if let Some(sent) = flags.mode.appends.then(|| self.sent_as(caller, address)).flatten() {
+                return Err(self.refuse_once_sent(caller, "open", &Node::file(&sent.place, &sent.name), &Breach::Edit));
             }
         }
-        self.start(caller, place, name, Origin::Opened(flags))
+        self.start(caller, address, target, Origin::Opened(flags))
+    }
+
+    fn refuse_once_sent(&self, caller: &Caller, call: &str, sent: &Node, breach: &Breach) -> Fault {
+        let at_desk = caller.desk().filter(|_| *breach == Breach::Edit).map(|_| Breach::AlreadySent(sent.path()));
+        self.reporter.refuse(&caller.actor(), call, sent, at_desk.as_ref().unwrap_or(breach))
     }
 
     pub(super) fn check_quota(&self, author: &Actor, call: &str, node: &Node) -> Reply<()> {
@@ -105,11 +104,18 @@ impl Drafts {
     }
 
     /// A delivery fails only after `close`, when the writer can no longer be told.
-    fn check_deliverable(&self, by: &Actor, call: &str, place: &Place, name: &FileName) -> Reply<()> {
+    fn check_deliverable(&self, by: &Actor, call: &str, address: &Address, target: &Target) -> Reply<()> {
         self.store.check_room()?;
-        self.store.check_writable(place).map_err(|error| match error.is_shortage() {
-            true => error.into(),
-            false => self.reporter.refuse(by, call, &Node::file(place, name), &Breach::Unwritable(error.errno())),
+        target.places(address).iter().try_for_each(|place| {
+            self.store.check_writable(place).map_err(|error| match error.is_shortage() {
+                true => error.into(),
+                false => self.reporter.refuse(
+                    by,
+                    call,
+                    &Node::file(place, &address.name),
+                    &Breach::Unwritable(error.errno()),
+                ),
+            })
         })
     }
 
@@ -125,7 +131,7 @@ impl Drafts {
     pub fn permit(&self, caller: &Caller, call: &str, id: DraftId, once_sent: &Breach) -> Reply<()> {
         let outline = self.outline(id).ok_or(STALE)?;
         match outline.is_sent {
-            true => Err(self.reporter.refuse(&caller.actor(), call, &outline.node, once_sent)),
+            true => Err(self.refuse_once_sent(caller, call, &outline.node, once_sent)),
             false => self.reporter.permit(caller, call, Op::Create, &outline.node),
         }
     }
@@ -140,9 +146,9 @@ impl Drafts {
             Some((Stage::Closed(_), is_writer)) => mode.truncates || !mode.appends && !is_writer,
         };
         if would_harm && self.must_stay(caller, id) {
-            let sent = || self.receipts.get(id).map(|receipt| (&receipt.delivery.place, &receipt.delivery.typed));
-            let (place, name) = draft.map(|draft| (&draft.place, &draft.name)).or_else(sent).ok_or(STALE)?;
-            return Ok(Reopened::NotThisOne(place.clone(), name.clone()));
+            let sent = || self.receipts.get(id).map(|receipt| (&receipt.delivery.address, &receipt.target));
+            let (address, target) = draft.map(|draft| (&draft.address, &draft.target)).or_else(sent).ok_or(STALE)?;
+            return Ok(Reopened::NotThisOne(address.clone(), target.clone()));
         }
         let starts_over = draft.filter(|draft| mode.truncates || draft.bytes.size == 0);
         match starts_over {
@@ -178,23 +184,23 @@ impl Drafts {
     }
 
     /// Gives a draft a name that the rules have allowed. If it is closed, that may send it.
-    pub fn rename(&mut self, caller: &Caller, id: DraftId, place: &Place, name: &FileName) -> Reply<()> {
+    pub fn rename(&mut self, caller: &Caller, id: DraftId, address: &Address, target: Target) -> Reply<()> {
         const CALL: &str = "rename";
-        let (draft, target) = (self.table.get(id)?, Target::of(place, name).ok_or(Fault(Errno::PERM))?);
+        let draft = self.table.get(id)?;
         let (is_closed, by) = (!draft.state.is_open(), caller.actor());
         let too_large = target.limit().check(draft.bytes.size).err().map(|_| Breach::TooLarge(target.limit()));
         let unfilled = draft.shortfall(&target).filter(|_| is_closed).map(|(_, breach)| breach);
-        let untrue = draft.vet(&target, self.reporter.options.strict, is_closed)?.and_then(Result::err);
+        let untrue = self.vet(draft, address, &target, is_closed)?.and_then(Result::err);
         if let Some(breach) = too_large.or(unfilled).or(untrue) {
-            return Err(self.reporter.refuse(&by, CALL, &Node::file(place, name), &breach));
+            return Err(self.reporter.refuse(&by, CALL, &address.node(), &breach));
         }
-        self.check_deliverable(&by, CALL, place, name)?;
+        self.check_deliverable(&by, CALL, address, &target)?;
 
         let author = draft.author.agent().or(by.agent()).cloned();
-        self.courier.spool.describe(&draft.bytes.slot, &Record::new(place, name, author.clone()))?;
+        self.courier.spool.describe(&draft.bytes.slot, &Record::new(address, author.clone()))?;
         let mut draft = self.table.remove(id).ok_or(STALE)?;
-        (draft.place, draft.name, draft.author.principal.agent) = (place.clone(), name.clone(), author);
-        (draft.predecessor, draft.target) = (self.version_replaced_by(place, &target), target);
+        (draft.address, draft.author.principal.agent) = (address.clone(), author);
+        (draft.predecessor, draft.target) = (self.version_replaced_by(&address.place, &target), target);
         (draft.is_vetted, draft.certainty) = (false, draft.certainty.max(Certainty::Opened));
         draft.writers.add(by.pid);
         self.table.insert(draft);
@@ -211,8 +217,8 @@ impl Drafts {
     /// Deletes a draft that is not sent. If it is an editor's lock, what it held back may go.
     pub fn delete(&mut self, id: DraftId, by: Option<u32>) {
         let Ok(lock) = self.table.get(id) else { return };
-        let locked = lock.name.locked_name();
-        let held = locked.iter().flat_map(|name| self.table.named(&lock.place, name)).filter(|draft| {
+        let locked = lock.address.name.locked_name().map(|name| lock.address.beside(name));
+        let held = locked.iter().flat_map(|address| self.table.named(address)).filter(|draft| {
             matches!(draft.state.stage(), Stage::Closed(Hold::Locked | Hold::Unlocked(_)))
                 && draft.writers.overlap(&lock.writers)
         });

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
-use smalltalk_store::{FileName, Place};
 
 use super::Outline;
 use crate::delivery::{Delivery, Outcome};
 use crate::identity::{Actor, Caller, Recent};
-use crate::model::DraftId;
+use crate::model::{Address, DraftId, Target};
 
 /// How long a sent draft still answers its writer's `stat` and `chmod`.
 const ANSWERS_FOR: Duration = Duration::from_secs(5);
@@ -24,6 +23,7 @@ const MAX_SENDERS_OF_A_NAME: usize = 32;
 /// A copy of a draft that was just sent.
 pub(super) struct Receipt {
     pub delivery: Arc<Delivery>,
+    pub target: Target,
     pub outline: Outline,
     pub writers: Vec<u32>,
     pub since: Instant,
@@ -34,8 +34,9 @@ type Senders = Vec<(Instant, Arc<Delivery>)>;
 pub(super) struct Receipts {
     /// Oldest first.
     fresh: VecDeque<Receipt>,
-    names: LruCache<(Place, FileName), Senders>,
-    pub last_mail: Recent<Arc<Delivery>>,
+    names: LruCache<Address, Senders>,
+    /// `None` once a later message from that desk has failed.
+    pub last_mail: Recent<Option<Arc<Delivery>>>,
 }
 
 impl Receipts {
@@ -53,15 +54,16 @@ impl Receipts {
 
     /// Returns the same writers' earlier receipt for that name, which this one replaces.
     pub fn add(&mut self, receipt: Receipt) -> Option<Receipt> {
-        let Delivery { place, typed, name, author, .. } = &*receipt.delivery;
-        if name != typed {
-            let senders = self.names.get_or_insert_mut((place.clone(), typed.clone()), Vec::new);
+        let Delivery { address, name, author, .. } = &*receipt.delivery;
+        if *name != address.name {
+            let senders = self.names.get_or_insert_mut(address.clone(), Vec::new);
             senders
                 .retain(|(_, old)| (&old.author.principal, old.author.session) != (&author.principal, author.session));
             senders.truncate(MAX_SENDERS_OF_A_NAME - 1);
             senders.insert(0, (receipt.since, receipt.delivery.clone()));
         }
-        let earlier = self.fresh.iter().rposition(|old| old.writers == receipt.writers && old.is_named(place, typed));
+        let earlier =
+            self.fresh.iter().rposition(|old| old.writers == receipt.writers && old.delivery.address == *address);
         self.fresh.push_back(receipt);
         self.fresh.remove(earlier?)
     }
@@ -73,28 +75,22 @@ impl Receipts {
     }
 
     /// What this process sent under this typed name a moment ago.
-    pub fn just_sent(&self, caller: &Caller, place: &Place, name: &FileName, now: Instant) -> Option<&Receipt> {
+    pub fn just_sent(&self, caller: &Caller, address: &Address, now: Instant) -> Option<&Receipt> {
         self.fresh.iter().rfind(|receipt| {
-            receipt.is_named(place, name)
+            receipt.delivery.address == *address
                 && now < receipt.since + ANSWERS_FOR
                 && caller.pid().is_some_and(|pid| receipt.writers.contains(&pid))
         })
     }
 
-    pub fn was_ever_sent(&self, place: &Place, name: &FileName) -> bool {
-        self.names.contains(&(place.clone(), name.clone()))
+    pub fn was_ever_sent(&self, address: &Address) -> bool {
+        self.names.contains(address)
     }
 
     /// What this agent or session lately sent under this typed name.
-    pub fn sent_as(&self, by: &Actor, place: &Place, name: &FileName, now: Instant) -> Option<&Delivery> {
-        let senders = self.names.peek(&(place.clone(), name.clone()))?;
+    pub fn sent_as(&self, by: &Actor, address: &Address, now: Instant) -> Option<&Delivery> {
+        let senders = self.names.peek(address)?;
         let (when, delivery) = senders.iter().find(|(_, delivery)| delivery.author.is_same_as(by))?;
         (now < *when + REMEMBERED_FOR && delivery.outcome() != Some(Outcome::SetAside)).then_some(delivery)
-    }
-}
-
-impl Receipt {
-    fn is_named(&self, place: &Place, typed: &FileName) -> bool {
-        self.delivery.typed == *typed && self.delivery.place == *place
     }
 }

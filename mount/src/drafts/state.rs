@@ -122,7 +122,7 @@ pub(super) enum Reason {
 
 impl Cause {
     pub fn failure(self) -> Failure {
-        let cause = match self {
+        let cause: String = match self {
             Self::Flawed(Flaw::OpenerKilled | Flaw::LastWriterKilled) => "its writer was killed by a signal".into(),
             Self::Flawed(Flaw::WriteFailed(errno)) => format!("a write to it failed ({})", std::io::Error::from(errno)),
             Self::Flawed(Flaw::Unfilled) => "it was lengthened and never filled".into(),
@@ -131,7 +131,7 @@ impl Cause {
             Self::EndedOpen => "the mount ended while it was open".into(),
             Self::EndedUnfinished => "the mount ended before it was finished".into(),
         };
-        Failure { rule: if self == Self::Flawed(Flaw::Partial) { Rule::Immutable } else { Rule::Undelivered }, cause }
+        Failure::new(if self == Self::Flawed(Flaw::Partial) { Rule::Immutable } else { Rule::Undelivered }, cause)
     }
 }
 

@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use smalltalk_store::{FileName, Place};
 
 use super::draft::Draft;
 use super::state::{Hold, Stage};
 use crate::identity::Caller;
-use crate::model::{DraftId, Reply, STALE, Target};
+use crate::model::{Address, DraftId, Reply, STALE, Target};
 
 #[derive(Default)]
 pub(super) struct Table {
     by_id: BTreeMap<DraftId, Draft>,
-    by_name: HashMap<(Place, FileName), Vec<DraftId>>,
+    by_name: HashMap<Address, Vec<DraftId>>,
 }
 
 impl Table {
@@ -30,19 +29,19 @@ impl Table {
         self.by_id.get(&id).ok_or(STALE)
     }
 
-    /// The draft's place and name must not be changed through this: take it out and put it back.
+    /// The draft's address must not be changed through this: take it out and put it back.
     pub fn get_mut(&mut self, id: DraftId) -> Reply<&mut Draft> {
         self.by_id.get_mut(&id).ok_or(STALE)
     }
 
     pub fn insert(&mut self, draft: Draft) {
-        self.by_name.entry((draft.place.clone(), draft.name.clone())).or_default().push(draft.id);
+        self.by_name.entry(draft.address.clone()).or_default().push(draft.id);
         self.by_id.insert(draft.id, draft);
     }
 
     pub fn remove(&mut self, id: DraftId) -> Option<Draft> {
         let draft = self.by_id.remove(&id)?;
-        let key = (draft.place.clone(), draft.name.clone());
+        let key = draft.address.clone();
         let ids = self.by_name.get_mut(&key)?;
         ids.retain(|other| *other != id);
         if ids.is_empty() {
@@ -52,15 +51,15 @@ impl Table {
     }
 
     /// The drafts that bear this name, oldest first.
-    pub fn named(&self, place: &Place, name: &FileName) -> impl Iterator<Item = &Draft> + use<'_> {
-        let ids = self.by_name.get(&(place.clone(), name.clone())).into_iter().flatten();
+    pub fn named(&self, address: &Address) -> impl Iterator<Item = &Draft> + use<'_> {
+        let ids = self.by_name.get(address).into_iter().flatten();
         ids.filter_map(|id| self.by_id.get(id)).filter(|draft| !draft.state.is_deleted())
     }
 
     /// The editor's lock that holds `draft` back. It holds only what that editor wrote. Where no
     /// process can be seen, a lock that vim no longer has open is a dead vim's.
     pub fn lock_of(&self, draft: &Draft) -> Option<&Draft> {
-        self.named(&draft.place, &draft.name.editor_lock()?).find(|lock| {
+        self.named(&draft.address.beside(draft.address.name.editor_lock()?)).find(|lock| {
             lock.writers.overlap(&draft.writers)
                 && (!lock.writers.all.is_empty() || lock.state.is_open() || lock.is_nanos_lock())
         })
@@ -83,13 +82,7 @@ impl Table {
     }
 
     /// The draft that `caller` most likely means by this name, of those that `is_wanted` lets through.
-    pub fn meant_by(
-        &self,
-        caller: &Caller,
-        place: &Place,
-        name: &FileName,
-        is_wanted: impl Fn(DraftId) -> bool,
-    ) -> Option<&Draft> {
+    pub fn meant_by(&self, caller: &Caller, address: &Address, is_wanted: impl Fn(DraftId) -> bool) -> Option<&Draft> {
         let closeness = |draft: &Draft| match draft.state.stage() {
             _ if draft.writers.include(caller.pid()) => Some(4),
             Stage::Open { .. } if draft.target != Target::Scratch => None,
@@ -105,7 +98,7 @@ impl Table {
                 Some(1 + u8::from(is_same_agent) + u8::from(draft.author.session == caller.session()))
             }
         };
-        let drafts = self.named(place, name).filter(|draft| is_wanted(draft.id));
+        let drafts = self.named(address).filter(|draft| is_wanted(draft.id));
         let candidates = drafts.filter_map(|draft| Some((closeness(draft)?, draft)));
         candidates.max_by_key(|(closeness, draft)| (*closeness, draft.id)).map(|(_, draft)| draft)
     }

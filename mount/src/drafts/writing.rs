@@ -74,7 +74,7 @@ impl Drafts {
             draft.bytes.filled = size.min(draft.bytes.filled + count);
             (draft.writers.last, draft.writers.flushed) = (caller.pid(), None);
             draft.writers.add(caller.pid());
-            self.vet(caller, "write", id, false)
+            self.vet_written(caller, "write", id, false)
         });
         if let (Err(_), Ok(draft)) = (changed, self.table.get_mut(id)) {
             draft.bytes.size = before;
@@ -109,16 +109,18 @@ impl Drafts {
     }
 
     /// This also runs during a flush, so the principal is the one that was learnt at the write.
-    fn vet(&mut self, caller: &Caller, call: &str, id: DraftId, is_whole: bool) -> Reply<()> {
-        let draft = self.table.get_mut(id)?;
+    fn vet_written(&mut self, caller: &Caller, call: &str, id: DraftId, is_whole: bool) -> Reply<()> {
+        let draft = self.table.get(id)?;
         let verdict = match draft.shortfall(&draft.target).filter(|_| is_whole) {
             _ if draft.state.is_deleted() => None,
             Some((_, breach)) => Some(Err(breach)),
             None if draft.is_vetted => None,
-            None => draft.vet(&draft.target, self.reporter.options.strict, is_whole)?,
+            None => self.vet(draft, &draft.address, &draft.target, is_whole)?,
         };
+        let draft = self.table.get_mut(id)?;
         draft.is_vetted |= verdict == Some(Ok(()));
         let Some(Err(breach)) = verdict else { return Ok(()) };
+        draft.was_refused = draft.address.desk.is_some();
         Err(self.reporter.refuse(&caller.acting_as(&draft.author.principal), call, &draft.node(), &breach))
     }
 
@@ -129,15 +131,15 @@ impl Drafts {
         draft.state.failed_write().filter(|_| !draft.state.is_deleted()).map_or(Ok(()), Err)?;
         draft.writers.flushed = Some(now);
         if draft.bytes.size > 0 && draft.target != Target::Scratch {
-            self.news.push(News::Closed(draft.author.principal.clone(), draft.place.clone(), None));
+            self.news.push(News::Closed(draft.author.principal.clone(), draft.address.place.clone(), None));
         }
         // A killed editor's lock stays, as it would anywhere, and goes on holding its draft back.
-        let is_at_stake = draft.bytes.size > 0 && !draft.name.is_litter() || draft.target.replaces();
+        let is_at_stake = draft.bytes.size > 0 && !draft.address.name.is_litter() || draft.target.replaces();
         let flaw = match (is_at_stake && caller.was_killed()).then(|| caller.pid()) {
             Some(pid) if pid.is_none() || pid == draft.writers.opener => Flaw::OpenerKilled,
             Some(pid) if pid == draft.writers.last => Flaw::LastWriterKilled,
             Some(_) => return Ok(()),
-            None => return self.vet(caller, "close", id, true),
+            None => return self.vet_written(caller, "close", id, true),
         };
         self.apply(id, Event::Spoiled(flaw));
         Ok(())

@@ -5,13 +5,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, SystemTime};
 
 use rustix::io::Errno;
+use smalltalk_store::text::shell_path;
 use smalltalk_store::{Dir, FileName, Folder, Kind, Mailbox, Meta, Place, Role};
 
 use super::Core;
+use super::addressing::first_missing;
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
 use crate::model::{
-    AT_TOP, Attributes, Contents, Control, Desk, Fault, HandleId, Ino, Node, Reply, STALE, Shape, Stat, ViewNode,
+    AT_TOP, Address, Attributes, Contents, Control, Desk, Fault, HandleId, InGroup, Ino, Node, Reply, STALE, Shape,
+    Stat, ViewNode,
 };
 use crate::rules::{Breach, Op};
 use crate::views::{Content, view};
@@ -42,7 +45,7 @@ impl Core {
     pub(super) fn is_cached(&self, node: &Node) -> bool {
         !self.tree.watcher().is_polling()
             && match node {
-                Node::Folder(_) => true,
+                Node::Folder(_) | Node::Placeholder(_) => true,
                 Node::View(shown) => view(shown).upkeep().is_some(),
                 _ => node.role().is_some_and(Role::is_immutable),
             }
@@ -68,6 +71,11 @@ impl Core {
                 let Some((dir, name)) = self.foreign_parent(place, names)? else { return Ok(None) };
                 return Ok(dir.stat(name)?.filter(|meta| meta.kind != Kind::Special).map(Found::Plain));
             }
+            Node::Group(_, InGroup::File(_)) => return Ok(None),
+            Node::Group(group, _) => {
+                first_missing(&self.tree.store, &group.members())?.is_none().then_some(Content::Folder)
+            }
+            Node::Placeholder(name) => return Ok(self.placeholders.stat(caller.desk(), name).map(Found::MadeUp)),
             Node::Draft(id) => {
                 return Ok(self.drafts.outline(*id).and_then(|draft| made_up(Shape::File, draft.size, draft.modified)));
             }
@@ -98,6 +106,7 @@ impl Core {
         Ok(match node {
             Node::File(place, name) => Some(Content::Plain(place.clone(), name.clone())),
             Node::Swept(agent, name) => Some(Content::Plain(Place::mailbox(agent, Mailbox::Archive), name.clone())),
+            Node::Placeholder(_) => Some(Content::Text(Default::default())),
             Node::View(shown) => view(shown).content(&self.sources(), caller)?,
             _ => None,
         })
@@ -176,7 +185,8 @@ impl Core {
         match (changes.size, &node) {
             (Some(size), _) => self.truncate(caller, &node, handle, size)?,
             // `install` sets the mode by name after it has closed the file.
-            (None, Node::File(place, name)) if self.drafts.has_just_sent(caller, place, name) => {}
+            (None, _) if Address::of(caller.desk(), &node).is_some_and(|at| self.drafts.has_just_sent(caller, &at)) => {
+            }
             (None, _) => self.permit(caller, "setattr", Op::Touch, &node)?,
         }
         match (&node, node.role()) {
@@ -200,6 +210,13 @@ impl Core {
     fn truncate(&mut self, caller: &Caller, node: &Node, handle: Option<HandleId>, size: u64) -> Reply<()> {
         const CALL: &str = "truncate";
         match (handle.map(|id| self.cache.handle(id).map(|handle| (id, handle))).transpose()?, node) {
+            (_, Node::Placeholder(_)) => {
+                if size == 0 {
+                    Ok(())
+                } else {
+                    self.refuse(caller, CALL, node, &Breach::Layout)
+                }
+            }
             (Some((_, Handle::File(file))), _) => Ok(file.set_len(size)?),
             (Some((_, Handle::Word(_))), _) | (_, Node::View(ViewNode::Control(Control::Me))) => Ok(()),
             (Some((_, &Handle::Draft(id))), _) => self.drafts.resize(caller, id, size),
@@ -226,7 +243,7 @@ impl Core {
         self.permit(caller, "setxattr", Op::Touch, &self.node(ino)?)
     }
 
-    /// Answers `access`, without logging anything.
+    /// Answers `access`, without logging anything. Some programs give up on its word alone, so a desk is told why.
     pub fn access(&mut self, caller: &Caller, ino: Ino, writes: bool, executes: bool) -> Reply<()> {
         let (node, stat) = (self.node(ino)?, self.getattr(caller, ino)?.stat);
         if executes && stat.mode & 0o111 == 0 {
@@ -240,8 +257,14 @@ impl Core {
             Node::Folder(place) => check(Op::Create, &Node::file(place, &FileName::new(".draft")?)).and_then(|()| {
                 self.tree.store.check_writable(place).map_err(|error| Breach::Unwritable(error.errno()))
             }),
+            Node::Group(..) => check(Op::Touch, &node),
             _ => check(Op::Write, &node),
         };
+        if let (Err(breach), Some(_)) = (&ruling, caller.desk()) {
+            let (by, node) = (caller.actor(), self.as_typed(node));
+            let headline = format!("{} cannot be written", shell_path(node.path()));
+            self.reporter.remark(&by, Some((&headline, &self.hint(caller, &node, breach)?)));
+        }
         ruling
             .map_err(|breach| Fault(if breach.rule_and_errno().1 == Errno::ROFS { Errno::ROFS } else { Errno::ACCESS }))
     }

@@ -7,7 +7,7 @@ use smalltalk_store::{Agent, FileName, Folder, Place};
 use super::Core;
 use super::attributes::Found;
 use crate::identity::Caller;
-use crate::model::{Attributes, Desk, DraftId, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode};
+use crate::model::{Address, Attributes, Desk, DraftId, InGroup, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode};
 use crate::views::view;
 
 impl Core {
@@ -19,8 +19,8 @@ impl Core {
             return Ok(self.announce(Some(&agent), Node::ROOT, found.ok_or(NOT_FOUND)?));
         }
         let Some((node, found)) = self.find(caller, &parent, name)? else {
-            self.explain_if_sent(caller, &parent, name);
-            self.explain_if_unmade(caller, &parent, name);
+            address_in(caller, &parent, name).inspect(|address| self.explain_if_sent(caller, address));
+            self.explain_if_unmade(caller, &parent, name)?;
             return Err(NOT_FOUND);
         };
         if let (Node::Draft(id), Some(thread)) = (&node, caller.thread()) {
@@ -50,6 +50,9 @@ impl Core {
             Node::Foreign(place, names) => {
                 Some(Node::Foreign(place.clone(), [&names[..], std::slice::from_ref(name)].concat()))
             }
+            Node::Group(group, InGroup::Top) if *name == Folder::Inbox.name() => {
+                Some(Node::Group(group.clone(), InGroup::Inbox))
+            }
             Node::View(shown) => view(shown).child(name, &self.sources())?.map(Node::View),
             _ => None,
         })
@@ -57,36 +60,33 @@ impl Core {
 
     /// What `caller` means by `name` in `parent`.
     pub(super) fn find(&self, caller: &Caller, parent: &Node, name: &FileName) -> Reply<Option<(Node, Found)>> {
+        let draft = address_in(caller, parent, name).and_then(|address| self.find_draft(caller, &address));
         let node = match parent {
-            Node::Folder(place) if *place != Place::Root => {
-                match (self.find_draft(caller, place, name), place.child(name)) {
-                    (Some(id), _) => Some(Node::Draft(id)),
-                    (_, Some(mailbox @ Place::Folder(_, Folder::Inbox | Folder::Archive))) => {
-                        Some(Node::Folder(mailbox))
+            _ if draft.is_some() => draft.map(Node::Draft),
+            Node::Folder(place) if *place != Place::Root => match place.child(name) {
+                Some(mailbox @ Place::Folder(_, Folder::Inbox | Folder::Archive)) => Some(Node::Folder(mailbox)),
+                _ => match (self.tree.stat(place, name)?, place) {
+                    (Some(meta), _) if !self.tree.is_redundant(&self.jobs, place, name, &meta, true)? => {
+                        return Ok(Node::plain(place, name, meta.kind).map(|node| (node, Found::Plain(meta))));
                     }
-                    _ => match (self.tree.stat(place, name)?, place) {
-                        (Some(meta), _) if !self.tree.is_redundant(&self.jobs, place, name, &meta, true)? => {
-                            return Ok(Node::plain(place, name, meta.kind).map(|node| (node, Found::Plain(meta))));
-                        }
-                        (_, Place::Folder(agent, Folder::Inbox)) if self.tree.sweeper.has_just_swept(agent, name) => {
-                            Some(Node::Swept(agent.clone(), name.clone()))
-                        }
-                        _ => None,
-                    },
-                }
-            }
+                    (_, Place::Folder(agent, Folder::Inbox)) if self.tree.sweeper.has_just_swept(agent, name) => {
+                        Some(Node::Swept(agent.clone(), name.clone()))
+                    }
+                    _ => None,
+                },
+            },
             _ => self.child(caller.desk(), parent, name)?,
         };
         let Some(node) = node else { return Ok(None) };
         Ok(self.first_stat(caller, &node)?.map(|found| (node, found)))
     }
 
-    fn find_draft(&self, caller: &Caller, place: &Place, name: &FileName) -> Option<DraftId> {
+    fn find_draft(&self, caller: &Caller, address: &Address) -> Option<DraftId> {
         let (retries, thread) = (&self.cache.retries, caller.thread());
-        let reserved = thread
-            .and_then(|_| self.drafts.meant_by(caller, place, name, |id| retries.reserved_for(id) == thread, false));
+        let reserved =
+            thread.and_then(|_| self.drafts.meant_by(caller, address, |id| retries.reserved_for(id) == thread, false));
         let id = reserved
-            .or_else(|| self.drafts.meant_by(caller, place, name, |id| retries.reserved_for(id).is_none(), true))?;
+            .or_else(|| self.drafts.meant_by(caller, address, |id| retries.reserved_for(id).is_none(), true))?;
         (!thread.is_some_and(|thread| retries.is_late(thread)) || !self.drafts.must_stay(caller, id)).then_some(id)
     }
 
@@ -102,37 +102,40 @@ impl Core {
         }
     }
 
-    /// Tells someone who uses an agent or a folder that does not exist yet how to make it.
-    fn explain_if_unmade(&self, caller: &Caller, parent: &Node, name: &FileName) {
-        let place = match parent {
-            // Shell prompts look for `package.json` and the like wherever they are.
-            Node::Folder(place) if !name.contains(b".") => place.child(name),
-            Node::View(ViewNode::Waits(_)) => Place::Root.child(name),
-            _ => None,
+    /// Tells someone who uses an agent or a folder that does not exist what to do.
+    fn explain_if_unmade(&self, caller: &Caller, parent: &Node, name: &FileName) -> Reply<()> {
+        // Shell prompts look for `package.json`, `HEAD` and the like wherever they are.
+        let is_meant =
+            !name.contains(b".") && !name.contains(b"_") && name.as_bytes().iter().any(u8::is_ascii_lowercase)
+                || name.contains(b",");
+        let paths = self.reporter.paths(caller.principal());
+        let (path, hint) = match (parent, parent.place().and_then(|place| place.child(name))) {
+            (_, Some(folder @ Place::Folder(..))) => {
+                let path = Node::Folder(folder).path();
+                let command = format!("mkdir {}", paths.word(&path));
+                (path, Hint::new("An agent makes its own folders before it uses them", command))
+            }
+            (Node::Folder(Place::Root) | Node::View(ViewNode::Waits(_)), _) if is_meant => {
+                (parent.path().join(name), self.no_such_agent(caller, &name.to_string())?)
+            }
+            _ => return Ok(()),
         };
-        let Some(place) = place else { return };
-        let advice = match place {
-            Place::Agent(_) => "No agent has that name; `ls members` shows those that exist. To make it",
-            _ => "An agent makes its own folders before it uses them",
-        };
-        let path = Node::Folder(place).path();
-        let hint = Hint::new(advice, format!("mkdir {}", self.reporter.paths(caller.principal()).word(&path)));
         self.reporter.remark(&caller.actor(), Some((&format!("{} does not exist", shell_path(path)), &hint)));
+        Ok(())
     }
 
     /// Tells someone who looks for a file that they have sent where it went.
-    fn explain_if_sent(&self, caller: &Caller, parent: &Node, name: &FileName) {
-        let Node::Folder(place) = parent else { return };
-        let Some(delivery) = self.drafts.sent_as(caller, place, name) else { return };
+    pub(super) fn explain_if_sent(&self, caller: &Caller, address: &Address) {
+        let Some(delivery) = self.drafts.sent_as(caller, address) else { return };
         let hint = Hint::new(
             "A file is delivered when it is closed, and its typed name disappears. Do not write it again. To read it",
             self.reporter.paths(caller.principal()).read(delivery.path()),
         );
-        let headline = format!(
-            "{} was already sent as {}",
-            shell_path(Node::file(place, name).path()),
-            shell_path(delivery.path())
-        );
-        self.reporter.remark(&caller.actor(), Some((&headline, &hint)));
+        let [typed, sent] = [address.node().path(), delivery.path()].map(shell_path);
+        self.reporter.remark(&caller.actor(), Some((&format!("{typed} was already sent as {sent}"), &hint)));
     }
+}
+
+fn address_in(caller: &Caller, folder: &Node, name: &FileName) -> Option<Address> {
+    Address::of(caller.desk(), &folder.file_in(name)?)
 }

@@ -3,6 +3,7 @@
 //! Each request is a method of [`Core`]. One that may depend on something still under way is first
 //! put to [`Core::hold`], and made only when that wait is over.
 
+mod addressing;
 mod attributes;
 mod changes;
 mod listing;
@@ -11,6 +12,7 @@ mod namespace;
 mod one_word;
 mod opening;
 mod other_users;
+mod placeholders;
 mod reading;
 mod rename;
 mod waiting;
@@ -44,6 +46,7 @@ use crate::views::{Sources, Views, view};
 pub struct Core {
     views: Views,
     drafts: Drafts,
+    placeholders: placeholders::Placeholders,
     cache: KernelCache,
     pub(crate) courier: Arc<Courier>,
     pub(crate) reporter: Arc<Reporter>,
@@ -85,6 +88,7 @@ impl Core {
             tree: Tree::new(store, reporter.options.read_only, clock.clone())?,
             jobs: Jobs::default(),
             waits: Default::default(),
+            placeholders: Default::default(),
             started: clock.wall(),
             courier,
             reporter,
@@ -132,11 +136,13 @@ impl Core {
 
     /// An inode's path from the top of the mount, for the log.
     pub(crate) fn path_of(&self, ino: Ino) -> PathBuf {
-        match self.cache.node(ino) {
-            Ok(Node::Draft(id)) => self.drafts.outline(*id).map(|draft| draft.node.path()),
-            node => node.ok().map(Node::path),
-        }
-        .unwrap_or_default()
+        self.node(ino).map(|node| self.as_typed(node).path()).unwrap_or_default()
+    }
+
+    /// For a draft, the file that its writer takes it for.
+    fn as_typed(&self, node: Node) -> Node {
+        let draft = if let Node::Draft(id) = node { self.drafts.outline(id) } else { None };
+        draft.map_or(node, |draft| draft.node)
     }
 
     fn now(&self) -> Instant {
@@ -158,12 +164,18 @@ impl Core {
     }
 
     fn refuse<T>(&self, caller: &Caller, call: &str, node: &Node, breach: &Breach) -> Reply<T> {
+        Err(self.reporter.refuse_with(&caller.actor(), call, node, breach, self.hint(caller, node, breach)?))
+    }
+
+    fn hint(&self, caller: &Caller, node: &Node, breach: &Breach) -> Reply<Hint> {
         if let (Breach::View, Node::View(shown)) = (breach, node)
             && let Some(hint) = view(shown).instead(&self.sources(), self.reporter.paths(caller.principal()))?
         {
-            let hint = Hint { advice: format!("A view cannot be changed. {}", hint.advice), ..hint };
-            return Err(self.reporter.refuse_with(&caller.actor(), call, node, breach, hint));
+            return Ok(Hint { advice: format!("A view cannot be changed. {}", hint.advice), ..hint });
         }
-        Err(self.reporter.refuse(&caller.actor(), call, node, breach))
+        if let Breach::NoSuchAgent(typed) = breach {
+            return self.no_such_agent(caller, typed);
+        }
+        Ok(self.reporter.hint(&caller.actor(), node, breach))
     }
 }

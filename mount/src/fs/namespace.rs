@@ -9,7 +9,7 @@ use smalltalk_store::{Dir, FileName, Mailbox, Place};
 use super::Core;
 use crate::delivery::LARGE;
 use crate::identity::Caller;
-use crate::model::{Attributes, Fault, Ino, NOT_FOUND, Node, Reply, Undelivered, Unsent, ViewNode};
+use crate::model::{Attributes, Fault, Ino, NOT_FOUND, Node, Reply, Shape, Undelivered, Unsent, ViewNode};
 use crate::report::News;
 use crate::rules::{Breach, Op};
 
@@ -30,6 +30,9 @@ impl Core {
         let node = self.prospective(parent, name)?;
         self.permit(caller, "mkdir", Op::MakeFolder, &node)?;
         let Node::File(place, _) = &node else { return Err(NOT_FOUND) };
+        if *place == Place::Root && name.is_hidden() {
+            return self.make_placeholder(caller, "mkdir", name, Shape::Folder);
+        }
         let store = self.tree.store.clone().with_durability(false);
         let agent = if let Some(Place::Agent(agent)) = place.child(name) { Some(agent) } else { None };
         let look_for_slip = |agent| {
@@ -64,9 +67,8 @@ impl Core {
     /// What the rules are asked about before `name` is made in `parent`.
     pub(super) fn prospective(&self, parent: Ino, name: &FileName) -> Reply<Node> {
         match self.node(parent)? {
-            Node::Folder(place) => Ok(Node::File(place, name.clone())),
             Node::Gone => Err(NOT_FOUND),
-            other => Ok(other),
+            folder => Ok(folder.file_in(name).unwrap_or(folder)),
         }
     }
 
@@ -94,6 +96,19 @@ impl Core {
             }
             Node::Swept(agent, name) => {
                 self.tree.sweeper.forget(agent, name);
+                return Ok(());
+            }
+            Node::Placeholder(name) => {
+                self.placeholders.remove(caller.desk(), name);
+                self.cache.retire_at(caller.desk(), &node);
+                return Ok(());
+            }
+            Node::Folder(place @ Place::Agent(agent)) => {
+                let expects_mail = !self.courier.pending(|delivery, _| delivery.lands_within(place)).is_empty();
+                if expects_mail || !self.tree.store.remove_agent(agent)? {
+                    return self.refuse(caller, call, &node, &Breach::Delete);
+                }
+                self.catch_up();
                 return Ok(());
             }
             Node::File(place, _) => self.tree.store.dir(place)?,

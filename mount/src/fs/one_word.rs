@@ -31,9 +31,13 @@ impl Core {
             Node::File(Place::Agent(agent), _) => self.write_status(caller, agent, &word),
             Node::View(ViewNode::Control(Control::Me)) => {
                 let named = Agent::new(&decode_text(&word.bytes).trim().to_lowercase()).map_err(|_| Breach::OwnName);
-                let taken = named.and_then(|agent| caller.take_name(agent).ok_or(Breach::Unseen));
+                let taken = named.and_then(|agent| match caller.desk() {
+                    Some(owner) => (agent == *owner).then_some(()).ok_or(Breach::AnothersName),
+                    None => caller.take_name(agent).ok_or(Breach::Unseen),
+                });
                 taken.map(|()| Progress::Set(None)).or_else(|breach| self.refuse(caller, "write", &word.node, &breach))
             }
+            Node::Placeholder(_) => self.refuse(caller, "write", &word.node, &Breach::Layout),
             _ => {
                 self.end_waits();
                 Ok(Progress::Set(None))

@@ -13,8 +13,8 @@ use crate::drafts::{Origin, Reopened};
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
 use crate::model::{
-    Attributes, Caching, Contents, DraftId, Fault, HandleId, Ino, Node, OpenFlags, OpenMode, Opened, Reply, STALE,
-    Shape, Stat,
+    Address, Attributes, Caching, Contents, DraftId, Fault, HandleId, Ino, Node, OpenFlags, OpenMode, Opened, Reply,
+    STALE, Shape, Stat,
 };
 use crate::rules::Op;
 use crate::sys::descriptors::check_spare;
@@ -54,7 +54,7 @@ impl Core {
                     }
                     Some(Role::Status) => Handle::word(node),
                     _ if mode.truncates => {
-                        Handle::Draft(self.drafts.start(caller, place, name, Origin::Opened(flags))?)
+                        Handle::Draft(self.start_replacing(caller, place, name, Origin::Opened(flags))?)
                     }
                     _ => Handle::Untruncated(node),
                 }
@@ -70,6 +70,18 @@ impl Core {
         let is_task = matches!(handle, Handle::File(_));
         let caching = if is_task && !mode.appends { Caching::Fresh } else { Caching::Direct };
         Opened { handle: self.cache.open(ino, handle), caching, needs_flush: !is_task }
+    }
+
+    /// Starts a draft beside, or in place of, a file that is replaced whole.
+    pub(super) fn start_replacing(
+        &mut self,
+        caller: &Caller,
+        place: &Place,
+        name: &FileName,
+        origin: Origin,
+    ) -> Reply<DraftId> {
+        let address = Address::new(caller.desk(), place, name);
+        self.drafts.start(caller, &address, self.target(caller, "open", &address)?, origin)
     }
 
     pub(super) fn open_task(&self, place: &Place, name: &FileName, create: bool) -> Reply<File> {
@@ -99,10 +111,16 @@ impl Core {
     ) -> Reply<(Attributes, Opened)> {
         caller.thread().inspect(|thread| self.cache.retries.set_late(*thread, false));
         let node = self.prospective(parent, name)?;
-        let Node::File(place, _) = &node else {
+        let Some(address) = Address::of(caller.desk(), &node) else {
             return self.permit(caller, "create", Op::Create, &node).and(Err(STALE));
         };
         self.reporter.permit_opening(caller, "create", Op::Create, &node)?;
+        let place = &address.place;
+        if *place == Place::Root {
+            let (made, handle) =
+                (self.make_placeholder(caller, "create", name, Shape::File)?, Node::Placeholder(name.clone()));
+            return Ok((made, self.opened_for_writing(made.ino, Handle::word(handle), flags.mode)));
+        }
         let empty = Found::MadeUp(Stat::made_up(Shape::File, 0, self.clock.wall()));
         let (node, handle, found) = match node.role() {
             Some(Role::Task) => {
@@ -122,7 +140,8 @@ impl Core {
             }
             Some(Role::Status) => (node.clone(), Handle::word(node), empty),
             _ => {
-                self.drafts.create(caller, place, name, flags).map(|id| (Node::Draft(id), Handle::Draft(id), empty))?
+                let id = self.drafts.create(caller, &address, self.target(caller, "create", &address)?, flags)?;
+                (Node::Draft(id), Handle::Draft(id), empty)
             }
         };
         let attributes = self.announce(caller.desk(), node, found);
@@ -136,9 +155,9 @@ impl Core {
         match (reopened?, by_name) {
             (Reopened::Done, _) => return Ok(Handle::Draft(id)),
             // One file written is one message.
-            (Reopened::NotThisOne(place, name), Some(thread)) => {
-                self.reporter.permit_opening(caller, "create", Op::Create, &Node::file(&place, &name))?;
-                self.cache.retries.reserve(thread, self.drafts.start(caller, &place, &name, Origin::Reserved)?);
+            (Reopened::NotThisOne(address, target), Some(thread)) => {
+                self.reporter.permit_opening(caller, "create", Op::Create, &address.node())?;
+                self.cache.retries.reserve(thread, self.drafts.start(caller, &address, target, Origin::Reserved)?);
             }
             _ => {}
         }

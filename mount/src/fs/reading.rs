@@ -11,7 +11,7 @@ use crate::delivery::LARGE;
 use crate::identity::Caller;
 use crate::jobs::DEFERRED;
 use crate::kernel_cache::{Cache, Handle, Word};
-use crate::model::{Caching, Contents, Fault, HandleId, Ino, Node, Opened, Reply, STALE, Unread, ViewNode};
+use crate::model::{Caching, Contents, Fault, HandleId, Ino, NOT_FOUND, Node, Opened, Reply, STALE, Unread, ViewNode};
 use crate::sys::descriptors::check_spare;
 use crate::views::{Content, Upkeep, view};
 
@@ -21,6 +21,13 @@ const SMALL: u16 = 32 << 10;
 impl Core {
     pub(super) fn open_for_reading(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<Opened> {
         self.cache.read_ahead.note_opened(ino);
+        // An edit starts by reading the file, and would end by sending it again.
+        if let (Node::Draft(id), Some(_)) = (&node, caller.desk())
+            && let Some(address) = self.drafts.address_if_sent(*id)
+        {
+            self.explain_if_sent(caller, address);
+            return Err(NOT_FOUND);
+        }
         let (handle, caching) = match &node {
             _ if self.is_cached(&node) => self.open_cached(caller, ino, node)?,
             Node::Draft(id) => (Handle::Bytes(self.drafts.outline(*id).ok_or(STALE)?.contents), Caching::Direct),

@@ -13,7 +13,7 @@ use super::one_word::{MAX_LENGTH, SET_STATUS, status_in};
 use crate::delivery::Record;
 use crate::drafts::Origin;
 use crate::identity::Caller;
-use crate::model::{DraftId, Fault, Ino, NOT_FOUND, Node, Reply, STALE};
+use crate::model::{Address, DraftId, Fault, Ino, NOT_FOUND, Node, Reply, STALE};
 use crate::rules::{Breach, Op};
 
 const CALL: &str = "rename";
@@ -81,11 +81,15 @@ impl Core {
             None => {}
         }
         self.permit(caller, CALL, Op::Create, &destination)?;
-        let Node::File(place, name) = &destination else { return Err(NOT_FOUND) };
+        let address = Address::of(caller.desk(), &destination).ok_or(NOT_FOUND)?;
+        let Address { place, name, .. } = &address;
+        if *place == Place::Root {
+            return self.refuse(caller, CALL, &Node::Placeholder(name.clone()), &Breach::Layout);
+        }
         let overwritten = replaced.and_then(|node| if let Node::Draft(id) = node { Some(id) } else { None });
         let overwritten = overwritten.filter(|id| !self.drafts.must_stay(caller, *id));
         match (&source, source.role()) {
-            (Node::Draft(id), _) => self.rename_draft(caller, *id, place, name)?,
+            (Node::Draft(id), _) => self.rename_draft(caller, *id, &address)?,
             (Node::File(same, old_name), Some(Role::Task)) if same == place => {
                 self.rename_task(caller, place, old_name, name)?
             }
@@ -141,7 +145,8 @@ impl Core {
     /// Takes vim's backup of a file that is replaced whole: a scratch copy, with the file left in place.
     fn back_up(&mut self, caller: &Caller, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
         let (mut file, _) = self.tree.open(place, old_name, false)?.ok_or(NOT_FOUND)?;
-        let (courier, record) = (self.courier.clone(), Record::new(place, name, caller.agent().cloned()));
+        let (courier, record) =
+            (self.courier.clone(), Record::new(&Address::new(caller.desk(), place, name), caller.agent().cloned()));
         let copy = self.jobs.run("copy", move || {
             let slot = courier.spool.take(&record)?;
             let mut spooled = &**slot.file();
@@ -153,22 +158,22 @@ impl Core {
                 }
             }
         })?;
-        self.drafts.start(caller, place, name, copy.lock().take().ok_or(STALE)?)?;
+        self.start_replacing(caller, place, name, copy.lock().take().ok_or(STALE)?)?;
         self.cache.retire(&Node::file(place, old_name));
         Ok(())
     }
 
-    fn rename_draft(&mut self, caller: &Caller, id: DraftId, place: &Place, name: &FileName) -> Reply<()> {
-        let node = Node::file(place, name);
+    fn rename_draft(&mut self, caller: &Caller, id: DraftId, address: &Address) -> Reply<()> {
+        let node = address.node();
         self.drafts.check_sound(id)?;
-        if let (Some(Role::Status), Some(agent)) = (node.role(), place.agent()) {
+        if let (Some(Role::Status), Some(agent)) = (node.role(), address.place.agent()) {
             let text = self.drafts.outline(id).ok_or(STALE)?.contents.read(0, MAX_LENGTH + 1)?;
             let Some(status) = status_in(&text) else { return self.refuse(caller, CALL, &node, &Breach::StatusValue) };
             self.set_status(agent, status)?;
             self.drafts.delete(id, None);
             return Ok(());
         }
-        self.drafts.rename(caller, id, place, name)?;
+        self.drafts.rename(caller, id, address, self.target(caller, CALL, address)?)?;
         self.cache.retire(&node);
         Ok(())
     }

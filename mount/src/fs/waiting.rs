@@ -11,7 +11,7 @@ use super::Core;
 use crate::delivery::{Delivery, Lane};
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
-use crate::model::{DraftId, HandleId, Ino, Node, ViewNode};
+use crate::model::{Address, Desk, DraftId, HandleId, Ino, Node, ReplyName, ViewNode};
 use crate::views::{Need, view};
 
 /// How long new waits fail after the old ones were ended, so that a loop lets go of the mount too.
@@ -82,6 +82,11 @@ impl Wait {
     }
 }
 
+fn names_a_reply(desk: Desk, folder: &Node, name: &FileName) -> bool {
+    name.as_bytes().starts_with(b"re-")
+        && folder.file_in(name).and_then(|file| ReplyName::of(&Address::of(desk, &file)?)).is_some()
+}
+
 impl Core {
     /// What a request must wait for, if anything.
     pub fn hold(&mut self, about: About<'_>) -> Option<Wait> {
@@ -102,12 +107,13 @@ impl Core {
         // Another agent's large file is waited for only by those who look into its very folder.
         let showing = |place: &Place, need| {
             let mut deliveries =
-                self.courier.pending(|delivery, lane| lane == Lane::Bulk && place.contains(&delivery.place));
+                self.courier.pending(|delivery, lane| lane == Lane::Bulk && delivery.lands_within(place));
             deliveries.retain(|delivery| {
-                delivery.place == *place || !delivery.author.principal.is_stranger_to(caller.principal())
+                delivery.parcels.iter().any(|parcel| parcel.place == *place)
+                    || !delivery.author.principal.is_stranger_to(caller.principal())
             });
             deliveries
-                .extend(self.courier.pending(|delivery, lane| lane == Lane::Quick && place.contains(&delivery.place)));
+                .extend(self.courier.pending(|delivery, lane| lane == Lane::Quick && delivery.lands_within(place)));
             wait(deliveries, Until::Landed, need)
         };
         let on_view = |shown| {
@@ -128,9 +134,10 @@ impl Core {
             About::Creating => wait(Vec::new(), Until::Room, Need::Nothing),
             About::Threads => showing(&Place::Root, Need::Index),
             About::Name(parent, name) => match node(parent)? {
+                // The create or the rename that follows finds the parent in the index.
+                folder if names_a_reply(self.cache.desk(parent), folder, name) => showing(&Place::Root, Need::Index),
                 Node::Folder(place) => {
-                    let deliveries =
-                        self.courier.pending(|delivery, _| delivery.name == *name && delivery.place == *place);
+                    let deliveries = self.courier.pending(|delivery, _| delivery.lands_as(place, name));
                     wait(deliveries, Until::Landed, Need::Nothing)
                 }
                 Node::View(shown) => on_view(shown),
@@ -147,7 +154,7 @@ impl Core {
             },
             About::Durability(ino) => {
                 let place = node(ino)?.place().unwrap_or(&Place::Root);
-                wait(self.courier.pending(|delivery, _| place.contains(&delivery.place)), Until::OnDisk, Need::Nothing)
+                wait(self.courier.pending(|delivery, _| delivery.lands_within(place)), Until::OnDisk, Need::Nothing)
             }
             // A request through the kernel queues behind the release; this one does not.
             About::PlainTree => {

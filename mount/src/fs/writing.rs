@@ -44,10 +44,10 @@ impl Core {
         let Handle::Untruncated(Node::File(place, name)) = self.cache.handle(handle)? else {
             return Err(Fault(Errno::BADF));
         };
-        let node = Node::file(place, name);
-        let started = match self.tree.stat(place, name) {
+        let (node, place, name) = (Node::file(place, name), place.clone(), name.clone());
+        let started = match self.tree.stat(&place, &name) {
             Ok(old) if is_from_start => {
-                self.drafts.start(caller, place, name, Origin::Overwriting(old.map_or(0, |old| old.size)))
+                self.start_replacing(caller, &place, &name, Origin::Overwriting(old.map_or(0, |old| old.size)))
             }
             Ok(_) => self.refuse(caller, call, &node, &Breach::PartialWrite),
             Err(error) => Err(error.into()),

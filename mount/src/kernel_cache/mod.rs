@@ -113,6 +113,11 @@ impl KernelCache {
         self.inodes.find_all(node).into_iter().for_each(|ino| self.inodes.retire(ino));
     }
 
+    /// The same for a node that each desk has one of its own of.
+    pub fn retire_at(&mut self, desk: Desk, node: &Node) {
+        self.inodes.find(desk, node).into_iter().for_each(|ino| self.inodes.retire(ino));
+    }
+
     /// The same for a node whose name the kernel keeps, and that went behind its back.
     pub fn retire_cached(&mut self, node: &Node) {
         // An open file must go on answering `fstat`, which we cannot tell from a `stat` by name.

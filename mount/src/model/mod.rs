@@ -1,5 +1,6 @@
 //! The mount's nouns: nodes, names, paths and errors.
 
+mod address;
 mod answers;
 mod contents;
 mod error;
@@ -9,6 +10,7 @@ mod paths;
 mod target;
 mod view_node;
 
+pub(crate) use address::{Address, Group, InGroup};
 pub use answers::{Attributes, Caching, Fault, HandleId, Ino, OpenMode, Opened, ROOT_INO, Reply, Shape, Stat};
 pub(crate) use answers::{NOT_FOUND, OpenFlags, STALE};
 pub(crate) use contents::Contents;
@@ -16,5 +18,5 @@ pub use error::{Error, Result};
 pub(crate) use node::{Desk, DraftId, Node, place_path, role_of};
 pub use options::Options;
 pub(crate) use paths::Paths;
-pub(crate) use target::Target;
+pub(crate) use target::{Letter, ReplyName, Target};
 pub(crate) use view_node::*;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use smalltalk_store::{Agent, FileName, Folder, Kind, Place, Role};
 
-use super::ViewNode;
+use super::{Group, InGroup, ViewNode};
 
 pub(crate) type DraftId = u64;
 
@@ -22,6 +22,9 @@ pub(crate) enum Node {
     Foreign(Place, Vec<FileName>),
     /// An inbox twin that was just swept, standing for the archive's copy.
     Swept(Agent, FileName),
+    Group(Group, InGroup),
+    /// An empty file or folder at the top, which a sandbox made to mount over.
+    Placeholder(FileName),
     Draft(DraftId),
     View(ViewNode),
     /// Deleted or replaced, though someone may still have it open.
@@ -37,11 +40,22 @@ impl Node {
         let folder = || agent().filter(|place| place_path(place).as_os_str() == name.as_os_str()).map(Self::Folder);
         let own =
             || desk.and_then(|agent| ViewNode::of_desk(agent).into_iter().find(|view| view.path() == name.as_os_str()));
-        ViewNode::at_top(name).or_else(own).map(Self::View).or_else(folder)
+        let group = || Some(Self::Group(Group::named(name.to_str()?)?, InGroup::Top));
+        let placeholder = || name.is_hidden().then(|| Self::Placeholder(name.clone()));
+        ViewNode::at_top(name).or_else(own).map(Self::View).or_else(folder).or_else(group).or_else(placeholder)
     }
 
     pub fn file(place: &Place, name: &FileName) -> Self {
         Self::File(place.clone(), name.clone())
+    }
+
+    /// A file called `name` in this folder, if this is one that takes files.
+    pub fn file_in(&self, name: &FileName) -> Option<Self> {
+        match self {
+            Self::Folder(place) => Some(Self::file(place, name)),
+            Self::Group(group, InGroup::Inbox) => Some(Self::Group(group.clone(), InGroup::File(name.clone()))),
+            _ => None,
+        }
     }
 
     pub fn role(&self) -> Option<Role> {
@@ -75,6 +89,8 @@ impl Node {
             Self::File(place, name) => place_path(place).join(name),
             Self::Foreign(place, names) => names.iter().fold(place_path(place), |path, name| path.join(name)),
             Self::Swept(agent, name) => place_path(&Place::Folder(agent.clone(), Folder::Inbox)).join(name),
+            Self::Group(group, part) => group.path(part),
+            Self::Placeholder(name) => name.as_os_str().into(),
             Self::View(view) => view.path(),
             Self::Draft(_) | Self::Gone => PathBuf::new(),
         }

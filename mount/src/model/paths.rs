@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
-use super::{Control, ViewNode, place_path};
+use super::{Control, Members, ViewNode, place_path};
 
 pub(crate) struct Paths {
     /// Empty for a desk, which may be bound anywhere.
@@ -31,12 +31,12 @@ impl Paths {
         format!("cat {}", self.word(path))
     }
 
-    pub fn write(&self, text: &str, place: &Place, name: &str) -> String {
-        format!("echo '{text}' > {}", shell_path(self.of(place).join(name)))
+    pub fn write(&self, text: &str, path: impl AsRef<std::path::Path>) -> String {
+        format!("echo '{text}' > {}", self.word(path))
     }
 
     pub fn send(&self, to: &Agent, name: &str) -> String {
-        self.write("your text", &Place::mailbox(to, Mailbox::Inbox), name)
+        self.write("your text", place_path(&Place::mailbox(to, Mailbox::Inbox)).join(name))
     }
 
     pub fn archive(&self, agent: &Agent, name: &FileName) -> String {
@@ -50,6 +50,10 @@ impl Paths {
 
     pub fn introduce(&self, name: &str) -> String {
         format!("echo {name} > {}", self.view(Control::Me))
+    }
+
+    pub fn list_agents(&self) -> String {
+        format!("ls {}", self.view(Members(None)))
     }
 
     pub fn readme(&self) -> String {

@@ -1,8 +1,8 @@
 //! What a typed name asks for.
 
-use smalltalk_store::{FileName, Folder, Limit, MessageId, Place, Role};
+use smalltalk_store::{Agent, FileName, Folder, Limit, Mailbox, MessageId, Place, Role};
 
-use super::role_of;
+use super::{Address, role_of};
 
 /// Where a new file is bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,13 +11,55 @@ pub(crate) enum Target {
     Scratch,
     /// Into the plain tree under this name, which an immutable file must not have already.
     Named(Role, FileName),
-    /// Into the plain tree under a name chosen at delivery.
-    Fresh { role: Role, reply_to: Option<MessageId> },
+    /// Into one of its owner's folders, under a name chosen at delivery.
+    Entry(Role),
+    Letter(Letter),
+}
+
+/// A message that gets a fresh id in each recipient's inbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Letter {
+    pub to: Vec<Agent>,
+    pub reply_to: Option<MessageId>,
+    /// Set if the file is not the text, but goes with the message under this name.
+    pub attached: Option<FileName>,
+}
+
+/// What `re-[all-]<parent>.…` says at a desk. Only the tree can tell which message that is.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ReplyName {
+    /// As it was typed: an id, its last six characters, or a slip.
+    pub parent: String,
+    pub to_all: bool,
+    attached: Option<FileName>,
+}
+
+impl ReplyName {
+    pub fn of(address: &Address) -> Option<Self> {
+        let name = &address.name;
+        let is_read = address.desk.is_some() && address.is_in_inbox() && !name.is_scratch();
+        let rest = name.as_bytes().strip_prefix(b"re-").filter(|_| is_read)?;
+        let (to_all, rest) = rest.strip_prefix(b"all-").map_or((false, rest), |rest| (true, rest));
+        let (parent, suffix) = rest.split_at(rest.iter().position(|byte| *byte == b'.')?);
+        // A script may put more after a name that has its `.md` already.
+        let suffix = suffix[1..].strip_prefix(b"md.").unwrap_or(&suffix[1..]);
+        let is_reference = MessageId::parse(parent).is_some() || MessageId::is_made_rand6(parent);
+        let attached =
+            FileName::from_bytes(suffix).ok().filter(|_| is_reference && !suffix.eq_ignore_ascii_case(b"md"));
+        // `re-index.py` is just a file.
+        (attached.is_some() || name.markdown_stem().is_some()).then(|| Self {
+            parent: String::from_utf8_lossy(parent).into(),
+            to_all,
+            attached,
+        })
+    }
 }
 
 impl Target {
-    /// `None` if no reader would ever see a file of that name in that place.
-    pub fn of(place: &Place, name: &FileName) -> Option<Self> {
+    /// `None` if no reader would ever see a file of that name in that place. A [`ReplyName`] has yet
+    /// to be looked up.
+    pub fn of(address: &Address) -> Option<Self> {
+        let Address { place, name, .. } = address;
         if role_of(place, name) == Role::Task {
             return Some(Self::Named(Role::Task, name.clone()));
         }
@@ -26,16 +68,18 @@ impl Target {
         }
         let stem = name.markdown_stem();
         let exact = stem.and_then(MessageId::parse).map(MessageId::file_name);
-        let fresh = |role| stem.map(|_| Self::Fresh { role, reply_to: None });
+        let entry = |role| stem.map(|_| Self::Entry(role));
+        // Each of a group's copies needs an id of its own.
+        let mail = |name| address.group.is_none().then_some(Self::Named(Role::Mail, name));
         match (place.folder(), place.role(name), exact) {
-            (Some(Folder::Inbox), _, Some(exact)) => Some(Self::Named(Role::Mail, exact)),
-            (Some(Folder::Inbox), ..) if name.is_attachment() => Some(Self::Named(Role::Mail, name.clone())),
-            (Some(Folder::Inbox), ..) => Some(Self::Fresh { role: Role::Mail, reply_to: parent_in(stem?) }),
+            (Some(Folder::Inbox), _, Some(exact)) => mail(exact),
+            (Some(Folder::Inbox), ..) if name.is_attachment() => mail(name.clone()),
+            (Some(Folder::Inbox), ..) => Letter::of(address).map(Self::Letter),
             (Some(Folder::Resources), _, Some(exact)) => Some(Self::Named(Role::Resource, exact)),
-            (Some(Folder::Resources), ..) => fresh(Role::Resource),
+            (Some(Folder::Resources), ..) => entry(Role::Resource),
             (Some(Folder::Decisions), _, Some(exact)) => Some(Self::Named(Role::Decision, exact)),
-            (Some(Folder::Decisions), ..) => fresh(Role::Decision),
-            (Some(Folder::Journal), Role::Stray, _) => fresh(Role::JournalEntry),
+            (Some(Folder::Decisions), ..) => entry(Role::Decision),
+            (Some(Folder::Journal), Role::Stray, _) => entry(Role::JournalEntry),
             (_, Role::Stray | Role::Mail | Role::TrimRecord, _) => None,
             (_, role, _) => Some(Self::Named(role, name.clone())),
         }
@@ -44,7 +88,16 @@ impl Target {
     pub fn role(&self) -> Option<Role> {
         match self {
             Self::Scratch => None,
-            Self::Named(role, _) | Self::Fresh { role, .. } => Some(*role),
+            Self::Named(role, _) | Self::Entry(role) => Some(*role),
+            Self::Letter(_) => Some(Role::Mail),
+        }
+    }
+
+    /// The folders that it goes to from `address`.
+    pub fn places(&self, address: &Address) -> Vec<Place> {
+        match self {
+            Self::Letter(letter) => letter.to.iter().map(|agent| Place::mailbox(agent, Mailbox::Inbox)).collect(),
+            _ => vec![address.place.clone()],
         }
     }
 
@@ -54,7 +107,11 @@ impl Target {
     }
 
     pub fn is_attachment(&self) -> bool {
-        matches!(self, Self::Named(Role::Mail, name) if name.is_attachment())
+        match self {
+            Self::Named(Role::Mail, name) => name.is_attachment(),
+            Self::Letter(letter) => letter.attached.is_some(),
+            _ => false,
+        }
     }
 
     pub fn is_message(&self) -> bool {
@@ -63,6 +120,24 @@ impl Target {
 
     pub fn limit(&self) -> Limit {
         if *self == Self::Scratch || self.is_attachment() { Limit::Attachment } else { Limit::Message }
+    }
+}
+
+impl Letter {
+    fn of(address: &Address) -> Option<Self> {
+        let (name, stem) = (&address.name, address.name.markdown_stem());
+        let has_extension = std::path::Path::new(name.as_os_str()).extension().is_some_and(|end| !end.is_empty());
+        let attached = match ReplyName::of(address) {
+            Some(reply) => reply.attached,
+            None if stem.is_some() => None,
+            None => Some(Some(name.clone()).filter(|_| address.desk.is_some() && has_extension)?),
+        };
+        let fits = |name: &FileName| MessageId::random_at(0).and_then(|id| id.attachment_name(name.as_bytes())).is_ok();
+        attached.as_ref().is_none_or(fits).then(|| Self {
+            to: address.owners(),
+            reply_to: stem.and_then(parent_in),
+            attached,
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use rustix::io::Errno;
-use smalltalk_store::compose::Form;
+use smalltalk_store::compose::{Form, Heading};
 use smalltalk_store::local::create_private;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Log, Rule, Violation};
@@ -152,7 +152,7 @@ fn form(dir: &Dir, name: &FileName, place: &Place) -> Option<Form> {
         _ if name.is_scratch() => None,
         _ if place.folder() == Some(Folder::Inbox) && name.message_id().is_none() => {
             let parent = name.markdown_stem()?.strip_prefix(b"re-").and_then(|rest| str::from_utf8(rest).ok());
-            Some(Form::Message { author: None, reply_to: parent.and_then(MessageId::from_reference) })
+            Some(Form::Message(Heading::new(None, parent.and_then(MessageId::from_reference))))
         }
         Role::Stray | Role::TrimRecord => None,
         role => (!role.is_replaced_whole()).then_some(Form::Exact),

@@ -2,31 +2,45 @@
 
 use std::path::PathBuf;
 
-use smalltalk_store::audit::{redeliver_hint, rename_advice};
+use smalltalk_store::audit::redeliver_hint;
 use smalltalk_store::text::{shell_path, slug};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role, Status, Store};
 
-use crate::model::{Control, Node, Paths, Unsent};
+use super::desk_hints;
+use crate::identity::Principal;
+use crate::model::{Address, Control, Node, Paths, Unsent, place_path};
 use crate::rules::Breach;
 
 /// What `caller` should do instead of this to `node`.
-pub(super) fn hint(breach: &Breach, node: &Node, caller: Option<&Agent>, store: &Store, paths: &Paths) -> Hint {
-    let (place, name) = match node {
-        Node::File(place, name) => (place.clone(), Some(name)),
-        Node::Swept(agent, name) => (Place::mailbox(agent, Mailbox::Archive), Some(name)),
+pub(super) fn hint(breach: &Breach, node: &Node, caller: &Principal, store: &Store, paths: &Paths) -> Hint {
+    let address = Address::of(caller.desk(), node);
+    let (place, name) = match (&address, node) {
+        (Some(address), _) => (address.place.clone(), Some(&address.name)),
+        (_, Node::Swept(agent, name)) => (Place::mailbox(agent, Mailbox::Archive), Some(name)),
         _ => (node.place().cloned().unwrap_or(Place::Root), None),
     };
-    let subject = place.agent().map(|owner| Subject { store, paths, place: &place, owner, name, caller });
-    subject.and_then(|subject| subject.hint(breach)).unwrap_or_else(|| general_hint(breach, name, paths))
+    let subject = |owner| Subject { store, paths, place: &place, owner, name, caller: caller.agent.as_ref() };
+    (address.as_ref().and_then(|address| desk_hints::hint(breach, address, paths)))
+        .or_else(|| place.agent().and_then(|owner| subject(owner).hint(breach)))
+        .unwrap_or_else(|| general_hint(breach, node, paths))
 }
 
-fn general_hint(breach: &Breach, name: Option<&FileName>, paths: &Paths) -> Hint {
+fn general_hint(breach: &Breach, node: &Node, paths: &Paths) -> Hint {
     let readme = |advice: &str| Hint::new(format!("{advice}. See what can be done here"), paths.readme());
-    match (breach, name) {
-        (Breach::AgentName, Some(name)) => {
-            let (advice, better) = rename_advice(name);
-            Hint::new(format!("{advice}. Try"), format!("mkdir {}", shell_path(paths.mountpoint.join(better))))
+    match (breach, node) {
+        (Breach::AgentName, _) => Hint::new(
+            "Each folder here is an agent, whose name has only a-z, 0-9, '.' and '-', starts and ends with a letter or digit, and is no reserved word. See who there is",
+            paths.list_agents(),
+        ),
+        (Breach::AnothersName, _) => {
+            Hint::new("Whoever uses a desk is its agent, with no need to say so. See who that is", paths.read(".st/me"))
+        }
+        (Breach::TooManyPlaceholders, _) => {
+            readme("There are too many empty dot-named files and folders here; remove some")
+        }
+        (Breach::Layout, Node::Placeholder(_)) => {
+            readme("A dot-named file or folder here is only for a sandbox to mount over, and stays empty")
         }
         (Breach::OwnName, _) => {
             Hint::new("That is not a valid agent name. Write one such as", paths.introduce("alice"))
@@ -81,11 +95,20 @@ impl Subject<'_> {
         let Self { paths, owner, .. } = self;
         let is_anothers = self.caller.is_some_and(|caller| caller != *owner) && self.mailbox().is_none();
         Some(match breach {
+            Breach::Delete if self.name.is_none() => Hint::new(
+                format!(
+                    "An agent and its folders are never renamed, and go only by rmdir {owner}, while it holds no file. See what it holds"
+                ),
+                format!("ls -AR {}", shell_path(paths.of(&Place::Agent((*owner).clone())))),
+            ),
             Breach::Edit | Breach::Delete | Breach::Unreadable if is_anothers => Hint::new(
                 format!("That is not allowed, and this is {owner}'s. Write to {owner} instead"),
                 paths.send(owner, "request.md"),
             ),
             Breach::Edit => self.follow_up("It never changes once written"),
+            Breach::AlreadySent(path) => {
+                self.follow_up(&format!("It was already sent as {}, and never changes", shell_path(path)))
+            }
             Breach::Delete => self.instead_of_deleting(),
             Breach::Move(towards) => self.instead_of_moving(towards.as_ref())?,
             Breach::PartialWrite | Breach::StatusValue if self.role() == Some(Role::Status) => {
@@ -155,7 +178,7 @@ impl Subject<'_> {
 
     /// A command that adds a file to this folder.
     fn new_entry(&self) -> Option<String> {
-        let write = |text, name| Some(self.paths.write(text, self.place, name));
+        let write = |text, name| Some(self.paths.write(text, place_path(self.place).join(name)));
         match self.place.folder()? {
             Folder::Inbox | Folder::Archive => {
                 let reply = self.name.and_then(FileName::family).map(|id| format!("re-{id}.md"));
@@ -189,7 +212,7 @@ impl Subject<'_> {
             }
             (Some(_), Some(_)) => self.follow_up("It is never deleted"),
             _ => Hint::new(
-                "An agent, its folders and its status are never deleted or renamed. Mark it as gone",
+                "A status is never deleted or renamed. Mark the agent as gone",
                 paths.set_status(owner, "offline"),
             ),
         }

@@ -1,6 +1,7 @@
 //! Where every refusal and event goes: to the log, and with a hint to its caller's `.st/why`.
 
 mod auditor;
+mod desk_hints;
 mod hints;
 
 use std::path::{Path, PathBuf};
@@ -9,10 +10,11 @@ use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 pub(crate) use auditor::{Auditor, News};
+pub(crate) use desk_hints::no_such_agent;
 use parking_lot::Mutex;
 use smalltalk_store::text::{one_line, shell_path};
 use smalltalk_store::violations::{Hint, Kind, Log, Rule, Violation};
-use smalltalk_store::{LocalState, Role, Store, unix_millis};
+use smalltalk_store::{LocalState, Role, Store, format_age, unix_millis};
 
 use crate::identity::{Actor, Caller, Principal, Recent};
 use crate::model::{Fault, Node, Options, Paths, Reply};
@@ -35,11 +37,17 @@ pub(crate) struct Reporter {
 
 #[derive(Clone, Default)]
 struct Why {
-    refusal: Option<Arc<str>>,
+    refusal: Option<Arc<Explanation>>,
     /// Who was refused, and when.
     refused: Option<(Option<u32>, Instant)>,
     /// Shown instead, while the caller's latest surprise broke no rule.
-    remark: Option<Arc<str>>,
+    remark: Option<Arc<Explanation>>,
+}
+
+struct Explanation {
+    headline: String,
+    hint: Hint,
+    when: Instant,
 }
 
 /// Something to report.
@@ -94,13 +102,11 @@ impl Reporter {
     }
 
     pub fn refuse(&self, by: &Actor, op: &str, node: &Node, breach: &Breach) -> Fault {
-        self.refuse_with(
-            by,
-            op,
-            node,
-            breach,
-            hints::hint(breach, node, by.agent(), &self.store, self.paths(&by.principal)),
-        )
+        self.refuse_with(by, op, node, breach, self.hint(by, node, breach))
+    }
+
+    pub fn hint(&self, by: &Actor, node: &Node, breach: &Breach) -> Hint {
+        hints::hint(breach, node, &by.principal, &self.store, self.paths(&by.principal))
     }
 
     pub fn refuse_with(&self, by: &Actor, op: &str, node: &Node, breach: &Breach, hint: Hint) -> Fault {
@@ -110,11 +116,16 @@ impl Reporter {
     }
 
     pub fn report(&self, event: Event<'_>) {
-        let Event { kind, rule, op, path, by, hint } = event;
-        if kind != Kind::Notice || rule == Rule::NoSender {
-            let refusal = Some(explanation(&format!("{kind} ({rule}): {op} {}", shell_path(path)), &hint));
+        let Event { kind, rule, op, path, by, hint } = &event;
+        if *kind != Kind::Notice || *rule == Rule::NoSender {
+            let refusal = Some(self.explanation(&format!("{kind} ({rule}): {op} {}", shell_path(path)), hint));
             self.why.lock().put(by, Why { refusal, refused: Some((by.pid, self.clock.monotonic())), remark: None });
         }
+        self.record(event);
+    }
+
+    /// Logs an event, and leaves `.st/why` as it is.
+    pub fn record(&self, Event { kind, rule, op, path, by, hint }: Event<'_>) {
         self.log(Violation {
             ts: unix_millis(self.clock.wall()),
             kind,
@@ -153,20 +164,24 @@ impl Reporter {
         let is_aftermath =
             earlier.refused.is_some_and(|(pid, when)| pid == by.pid && self.clock.monotonic() < when + AFTERMATH);
         if remark.is_some() && !is_aftermath || earlier.remark.is_some() {
-            why.put(by, Why { remark: remark.map(|(headline, hint)| explanation(headline, hint)), ..earlier });
+            why.put(by, Why { remark: remark.map(|(headline, hint)| self.explanation(headline, hint)), ..earlier });
         }
     }
 
     /// Explains something that is no violation, whatever came just before.
     pub fn explain(&self, by: &Actor, headline: &str, hint: &Hint) {
-        self.why.lock().put(by, Why { refusal: Some(explanation(headline, hint)), ..Why::default() });
+        self.why.lock().put(by, Why { refusal: Some(self.explanation(headline, hint)), ..Why::default() });
     }
 
-    pub fn why(&self, by: &Actor) -> Option<Arc<str>> {
-        self.why.lock().get(by).and_then(|(_, why)| why.remark.clone().or_else(|| why.refusal.clone()))
+    /// A desk's outlives the shell that caused it, so that says how old it is.
+    pub fn why(&self, by: &Actor) -> Option<String> {
+        let why = self.why.lock().get(by).and_then(|(_, why)| why.remark.clone().or_else(|| why.refusal.clone()))?;
+        let millis = self.clock.monotonic().saturating_duration_since(why.when).as_millis() as u64;
+        let age = if by.principal.is_at_desk { format!(" ({} ago)", format_age(millis)) } else { String::new() };
+        Some(format!("{}{age}\n{}:\n  {}\n", why.headline, one_line(&why.hint.advice), why.hint.command))
     }
-}
 
-fn explanation(headline: &str, hint: &Hint) -> Arc<str> {
-    format!("{headline}\n{}:\n  {}\n", one_line(&hint.advice), hint.command).into()
+    fn explanation(&self, headline: &str, hint: &Hint) -> Arc<Explanation> {
+        Arc::new(Explanation { headline: headline.into(), hint: hint.clone(), when: self.clock.monotonic() })
+    }
 }

@@ -1,8 +1,10 @@
 //! The ways to break a rule. Each gives its rule and its errno, so that the reply and the log cannot disagree.
 
+use std::path::PathBuf;
+
 use rustix::io::Errno;
 use smalltalk_store::violations::Rule;
-use smalltalk_store::{Agent, Limit};
+use smalltalk_store::{Agent, Limit, MessageId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Breach {
@@ -38,12 +40,31 @@ pub(crate) enum Breach {
     UnknownCaller,
     FalseSender,
     PrivateInbox,
+    /// Making an agent at a desk, or writing to one that is not there.
+    NoSuchAgent(String),
+    /// The header names some who would get no copy. These are all who were meant.
+    LeftOut(Vec<Agent>),
+    /// A reply's name fits no message, or these several.
+    NoSuchParent(String, Vec<MessageId>),
+    /// A reply has to find its own way, and its parent does not say who sent it.
+    NobodyToAnswer(MessageId),
+    /// Creating in an inbox a name that is archived, or else trimmed.
+    DealtWith {
+        is_archived: bool,
+    },
+    /// Changing a draft that went out under this path.
+    AlreadySent(PathBuf),
+    /// Writing another name to a desk's `.st/me`.
+    AnothersName,
+    TooManyPlaceholders,
 }
 
 impl Breach {
     pub fn rule_and_errno(&self) -> (Rule, Errno) {
         match self {
-            Self::Edit | Self::PartialWrite => (Rule::Immutable, Errno::PERM),
+            Self::Edit | Self::PartialWrite | Self::AlreadySent(_) | Self::DealtWith { .. } => {
+                (Rule::Immutable, Errno::PERM)
+            }
             Self::Delete => (Rule::NoDelete, Errno::PERM),
             Self::Move(_) | Self::CreateInArchive => (Rule::ArchiveOnlyRename, Errno::PERM),
             Self::DivergentTwin => (Rule::DivergentTwin, Errno::EXIST),
@@ -54,11 +75,14 @@ impl Breach {
             Self::Unreadable | Self::Layout => (Rule::Layout, Errno::PERM),
             Self::View | Self::ReadOnlyMount => (Rule::ReadOnlyView, Errno::ROFS),
             Self::TooLarge(_) => (Rule::Limit, Errno::FBIG),
-            Self::TooManyDrafts => (Rule::Limit, Errno::NOSPC),
+            Self::TooManyDrafts | Self::TooManyPlaceholders => (Rule::Limit, Errno::NOSPC),
             Self::Unfilled => (Rule::Undelivered, Errno::INVAL),
             Self::Unwritable(errno) => (Rule::Undelivered, *errno),
             Self::UnknownCaller | Self::Unseen => (Rule::NoSender, Errno::ACCESS),
-            Self::FalseSender => (Rule::SenderMismatch, Errno::ACCESS),
+            Self::FalseSender | Self::AnothersName => (Rule::SenderMismatch, Errno::ACCESS),
+            Self::NoSuchAgent(_) | Self::NobodyToAnswer(_) => (Rule::UnknownRecipient, Errno::PERM),
+            Self::LeftOut(_) => (Rule::UnknownRecipient, Errno::INVAL),
+            Self::NoSuchParent(..) => (Rule::UnknownParent, Errno::PERM),
         }
     }
 

@@ -6,7 +6,7 @@ pub(crate) use breach::Breach;
 use smalltalk_store::{Agent, FileName, Folder, LocalState, Place, Role};
 
 use crate::identity::Principal;
-use crate::model::{Control, Node, Options, Target, Undelivered, Unsent, ViewNode, role_of};
+use crate::model::{Address, Control, InGroup, Node, Options, Target, Undelivered, Unsent, ViewNode, role_of};
 
 /// A change to one node. What is made is described as a [`Node::File`], or else by its folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Rules<'_> {
     /// The first row that fits decides.
     pub fn check(&self, op: Op, node: &Node) -> Ruling {
         use Op::{Append, Create, MakeFolder, MakeSpecial, Remove, Touch, Write};
-        let (place, name) = match (op, node) {
+        match (op, node) {
             (Write | Append | Touch, Node::View(ViewNode::Control(Control::Me | Control::EndWaits))) => return Ok(()),
             _ if self.options.read_only => return Err(Breach::ReadOnlyMount),
             (Remove, Node::View(ViewNode::Undelivered(Undelivered(Some(name))))) => {
@@ -45,26 +45,29 @@ impl Rules<'_> {
             (_, Node::View(_)) => return Err(Breach::View),
             (_, Node::Draft(_) | Node::Gone) | (Remove, Node::Swept(..)) => return Ok(()),
             (_, Node::Swept(..)) => return Err(Breach::Edit),
-            (_, Node::Foreign(..)) | (MakeSpecial, _) => return Err(Breach::Layout),
+            (Write | Append | Touch | Remove, Node::Placeholder(_)) => return Ok(()),
+            (_, Node::Foreign(..) | Node::Placeholder(_)) | (MakeSpecial, _) => return Err(Breach::Layout),
+            // Only the tree can tell whether it holds no file.
+            (Remove, Node::Folder(Place::Agent(_))) => return self.known_if_strict(),
             (Remove, Node::Folder(_)) => return Err(Breach::Delete),
             // `rsync -a` and `cp -a` set a folder's times, which is harmless to ignore.
-            (_, Node::Folder(_)) => return Ok(()),
-            (_, Node::File(place, name)) => (place, name),
-        };
-        let folder = place.folder();
+            (_, Node::Folder(_)) | (Touch, Node::Group(_, InGroup::Top | InGroup::Inbox)) => return Ok(()),
+            (_, Node::File(..) | Node::Group(..)) => {}
+        }
+        let address = Address::of(self.principal.desk(), node).ok_or(Breach::Layout)?;
+        let (Address { place, name, .. }, folder) = (&address, address.place.folder());
         match (op, role_of(place, name)) {
-            (MakeFolder, _) if *place == Place::Root => {
-                if place.child(name).is_some() {
-                    self.known_if_strict()
-                } else {
-                    Err(Breach::AgentName)
-                }
-            }
+            (Create | MakeFolder, _) if *place == Place::Root && name.is_hidden() => Ok(()),
+            (MakeFolder, _) if *place == Place::Root => match place.child(name) {
+                _ if self.principal.is_at_desk => Err(Breach::NoSuchAgent(name.to_string())),
+                Some(_) => self.known_if_strict(),
+                None => Err(Breach::AgentName),
+            },
             (Create | MakeFolder, _) if folder == Some(Folder::Archive) => Err(Breach::CreateInArchive),
             (MakeFolder, _) if place.child(name).is_some() => self.owner_of(place),
             (MakeFolder, _) => Err(Breach::Layout),
             (Create, _) if *place == Place::Root => Err(Breach::Layout),
-            (Create, _) if Target::of(place, name).is_none() => Err(Breach::Unreadable),
+            (Create, _) if Target::of(&address).is_none() => Err(Breach::Unreadable),
             (Create, _) => self.owner_of(place),
 
             (Remove, _) if matches!(folder, Some(Folder::Inbox | Folder::Archive | Folder::Journal)) => {
@@ -85,6 +88,8 @@ impl Rules<'_> {
         let (place, old_name) = match from {
             _ if self.options.read_only => return Err(Breach::ReadOnlyMount),
             Node::File(place, name) => (place, name),
+            Node::Folder(_) => return Err(Breach::Delete),
+            Node::Placeholder(_) => return Err(Breach::Layout),
             _ => return self.check(Op::Remove, from),
         };
         match (role_of(place, old_name), place, to) {

@@ -15,13 +15,23 @@ fn line(bytes: impl AsRef<[u8]>) -> Option<Content> {
     Content::text([bytes.as_ref(), b"\n"].concat())
 }
 
+/// Every new agent pays to read this, so it stays within 2,600 bytes whatever the name.
+fn desk_readme(owner: &Agent) -> String {
+    let me = if owner.as_str().len() <= 48 { owner.as_str() } else { "<you>" };
+    let examples = include_str!("desk_readme.md").replace("bob", if me == "bob" { "alice" } else { "bob" });
+    examples
+        .replace("carol", if me == "carol" { "dave" } else { "carol" })
+        .replace("{me}", me)
+        .replace("{owner}", owner.as_str())
+}
+
 /// The caller's latest mail, unless that never came to be seen.
 fn last(sources: &Sources, caller: &Caller) -> Reply<Option<Content>> {
     let last = sources.drafts.last_mail_of(&caller.actor());
     let Some(last) = last.filter(|last| last.outcome().is_none_or(|outcome| outcome == Outcome::Delivered)) else {
         return Ok(Content::text(""));
     };
-    Ok(match last.place.agent().filter(|_| last.name == last.typed) {
+    Ok(match last.place.agent().filter(|_| last.name == last.address.name) {
         Some(agent) if sources.tree.was_trimmed(sources.jobs, agent, &last.name)? => Content::text(""),
         _ => line(last.path().as_os_str().as_encoded_bytes()),
     })
@@ -31,7 +41,7 @@ impl View for Control {
     fn content(&self, sources: &Sources, caller: &Caller) -> Reply<Option<Content>> {
         let store = &sources.tree.store;
         Ok(match self {
-            Self::Readme => Content::text(include_str!("readme.md")),
+            Self::Readme => Content::text(caller.desk().map_or(include_str!("readme.md").into(), desk_readme)),
             Self::Ignore => Content::text(IGNORED),
             Self::Folder => Some(Content::Folder),
             Self::Root => line(store.root().as_os_str().as_encoded_bytes()),

@@ -96,6 +96,11 @@ impl MessageId {
         self.0[2] == other.0[2]
     }
 
+    /// Whether `text` could be the last six characters of an id that was made by the rules.
+    pub fn is_made_rand6(text: &[u8]) -> bool {
+        text.len() == 6 && text.iter().all(|byte| CROCKFORD.contains(byte))
+    }
+
     /// The id's text.
     pub fn to_bytes(self) -> [u8; Self::LEN] {
         let mut text = [b'-'; Self::LEN];

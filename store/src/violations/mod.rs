@@ -55,6 +55,10 @@ pub enum Rule {
     NewAgent,
     /// A text that is written once is empty or starts with NULs, as a power cut can leave it.
     Damaged,
+    /// A message goes to agents that exist, and to all that its header names.
+    UnknownRecipient,
+    /// A reply answers a message that exists.
+    UnknownParent,
 }
 
 /// How an event came about.

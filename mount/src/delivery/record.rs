@@ -1,0 +1,101 @@
+//! What recovery needs to know about a draft, and its form in a spool.
+
+use smalltalk_store::{Agent, FileName, Folder, MessageId, Place, Role};
+
+use crate::model::{Address, Group, Target};
+
+const FORMAT: &[u8] = b"draft-2";
+/// It ends after its flags, and what follows in its cell is left from other drafts.
+const FIRST_FORMAT: &[u8] = b"draft-1";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub address: Address,
+    pub author: Option<Agent>,
+    /// Whether it may be the only copy of a task, as in spools from when `tasks/` had drafts.
+    pub is_precious: bool,
+    /// Once it is complete: the name to deliver it under, and its size.
+    pub sealed: Option<(FileName, u64)>,
+    /// Set once it is complete, if its address does not say where it goes.
+    pub route: Option<Route>,
+}
+
+/// A message's parent, and its id in each recipient's inbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Route {
+    pub reply_to: Option<MessageId>,
+    pub copies: Vec<(Agent, MessageId)>,
+}
+
+impl Record {
+    /// Of a draft that is not complete.
+    pub fn new(address: &Address, author: Option<Agent>) -> Self {
+        Self { address: address.clone(), author, is_precious: false, sealed: None, route: None }
+    }
+
+    /// A scratch name is sealed only when it goes out with its message.
+    pub fn target(&self) -> Option<Target> {
+        match (Target::of(&self.address)?, &self.sealed) {
+            (Target::Scratch, Some((name, _))) => Some(Target::Named(Role::Mail, name.clone())),
+            (target, _) => Some(target),
+        }
+    }
+
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let Address { desk, place, group, name } = &self.address;
+        let size = self.sealed.as_ref().map(|(_, size)| size.to_string()).unwrap_or_default();
+        let fields = [
+            FORMAT,
+            place.agent().map_or("", Agent::as_str).as_bytes(),
+            place.folder().map_or("", Folder::path).as_bytes(),
+            name.as_bytes(),
+            self.author.as_ref().map_or("", Agent::as_str).as_bytes(),
+            self.sealed.as_ref().map_or(b"", |(name, _)| name.as_bytes()),
+            size.as_bytes(),
+            if self.route.is_some() { b"routed" } else { b"" },
+            desk.as_ref().map_or("", Agent::as_str).as_bytes(),
+            group.as_ref().map_or("", Group::name).as_bytes(),
+            b"",
+        ];
+        fields.join(&0)
+    }
+
+    /// A record whose route cannot be read is not complete.
+    pub(super) fn decode(cell: &[u8], read_route: impl FnOnce() -> Option<String>) -> Option<Self> {
+        let mut fields = cell.split(|byte| *byte == 0);
+        let [format, owner, folder, typed, author, name, size, flags, desk, group] =
+            [(); 10].map(|()| fields.next().unwrap_or_default());
+        let text = |bytes| str::from_utf8(bytes).ok();
+        let added = |bytes| text(bytes).filter(|_| format == FORMAT);
+        let owner = Agent::new(text(owner)?).ok().filter(|_| [FORMAT, FIRST_FORMAT].contains(&format))?;
+        let route = (flags == b"routed").then(|| Route::decode(&read_route()?));
+        let sealed = FileName::from_bytes(name).ok().zip(text(size)?.parse().ok());
+        Some(Self {
+            address: Address {
+                desk: added(desk).and_then(|desk| Agent::new(desk).ok()),
+                place: Folder::from_path(text(folder)?)
+                    .map_or(Place::Agent(owner.clone()), |folder| Place::Folder(owner, folder)),
+                group: added(group).and_then(Group::named),
+                name: FileName::from_bytes(typed).ok()?,
+            },
+            author: Agent::new(text(author)?).ok(),
+            is_precious: flags == b"precious",
+            sealed: sealed.filter(|_| route != Some(None)),
+            route: route.flatten(),
+        })
+    }
+}
+
+impl Route {
+    pub(super) fn encode(&self) -> String {
+        let parent = self.reply_to.map(|id| id.to_string()).unwrap_or_default();
+        self.copies.iter().fold(parent + "\n", |text, (agent, id)| text + &format!("{agent} {id}\n"))
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        let mut lines = text.lines();
+        let reply_to = MessageId::parse(lines.next()?);
+        let copy = |(agent, id)| Agent::new(agent).ok().zip(MessageId::parse(id));
+        Some(Self { reply_to, copies: lines.map(|line| line.split_once(' ').and_then(copy)).collect::<Option<_>>()? })
+    }
+}

@@ -1,0 +1,99 @@
+//! Finding where a new file is bound, so that a slip in its path fails before anything is written.
+
+use rustix::io::Errno;
+use smalltalk_store::threads::Index;
+use smalltalk_store::violations::Hint;
+use smalltalk_store::{Agent, Mail, Mailbox, MessageId, Place, Role, Store, nearest};
+
+use super::Core;
+use crate::identity::Caller;
+use crate::model::{Address, Fault, Letter, Reply, ReplyName, Target};
+use crate::report;
+use crate::rules::Breach;
+
+impl Core {
+    /// The target of a name that the rules have allowed. This may take a job.
+    pub(super) fn target(&self, caller: &Caller, call: &str, address: &Address) -> Reply<Target> {
+        let target = Target::of(address).ok_or(Fault(Errno::PERM))?;
+        let is_checked = address.is_in_inbox() && (address.desk.is_some() || address.group.is_some());
+        let checked = if is_checked { self.check_mail(address, target)? } else { Ok(target) };
+        checked.or_else(|breach| self.refuse(caller, call, &address.node(), &breach))
+    }
+
+    /// What to tell someone who typed this for an agent, or for a group.
+    pub(super) fn no_such_agent(&self, caller: &Caller, typed: &str) -> Reply<Hint> {
+        let (store, typed) = (self.tree.store.clone(), typed.to_owned());
+        let (name, near) = self.jobs.run("nearest", move || {
+            let agents = store.agent_folders()?;
+            let is_unknown = |name: &&str| !agents.iter().any(|agent| agent.as_str() == *name);
+            let name = typed.split(',').map(str::trim).find(is_unknown).unwrap_or(&typed);
+            Ok((name.to_owned(), nearest(name, &agents)))
+        })?;
+        Ok(report::no_such_agent(&name, &near, self.reporter.paths(caller.principal())))
+    }
+
+    fn check_mail(&self, address: &Address, target: Target) -> Reply<Result<Target, Breach>> {
+        // The kernel may still know the folders of an agent that was removed.
+        if let Some(missing) = first_missing(&self.tree.store, &address.owners())? {
+            return Ok(Err(Breach::NoSuchAgent(missing.to_string())));
+        }
+        match (target, ReplyName::of(address), address.place.agent()) {
+            (Target::Letter(letter), Some(reply), _) => {
+                let (store, indexer, address) = (self.tree.store.clone(), self.tree.indexer.clone(), address.clone());
+                self.jobs.run("reply", move || {
+                    let parent = find_parent(&indexer.index(), &reply.parent);
+                    parent.map_or_else(
+                        |breach| Ok(Err(breach)),
+                        |parent| address_reply(&store, &address, letter, &parent, &reply),
+                    )
+                })
+            }
+            (Target::Named(Role::Mail, name), _, Some(owner)) => {
+                let is_archived = self.tree.stat(&Place::mailbox(owner, Mailbox::Archive), &name)?.is_some();
+                let is_taken = is_archived || self.tree.was_trimmed(&self.jobs, owner, &name)?;
+                Ok(if is_taken { Err(Breach::DealtWith { is_archived }) } else { Ok(Target::Named(Role::Mail, name)) })
+            }
+            (target, ..) => Ok(Ok(target)),
+        }
+    }
+}
+
+pub(super) fn first_missing(store: &Store, agents: &[Agent]) -> Reply<Option<Agent>> {
+    for agent in agents {
+        if store.dir(&Place::Agent(agent.clone()))?.is_none() {
+            return Ok(Some(agent.clone()));
+        }
+    }
+    Ok(None)
+}
+
+fn find_parent(index: &Index, typed: &str) -> Result<Mail, Breach> {
+    let ids = MessageId::parse(typed).map_or_else(|| index.ids_ending_in(typed), |id| vec![id]);
+    match ids[..] {
+        [id] => index.locate(&id.file_name()).ok_or_else(|| Breach::NoSuchParent(typed.into(), Vec::new())),
+        _ => Err(Breach::NoSuchParent(typed.into(), ids)),
+    }
+}
+
+/// A reply goes where it was written, unless it is to all or was written in the desk's own inbox.
+fn address_reply(
+    store: &Store,
+    address: &Address,
+    mut letter: Letter,
+    parent: &Mail,
+    reply: &ReplyName,
+) -> Reply<Result<Target, Breach>> {
+    let (Some(message), Some(id)) = (store.open(parent)?, parent.name.message_id()) else {
+        return Ok(Err(Breach::NoSuchParent(reply.parent.clone(), Vec::new())));
+    };
+    letter.reply_to = Some(id);
+    if let Some(author) = address.desk.as_ref().filter(|author| reply.to_all || letter.to == [(*author).clone()]) {
+        let Ok(to) = message.reply_recipients(author, reply.to_all) else { return Ok(Err(Breach::NobodyToAnswer(id))) };
+        // A lone sender is real though it has no folder here yet, and gets one.
+        if let Some(missing) = first_missing(store, &to)?.filter(|_| to.len() > 1) {
+            return Ok(Err(Breach::NoSuchAgent(missing.to_string())));
+        }
+        letter.to = to;
+    }
+    Ok(Ok(Target::Letter(letter)))
+}
