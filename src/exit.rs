@@ -14,6 +14,9 @@ use crate::output::{self, note, program};
 #[error("exit code {0}")]
 pub struct Exit(pub u8);
 
+/// As `timeout` exits.
+pub const TIMED_OUT: Exit = Exit(124);
+
 /// Prints an error's line, for a verb that carries on past it or picks its own [`Exit`].
 pub fn complain(error: impl fmt::Display) {
     note!("{}: {}", program(), one_line(&format!("{error:#}")));

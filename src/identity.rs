@@ -33,6 +33,11 @@ pub fn name(named: Option<&str>) -> Result<Agent> {
     }
 }
 
+/// Who takes a claim or a lock. Changes nothing on disk.
+pub fn holder() -> Result<Agent> {
+    from_env()?.context("agent required — set $ST_AGENT to a name that no other worker uses")
+}
+
 /// The `named` agent, which must exist, else the environment's, whose folders are made.
 pub fn resolve(store: &Store, named: Option<&str>) -> Result<Agent> {
     let agent = name(named)?;

@@ -9,6 +9,8 @@ use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{FileName, Store, mounts};
 
+use crate::exit;
+
 /// The tree to work on, with everything that was written through its mounts in place.
 pub fn store() -> Result<Store> {
     store_at(None)
@@ -18,6 +20,7 @@ pub fn store() -> Result<Store> {
 pub fn store_at(root: Option<PathBuf>) -> Result<Store> {
     let store = Store::from_env(root)?;
     store.settle();
+    store.tidy_holds().iter().for_each(exit::complain);
     Ok(store)
 }
 

@@ -16,6 +16,7 @@ mod mcp;
 mod output;
 mod persona;
 mod plugin;
+mod presence;
 mod signal;
 mod sync;
 mod tidy;

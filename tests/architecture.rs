@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
-        "sys text model dir staged local header store status suspicion mounts environment mail resources tasks \
-         journal context compose watch threads rows waits violations audit overview replica",
+        "sys text model dir staged local header store status suspicion mounts environment violations holds mail resources tasks \
+         journal context compose watch claims threads rows waits audit overview replica",
     ),
     (
         "src",
-        "background output exit signal args identity input locate user_file unit plugin daemon tidy persona sync \
+        "background output exit signal args identity input locate presence user_file unit plugin daemon tidy persona sync \
          hooks mcp ding top doctor cli",
     ),
     ("mount/src", "sys model identity rules jobs tree report delivery kernel_cache drafts views fs mountpoint fuse"),

@@ -22,7 +22,7 @@ impl Args {
             Some(agent) => agent.clone(),
             None => Agent::new(&format!("anon-{}", MessageId::fresh()?.rand6()))?,
         };
-        let tools = Tools { store: Store::from_env(None)?, agent };
+        let tools = Tools { store: Store::from_env(None)?.acting_as(Some(agent.clone())), agent };
         let session = Session::new(tools.clone(), self.channel);
         let signalled = session.clone();
         Stop::waking(move || signalled.exit())?;

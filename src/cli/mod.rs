@@ -12,6 +12,7 @@ mod hooks;
 mod inbox;
 mod init;
 mod journal;
+mod lock;
 mod man;
 mod mcp;
 mod message;
@@ -106,6 +107,8 @@ verbs! {
         Watch(watch::Args),
         /// Block until an inbox has mail, or a message has a reply or is archived
         Wait(wait::Args),
+        /// Tell others that something, such as a file, is yours for now
+        Lock(lock::Args),
         /// Show or set an agent's status
         Status(status::Args),
         /// List the agents

@@ -7,12 +7,9 @@ use smalltalk_store::mail::Reference;
 use smalltalk_store::parse_duration;
 
 use crate::args::given;
-use crate::exit::Exit;
+use crate::exit::TIMED_OUT;
 use crate::output::{Out, body};
 use crate::{identity, locate};
-
-/// As `timeout` exits.
-const TIMED_OUT: Exit = Exit(124);
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -34,6 +34,8 @@ impl Failure {
             Error::InvalidFileName(name) => ("INVALID_FILENAME", value(name)),
             Error::NotFound(name) => ("MESSAGE_NOT_FOUND", file(owner, name)),
             Error::Conflict(name) => ("ARCHIVE_CONFLICT", file(owner, name)),
+            Error::Held(_, hold) => ("HELD", Some(json!(hold))),
+            Error::NotHeld(_) => ("NOT_HELD", None),
             Error::EmptyBody => ("EMPTY_BODY", None),
             Error::InvalidUrl(url) => ("INVALID_RESOURCE_URL", value(url)),
             Error::NoSuchResource(agent, name) => ("RESOURCE_NOT_FOUND", file(Some(agent), name)),

@@ -14,12 +14,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use smalltalk_store::status::REFRESH_EVERY;
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Agent, Status, Store};
+use smalltalk_store::{Agent, Store};
 
 use crate::background::spawn;
 use crate::output::note;
+use crate::presence::Presence;
 use crate::tidy::{self, Tidy};
 use channel::Channel;
 use server::Server;
@@ -35,19 +35,22 @@ pub struct Session {
     tools: Tools,
     output: Arc<Output>,
     has_channel: bool,
+    presence: Presence,
 }
 
 impl Session {
     pub fn new(tools: Tools, has_channel: bool) -> Self {
-        Self { tools, output: Arc::default(), has_channel }
+        Self { presence: Presence::new(&tools.store, &tools.agent), tools, output: Arc::default(), has_channel }
     }
 
     /// Serves until stdin ends.
     pub fn serve(&self) -> Result<()> {
         return_large_buffers();
         let channel = self.has_channel.then(|| Channel::new(self.tools.clone(), self.output.clone()));
-        let (Tools { store, agent }, timer_channel) = (self.tools.clone(), channel.clone());
-        spawn("timers", move || run_timers(&store, &agent, timer_channel.as_ref()))?;
+        self.presence.begin()?;
+        if let (Tools { store, agent }, Some(channel)) = (self.tools.clone(), channel.clone()) {
+            spawn("timers", move || report_drift(&store, &agent, &channel))?;
+        }
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
         let (server, transport) = (Server { tools: self.tools.clone(), channel }, Stdio::start(self.output.clone())?);
@@ -57,23 +60,19 @@ impl Session {
         Ok(())
     }
 
-    /// Marks the agent offline and ends the process, whatever its other threads wait for.
+    /// Ends the agent's session and the process, whatever its other threads wait for.
     pub fn exit(&self) -> ! {
-        self.tools.store.set_status(&self.tools.agent, Status::Offline).unwrap_or_else(log);
+        self.presence.end();
         let _no_more_lines = self.output.seize(LAST_LINE);
         std::process::exit(0)
     }
 }
 
-fn run_timers(store: &Store, agent: &Agent, channel: Option<&Channel>) {
+fn report_drift(store: &Store, agent: &Agent, channel: &Channel) {
     let mut tidy = Tidy::default();
-    for round in 1_u64.. {
-        std::thread::sleep(REFRESH_EVERY);
-        if let Some(channel) = channel.filter(|_| round % (tidy::CHECK_EVERY.as_secs() / REFRESH_EVERY.as_secs()) == 0)
-        {
-            tidy.check(store, agent, |drift| channel.report_drift(&drift)).unwrap_or_else(log);
-        }
-        store.refresh_status(agent).unwrap_or_else(log);
+    loop {
+        std::thread::sleep(tidy::CHECK_EVERY);
+        tidy.check(store, agent, |drift| channel.report_drift(&drift)).unwrap_or_else(log);
     }
 }
 

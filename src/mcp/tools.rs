@@ -70,6 +70,7 @@ impl Tools {
     pub fn call(&self, name: &str, arguments: Map<String, Value>, has_channel: bool) -> Value {
         let answer = catalog::find(name, &arguments, has_channel).and_then(|tool| {
             self.store.settle();
+            self.store.tidy_holds().iter().for_each(super::log);
             (tool.run)(self, &Arguments(arguments))
         });
         answer.map_or_else(Failure::into_result, |(summary, structured)| {

@@ -42,7 +42,7 @@ impl App {
 
     /// The user's own mail, with its attachments: one message in the transcript, else the whole thread.
     pub fn archive(&mut self) -> Result<String> {
-        let mailboxes = self.store.mailboxes(&self.actor()?)?;
+        let mailboxes = self.store.clone().acting_as(self.me.clone()).mailboxes(&self.actor()?)?;
         let transcript = self.transcript.as_mut().context("no message")?;
         let only = transcript.current().filter(|_| self.focus == Pane::Transcript);
         let is_chosen = |id| only.map_or_else(|| transcript.thread().position(id).is_some(), |only| id == only);

@@ -34,11 +34,13 @@
 #![deny(missing_docs)]
 
 pub mod audit;
+pub mod claims;
 pub mod compose;
 pub mod context;
 mod dir;
 mod environment;
 pub mod header;
+pub mod holds;
 pub mod journal;
 pub mod local;
 pub mod mail;
@@ -69,6 +71,7 @@ pub use model::agent::{Agent, nearest};
 pub use model::day::Day;
 pub use model::duration::{format_age, parse_duration};
 pub use model::error::{Error, Result};
+pub use model::hold::Hold;
 pub use model::id::{MessageId, unix_millis};
 pub use model::layout::{Folder, Mail, Mailbox, Place, Role};
 pub use model::limits::{self, Limit};

@@ -20,6 +20,8 @@ pub struct Store {
     state_home: Option<PathBuf>,
     route: Route,
     desk: Option<Agent>,
+    pub(crate) actor: Option<Agent>,
+    pub(crate) is_patient: bool,
 }
 
 /// What a store's root is.
@@ -34,7 +36,15 @@ pub(crate) enum Route {
 impl Store {
     /// The tree at `root`, which need not exist yet. Writes are durable, and no local state is used.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), durable: true, state_home: None, route: Route::Direct, desk: None }
+        Self {
+            root: root.into(),
+            durable: true,
+            state_home: None,
+            route: Route::Direct,
+            desk: None,
+            actor: None,
+            is_patient: true,
+        }
     }
 
     pub(crate) fn routed(self, route: Route) -> Self {
@@ -67,6 +77,18 @@ impl Store {
     #[must_use]
     pub fn with_durability(self, durable: bool) -> Self {
         Self { durable, ..self }
+    }
+
+    /// Says who archives. A job that any other agent has [claimed](crate::claims) is refused.
+    #[must_use]
+    pub fn acting_as(self, actor: Option<Agent>) -> Self {
+        Self { actor, ..self }
+    }
+
+    /// Whether to wait while another process has the [turn](crate::holds::Turn), or to fail with [`Error::Busy`].
+    #[must_use]
+    pub fn with_patience(self, is_patient: bool) -> Self {
+        Self { is_patient, ..self }
     }
 
     /// Keeps local state under `state_home`, as `XDG_STATE_HOME` does.

@@ -1,39 +1,13 @@
-//! Blocking until there is mail or a reply, or a message is archived.
+//! Blocking until there is a reply, or a message is archived.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::claims::Tending;
 use crate::threads::Index;
-use crate::watch::{Arrivals, Change, Event, Scope, Watcher};
+use crate::watch::{Change, Deadline, Event, Scope, Watcher};
 use crate::{Agent, Error, FileName, Folder, Mail, Mailbox, Message, MessageId, Place, Result, Store};
 
-/// When a wait ends, if ever.
-struct Deadline(Option<Instant>);
-
-impl Deadline {
-    fn after(timeout: Option<Duration>) -> Self {
-        Self(timeout.and_then(|timeout| Instant::now().checked_add(timeout)))
-    }
-
-    fn left(&self) -> Option<Duration> {
-        self.0.map(|deadline| deadline.saturating_duration_since(Instant::now()))
-    }
-
-    fn has_passed(&self) -> bool {
-        self.left() == Some(Duration::ZERO)
-    }
-}
-
 impl Store {
-    /// The messages in `agent`'s inbox, as soon as there are any. None if `timeout` passes first.
-    pub fn wait_for_mail(&self, agent: &Agent, timeout: Option<Duration>) -> Result<Vec<Mail>> {
-        let deadline = Deadline::after(timeout);
-        let (mut arrivals, mut mail) = Arrivals::new(self, Scope::MailOf(agent.clone()))?;
-        while mail.is_empty() && !deadline.has_passed() {
-            mail = arrivals.wait(deadline.left());
-        }
-        Ok(mail)
-    }
-
     /// Where the message `name` is, as soon as `owner` has archived it, or else every agent that holds
     /// it. `None` if `timeout` passes first. It fails if there is no such message, or no longer.
     pub fn wait_until_archived(
@@ -44,6 +18,7 @@ impl Store {
     ) -> Result<Option<Mail>> {
         let deadline = Deadline::after(timeout);
         let mut watcher = Watcher::new(self, Scope::AllMail)?;
+        let mut tending = Tending::new(self, &watcher.waker())?;
         let mut holders = owner.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))?;
         loop {
             let copies: Vec<_> =
@@ -53,7 +28,8 @@ impl Store {
                 return copies.into_iter().next().map(Some).ok_or_else(|| Error::NotFound(name.clone()));
             }
             let may_matter = |change: &Change| !matches!(change, Change::Entry { name: other, .. } if other != name);
-            while !watcher.wait(deadline.left()).iter().any(may_matter) {
+            while !watcher.wait(tending.limit(deadline.left())).iter().any(may_matter) {
+                tending.catch_up();
                 if deadline.has_passed() {
                     return Ok(None);
                 }
@@ -75,6 +51,7 @@ impl Store {
     pub fn wait_for_reply(&self, id: MessageId, timeout: Option<Duration>) -> Result<Option<Message>> {
         let deadline = Deadline::after(timeout);
         let mut watcher = Watcher::new(self, Scope::AllMail)?;
+        let mut tending = Tending::new(self, &watcher.waker())?;
         let mut index = Index::build(self)?;
         loop {
             let reply = index.first_reply(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
@@ -82,7 +59,8 @@ impl Store {
             if reply.is_some() || deadline.has_passed() {
                 return Ok(reply);
             }
-            let changes = watcher.wait(deadline.left());
+            let changes = watcher.wait(tending.limit(deadline.left()));
+            tending.catch_up();
             if changes.iter().any(|change| matches!(change, Change::Rescan(_))) {
                 index = Index::build(self)?;
                 continue;

@@ -5,6 +5,7 @@
 mod support;
 
 mod archive;
+mod claims;
 mod completions;
 mod damage;
 mod finding;

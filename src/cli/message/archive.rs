@@ -38,8 +38,8 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         match self.verb {
             Some(verb) => verb.run(out),
-            None if self.all => self.archive_all(&locate::store()?),
-            None => self.archive_one(&locate::store()?),
+            None if self.all => self.archive_all(&store()?),
+            None => self.archive_one(&store()?),
         }
     }
 
@@ -69,6 +69,11 @@ impl Args {
         report_attachments(cleared.attachments);
         exit::complain_of_all(&cleared.errors)
     }
+}
+
+/// Whose mail it is can be named with no identity, even an invalid one. Then no claim is the caller's.
+fn store() -> Result<Store> {
+    Ok(locate::store()?.acting_as(identity::from_env().ok().flatten()))
 }
 
 fn report_attachments(count: usize) {

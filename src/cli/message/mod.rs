@@ -1,6 +1,7 @@
 //! `st message`.
 
 mod archive;
+mod claim;
 mod ls;
 mod next;
 mod read;
@@ -25,8 +26,16 @@ super::group! {
     Ls(ls::Args),
     /// Print a message, without archiving it
     Read(read::Args),
-    /// Claim the oldest message by archiving it, then print it
+    /// Take the oldest message by archiving it, then print it
     Next(next::Args),
+    /// Claim a job from a shared inbox until you archive it, and print its name
+    Claim(claim::Claim),
+    /// Start the time of your claim afresh
+    Renew(claim::Renew),
+    /// Give a claimed job back
+    Release(claim::Release),
+    /// List the claimed jobs and their holders
+    Claims(claim::Claims),
     /// Move a message from the inbox to the archive
     Archive(archive::Args),
     /// List the conversation that a message is part of

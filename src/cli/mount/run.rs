@@ -9,16 +9,16 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use smalltalk_mount::Options;
 use smalltalk_mount::mountpoint::{self, Health};
-use smalltalk_store::status::REFRESH_EVERY;
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Agent, Status, Store, env_path};
+use smalltalk_store::{Store, env_path};
 
 use super::start;
 use crate::exit::{self, Exit};
 use crate::locate;
 use crate::output::Out;
+use crate::presence::Presence;
 use crate::signal::Relay;
-use crate::{background, daemon, identity};
+use crate::{daemon, identity};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +45,8 @@ impl Args {
         let _ = mountpoint::introduce(&mount, &agent);
 
         let relay = Relay::new()?;
-        come_online(&store, &agent)?;
+        let presence = Presence::new(&store, &agent);
+        presence.come_online()?;
         let mut command = Command::new(program);
         command.args(arguments).env("ST_AGENT", agent.as_str()).env("ST_ROOT", &mount).env("ST_MOUNT", &mount);
         command.env("ST_DESK", mount.join(agent.desk_name()));
@@ -59,9 +60,7 @@ impl Args {
             }
         };
         store.settle();
-        if let Err(error) = store.set_status(&agent, Status::Offline) {
-            exit::complain(error);
-        }
+        presence.end();
         Err(Exit(code? as u8).into())
     }
 }
@@ -76,19 +75,4 @@ fn find_or_start(store: &Store, named: Option<PathBuf>) -> Result<PathBuf> {
     let options = Options::new(locate::mount_folder(named)?);
     daemon::launch(start::arguments(store, &options))?;
     Ok(options.mountpoint)
-}
-
-/// A `busy` or `dnd` that is already set is kept. The status then stays fresh until the process ends.
-fn come_online(store: &Store, agent: &Agent) -> Result<()> {
-    match store.status(agent) {
-        Status::Offline | Status::Unknown => store.set_status(agent, Status::Available)?,
-        _ => store.refresh_status(agent)?,
-    }
-    let (store, agent) = (store.clone(), agent.clone());
-    background::spawn("status", move || {
-        loop {
-            std::thread::sleep(REFRESH_EVERY);
-            let _ = store.refresh_status(&agent);
-        }
-    })
 }

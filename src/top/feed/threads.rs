@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
 use std::sync::mpsc::Receiver;
+use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::mail::MailboxCache;
 use smalltalk_store::text::{clip, one_line};

@@ -3,6 +3,7 @@
 use rustix::io::Errno;
 
 use super::Mailboxes;
+use crate::holds::{Holds, Item};
 use crate::{Dir, Error, FileName, Mailbox, Place, Result};
 
 /// How a file came to be in the archive.
@@ -18,7 +19,8 @@ pub enum Archived {
 impl Mailboxes {
     /// Archives one message or attachment with a rename that never replaces.
     ///
-    /// Fails with [`Error::Conflict`] if the archive holds other bytes under that name.
+    /// Fails with [`Error::Conflict`] if the archive holds other bytes under that name, and with
+    /// [`Error::Held`] if it is claimed by anyone but the store's [actor](crate::Store::acting_as).
     pub fn archive(&self, name: &FileName) -> Result<Archived> {
         if name.mail_kind().is_none() {
             return Err(name.invalid());
@@ -28,7 +30,7 @@ impl Mailboxes {
             && inbox.stat_file(name)?.is_some()
         {
             let archive = self.archive.clone().map_or_else(|| self.store.make_dir(&place), Ok)?;
-            if self.move_unless_archived(inbox, &archive, name)? {
+            if self.unless_held(name, || self.move_unless_archived(inbox, &archive, name))? {
                 // If the inbox's side is lost in a crash, what comes back is a harmless twin.
                 self.store.sync_dir(&archive)?;
                 return Ok(Archived::Moved);
@@ -38,6 +40,19 @@ impl Mailboxes {
         match self.store.dir(&place)? {
             Some(archive) if archive.stat_file(name)?.is_some() => Ok(Archived::Idempotent),
             _ => Err(Error::NotFound(name.clone())),
+        }
+    }
+
+    /// The turn keeps anyone from claiming the message between the look and the move.
+    fn unless_held(&self, name: &FileName, archive: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        let holds = self.holds.get_or_init(|| self.store.holds().ok()).as_ref().filter(|_| name.is_message());
+        match holds.map(Holds::turn) {
+            Some(Ok(turn)) => {
+                turn.finish(&Item::Job(self.agent.clone(), name.clone()), self.store.actor.as_ref(), archive)
+            }
+            Some(Err(error)) if error.is_shortage() || matches!(error, Error::Busy(_)) => Err(error),
+            // Where local state cannot even be made, nothing was claimed.
+            _ => archive(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Archiving a message together with its attachments, and claiming the next one.
 
+use rustix::io::Errno;
+
 use super::{Archived, Listing, Mail, Mailboxes, Message, Standing};
 use crate::{Error, FileName, Kind, MailKind, Mailbox, Place, Result};
 
@@ -119,7 +121,7 @@ impl Mailboxes {
     }
 
     /// Archives the oldest message that can be read and moved, with its attachments. However many
-    /// callers race, each message goes to exactly one.
+    /// callers race, each message goes to exactly one. Jobs that others have claimed are passed over.
     pub fn claim_next(&self) -> Result<Claim> {
         let mut listing = self.list_and_sweep(Mailbox::Inbox)?;
         listing.messages.sort_by_cached_key(|name| self.millis(Mailbox::Inbox, name));
@@ -131,6 +133,8 @@ impl Mailboxes {
                     return Ok(Claim { message: Some(message), ..claim });
                 }
                 Ok(None) | Err(Error::NotFound(_)) => was_beaten = true,
+                Err(Error::Held(..)) => {}
+                Err(refusal) if self.store.is_through_mount() && refusal.errno() == Errno::PERM => {}
                 Err(problem) => claim.problems.push(problem),
             }
         }

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use super::cache::Known;
 use super::{Trimmed, is_trim_record};
+use crate::holds::Holds;
 use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
 
 /// An agent's open inbox and archive. Keep one for a single operation, not for ever: it goes on
@@ -19,6 +20,7 @@ pub struct Mailboxes {
     pub(super) archive: Option<Dir>,
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
     pub(super) known: Option<Arc<Known>>,
+    pub(super) holds: OnceCell<Option<Holds>>,
 }
 
 /// Whether a name in a mailbox counts.
@@ -75,6 +77,7 @@ impl Store {
             archive: open(Mailbox::Archive)?,
             trimmed: OnceCell::new(),
             known: None,
+            holds: OnceCell::new(),
         })
     }
 }
@@ -83,6 +86,10 @@ impl Mailboxes {
     /// Whose they are.
     pub fn agent(&self) -> &Agent {
         &self.agent
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
     }
 
     /// The folder of a mailbox, if it exists.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use crate::text::one_line;
-use crate::{Agent, FileName, Mail};
+use crate::{Agent, FileName, Hold, Mail};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -60,6 +60,15 @@ pub enum Error {
          `st check --repair` redelivers the inbox copy under a new name"
     )]
     Conflict(FileName),
+    /// Another agent has this claim or lock.
+    #[error("owner-only: {0} is held by {holder}, and {end}; leave it, or ask {holder} to release it", holder = .1.holder, end = .1.end())]
+    Held(String, Box<Hold>),
+    /// Nobody has this claim or lock.
+    #[error("nobody holds {0}; it was released, or it has lapsed")]
+    NotHeld(String),
+    /// Another process is in the middle of changing the records in this folder.
+    #[error("another process keeps {} locked; resume or end any `st` that is stopped", one_line(&.0.to_string_lossy()))]
+    Busy(PathBuf),
     /// A file would be larger than its [limit](crate::limits).
     #[error("{0}")]
     TooLarge(crate::limits::Limit),
@@ -94,6 +103,9 @@ impl Error {
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) => Errno::EXIST,
+            Self::Held(..) => Errno::PERM,
+            Self::NotHeld(_) => Errno::NOENT,
+            Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,
             Self::Io { cause, .. } => Errno::from_io_error(cause).unwrap_or(Errno::IO),
         }

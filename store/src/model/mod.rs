@@ -4,6 +4,7 @@ pub(crate) mod agent;
 pub(crate) mod day;
 pub(crate) mod duration;
 pub(crate) mod error;
+pub(crate) mod hold;
 pub(crate) mod id;
 pub(crate) mod layout;
 pub mod limits;

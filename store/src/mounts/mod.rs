@@ -35,6 +35,16 @@ pub const REPLY_FOLDER: &str = "reply";
 pub const DONE_FOLDER: &str = "done";
 /// The control folder that lists, by author, the closed drafts that wait to be renamed.
 pub const DRAFTS_FOLDER: &str = "drafts";
+/// The control folder whose files block until the caller has claimed a job.
+pub const CLAIM_FOLDER: &str = "claim";
+/// The control folder that lists the claimed jobs of each queue.
+pub const CLAIMS_FOLDER: &str = "claims";
+/// The control folder that holds a folder for each lock.
+pub const LOCKS_FOLDER: &str = "locks";
+/// The control file that holds every claim and lock, as JSON.
+pub const HOLDINGS_FILE: &str = "holdings";
+/// The control file that is a session of the caller for as long as it is open.
+pub const SESSION_FILE: &str = "session";
 
 /// Every mount of ours in the kernel's table, alive or not, lowest first. Its source is its plain root.
 pub fn table() -> crate::Result<Vec<TableEntry>> {

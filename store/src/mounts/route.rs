@@ -111,6 +111,13 @@ impl Store {
         }
     }
 
+    /// The folder of control files in which `agent` acts, for a store that works through a mount.
+    pub(crate) fn controls_of(&self, agent: &Agent) -> Result<PathBuf> {
+        self.check_author(agent)?;
+        let desk = if self.desk().is_some() { self.root().into() } else { self.root().join(agent.desk_name()) };
+        Ok(desk.join(CONTROL_FOLDER))
+    }
+
     /// The error for a name that is no agent's, with the agents that it may be a slip for.
     pub fn unknown_agent(&self, agent: &Agent) -> Error {
         match self.agents() {

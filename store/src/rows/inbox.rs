@@ -41,6 +41,7 @@ impl InboxRow {
 impl Page<InboxRow> {
     /// The first `limit` of the messages that wait in these mailboxes. Only those are read.
     pub fn of_inbox(mailboxes: &Mailboxes, waiting: &Waiting, limit: usize) -> Result<Self> {
+        let holders = mailboxes.store().holders_in(mailboxes.agent());
         let row = |filename: FileName| {
             let message = open(mailboxes, Mailbox::Inbox, &filename)?;
             let message = message.as_ref();
@@ -54,7 +55,7 @@ impl Page<InboxRow> {
                     .flat_map(|id| waiting.attachments(id))
                     .cloned()
                     .collect(),
-                holder: None,
+                holder: holders.get(&filename).cloned(),
                 headline: message.map(headline).unwrap_or_default(),
                 filename,
             })

@@ -61,7 +61,7 @@ impl Page<SentRow> {
         Self { left: count - newest.len(), rows: newest.into_iter().filter_map(row).collect() }
     }
 
-    /// Reads each message's headline.
+    /// Reads each message's headline, and whether it is claimed.
     pub fn with_headlines(mut self, store: &Store) -> Result<Self> {
         let mut rows: Vec<_> = self.rows.iter_mut().collect();
         rows.sort_unstable_by(|one, other| one.mail.agent.cmp(&other.mail.agent));
@@ -70,7 +70,11 @@ impl Page<SentRow> {
                 Err(error) if !error.is_shortage() => continue,
                 opened => opened?,
             };
-            for SentRow { mail, headline: text, .. } in rows {
+            let holders = store.holders_in(mailboxes.agent());
+            for SentRow { mail, state, headline: text, .. } in rows {
+                if *state == SentState::Unread && holders.contains_key(&mail.name) {
+                    *state = SentState::Claimed;
+                }
                 *text = open(&mailboxes, mail.mailbox, &mail.name)?.as_ref().map(headline).unwrap_or_default();
             }
         }

@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
@@ -45,12 +46,13 @@ pub struct Queue {
     /// `None` if the system has no more to give; then nothing can be watched.
     inotify: Option<OwnedFd>,
     woken: OwnedFd,
+    other: OnceLock<Weak<Queue>>,
 }
 
 impl Queue {
     pub fn new() -> rustix::io::Result<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-        Ok(Self { inotify, woken: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)? })
+        Ok(Self { inotify, woken: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?, other: OnceLock::new() })
     }
 
     /// Watches the open folder `dir`. `None` if its changes would not be reported.
@@ -90,13 +92,21 @@ impl Queue {
         let _ = rustix::io::write(&self.woken, &1u64.to_ne_bytes());
     }
 
+    /// Takes the unread events of one other queue for being woken.
+    pub fn wake_on(&self, other: Arc<Self>) {
+        let _ = self.other.set(Arc::downgrade(&other));
+    }
+
     /// Sleeps until there are events, a signal is handled or `timeout` passes, or else says that it was woken.
     pub fn wait(&self, timeout: Option<Duration>) -> bool {
-        let mut sources: Vec<_> =
-            [&self.woken].into_iter().chain(&self.inotify).map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let other = self.other.get().and_then(Weak::upgrade);
+        let other = other.as_ref().and_then(|other| other.inotify.as_ref());
+        let fds = [&self.woken].into_iter().chain(other).chain(&self.inotify);
+        let mut sources: Vec<_> = fds.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let _ = poll(&mut sources, timeout.as_ref());
         !sources[0].revents().is_empty() && rustix::io::read(&self.woken, &mut [0; 8]).is_ok()
+            || other.is_some() && !sources[1].revents().is_empty()
     }
 }
 

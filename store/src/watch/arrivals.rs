@@ -86,6 +86,11 @@ impl Arrivals {
         self.take_found()
     }
 
+    /// Whether a message that was announced is still in the inbox.
+    pub(crate) fn is_waiting(&self, agent: &Agent, name: &FileName) -> bool {
+        self.inboxes.get(agent).is_some_and(|inbox| inbox.announced.contains(name))
+    }
+
     fn take_found(&mut self) -> Vec<Mail> {
         std::mem::take(&mut self.found).into_iter().collect()
     }

@@ -4,12 +4,14 @@
 //! happened before the call. A folder that sends none is polled instead.
 
 mod arrivals;
+mod deadline;
 mod new_files;
 mod polling;
 mod waker;
 mod watcher;
 
 pub use arrivals::Arrivals;
+pub(crate) use deadline::Deadline;
 pub use waker::Waker;
 #[doc(hidden)]
 pub use waker::Waker as Bell;

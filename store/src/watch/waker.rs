@@ -15,6 +15,11 @@ impl Waker {
         self.0.wake();
     }
 
+    /// Has the events of `other` wake it too, until they are read.
+    pub(crate) fn wake_on(&self, other: Arc<Queue>) {
+        self.0.wake_on(other);
+    }
+
     #[doc(hidden)]
     pub fn ring(&self) {
         self.wake();

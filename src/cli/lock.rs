@@ -1,0 +1,96 @@
+//! `st lock`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use smalltalk_store::holds::{Item, Lock, LockName};
+use smalltalk_store::{Agent, Store};
+
+use crate::output::{Out, Tone};
+use crate::{exit, identity, locate};
+
+super::group! {
+    /// Take or renew locks: all of them, or none
+    Add(Add),
+    /// Free your locks
+    #[command(visible_alias = "remove")]
+    Rm(Rm),
+    /// List the locks and their holders
+    Ls(Ls),
+}
+
+#[derive(clap::Args)]
+struct Names {
+    /// Any name, such as the path of a file that you will edit
+    #[arg(value_name = "name", required = true)]
+    names: Vec<OsString>,
+}
+
+impl Names {
+    fn resolve(&self) -> Result<(Store, Vec<LockName>, Agent)> {
+        let names = self.names.iter().map(LockName::new).collect::<Result<_, _>>()?;
+        identity::holder()?;
+        let store = store()?;
+        let agent = identity::resolve(&store, None)?;
+        Ok((store, names, agent))
+    }
+}
+
+fn store() -> Result<Store> {
+    let store = locate::store()?;
+    store.holds().and_then(|holds| holds.tidy_locks()).iter().flatten().for_each(exit::complain);
+    Ok(store)
+}
+
+fn print(out: &mut Out, locks: &[Lock], is_json: bool) -> Result<()> {
+    if is_json {
+        return Ok(out.json(&locks)?);
+    }
+    for Lock { name, hold, .. } in locks {
+        out.row(&[(Tone::Plain, &name.to_string()), (Tone::Agent, hold.holder.as_str()), (Tone::Faint, &hold.end())])?;
+    }
+    Ok(())
+}
+
+#[derive(clap::Args)]
+struct Add {
+    #[command(flatten)]
+    names: Names,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+impl Add {
+    fn run(self, out: &mut Out) -> Result<()> {
+        let (store, names, agent) = self.names.resolve()?;
+        print(out, &store.lock(&names, &agent)?, self.json)
+    }
+}
+
+#[derive(clap::Args)]
+struct Rm {
+    #[command(flatten)]
+    names: Names,
+}
+
+impl Rm {
+    fn run(self, _: &mut Out) -> Result<()> {
+        let (store, names, agent) = self.names.resolve()?;
+        let errors = names.into_iter().filter_map(|name| store.release(&Item::Lock(name), &agent).err());
+        exit::complain_of_all(&errors.collect::<Vec<_>>())
+    }
+}
+
+#[derive(clap::Args)]
+struct Ls {
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+impl Ls {
+    fn run(self, out: &mut Out) -> Result<()> {
+        print(out, &store()?.holdings()?.locks, self.json)
+    }
+}

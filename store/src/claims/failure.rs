@@ -1,0 +1,87 @@
+//! Giving up on a job: archiving it, and telling its sender exactly once.
+//!
+//! The reply's name is recorded first, and the record goes last. So whoever finds the record can carry on
+//! from any point, and knows whether the reply is there.
+
+use crate::header::reply_subject;
+use crate::holds::{Failure, Holds, Item, Record, State};
+use crate::text::clip;
+use crate::{Agent, Error, FileName, Mailbox, Message, MessageId, Outgoing, Place, Priority, Result};
+
+/// The tag of such a reply.
+const FAILED: &str = "failed";
+const MAX_SUBJECT: usize = 1000;
+
+impl Holds {
+    pub(super) fn fail(&self, queue: &Agent, name: &FileName) -> Result<()> {
+        let (job, mailboxes) = (Item::Job(queue.clone(), name.clone()), self.store.mailboxes(queue)?);
+        // A twin was finished on another machine. Finding out may be slow, so it comes before the turn.
+        let is_unfinished = mailboxes.standing(Mailbox::Inbox, name)?.counts();
+        let turn = self.turn()?;
+        let Some((mut record, State::Failing)) = turn.read(&job)? else { return Ok(()) };
+        if record.failure.is_none() {
+            if !is_unfinished || !self.is_in_inbox(queue, name)? {
+                return turn.remove(&job);
+            }
+            record.failure = Some(Failure { reply: MessageId::fresh()?.file_name(), is_reported: false });
+            turn.write(&job, &record)?;
+        }
+        drop(turn);
+
+        let obstacle = match mailboxes.archive_family(name) {
+            Err(error) if error.is_shortage() || matches!(error, Error::Busy(_)) => return Err(error),
+            archived => archived.err(),
+        };
+        let message =
+            self.store.open(&crate::Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name: name.clone() })?;
+
+        let turn = self.turn()?;
+        let Some((mut record, State::Failing)) = turn.read(&job)? else { return Ok(()) };
+        let Some((message, failure)) = message.zip(record.failure.take()) else { return turn.remove(&job) };
+        self.send_once(&failure.reply, &message, &report(&message, record.clone(), obstacle))?;
+        if message.mail.mailbox == Mailbox::Archive {
+            return turn.remove(&job);
+        }
+        record.failure = Some(Failure { is_reported: true, ..failure });
+        turn.write(&job, &record)
+    }
+
+    /// With no sender to tell, the reply is filed in the queue's archive, where a wait for it still finds it.
+    /// So is the failure of a failure, or two queues could pass those back and forth for ever.
+    fn send_once(&self, name: &FileName, job: &Message, reply: &Outgoing) -> Result<()> {
+        let header = job.header().filter(|header| !header.tags().iter().any(|tag| tag == FAILED));
+        let (to, mailbox) = match header.and_then(|header| header.sender()) {
+            Some(sender) => (sender, Mailbox::Inbox),
+            None => (job.mail.agent.clone(), Mailbox::Archive),
+        };
+        // In the order in which it would move.
+        for earlier in [Mailbox::Inbox, Mailbox::Archive] {
+            if self.store.dir(&Place::mailbox(&to, earlier))?.map_or(Ok(None), |dir| dir.stat(name))?.is_some() {
+                return Ok(());
+            }
+        }
+        let mut staged = self.store.stage(&Place::mailbox(&to, mailbox), &reply.render()?)?;
+        staged.publish(name)?;
+        self.store.sync_dir(staged.dir())
+    }
+}
+
+fn report(job: &Message, record: Record, obstacle: Option<Error>) -> Outgoing {
+    let (queue, name, holders) = (&job.mail.agent, &job.mail.name, record.into_holders());
+    let who = holders.iter().map(Agent::as_str).collect::<Vec<_>>().join(", ");
+    let fate = match obstacle.filter(|_| job.mail.mailbox == Mailbox::Inbox) {
+        None => format!("It is now {queue}/archive/{name}."),
+        Some(error) => format!("It stays in {queue}/inbox, and is not handed out again: {error}."),
+    };
+    let body = format!(
+        "This job failed: it was claimed {} times and never finished. Tried by: {who}.\n{fate} To try again, send it anew.",
+        holders.len()
+    );
+    Outgoing {
+        subject: job.subject().map(|subject| reply_subject(clip(subject, MAX_SUBJECT))),
+        in_reply_to: name.message_id(),
+        tags: vec![FAILED.into()],
+        priority: Some(Priority::High),
+        ..Outgoing::new(queue.clone(), body)
+    }
+}

@@ -1,0 +1,94 @@
+//! Handing out the messages of a shared inbox as jobs, so that work survives its worker.
+//!
+//! A claimed job stays in its inbox, the *queue*, and the claim is one of the [holds](crate::holds).
+//! [Archiving](crate::Mailboxes::archive) the job finishes it.
+//!
+//! ```
+//! use smalltalk_store::{Agent, Outgoing, Store};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let store = Store::new(folder.path().join("root")).with_state_home(folder.path());
+//! let (queue, worker) = (Agent::new("workers")?, Agent::new("w1")?);
+//! store.send(&queue, &Outgoing::new(Agent::new("boss")?, "build it"))?;
+//!
+//! let job = store.claim(&queue, &worker, None)?.job.ok_or("no job")?;
+//! assert!(store.mailboxes(&queue)?.archive(&job.filename).is_err());
+//! store.acting_as(Some(worker)).mailboxes(&queue)?.archive(&job.filename)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod failure;
+mod mounted;
+mod take;
+mod tidy;
+mod verbs;
+mod waits;
+mod watch;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+pub use take::Claimed;
+pub(crate) use waits::Tending;
+pub use watch::ClaimWatch;
+
+use crate::holds::{Hold, Holds, Item, Lock};
+use crate::{Agent, FileName, Mailbox, Place, Result};
+
+/// How often the claims are read anew where there are no events.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// A job that is claimed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Job {
+    /// Whose inbox it is in.
+    pub queue: Agent,
+    /// Its name there.
+    pub filename: FileName,
+    /// Who has it, and until when.
+    #[serde(flatten)]
+    pub hold: Hold,
+}
+
+/// All that is held on this machine.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Holdings {
+    /// By queue and then name.
+    pub claims: Vec<Job>,
+    /// By name.
+    pub locks: Vec<Lock>,
+}
+
+impl Holds {
+    /// Every claimed job and every lock. Changes nothing.
+    pub fn holdings(&self) -> Result<Holdings> {
+        Ok(Holdings { claims: self.claims()?, locks: self.locks()? })
+    }
+
+    /// Every claimed job, by queue and then name. Changes nothing.
+    pub fn claims(&self) -> Result<Vec<Job>> {
+        let by_queue: Result<Vec<_>> = self.queues()?.iter().map(|queue| self.claims_in(queue)).collect();
+        Ok(by_queue?.concat())
+    }
+
+    /// The same for one queue.
+    pub fn claims_in(&self, queue: &Agent) -> Result<Vec<Job>> {
+        let job = |filename: FileName| {
+            Ok(self.claim_on(queue, &filename)?.map(|hold| Job { queue: queue.clone(), filename, hold }))
+        };
+        self.recorded_jobs(queue)?.into_iter().map(job).filter_map(Result::transpose).collect()
+    }
+
+    /// The claim on one job, if it lasts and the job is unfinished.
+    pub fn claim_on(&self, queue: &Agent, name: &FileName) -> Result<Option<Hold>> {
+        let Some(hold) = self.hold(&Item::Job(queue.clone(), name.clone()))? else { return Ok(None) };
+        Ok(self.is_in_inbox(queue, name)?.then_some(hold))
+    }
+
+    fn is_in_inbox(&self, queue: &Agent, name: &FileName) -> Result<bool> {
+        let inbox = self.store.dir(&Place::mailbox(queue, Mailbox::Inbox))?;
+        Ok(inbox.map_or(Ok(None), |inbox| inbox.stat_file(name))?.is_some())
+    }
+}

@@ -1,0 +1,123 @@
+//! Claiming a job.
+
+use std::time::Duration;
+
+use super::Job;
+use crate::holds::{Holds, Item, Record, State, Turn};
+use crate::mail::Waiting;
+use crate::text::shell_word;
+use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result, parse_duration};
+
+/// The header key of a job's own limit.
+const LEASE: &str = "lease";
+
+/// What an attempt to claim came to.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Claimed {
+    /// The job that the agent holds now.
+    pub job: Option<Job>,
+    /// The jobs before it that nobody could finish, each with the reason.
+    pub unfit: Vec<(FileName, Error)>,
+}
+
+impl Holds {
+    pub(super) fn claim(&self, queue: &Agent, agent: &Agent) -> Result<Claimed> {
+        let own = self.claims_in(queue)?.into_iter().filter(|job| job.hold.holder == *agent);
+        let own: Vec<_> = own.map(|job| job.filename).collect();
+        if !own.is_empty()
+            && let claimed @ Claimed { job: Some(_), .. } = self.turn()?.claim(queue, agent, own, [])?
+        {
+            return Ok(claimed);
+        }
+        self.claim_from(queue, agent, Waiting::load(&self.store.mailboxes(queue)?)?.names())
+    }
+
+    pub(super) fn claim_from(
+        &self,
+        queue: &Agent,
+        agent: &Agent,
+        jobs: impl Iterator<Item = FileName>,
+    ) -> Result<Claimed> {
+        let turn = self.turn()?;
+        turn.claim(queue, agent, self.recorded_jobs(queue)?, jobs)
+    }
+}
+
+impl Turn<'_> {
+    /// Like [`Store::claim`](crate::Store::claim), for a caller that keeps track of the queue. `own` must include whatever
+    /// `agent` holds there. Each of `jobs` that is tried costs a few system calls.
+    pub fn claim(
+        &self,
+        queue: &Agent,
+        agent: &Agent,
+        own: impl IntoIterator<Item = FileName>,
+        jobs: impl IntoIterator<Item = FileName>,
+    ) -> Result<Claimed> {
+        let (store, mut claimed) = (&self.holds.store, Claimed::default());
+        let mailboxes = store.mailboxes(queue)?;
+        let item = |name: &FileName| Item::Job(queue.clone(), name.clone());
+        let job = |filename, record: Record| Some(Job { queue: queue.clone(), filename, hold: record.hold() });
+        for name in own {
+            let Some((record, State::Held(..))) =
+                self.read(&item(&name))?.filter(|(record, _)| record.holder == *agent)
+            else {
+                continue;
+            };
+            match inspect(&mailboxes, &name)? {
+                Fitness::Fit(_) => return Ok(Claimed { job: job(name, record), ..claimed }),
+                Fitness::Gone => self.remove(&item(&name))?,
+                Fitness::Unfit(_) => self.release(&item(&name), Some(agent))?,
+            }
+        }
+        for name in jobs {
+            let earlier = match self.read(&item(&name))? {
+                Some((record, State::Free)) => Some(record),
+                Some(_) => continue,
+                None => None,
+            };
+            match inspect(&mailboxes, &name)? {
+                Fitness::Fit(lease) => {
+                    // Or else workers would go through the whole queue, and finish nothing.
+                    Mailbox::BOTH
+                        .iter()
+                        .try_for_each(|mailbox| store.check_writable(&Place::mailbox(queue, *mailbox)))?;
+                    let record = Record::new(agent, self.holds.presence(agent)?, lease, earlier);
+                    self.write(&item(&name), &record)?;
+                    return Ok(Claimed { job: job(name, record), ..claimed });
+                }
+                Fitness::Gone => {}
+                Fitness::Unfit(reason) => claimed.unfit.push((name, reason)),
+            }
+        }
+        Ok(claimed)
+    }
+}
+
+enum Fitness {
+    /// With its own lease.
+    Fit(Option<Duration>),
+    Gone,
+    Unfit(Error),
+}
+
+/// Whether a worker that is told this name could read the job and archive it.
+fn inspect(mailboxes: &Mailboxes, name: &FileName) -> Result<Fitness> {
+    let message = match mailboxes.open(Mailbox::Inbox, name) {
+        Ok(Some(message)) => message,
+        Ok(None) => return Ok(Fitness::Gone),
+        Err(error) if error.is_shortage() => return Err(error),
+        Err(error) => return Ok(Fitness::Unfit(error)),
+    };
+    if name.to_string().as_bytes() != name.as_bytes() {
+        let word = shell_word(name.as_bytes());
+        return Ok(Fitness::Unfit(Error::Invalid(format!("{word} has no printable name; `st message next` takes it"))));
+    }
+    if mailboxes.dir(Mailbox::Archive).map_or(Ok(None), |archive| archive.stat(name))?.is_some() {
+        return Ok(Fitness::Unfit(Error::Conflict(name.clone())));
+    }
+    // What follows the first word is a comment.
+    let lease = message.header().and_then(|header| header.get(LEASE)?.split_whitespace().next());
+    let lease = lease.and_then(|text| parse_duration(&text.to_ascii_lowercase()).ok());
+    Ok(Fitness::Fit(lease.filter(|lease| !lease.is_zero())))
+}

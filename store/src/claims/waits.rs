@@ -1,0 +1,100 @@
+//! Blocking until there is a job, with no mount.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::{ClaimWatch, Claimed, POLL_INTERVAL};
+use crate::holds::Holds;
+use crate::mail::Waiting;
+use crate::watch::{Arrivals, Deadline, Scope, Waker};
+use crate::{Agent, Error, FileName, Mail, Result, Store};
+
+/// Follows the claims for a process that waits, and [tidies](Holds::tidy) as a mount would: what is waited
+/// for may be a job that is freed, or the news that one has failed.
+pub(crate) struct Tending {
+    watched: Option<(Holds, ClaimWatch)>,
+}
+
+impl Tending {
+    /// A store with no local state has no claims, and a mount tends its own.
+    pub fn new(store: &Store, waker: &Waker) -> Result<Self> {
+        let watched = store.holds().ok().map(|holds| ClaimWatch::new(&holds, waker).map(|watch| (holds, watch)));
+        Ok(Self { watched: watched.transpose()? })
+    }
+
+    /// Catches up, and says whether any claim has changed.
+    pub fn catch_up(&mut self) -> bool {
+        let Some((holds, watch)) = &mut self.watched else { return false };
+        let has_changed = !watch.catch_up().is_empty();
+        if watch.take_tidy() {
+            holds.tidy();
+        }
+        has_changed
+    }
+
+    /// How much of `timeout` may be slept before the next [`catch_up`](Self::catch_up).
+    pub fn limit(&self, timeout: Option<Duration>) -> Option<Duration> {
+        let due = self.watched.as_ref().and_then(|(_, watch)| watch.next_due());
+        due.map(|due| due.saturating_duration_since(Instant::now())).into_iter().chain(timeout).min()
+    }
+
+    fn is_claimed(&self, queue: &Agent, name: &FileName) -> bool {
+        self.watched.as_ref().is_some_and(|(_, watch)| watch.holder(queue, name).is_some())
+    }
+}
+
+impl Store {
+    /// The messages in `agent`'s inbox that nobody has claimed, as soon as there are any. None if `timeout`
+    /// passes first.
+    pub fn wait_for_mail(&self, agent: &Agent, timeout: Option<Duration>) -> Result<Vec<Mail>> {
+        let deadline = Deadline::after(timeout);
+        let (mut arrivals, mut mail) = Arrivals::new(self, Scope::MailOf(agent.clone()))?;
+        let mut tending: Option<Tending> = None;
+        loop {
+            mail.retain(|mail| arrivals.is_waiting(agent, &mail.name));
+            let holders = self.holders_in(agent);
+            let free: BTreeSet<_> = mail.iter().filter(|mail| !holders.contains_key(&mail.name)).cloned().collect();
+            if !free.is_empty() || deadline.has_passed() {
+                return Ok(free.into_iter().collect());
+            }
+            let Some(tending) = &mut tending else {
+                // Only a wait that blocks pays for this. Then it looks again, for what changed meanwhile.
+                tending = Some(Tending::new(self, &arrivals.waker())?);
+                continue;
+            };
+            let poll = (self.is_through_mount() && !mail.is_empty()).then_some(POLL_INTERVAL);
+            mail.extend(arrivals.wait(tending.limit(deadline.left().into_iter().chain(poll).min())));
+            tending.catch_up();
+        }
+    }
+}
+
+impl Holds {
+    /// Fails if `agent`'s sessions end meanwhile, since the caller is then an orphan that would sit on the job.
+    pub(super) fn wait_and_claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
+        let deadline = Deadline::after(timeout);
+        let (presence, mut claimed) = (self.presence(agent)?, self.claim(queue, agent)?);
+        if claimed.job.is_some() {
+            return Ok(claimed);
+        }
+        let (mut arrivals, mut mail) = Arrivals::new(&self.store, Scope::MailOf(queue.clone()))?;
+        let (mut tending, mut waiting) = (Tending::new(&self.store, &arrivals.waker())?, Waiting::default());
+        loop {
+            if tending.catch_up() || !mail.is_empty() {
+                let mailboxes = self.store.mailboxes(queue)?;
+                let gone: Vec<_> = waiting.names().filter(|name| !arrivals.is_waiting(queue, name)).collect();
+                let mut changed = gone.iter().chain(mail.iter().map(|mail| &mail.name));
+                changed.try_for_each(|name| waiting.update(&mailboxes, name))?;
+                if presence.as_ref().map_or(Ok(false), |presence| self.lasts(agent, presence).map(|lasts| !lasts))? {
+                    return Err(Error::Invalid(format!("{agent}'s session has ended, so no job was claimed")));
+                }
+                claimed =
+                    self.claim_from(queue, agent, waiting.names().filter(|name| !tending.is_claimed(queue, name)))?;
+            }
+            if claimed.job.is_some() || deadline.has_passed() {
+                return Ok(claimed);
+            }
+            mail = arrivals.wait(tending.limit(deadline.left()));
+        }
+    }
+}

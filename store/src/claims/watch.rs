@@ -1,0 +1,215 @@
+//! Following the claims of every process, with no polling.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
+
+use super::POLL_INTERVAL;
+use crate::holds::{CLAIMS, Found, Holds, Item, SESSIONS, State, make_folder};
+use crate::sys::events::{Action, Queue, Report, WatchId};
+use crate::watch::Waker;
+use crate::{Agent, Error, FileName, Result};
+
+/// How long until a failure that could not be reported is tried again.
+const RETRY: Duration = Duration::from_secs(5);
+/// The kernel reports a closed file just before it drops the lock on it, so one look could be too early.
+const SECOND_LOOKS: [Duration; 4] =
+    [Duration::from_millis(2), Duration::from_millis(50), Duration::from_millis(500), Duration::from_secs(5)];
+
+/// Every claim on this machine, kept up by events.
+pub struct ClaimWatch {
+    holds: Holds,
+    events: Arc<Queue>,
+    folders: HashMap<WatchId, Folder>,
+    /// The jobs that are not to be handed out.
+    taken: HashMap<Agent, HashMap<FileName, Taken>>,
+    /// Set while events cannot be relied on.
+    next_poll: Option<Instant>,
+    second_looks: Vec<(Instant, Agent)>,
+    next_tidy: Option<Instant>,
+    changed: Vec<(Agent, FileName)>,
+}
+
+#[derive(Clone)]
+enum Folder {
+    Sessions,
+    Queues,
+    Queue(Agent),
+}
+
+#[derive(Default)]
+struct Taken {
+    /// `None` for a job that is out of attempts.
+    holder: Option<Agent>,
+    lapses: Option<Instant>,
+    is_failing: bool,
+}
+
+impl ClaimWatch {
+    /// Starts watching. Whoever sleeps on `waker` is woken by the events, and should then call
+    /// [`catch_up`](Self::catch_up).
+    pub fn new(holds: &Holds, waker: &Waker) -> Result<Self> {
+        let events = Arc::new(Queue::new().map_err(|cause| Error::io("watch", &holds.path, cause))?);
+        waker.wake_on(events.clone());
+        let mut watch = Self {
+            holds: holds.clone(),
+            events,
+            folders: HashMap::default(),
+            taken: HashMap::default(),
+            next_poll: None,
+            second_looks: Vec::new(),
+            next_tidy: None,
+            changed: Vec::new(),
+        };
+        watch.start_over();
+        Ok(watch)
+    }
+
+    /// Who holds this job.
+    pub fn holder(&self, queue: &Agent, name: &FileName) -> Option<&Agent> {
+        self.taken.get(queue)?.get(name)?.holder.as_ref()
+    }
+
+    /// The claimed jobs of `queue` with their holders, in no order. Some may have left the inbox.
+    pub fn held_in(&self, queue: &Agent) -> impl Iterator<Item = (&FileName, &Agent)> + use<'_> {
+        self.taken.get(queue).into_iter().flatten().filter_map(|(name, taken)| Some((name, taken.holder.as_ref()?)))
+    }
+
+    /// Whether this job is neither held nor out of attempts.
+    pub fn is_free(&self, queue: &Agent, name: &FileName) -> bool {
+        self.taken.get(queue).is_none_or(|jobs| !jobs.contains_key(name))
+    }
+
+    /// Whether it may be behind even after [`catch_up`](Self::catch_up), for lack of events.
+    pub fn is_polling(&self) -> bool {
+        self.next_poll.is_some()
+    }
+
+    /// When [`catch_up`](Self::catch_up) must be called even if no event comes.
+    pub fn next_due(&self) -> Option<Instant> {
+        let lapses = self.taken.values().flat_map(HashMap::values).filter_map(|taken| taken.lapses);
+        lapses.chain(self.second_looks.iter().map(|(due, _)| *due)).chain(self.next_poll).chain(self.next_tidy).min()
+    }
+
+    /// Whether [`Holds::tidy`] should be called now. That may be slow, so it is left to the caller.
+    pub fn take_tidy(&mut self) -> bool {
+        let now = Instant::now();
+        let is_due = self.next_tidy.take_if(|due| *due <= now).is_some();
+        if is_due && self.taken.values().flat_map(HashMap::values).any(|taken| taken.is_failing) {
+            self.next_tidy = Some(now + RETRY);
+        }
+        is_due
+    }
+
+    /// Takes in all that has happened so far, and returns the jobs whose standing has changed. Never blocks.
+    pub fn catch_up(&mut self) -> Vec<(Agent, FileName)> {
+        let (now, mut is_lost) = (Instant::now(), false);
+        let (mut jobs, mut agents, mut queues) = (HashSet::default(), HashSet::default(), Vec::new());
+        self.events.read(|report| match report {
+            Report::Entry { watch, name, action, .. } => {
+                let name = FileName::trusted(name);
+                match (self.folders.get(&watch), Agent::of_folder(&name)) {
+                    (Some(Folder::Queue(queue)), _) => _ = jobs.insert((queue.clone(), name)),
+                    (Some(Folder::Queues), Some(queue)) => queues.push(queue),
+                    (Some(Folder::Sessions), Some(agent)) if action != Action::Touched => {
+                        let looks = SECOND_LOOKS.iter().filter(|_| action == Action::Closed);
+                        self.second_looks.extend(looks.map(|delay| (now + *delay, agent.clone())));
+                        agents.insert(agent);
+                    }
+                    _ => {}
+                }
+            }
+            Report::Touched(_) => {}
+            Report::Gone(watch) | Report::Moved(watch) => is_lost |= self.folders.contains_key(&watch),
+            Report::Overflow => is_lost = true,
+        });
+        if is_lost || self.next_poll.is_some_and(|due| due <= now) {
+            self.start_over();
+        }
+        queues.iter().for_each(|queue| self.watch_queue(queue));
+        agents.extend(self.second_looks.extract_if(.., |(due, _)| *due <= now).map(|(_, agent)| agent));
+        if agents.iter().any(|agent| self.holds.has_died(agent)) {
+            self.next_tidy = Some(now);
+        }
+        jobs.extend(self.jobs_where(|taken| {
+            taken.lapses.is_some_and(|due| due <= now)
+                || taken.holder.as_ref().is_some_and(|holder| agents.contains(holder))
+        }));
+        jobs.into_iter().for_each(|(queue, name)| self.look_at(queue, name));
+        std::mem::take(&mut self.changed)
+    }
+
+    fn jobs_where(&self, is_wanted: impl Fn(&Taken) -> bool) -> Vec<(Agent, FileName)> {
+        let all = self.taken.iter().flat_map(|(queue, jobs)| jobs.iter().map(move |job| (queue, job)));
+        all.filter(|(_, (_, taken))| is_wanted(taken)).map(|(queue, (name, _))| (queue.clone(), name.clone())).collect()
+    }
+
+    fn start_over(&mut self) {
+        self.folders.clear();
+        (self.next_poll, self.next_tidy) = (None, Some(Instant::now()));
+        // A root that is being deleted with its local state must not have that made again.
+        let may_create = self.holds.store.root().exists();
+        for (path, folder) in [(SESSIONS, Folder::Sessions), (CLAIMS, Folder::Queues)] {
+            _ = may_create.then(|| make_folder(&self.holds.path.join(path)));
+            if !self.watch(path.into(), folder) {
+                self.poll_soon();
+            }
+        }
+        self.jobs_where(|_| true).into_iter().for_each(|(queue, name)| self.look_at(queue, name));
+        match self.holds.queues() {
+            Ok(queues) => queues.iter().for_each(|queue| self.watch_queue(queue)),
+            Err(_) => self.poll_soon(),
+        }
+    }
+
+    fn poll_soon(&mut self) {
+        self.next_poll.get_or_insert_with(|| Instant::now() + POLL_INTERVAL);
+    }
+
+    fn watch(&mut self, path: PathBuf, folder: Folder) -> bool {
+        let watch = self.holds.folder(path).ok().flatten().and_then(|dir| self.events.watch(&dir, dir.path(), false));
+        watch.map(|watch| self.folders.insert(watch, folder)).is_some()
+    }
+
+    fn watch_queue(&mut self, queue: &Agent) {
+        let is_watched = self.watch(Path::new(CLAIMS).join(queue.as_str()), Folder::Queue(queue.clone()));
+        let names = self.holds.recorded_jobs(queue);
+        if !is_watched || names.is_err() {
+            self.poll_soon();
+        }
+        names.into_iter().flatten().for_each(|name| self.look_at(queue.clone(), name));
+    }
+
+    fn look_at(&mut self, queue: Agent, name: FileName) {
+        let now = Instant::now();
+        let state = self.holds.find(&Item::Job(queue.clone(), name.clone())).and_then(|found| match found {
+            Found::Whole(record) => self.holds.state_of(&record),
+            Found::Damaged => {
+                self.next_tidy = Some(now);
+                Ok(State::Free)
+            }
+            Found::Nothing => Ok(State::Free),
+        });
+        let taken = match state.inspect_err(|_| self.poll_soon()).unwrap_or(State::Free) {
+            State::Free => None,
+            State::Held(hold, left) => {
+                let lapses = left.and_then(|left| Instant::now().checked_add(left));
+                Some(Taken { holder: Some(hold.holder), lapses, is_failing: false })
+            }
+            State::Failing => Some(Taken { is_failing: true, ..Taken::default() }),
+            State::Failed => Some(Taken::default()),
+        };
+        let standing = |taken: Option<&Taken>| taken.map(|taken| (taken.holder.clone(), taken.is_failing));
+        let (jobs, new) = (self.taken.entry(queue.clone()).or_default(), standing(taken.as_ref()));
+        let old = match taken {
+            Some(taken) => jobs.insert(name.clone(), taken),
+            None => jobs.remove(&name),
+        };
+        if standing(old.as_ref()) != new {
+            self.next_tidy = if matches!(new, Some((_, true))) { Some(now) } else { self.next_tidy };
+            self.changed.push((queue, name));
+        }
+    }
+}

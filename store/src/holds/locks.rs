@@ -1,0 +1,146 @@
+//! Advisory locks, by any name.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::files::LOCKS;
+use super::{Found, Hold, Holds, Item, Record, State, Turn};
+use crate::text::{clip, hex, one_line};
+use crate::{Agent, Error, FileName, Result};
+
+/// Stands for `/` where a lock's name must be a file's.
+const SLASH: &str = "%2F";
+/// The most bytes in a path.
+const MAX_LEN: usize = 4096;
+
+/// A lock's name: any file name, or a path. `src/a.rs`, `./src//a.rs` and `src%2Fa.rs` are one name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct LockName {
+    file: FileName,
+    /// The whole name, if `file` had to be cut.
+    long: Option<Box<str>>,
+}
+
+impl LockName {
+    /// Checks `name`. A path is only text: nothing is looked up.
+    pub fn new(name: impl AsRef<OsStr>) -> Result<Self> {
+        let typed = name.as_ref().as_bytes();
+        let invalid = || {
+            let typed = String::from_utf8_lossy(typed);
+            Error::Invalid(format!("invalid lock name: {:?} (use a file's name or path)", clip(&typed, 100)))
+        };
+        let parts = typed.split(|byte| *byte == b'/').filter(|part| !matches!(*part, b"" | b"."));
+        let parts: Vec<_> = typed.starts_with(b"/").then_some(&b""[..]).into_iter().chain(parts).collect();
+        let flat = parts.join(SLASH.as_bytes());
+        match flat.len() {
+            _ if typed.len() > MAX_LEN => Err(invalid()),
+            0..=FileName::MAX_LEN => FileName::from_bytes(&flat).map(Self::of_file).map_err(|_| invalid()),
+            _ => {
+                let text = String::from_utf8_lossy(&flat);
+                let file = FileName::new(format!("{}%{}", clip(&text, 200), hex(&Sha256::digest(&flat)[..16])))?;
+                Ok(Self { file, long: Some(text.into()) })
+            }
+        }
+    }
+
+    /// The lock that has this name in `.st/locks/`.
+    pub fn of_file(file: FileName) -> Self {
+        Self { file, long: None }
+    }
+
+    /// Its name in `.st/locks/`.
+    pub fn file_name(&self) -> &FileName {
+        &self.file
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.long.as_deref().map_or_else(|| self.file.to_string_lossy(), Into::into).replace(SLASH, "/")
+    }
+}
+
+impl fmt::Display for LockName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&one_line(&self.text()))
+    }
+}
+
+impl TryFrom<String> for LockName {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        Self::new(&name).or_else(|_| FileName::new(name.replace('/', SLASH)).map(Self::of_file))
+    }
+}
+
+impl Serialize for LockName {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text())
+    }
+}
+
+/// A lock that is held.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lock {
+    /// Its name.
+    pub name: LockName,
+    /// Who has it, and until when.
+    #[serde(flatten)]
+    pub hold: Hold,
+}
+
+impl Holds {
+    /// The locks that are held, in order. Changes nothing.
+    pub fn locks(&self) -> Result<Vec<Lock>> {
+        let lock = |file: FileName| {
+            let Some(record) = self.record(&Item::Lock(LockName::of_file(file.clone())))? else { return Ok(None) };
+            let hold = self.state_of(&record)?.into_hold();
+            Ok(hold.map(|hold| Lock { name: LockName { file, long: record.name.map(Into::into) }, hold }))
+        };
+        self.names_in(LOCKS)?.into_iter().map(lock).filter_map(Result::transpose).collect()
+    }
+
+    /// Removes the records of locks that have ended, and returns the news of those that were damaged.
+    pub fn tidy_locks(&self) -> Result<Vec<Error>> {
+        let mut news = Vec::new();
+        for lock in self.names_in(LOCKS)?.into_iter().map(|file| Item::Lock(LockName::of_file(file))) {
+            if self.hold(&lock)?.is_none() {
+                let turn = self.turn()?;
+                match self.find(&lock)? {
+                    Found::Damaged => news.push(turn.remove_damaged(&lock)?),
+                    _ if self.hold(&lock)?.is_none() => turn.remove(&lock)?,
+                    _ => {}
+                }
+            }
+        }
+        Ok(news)
+    }
+}
+
+impl Turn<'_> {
+    /// Gives `agent` all of these locks, or none if another agent has one. Its own are renewed.
+    pub fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
+        let (session, mut records) = (self.holds.presence(agent)?, Vec::new());
+        for name in names {
+            let item = Item::Lock(name.clone());
+            let mut record = match self.read(&item)? {
+                Some((record, State::Held(..))) if record.holder == *agent => record.renewed(session.clone()),
+                Some((_, State::Held(hold, _))) => return Err(item.held(hold)),
+                _ => Record::new(agent, session.clone(), None, None),
+            };
+            record.name = name.long.as_deref().map(String::from);
+            records.push((item, record));
+        }
+        records.iter().try_for_each(|(item, record)| self.write(item, record))?;
+        Ok(names
+            .iter()
+            .zip(records)
+            .map(|(name, (_, record))| Lock { name: name.clone(), hold: record.hold() })
+            .collect())
+    }
+}

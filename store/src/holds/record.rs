@@ -1,0 +1,194 @@
+//! The record of a claim or a lock, and when it ends.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Holds, Presence};
+use crate::sys::clock::{awake_millis, boot_id};
+use crate::{Agent, FileName, Hold, Result, unix_millis};
+
+/// How long a hold lasts with no session behind it, unless it is renewed.
+pub const LEASE: Duration = Duration::from_secs(15 * 60);
+/// How many claims on a job may end unfinished before it has failed.
+pub const ATTEMPTS: usize = 3;
+
+/// The latest hold on one item. It outlasts a claim that ends unfinished, to count the attempts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub holder: Agent,
+    /// The holder's presence when it was last renewed.
+    session: Option<Presence>,
+    /// The job's own limit.
+    lease_ms: Option<u64>,
+    since_ms: u64,
+    renewed: Moment,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub released: bool,
+    /// Who held the job before, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tried: Vec<Agent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// A lock's name, where that is too long for its file's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// Written before a failed job is touched, so that whoever carries on after a crash sends the same reply.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub reply: FileName,
+    /// Set if the job stays in the inbox, since it could not be archived.
+    pub is_reported: bool,
+}
+
+/// What a record means now.
+#[derive(Clone, Debug)]
+pub(crate) enum State {
+    /// With how long it has left, if time can end it.
+    Held(Hold, Option<Duration>),
+    Free,
+    /// The last attempt has ended, and the sender is yet to be told.
+    Failing,
+    Failed,
+}
+
+impl State {
+    pub fn into_hold(self) -> Option<Hold> {
+        if let Self::Held(hold, _) = self { Some(hold) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Moment {
+    boot: Option<String>,
+    awake_ms: u64,
+    unix_ms: u64,
+}
+
+impl Moment {
+    fn now() -> Self {
+        Self { boot: boot_id().map(String::from), awake_ms: awake_millis(), unix_ms: unix_millis(SystemTime::now()) }
+    }
+
+    /// Only the time of day spans a reboot. If that has gone backwards, at least this boot has passed.
+    fn millis_since(&self, earlier: &Self) -> u64 {
+        let is_same_boot = self.boot.is_some() && self.boot == earlier.boot;
+        let awake = is_same_boot.then(|| self.awake_ms.saturating_sub(earlier.awake_ms));
+        awake.or(self.unix_ms.checked_sub(earlier.unix_ms)).unwrap_or(self.awake_ms)
+    }
+}
+
+impl Record {
+    /// A hold from now on, after the one in `earlier`.
+    pub fn new(holder: &Agent, session: Option<Presence>, lease: Option<Duration>, earlier: Option<Self>) -> Self {
+        let renewed = Moment::now();
+        Self {
+            holder: holder.clone(),
+            session,
+            lease_ms: lease.map(|lease| lease.as_millis().try_into().unwrap_or(u64::MAX)),
+            since_ms: renewed.unix_ms,
+            renewed,
+            released: false,
+            tried: earlier.map(Self::into_holders).unwrap_or_default(),
+            failure: None,
+            name: None,
+        }
+    }
+
+    pub fn renewed(self, session: Option<Presence>) -> Self {
+        Self { session, renewed: Moment::now(), ..self }
+    }
+
+    /// Everyone who has held it, oldest first.
+    pub fn into_holders(self) -> Vec<Agent> {
+        self.tried.into_iter().chain([self.holder]).collect()
+    }
+
+    /// The hold that it describes, whether or not that lasts.
+    pub fn hold(&self) -> Hold {
+        self.hold_at(&Moment::now())
+    }
+
+    fn hold_at(&self, now: &Moment) -> Hold {
+        Hold {
+            holder: self.holder.clone(),
+            attempt: self.tried.len() + 1,
+            since: self.since_ms,
+            lapses: self.millis_left(now).map(|left| now.unix_ms.saturating_add(left)),
+            has_session: self.session.is_some(),
+        }
+    }
+
+    fn millis_left(&self, now: &Moment) -> Option<u64> {
+        let lease = self.lease_ms.or(self.session.is_none().then_some(LEASE.as_millis() as u64))?;
+        Some(lease.saturating_sub(now.millis_since(&self.renewed)))
+    }
+
+    fn state_at(&self, now: &Moment, has_lost_session: bool) -> State {
+        let left = self.millis_left(now);
+        match &self.failure {
+            Some(Failure { is_reported: true, .. }) => State::Failed,
+            Some(_) => State::Failing,
+            None if !self.released && !has_lost_session && left != Some(0) => {
+                State::Held(self.hold_at(now), left.map(Duration::from_millis))
+            }
+            None if self.tried.len() + 1 < ATTEMPTS => State::Free,
+            None => State::Failing,
+        }
+    }
+}
+
+impl Holds {
+    pub(crate) fn state_of(&self, record: &Record) -> Result<State> {
+        let lasts = record.session.as_ref().map_or(Ok(true), |session| self.lasts(&record.holder, session))?;
+        Ok(record.state_at(&Moment::now(), !lasts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: u64 = 60_000;
+    const NOON: u64 = 1_780_000_000_000;
+
+    fn moment(boot: &str, awake_minutes: u64, unix_ms: u64) -> Moment {
+        Moment { boot: Some(boot.into()), awake_ms: awake_minutes * MINUTE, unix_ms }
+    }
+
+    fn is_held(has_session: bool, lease_minutes: Option<u64>, now: Moment) -> bool {
+        let session = has_session.then(|| serde_json::from_str("\"one\"").unwrap());
+        let record = Record::new(&Agent::new("w").unwrap(), session, lease_minutes.map(Duration::from_mins), None);
+        let record = Record { renewed: moment("a", 100, NOON), ..record };
+        matches!(record.state_at(&now, false), State::Held(..))
+    }
+
+    #[test]
+    fn neither_a_stepped_clock_nor_sleep_ends_a_hold() {
+        for (has_session, lease) in [(true, None), (true, Some(120)), (false, None), (false, Some(120))] {
+            for time_of_day in [0, NOON + 100_000 * MINUTE] {
+                assert!(is_held(has_session, lease, moment("a", 114, time_of_day)));
+            }
+        }
+    }
+
+    #[test]
+    fn time_awake_ends_a_hold_with_no_session_or_with_a_lease() {
+        assert!(!is_held(false, None, moment("a", 115, NOON)));
+        assert!(is_held(true, None, moment("a", 100_000, NOON)));
+        for has_session in [false, true] {
+            assert!(is_held(has_session, Some(120), moment("a", 219, NOON)));
+            assert!(!is_held(has_session, Some(120), moment("a", 220, NOON)));
+        }
+    }
+
+    #[test]
+    fn across_a_reboot_the_time_of_day_counts_unless_it_went_back() {
+        assert!(is_held(false, None, moment("b", 1, NOON + 14 * MINUTE)));
+        assert!(!is_held(false, None, moment("b", 1, NOON + 15 * MINUTE)));
+        assert!(is_held(false, None, moment("b", 14, 0)));
+        assert!(!is_held(false, None, moment("b", 15, 0)));
+    }
+}

@@ -1,0 +1,185 @@
+//! Changing records, one process at a time.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
+
+use super::files::encode;
+use super::{Found, Holds, Item, Record, State};
+use crate::local::create_private;
+use crate::violations::{Hint, Log, Rule, Violation};
+use crate::{Agent, Dir, Error, FileName, Result};
+
+/// A turn lasts a moment, unless its process was stopped in it.
+const PATIENCE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+/// Where a record is written before it gets its name. The next turn overwrites what a crash left.
+const NEW: &str = "new";
+
+/// The sole right to change records. It ends when it is dropped, or with its process.
+#[derive(Debug)]
+pub struct Turn<'a> {
+    pub(crate) holds: &'a Holds,
+    lock: Dir,
+}
+
+impl Holds {
+    /// Waits for a turn. Fails with [`Error::Busy`] after ten seconds, or at once if the store is
+    /// [impatient](crate::Store::with_patience).
+    pub fn turn(&self) -> Result<Turn<'_>> {
+        let lock = Dir::open(&self.path)?
+            .map_or_else(|| create_private(&self.path).and_then(|()| Dir::create(&self.path)), Ok)?;
+        let (start, mut pause) = (Instant::now(), Duration::from_micros(100));
+        loop {
+            match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
+                Ok(()) => return Ok(Turn { holds: self, lock }),
+                Err(Errno::WOULDBLOCK) if self.store.is_patient && start.elapsed() < PATIENCE => {}
+                Err(Errno::WOULDBLOCK) => return Err(Error::Busy(self.path.clone())),
+                Err(cause) => return Err(Error::io("lock", &self.path, cause)),
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        // A child that another thread has just forked shares the descriptor, so closing is not enough.
+        let _ = flock(&self.lock, FlockOperation::Unlock);
+    }
+}
+
+impl Turn<'_> {
+    /// Starts `agent`'s hold on `item` afresh.
+    pub fn renew(&self, item: &Item, agent: Option<&Agent>) -> Result<()> {
+        let record = self.own_record(item, agent)?;
+        let session = self.holds.presence(&record.holder)?;
+        self.write(item, &record.renewed(session))
+    }
+
+    /// Ends `agent`'s hold on `item`. For a job that counts as an attempt, so [tidy](Holds::tidy) afterwards.
+    pub fn release(&self, item: &Item, agent: Option<&Agent>) -> Result<()> {
+        let mut record = self.own_record(item, agent)?;
+        record.released = true;
+        match item {
+            Item::Job(..) => self.write(item, &record),
+            Item::Lock(_) => self.remove(item),
+        }
+    }
+
+    fn own_record(&self, item: &Item, agent: Option<&Agent>) -> Result<Record> {
+        match self.read(item)? {
+            Some((record, State::Held(..))) if Some(&record.holder) == agent => Ok(record),
+            Some((_, State::Held(hold, _))) => Err(item.held(hold)),
+            _ => Err(item.not_held()),
+        }
+    }
+
+    /// Runs `archive` on a job unless another agent holds it, and then forgets the job. If it cannot be
+    /// archived it is given back, or its holder would be handed it for ever.
+    pub(crate) fn finish<T>(
+        &self,
+        job: &Item,
+        agent: Option<&Agent>,
+        archive: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let record = match self.read(job)? {
+            Some((record, State::Held(hold, _))) if Some(&record.holder) != agent => {
+                return Err(job.held(hold));
+            }
+            Some((record, _)) if record.failure.as_ref().is_none_or(|failure| failure.is_reported) => record,
+            _ => return archive(),
+        };
+        let archived = archive();
+        // Tidying removes the record of a job that is gone, so the outcome is the archive's alone.
+        _ = match &archived {
+            Ok(_) => self.remove(job),
+            Err(error) if error.is_shortage() => Ok(()),
+            Err(_) => self.release(job, Some(&record.holder)),
+        };
+        archived
+    }
+
+    /// A record and what it means. A damaged one is removed.
+    pub(crate) fn read(&self, item: &Item) -> Result<Option<(Record, State)>> {
+        match self.holds.find(item)? {
+            Found::Whole(record) => self.holds.state_of(&record).map(|state| Some((record, state))),
+            Found::Damaged => self.remove_damaged(item).map(|_| None),
+            Found::Nothing => Ok(None),
+        }
+    }
+
+    /// Logs that `item` is free for this reason, and returns the same news.
+    pub(crate) fn remove_damaged(&self, item: &Item) -> Result<Error> {
+        self.remove(item)?;
+        let (path, command) = match item {
+            Item::Job(queue, name) => (Path::new(queue.as_str()).join("inbox").join(name), "st message claims"),
+            Item::Lock(name) => (Path::new(".st/locks").join(name.file_name()), "st lock ls"),
+        };
+        let news = format!("the record of who holds {item} was damaged, so it is free again");
+        let hint = Hint::new(format!("Note that {news}. To see what is held"), command);
+        Log::new(&self.holds.state).record(Violation::found(Rule::Damaged, "claim", &path, &hint), Instant::now());
+        Ok(Error::Invalid(news))
+    }
+
+    /// Only a failure waits for the disk. Any other record that a power cut loses has lost its holder too.
+    pub(crate) fn write(&self, item: &Item, record: &Record) -> Result<()> {
+        let (folder, name) = item.address();
+        let is_durable = record.failure.is_some() && self.holds.store.is_durable();
+        self.put(&folder, name, &encode(record)?, |file| if is_durable { file.sync_data() } else { Ok(()) })?;
+        if is_durable { Dir::create(&self.holds.path.join(folder))?.sync() } else { Ok(()) }
+    }
+
+    /// Replaces a file whole, and returns it still open. `prepare` has it before anyone else.
+    pub(super) fn put(
+        &self,
+        folder: &Path,
+        name: &FileName,
+        bytes: &[u8],
+        prepare: impl FnOnce(&File) -> io::Result<()>,
+    ) -> Result<File> {
+        let (new, folder) = (self.holds.path.join(NEW), self.holds.path.join(folder));
+        let (path, mut options) = (folder.join(name), File::options());
+        options.read(true).write(true).create_new(true);
+        let put = || {
+            let mut file = options.open(&new).or_else(|_| clear(&new).and_then(|()| options.open(&new)))?;
+            file.write_all(bytes).and_then(|()| prepare(&file))?;
+            if fs::rename(&new, &path).is_err() {
+                make_folder(&folder)?;
+                fs::rename(&new, &path)?;
+            }
+            Ok::<_, io::Error>(file)
+        };
+        put().map_err(|cause| Error::io("write", &path, cause))
+    }
+
+    pub(crate) fn remove(&self, item: &Item) -> Result<()> {
+        let (folder, name) = item.address();
+        self.remove_file(&folder, name)
+    }
+
+    pub(super) fn remove_file(&self, folder: &Path, name: &FileName) -> Result<()> {
+        let path = self.holds.path.join(folder).join(name);
+        clear(&path).map_err(|cause| Error::io("delete", path, cause))
+    }
+}
+
+/// Removes whatever is at `path`.
+fn clear(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(_) if path.is_dir() => fs::remove_dir_all(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+/// Makes a folder of records, in place of any file that stands in its way.
+pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
+    folder.ancestors().take(2).filter(|path| path.is_file()).try_for_each(fs::remove_file)?;
+    create_private(folder).map_err(|error| error.errno().into())
+}

@@ -1,0 +1,43 @@
+//! What others see of a claim or a lock.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Agent;
+
+/// A claim or a lock that lasts. It prints as one line of three cells: holder, attempt, and when it lapses.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Hold {
+    /// Who has it.
+    pub holder: Agent,
+    /// Which attempt at the job this is, from 1. A lock's is always 1.
+    pub attempt: usize,
+    /// When it was taken, in Unix milliseconds.
+    pub since: u64,
+    /// When time will end it unless it is renewed, in Unix milliseconds by the clock as it is now.
+    pub lapses: Option<u64>,
+    /// Whether it ends with its holder's last session.
+    pub has_session: bool,
+}
+
+impl Hold {
+    /// When it lapses, in words.
+    pub fn end(&self) -> String {
+        let time = self.lapses.and_then(|millis| jiff::Timestamp::from_millisecond(millis.try_into().ok()?).ok());
+        match (time, self.has_session) {
+            (Some(time), false) => format!("lapses {time:.0}"),
+            (Some(time), true) => format!("lapses {time:.0} or with its session"),
+            (None, true) => "lapses with its session".into(),
+            (None, false) => "never lapses".into(),
+        }
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\tattempt {}\t{}", self.holder, self.attempt, self.end())
+    }
+}

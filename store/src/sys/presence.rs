@@ -1,0 +1,28 @@
+//! A shared lock that the kernel drops with its process, and that others can see without taking it.
+//!
+//! No pid is involved, so it means the same in every PID namespace and cannot outlive a reboot.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+/// Holds `file` until this opening of it is closed.
+pub fn hold(file: &File) -> io::Result<()> {
+    request(file, libc::F_OFD_SETLK, libc::F_RDLCK).map(drop)
+}
+
+/// Whether any other opening holds `file`.
+pub fn is_held(file: &File) -> io::Result<bool> {
+    Ok(request(file, libc::F_OFD_GETLK, libc::F_WRLCK)? != libc::F_UNLCK)
+}
+
+#[allow(unsafe_code)]
+fn request(file: &File, command: libc::c_int, kind: libc::c_int) -> io::Result<libc::c_int> {
+    // SAFETY: `flock` is all integers, and zeros stand for the whole file.
+    let mut lock = libc::flock { l_type: kind as libc::c_short, ..unsafe { std::mem::zeroed() } };
+    // SAFETY: both commands take a pointer to a `flock`, which outlives the call.
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(lock.l_type.into()),
+    }
+}

@@ -1,0 +1,1 @@
+{"version":1,"holder":"w2","session":"1780000004000-k3m9qa","lease_ms":null,"since_ms":1780000005000,"renewed":{"boot":"5d0c0a52-6f0e-4c0e-9d55-0a4be1f6c001","awake_ms":90000,"unix_ms":1780000005000}}
