@@ -13,6 +13,7 @@ mod environment;
 mod failing_commands;
 mod failing_mount;
 mod flush;
+mod groups;
 mod letters;
 mod load;
 mod script;

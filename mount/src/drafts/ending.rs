@@ -8,7 +8,7 @@ use smalltalk_store::violations::{Hint, Kind, Rule};
 use smalltalk_store::{FileName, Header, MessageId, Role, journal, unix_millis};
 
 use super::draft::{Certainty, Draft};
-use super::receipts::Receipt;
+use super::receipts::{Reading, Receipt};
 use super::state::{Effect, Event, Facts, Hold, Stage};
 use super::{Drafts, News, Outline};
 use crate::delivery::{Delivery, Failure, LARGE, Record, Route};
@@ -149,8 +149,8 @@ impl Drafts {
         }
         let node = Node::file(&delivery.place, &delivery.name);
         let outline = Outline { node, contents, size: bytes.size, modified: bytes.modified, is_sent: true };
-        let replaced =
-            self.receipts.add(Receipt { delivery, target, outline, writers: writers.all, since: self.now() });
+        let (writers, since, reading) = (writers.all, self.now(), Reading::NotYet);
+        let replaced = self.receipts.add(Receipt { delivery, target, outline, writers, since, reading });
         self.expire_receipts(replaced);
     }
 

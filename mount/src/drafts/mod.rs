@@ -135,9 +135,10 @@ impl Drafts {
         self.table.get(id).map_or(true, |draft| self.table.must_stay(draft, caller))
     }
 
-    /// Where a draft that was just sent had been typed.
-    pub fn address_if_sent(&self, id: DraftId) -> Option<&Address> {
-        Some(&self.receipts.get(id)?.delivery.address)
+    /// Takes note that a desk opens a draft for reading. Gives its address if it was sent, and must read as gone.
+    pub fn deny_reading(&mut self, id: DraftId) -> Option<Address> {
+        let (address, may_read) = self.receipts.note_reading(id, self.clock.monotonic())?;
+        (!may_read).then(|| address.clone())
     }
 
     /// Whether this process sent a file under this name a moment ago.

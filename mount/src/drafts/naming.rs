@@ -7,6 +7,7 @@ use smalltalk_store::Place;
 
 use super::Drafts;
 use super::draft::{Bytes, Certainty, Draft, Version, Writers};
+use super::receipts::Reading;
 use super::state::{Event, Hold, Stage, State};
 use crate::delivery::{Record, Slot};
 use crate::identity::{Actor, Caller};
@@ -136,9 +137,16 @@ impl Drafts {
         }
     }
 
+    /// Refuses to write a sent draft's name anew, if that would be the end of an edit.
+    pub fn permit_rewriting(&self, caller: &Caller, call: &str, id: DraftId) -> Reply<()> {
+        let was_read = self.receipts.get(id).is_some_and(|receipt| receipt.reading == Reading::Granted);
+        if was_read { self.permit(caller, call, id, &Breach::Edit) } else { Ok(()) }
+    }
+
     /// Opens a draft for writing. `came_by_name` is false for an open by way of a descriptor, such as
     /// `/dev/stdout`.
     pub fn reopen(&mut self, caller: &Caller, id: DraftId, flags: OpenFlags, came_by_name: bool) -> Reply<Reopened> {
+        self.permit_rewriting(caller, "open", id)?;
         let (mode, draft) = (flags.mode, self.table.get(id).ok());
         let would_harm = match draft.map(|draft| (draft.state.stage(), draft.writers.include(caller.pid()))) {
             None | Some((Stage::Open { .. }, _)) => mode.truncates && came_by_name,

@@ -14,6 +14,8 @@ use crate::model::{Address, DraftId, Target};
 
 /// How long a sent draft still answers its writer's `stat` and `chmod`.
 const ANSWERS_FOR: Duration = Duration::from_secs(5);
+/// A desk's writer that reads it later than this is not checking its own write.
+const READS_BACK_FOR: Duration = Duration::from_secs(1);
 const MAX_RECEIPTS: usize = 256;
 /// How long a typed name is remembered as sent.
 const REMEMBERED_FOR: Duration = Duration::from_secs(600);
@@ -27,6 +29,18 @@ pub(super) struct Receipt {
     pub outline: Outline,
     pub writers: Vec<u32>,
     pub since: Instant,
+    pub reading: Reading,
+}
+
+/// An edit reads a file and then writes it, and at a desk one of the two must fail. Some tools read back
+/// what they have just written, and some read whatever they are about to replace.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    NotYet,
+    /// Its writer has its text, so a write now would be an edit.
+    Granted,
+    /// Its writer was told that it is gone, so a write now is a new message.
+    Denied,
 }
 
 type Senders = Vec<(Instant, Arc<Delivery>)>;
@@ -50,6 +64,14 @@ impl Receipts {
 
     pub fn get(&self, id: DraftId) -> Option<&Receipt> {
         self.fresh.iter().rfind(|receipt| receipt.delivery.draft == id)
+    }
+
+    /// Says whether a desk may read this, if it is a receipt at all.
+    pub fn note_reading(&mut self, id: DraftId, now: Instant) -> Option<(&Address, bool)> {
+        let receipt = self.fresh.iter_mut().rfind(|receipt| receipt.delivery.draft == id)?;
+        let may_read = receipt.reading == Reading::NotYet && now < receipt.since + READS_BACK_FOR;
+        receipt.reading = if may_read { Reading::Granted } else { Reading::Denied };
+        Some((&receipt.delivery.address, may_read))
     }
 
     /// Returns the same writers' earlier receipt for that name, which this one replaces.

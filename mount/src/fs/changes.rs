@@ -71,7 +71,11 @@ impl Core {
     }
 
     fn retire_gone(&mut self, node: &Node) {
-        if self.is_cached(node) { self.cache.retire_cached(node) } else { self.cache.retire(node) }
+        // Sandboxes mount on desks and placeholders.
+        if self.is_cached(node) && self.placeholders.is_empty() && !self.cache.knows_a_desk() {
+            self.cache.forget_names_if_open(node);
+        }
+        self.cache.retire(node);
     }
 
     pub(crate) fn follow_index(&mut self) {

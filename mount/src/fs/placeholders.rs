@@ -18,6 +18,10 @@ const MAX_PLACEHOLDERS: usize = 16_384;
 pub(super) struct Placeholders(HashMap<(Option<Agent>, FileName), Stat>);
 
 impl Placeholders {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn stat(&self, desk: Desk, name: &FileName) -> Option<Stat> {
         self.0.get(&(desk.cloned(), name.clone())).copied()
     }

@@ -21,11 +21,10 @@ const SMALL: u16 = 32 << 10;
 impl Core {
     pub(super) fn open_for_reading(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<Opened> {
         self.cache.read_ahead.note_opened(ino);
-        // An edit starts by reading the file, and would end by sending it again.
         if let (Node::Draft(id), Some(_)) = (&node, caller.desk())
-            && let Some(address) = self.drafts.address_if_sent(*id)
+            && let Some(address) = self.drafts.deny_reading(*id)
         {
-            self.explain_if_sent(caller, address);
+            self.explain_if_sent(caller, &address);
             return Err(NOT_FOUND);
         }
         let (handle, caching) = match &node {

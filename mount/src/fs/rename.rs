@@ -77,6 +77,7 @@ impl Core {
 
         match &replaced {
             Some(_) if mode == RenameMode::NoReplace => return Err(Fault(Errno::EXIST)),
+            Some(Node::Draft(id)) => self.drafts.permit_rewriting(caller, CALL, *id)?,
             Some(node) => self.permit(caller, CALL, Op::Write, node)?,
             None => {}
         }

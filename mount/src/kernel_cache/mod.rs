@@ -118,13 +118,17 @@ impl KernelCache {
         self.inodes.find(desk, node).into_iter().for_each(|ino| self.inodes.retire(ino));
     }
 
-    /// The same for a node whose name the kernel keeps, and that went behind its back.
-    pub fn retire_cached(&mut self, node: &Node) {
-        // An open file must go on answering `fstat`, which we cannot tell from a `stat` by name.
+    /// An open file must go on answering `fstat` once it is gone, which we cannot tell from a `stat` by a
+    /// name that the kernel keeps. This has every name looked up again, and so detaches whatever is
+    /// mounted on one.
+    pub fn forget_names_if_open(&self, node: &Node) {
         if self.inodes.find_all(node).into_iter().any(|ino| self.is_open(ino)) {
             self.kernel.iter().for_each(|kernel| kernel.forget_names());
         }
-        self.retire(node);
+    }
+
+    pub fn knows_a_desk(&self) -> bool {
+        self.inodes.find_all(&Node::ROOT).len() > 1
     }
 
     /// The kernel carries an inode over to its new name, and so must we. To other desks it is a change from below.

@@ -12,7 +12,7 @@ use smalltalk_store::local::create_private;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Log, Rule, Violation};
 use smalltalk_store::{
-    Dir, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role, Store, same_bytes,
+    Agent, Dir, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role, Store, same_bytes,
 };
 
 use super::holders;
@@ -70,6 +70,9 @@ impl Clearing<'_> {
                 _ if !self.is_same_tree => Err("it was meant for another root".into()),
                 _ if self.open_files.contains(&path) => Err("some process still has it open".into()),
                 Some(place) => self.deliver(dir, &name, place).unwrap_or_else(|error| Err(error.to_string())),
+                None if path.strip_prefix(self.top).is_ok_and(is_at_desk) => {
+                    Err("no desk was there to check it".into())
+                }
                 None => Err(NO_READER.into()),
             };
             let outcome = match delivery {
@@ -140,6 +143,10 @@ impl Clearing<'_> {
         self.log.record(event, Instant::now());
         Ok(kept)
     }
+}
+
+fn is_at_desk(path: &Path) -> bool {
+    path.iter().next().and_then(|first| Agent::of_desk(first.to_str()?)).is_some()
 }
 
 const NO_READER: &str = "it is no finished message or entry";
