@@ -16,6 +16,8 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
     Some(match breach {
         Breach::LeftOut(meant) => {
             let group = meant.iter().map(Agent::as_str).collect::<Vec<_>>().join(",");
+            let name =
+                if name.family().is_some() { "note.md".into() } else { name.to_string().replacen("re-all-", "re-", 1) };
             Hint::new(
                 "A to: or cc: line sends nothing; only the path does. Leave it out, and name every recipient there",
                 paths.write("your text", Path::new(&group).join("inbox").join(name)),
