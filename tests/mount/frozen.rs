@@ -1,4 +1,4 @@
-//! Local state as the first release wrote it. Every later one must open it whole, so these bytes
+//! Local state as each format wrote it. Every later release must open it whole, so these bytes
 //! never change: a new format gets a test beside this one.
 
 use crate::support::{Run, Sandbox};
@@ -25,4 +25,25 @@ fn the_local_state_of_the_first_release_opens_whole() {
     assert_eq!(scene.set_aside(), ["set aside\n", "unfinished\n"]);
     assert_eq!(scene.rules(), ["refused immutable", "detected no-delete", "detected undelivered"]);
     scene.shell("bob", "rm .st/undelivered/*note.md").run().fails(1, "Permission denied");
+}
+
+const SECOND_SPOOL_FORMAT: &str = r#"
+    state=~/.local/state/smalltalk-mount/root-$(printf %s "$ST_ROOT" | sha256sum | cut -c 1-16)
+    spool=$state/spool/boot$(cut -c 1-8 /proc/sys/kernel/random/boot_id)-1780000000000-aaaaaa
+    mkdir -p $spool
+    echo diff > $spool/0
+    printf '%s\0' draft-2 bob inbox fix.diff alice 1780000000002-bbbbbb.md 5 routed alice bob,carol > $spool/ledger
+    printf '%s\n' '' 'bob 1780000000002-bbbbbb' 'carol 1780000000003-cccccc' > $spool/0.route
+    echo 'its route is lost' > $spool/1
+    printf '%s\0' draft-2 bob inbox x.md alice 1780000000004-dddddd.md 18 routed '' bob,carol | dd of=$spool/ledger bs=2048 seek=1"#;
+
+#[test]
+fn a_spool_of_the_second_format_opens_whole() {
+    let sandbox = Sandbox::with_agents(&["bob", "carol"]);
+    sandbox.bash(SECOND_SPOOL_FORMAT).run().ok();
+    let scene = Scene { mount: sandbox.mount(&[]), sandbox };
+    assert_eq!(scene.names("bob/inbox"), ["1780000000002-bbbbbb.fix.diff", "1780000000002-bbbbbb.md"]);
+    let header = "---\nfrom: alice\nsubject: fix.diff\ncc: [bob, carol]\ncopy-of: 1780000000002-bbbbbb.md\n---\n";
+    assert_eq!(scene.texts("carol/inbox"), ["diff\n", &format!("{header}Attached: 1780000000003-cccccc.fix.diff\n")]);
+    assert_eq!(scene.set_aside(), ["its route is lost\n"]);
 }

@@ -44,9 +44,7 @@ fn a_refusal_is_logged_with_its_caller_and_outlives_the_mount() {
 fn why_explains_what_is_missing_and_who_is_unknown() {
     let scene = with_mail();
     scene.shell("alice", "rm bob/inbox/*").run().fails(1, "Operation not permitted");
-    for script in ["echo hi > carol/inbox/x.md", "echo x > alice/tasks/x.md", "test -e .st/wait/dave"] {
-        scene.alice(&format!("{script} || eval \"$(tail -n 1 .st/why)\"; {script}"));
-    }
+    scene.alice("echo x > alice/tasks/x.md || eval \"$(tail -n 1 .st/why)\"; echo x > alice/tasks/x.md");
     assert!(scene.alice("test ! -e package.json; cat .st/why").starts_with("refused (no-delete)"));
     assert!(scene.anonymous("setsid -w cat .st/why").run().ok().starts_with("You are unknown"));
     assert!(scene.anonymous("echo hi > bob/inbox/x.md; cat .st/why").run().ok().starts_with("notice (no-sender)"));

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use smalltalk_store::header::Head;
 use smalltalk_store::violations::{Hint, Kind, Rule};
 use smalltalk_store::{FileName, Header, MessageId, Role, journal, unix_millis};
 
@@ -17,7 +16,6 @@ use crate::report;
 
 /// A sent draft up to this size is copied to memory, so that its spool file can be reused.
 const SMALL: u64 = 16 << 10;
-const NOTICE_OPEN_AFTER: Duration = Duration::from_secs(60);
 /// A draft flushed this shortly before an unmount was closed, though its release never came.
 const LOST_RELEASE: Duration = Duration::from_secs(1);
 
@@ -43,31 +41,6 @@ impl Drafts {
             (_, Some(draft)) => self.dispose(draft, None),
             (_, None) => {}
         }
-    }
-
-    /// Tells a desk why a file that it closed has not gone, until that is no longer so.
-    fn explain_hold(&self, draft: &Draft, effect: Effect) {
-        let (address, paths) = (&draft.address, self.reporter.paths(&draft.author.principal));
-        if address.desk.is_none() || !address.is_in_inbox() || address.name.is_litter() {
-            return;
-        }
-        let path = paths.word(draft.node().path());
-        let hint = match (effect, draft.state.stage()) {
-            (Effect::Keep, Stage::Closed(Hold::Scratch)) => Hint::new(
-                "A name like that is kept as a draft. To send it, rename it: to *.md as a text, or to *.txt, say, as a file",
-                format!("mv {path} {}", paths.word(address.folder().join("file.txt"))),
-            ),
-            (Effect::Keep, Stage::Closed(Hold::Empty)) => {
-                Hint::new("It is empty. It goes once something is written", format!("echo 'your text' > {path}"))
-            }
-            (Effect::Keep, Stage::Closed(Hold::InsideHeader)) => Hint::new(
-                "Its header is not closed. It goes as it is in ten seconds, or once you finish it",
-                format!("printf '%s\\n' --- 'your text' >> {path}"),
-            ),
-            (Effect::Keep, _) => return,
-            _ => return self.reporter.remark(&draft.author, None),
-        };
-        self.reporter.remark(&draft.author, Some((&format!("{path} is not sent yet"), &hint)));
     }
 
     fn facts(&self, draft: &Draft, event: Event) -> Facts {
@@ -225,32 +198,6 @@ impl Drafts {
         }
     }
 
-    fn notice_sender(&self, delivery: &Delivery, head: &Head) {
-        let (paths, path) = (self.reporter.paths(&delivery.author.principal), || delivery.path());
-        let (rule, advice, command) = match (head.header.as_ref().and_then(Header::from), delivery.author.agent()) {
-            (None, None) => {
-                let advice = "It was sent with no from, because you are unknown. Say who you are";
-                (Rule::NoSender, advice.into(), paths.introduce("alice"))
-            }
-            (None, Some(_)) if delivery.name == delivery.address.name && delivery.address.desk.is_none() => {
-                let advice = "A file named by its id is delivered untouched, so it needs a from of its own. See it";
-                (Rule::NoSender, advice.into(), paths.read(path()))
-            }
-            (Some(from), Some(author)) if from != author.as_str() => (
-                Rule::SenderMismatch,
-                format!("Its from was kept, though {author} wrote it. See it"),
-                paths.read(path()),
-            ),
-            _ => return,
-        };
-        let (by, hint) = (&delivery.author, Hint::new(advice, command));
-        self.reporter.report(report::Event { kind: Kind::Notice, rule, op: "deliver", path: &path(), by, hint });
-    }
-
-    fn report(&self, draft: &Draft, kind: Kind, rule: Rule, op: &str, hint: Hint) {
-        self.reporter.report(report::Event { kind, rule, op, path: &draft.node().path(), by: &draft.author, hint });
-    }
-
     fn expire_receipts(&mut self, replaced: Option<Receipt>) {
         let now = self.now();
         let gone = replaced.into_iter().chain(std::iter::from_fn(|| self.receipts.expire(now)));
@@ -282,21 +229,6 @@ impl Drafts {
             self.notice_if_long_open(id);
         }
         self.due = self.due.filter(|_| self.table.len() > 0 || !self.receipts.is_empty());
-    }
-
-    fn notice_if_long_open(&mut self, id: DraftId) {
-        let now = self.now();
-        let Ok(draft) = self.table.get_mut(id) else { return };
-        let is_due =
-            draft.state.is_open() && now >= draft.state.since() + NOTICE_OPEN_AFTER && !draft.address.name.is_litter();
-        if is_due
-            && !std::mem::replace(&mut draft.was_noticed_open, true)
-            && let Ok(draft) = self.table.get(id)
-        {
-            let command = draft.author.pid.map_or_else(|| "ps -e".into(), |pid| format!("ps -p {pid}"));
-            let advice = "It has been open for a minute, and is delivered only when it is closed. See who wrote it";
-            self.report(draft, Kind::Notice, Rule::OpenDraft, "write", Hint::new(advice, command));
-        }
     }
 
     /// Takes no more writes, and sends or sets aside every draft. `is_let_go` says whether none of

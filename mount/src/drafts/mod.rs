@@ -5,6 +5,7 @@
 mod draft;
 mod ending;
 mod naming;
+mod notices;
 mod receipts;
 mod state;
 mod table;

@@ -1,0 +1,84 @@
+//! Telling a draft's author what is odd about it.
+
+use std::time::Duration;
+
+use smalltalk_store::Header;
+use smalltalk_store::header::Head;
+use smalltalk_store::violations::{Hint, Kind, Rule};
+
+use super::Drafts;
+use super::draft::Draft;
+use super::state::{Effect, Hold, Stage};
+use crate::delivery::Delivery;
+use crate::model::DraftId;
+use crate::report;
+
+const NOTICE_OPEN_AFTER: Duration = Duration::from_secs(60);
+
+impl Drafts {
+    /// Tells a desk why a file that it closed has not gone, until that is no longer so.
+    pub(super) fn explain_hold(&self, draft: &Draft, effect: Effect) {
+        let (address, paths) = (&draft.address, self.reporter.paths(&draft.author.principal));
+        if address.desk.is_none() || !address.is_in_inbox() || address.name.is_litter() {
+            return;
+        }
+        let path = paths.word(draft.node().path());
+        let hint = match (effect, draft.state.stage()) {
+            (Effect::Keep, Stage::Closed(Hold::Scratch)) => Hint::new(
+                "A name like that is kept as a draft. To send it, rename it: to *.md as a text, or to *.txt, say, as a file",
+                format!("mv {path} {}", paths.word(address.folder().join("file.txt"))),
+            ),
+            (Effect::Keep, Stage::Closed(Hold::Empty)) => {
+                Hint::new("It is empty. It goes once something is written", format!("echo 'your text' > {path}"))
+            }
+            (Effect::Keep, Stage::Closed(Hold::InsideHeader)) => Hint::new(
+                "Its header is not closed. It goes as it is in ten seconds, or once you finish it",
+                format!("printf '%s\\n' --- 'your text' >> {path}"),
+            ),
+            (Effect::Keep, _) => return,
+            _ => return self.reporter.remark(&draft.author, None),
+        };
+        self.reporter.remark(&draft.author, Some((&format!("{path} is not sent yet"), &hint)));
+    }
+
+    pub(super) fn notice_sender(&self, delivery: &Delivery, head: &Head) {
+        let (paths, path) = (self.reporter.paths(&delivery.author.principal), || delivery.path());
+        let (rule, advice, command) = match (head.header.as_ref().and_then(Header::from), delivery.author.agent()) {
+            (None, None) => {
+                let advice = "It was sent with no from, because you are unknown. Say who you are";
+                (Rule::NoSender, advice.into(), paths.introduce("alice"))
+            }
+            (None, Some(_)) if delivery.name == delivery.address.name && delivery.address.desk.is_none() => {
+                let advice = "A file named by its id is delivered untouched, so it needs a from of its own. See it";
+                (Rule::NoSender, advice.into(), paths.read(path()))
+            }
+            (Some(from), Some(author)) if from != author.as_str() => (
+                Rule::SenderMismatch,
+                format!("Its from was kept, though {author} wrote it. See it"),
+                paths.read(path()),
+            ),
+            _ => return,
+        };
+        let (by, hint) = (&delivery.author, Hint::new(advice, command));
+        self.reporter.report(report::Event { kind: Kind::Notice, rule, op: "deliver", path: &path(), by, hint });
+    }
+
+    pub(super) fn report(&self, draft: &Draft, kind: Kind, rule: Rule, op: &str, hint: Hint) {
+        self.reporter.report(report::Event { kind, rule, op, path: &draft.node().path(), by: &draft.author, hint });
+    }
+
+    pub(super) fn notice_if_long_open(&mut self, id: DraftId) {
+        let now = self.now();
+        let Ok(draft) = self.table.get_mut(id) else { return };
+        let is_due =
+            draft.state.is_open() && now >= draft.state.since() + NOTICE_OPEN_AFTER && !draft.address.name.is_litter();
+        if is_due
+            && !std::mem::replace(&mut draft.was_noticed_open, true)
+            && let Ok(draft) = self.table.get(id)
+        {
+            let command = draft.author.pid.map_or_else(|| "ps -e".into(), |pid| format!("ps -p {pid}"));
+            let advice = "It has been open for a minute, and is delivered only when it is closed. See who wrote it";
+            self.report(draft, Kind::Notice, Rule::OpenDraft, "write", Hint::new(advice, command));
+        }
+    }
+}
