@@ -60,6 +60,8 @@ pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     let store: Option<Store> = store.inspect_err(|error| findings.push(tree::no_root(error))).ok();
     findings.extend(store.iter().map(tree::root));
     findings.push(tree::identity(store.as_ref()));
-    findings.extend(store.iter().flat_map(|store| [inotify::limits(store), tree::drafts(store)]));
+    // A mount sends no events, and its daemon keeps the drafts.
+    let plain = store.iter().filter(|store| !store.is_through_mount());
+    findings.extend(plain.flat_map(|store| [inotify::limits(store), tree::drafts(store)]));
     findings.into_iter().chain(sync::examine(may_contact_peers))
 }

@@ -11,7 +11,8 @@ use crate::plugin::on_path;
 const PROGRAM: Check = Check("program");
 
 pub fn st_on_path() -> Finding {
-    let own = std::env::current_exe().unwrap_or_default();
+    let version = env!("CARGO_PKG_VERSION");
+    let Ok(own) = std::env::current_exe() else { return PROGRAM.ok(format!("st {version}; its path needs /proc")) };
     let identity = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
     let cure = match own.parent().filter(|_| own.ends_with("st")) {
         Some(folder) => {
@@ -23,7 +24,7 @@ pub fn st_on_path() -> Finding {
     };
     match on_path("st".as_ref()) {
         Some(found) if identity(&found) == identity(&own) => {
-            PROGRAM.ok(format!("st {} at {}", env!("CARGO_PKG_VERSION"), shell_path(found)))
+            PROGRAM.ok(format!("st {version} at {}", shell_path(found)))
         }
         Some(found) => PROGRAM.warning(format!("the st on PATH is another program, {}", shell_path(found)), cure),
         None => PROGRAM.warning("st is not on PATH", cure),

@@ -124,9 +124,25 @@ impl Store {
         })
     }
 
+    /// The place above `place`, and its name there.
+    fn above(&self, place: &Place) -> Option<(Place, FileName)> {
+        match place {
+            Place::Agent(agent) if self.is_through_mount() && agent.is_shadowed() => {
+                Some((Place::Root, FileName::trusted(format!("@{agent}").as_str())))
+            }
+            _ => place.parent(),
+        }
+    }
+
+    /// The agent whose folder in the root is called `name`.
+    fn agent_of(&self, name: &FileName) -> Option<Agent> {
+        let agent = Agent::new(name.to_str()?.trim_start_matches('@')).ok()?;
+        (self.above(&Place::Agent(agent.clone()))?.1 == *name).then_some(agent)
+    }
+
     /// Opens a place. `None` if it is missing, or is not a real folder.
     pub fn dir(&self, place: &Place) -> Result<Option<Dir>> {
-        match place.parent() {
+        match self.above(place) {
             None => Dir::open(&self.root),
             Some((parent, name)) => self.dir(&parent)?.map_or(Ok(None), |parent| parent.child(&name)),
         }
@@ -134,7 +150,7 @@ impl Store {
 
     /// Opens a place, making it and those above it if need be.
     pub fn make_dir(&self, place: &Place) -> Result<Dir> {
-        let Some((parent, name)) = place.parent() else { return Dir::create(&self.root) };
+        let Some((parent, name)) = self.above(place) else { return Dir::create(&self.root) };
         let parent = self.make_dir(&parent)?;
         if let Some(dir) = parent.child(&name)? {
             return Ok(dir);
@@ -166,7 +182,7 @@ impl Store {
 
     /// Opens `place`, or else the nearest folder above it, and says whether it is the place itself.
     fn nearest_dir(&self, place: &Place) -> Result<(Dir, bool)> {
-        let Some((parent, name)) = place.parent() else {
+        let Some((parent, name)) = self.above(place) else {
             for path in self.root.ancestors() {
                 if let Some(dir) = Dir::open(if path == "" { Path::new(".") } else { path })? {
                     return Ok((dir, path == self.root));
@@ -217,7 +233,7 @@ impl Store {
     pub fn agent_folders(&self) -> Result<Vec<Agent>> {
         let mut agents = Vec::new();
         if let Some(root) = self.dir(&Place::Root)? {
-            root.for_each(|name, kind| agents.extend(Agent::of_folder(&name).filter(|_| kind == Kind::Folder)))?;
+            root.for_each(|name, kind| agents.extend(self.agent_of(&name).filter(|_| kind == Kind::Folder)))?;
         }
         agents.sort_unstable();
         Ok(agents)

@@ -8,6 +8,7 @@ mod support;
 
 mod below;
 mod check;
+mod cli_at_desk;
 mod cli_through_mount;
 mod desk_sending;
 mod desk_slips;

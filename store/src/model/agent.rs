@@ -28,9 +28,6 @@ const RESERVED: [&str; 16] = [
     "unknown",
 ];
 
-/// A mount's `@unread` and `@by-thread` are these agents' folders, so their desks take a second `@`.
-const SHADOWED: [&str; 2] = ["by-thread", "unread"];
-
 /// A valid agent name: lowercase letters, digits, `.` and `-`, with a letter or digit at each end,
 /// and not a reserved word.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -71,9 +68,14 @@ impl Agent {
         FileName::trusted(self.as_str())
     }
 
+    /// Whether a mount has a view of this name. The agent's folder there takes one `@`, and its desk two.
+    pub(crate) fn is_shadowed(&self) -> bool {
+        matches!(self.as_str(), "by-thread" | "unread")
+    }
+
     /// The name of the agent's desk in a mount: `@alice`.
     pub fn desk_name(&self) -> String {
-        format!("{}{self}", if SHADOWED.contains(&self.as_str()) { "@@" } else { "@" })
+        format!("{}{self}", if self.is_shadowed() { "@@" } else { "@" })
     }
 
     /// The agent whose [desk](Self::desk_name) is called `name`.

@@ -17,7 +17,7 @@ const DESK_MARK: &str = "INBOX";
 
 /// The tree that `named` is or shows.
 pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<Store> {
-    let (desk, plain) = match desk_by_name(&named, state_home)? {
+    let (mut desk, plain) = match desk_by_name(&named, state_home)? {
         Some((agent, top)) => (Some(agent), Some(plain_root(top.clone(), state_home)?).filter(|plain| *plain != top)),
         None if is_mount(&named) => {
             (None, Some(plain_root(named.clone(), state_home)?).filter(|plain| *plain != named))
@@ -30,7 +30,10 @@ pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<Store> 
     let store = match plain {
         None => Store::new(&named).routed(Route::Mount { plain: None }),
         Some(plain) => match way_round(&named, &plain) {
-            Some(mount) => Store::new(mount).routed(Route::Mount { plain: Some(plain) }),
+            Some((mount, answer)) => {
+                desk = desk.or(answer.desk);
+                Store::new(mount).routed(Route::Mount { plain: Some(plain) })
+            }
             None => Store::new(plain),
         },
     };
@@ -75,8 +78,9 @@ fn ask(path: &Path) -> Option<Answer> {
     })?
 }
 
-/// A mount to work through, if a sandbox keeps this process from writing in `plain`.
-fn way_round(named: &Path, plain: &Path) -> Option<PathBuf> {
+/// A mount to work through, if a sandbox keeps this process from writing in `plain`. A top comes before
+/// a desk, which may be another agent's.
+fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
     let mut mounts = Vec::from_iter((named != plain).then(|| named.to_owned()));
     let resolved = local::resolve(plain);
     if mounts.is_empty() {
@@ -85,10 +89,10 @@ fn way_round(named: &Path, plain: &Path) -> Option<PathBuf> {
     if mounts.is_empty() || !is_barred(plain) {
         return None;
     }
-    mounts.into_iter().find(|mount| {
-        ask(mount).is_some_and(|answer| answer.plain.is_some())
-            && statvfs(mount).is_ok_and(|disk| !disk.f_flag.contains(StatVfsMountFlags::RDONLY))
-    })
+    let is_writable = |mount: &Path| statvfs(mount).is_ok_and(|disk| !disk.f_flag.contains(StatVfsMountFlags::RDONLY));
+    let answers = mounts.into_iter().filter_map(|mount| ask(&mount).map(|answer| (mount, answer)));
+    let usable = answers.filter(|(mount, answer)| answer.plain.is_some() && is_writable(mount));
+    usable.min_by_key(|(_, answer)| answer.desk.is_some())
 }
 
 /// Only trying tells: `access` knows nothing of Landlock. The file has no name, and leaves no trace.
@@ -130,7 +134,7 @@ impl Store {
     pub fn check_author(&self, author: &Agent) -> Result<()> {
         match self.desk().filter(|desk| *desk != author) {
             Some(desk) => Err(Error::Invalid(format!(
-                "ST_ROOT is {desk}'s desk, where nothing is written as {author}; leave the name out to be {desk}"
+                "st is at {desk}'s desk, where nothing is written as {author}; be {desk}, or use {author}'s desk"
             ))),
             None => Ok(()),
         }
