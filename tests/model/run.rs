@@ -309,7 +309,7 @@ fn texts_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     names.filter_map(|name| fs::read_to_string(folder.join(name)).ok()).collect()
 }
 
-fn same<T: Ord + std::fmt::Debug>(what: &str, found: BTreeSet<T>, expected: BTreeSet<T>) -> Result<(), String> {
+pub fn same<T: Ord + std::fmt::Debug>(what: &str, found: BTreeSet<T>, expected: BTreeSet<T>) -> Result<(), String> {
     let [extra, missing] = [found.difference(&expected), expected.difference(&found)].map(Iterator::collect::<Vec<_>>);
     if found == expected { Ok(()) } else { Err(format!("in {what}, {extra:?} is extra and {missing:?} is missing")) }
 }

@@ -1,5 +1,6 @@
 //! The steps of a run, and a seeded source of them.
 
+use crate::dice::Dice;
 use crate::reference::names::*;
 use crate::reference::{Caller, Mode, Model, lock_for};
 
@@ -88,7 +89,7 @@ fn session(path: String, mode: Mode, descriptor: u32, calls: &[Call]) -> Vec<Cal
 }
 
 pub struct Source {
-    state: u64,
+    dice: Dice,
     count: u32,
     processes: [u32; 5],
     /// Steps that are to follow, last first.
@@ -99,78 +100,62 @@ pub struct Source {
 
 impl Source {
     pub fn new(seed: u64, has_clock: bool) -> Self {
-        Self { state: seed, count: 0, processes: [10, 11, 12, 13, 14], planned: Vec::new(), has_clock }
-    }
-
-    /// SplitMix64, so that a seed means the same whatever the dependencies do.
-    fn below(&mut self, bound: u64) -> u64 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ (mixed >> 31)) % bound
-    }
-
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
-        choices.get(self.below(choices.len().max(1) as u64) as usize).cloned()
-    }
-
-    fn word(&mut self, words: &str) -> String {
-        self.pick(&words.split(' ').collect::<Vec<_>>()).unwrap().into()
+        Self { dice: Dice(seed), count: 0, processes: [10, 11, 12, 13, 14], planned: Vec::new(), has_clock }
     }
 
     fn mail_name(&mut self) -> String {
-        id(self.below(IDS)) + &self.word(".md .md .md .json")
+        id(self.dice.below(IDS)) + &self.dice.word(".md .md .md .json")
     }
 
     fn new_path(&mut self) -> String {
-        let agent = self.pick(&AGENTS).unwrap();
-        let folder = self.word(
+        let agent = self.dice.pick(&AGENTS).unwrap();
+        let folder = self.dice.word(
             "inbox inbox inbox inbox inbox inbox tasks tasks journal resources context context/decisions archive . .",
         );
-        match self.below(40) {
-            0 => self.word("stray.md members/dave unread/dave"),
+        match self.dice.below(40) {
+            0 => self.dice.word("stray.md members/dave unread/dave"),
             _ => self.path_in(format!("{agent}/{folder}").trim_end_matches("/.")),
         }
     }
 
     fn path_in(&mut self, folder: &str) -> String {
-        let name = match (place(&format!("{folder}/x")), self.below(10)) {
-            (_, 0 | 1) => self.word(".draft .draft msg.md.tmp.12.ab sedAb12Cd msg.md~ 4913 now.md.1888112012"),
-            (Place::Home, _) => self.word("status status status name name status~ name~ other"),
-            (Place::Context, _) => self.word("now.md now.md now.md now.md~ other.md"),
+        let name = match (place(&format!("{folder}/x")), self.dice.below(10)) {
+            (_, 0 | 1) => self.dice.word(".draft .draft msg.md.tmp.12.ab sedAb12Cd msg.md~ 4913 now.md.1888112012"),
+            (Place::Home, _) => self.dice.word("status status status name name status~ name~ other"),
+            (Place::Context, _) => self.dice.word("now.md now.md now.md now.md~ other.md"),
             (Place::Inbox | Place::Archive, 2 | 3) => self.mail_name(),
-            (Place::Inbox, 4) => format!("re-{}.md", id(self.below(IDS))),
-            (Place::Inbox, 5) => self.word("NOTE.MD tmp.md note.txt outside.md .msg.md.swp .msg.md.swp"),
-            (Place::Tasks, 2) => self.word(".gitignore .msg.md.swp msg.md.bak note.txt"),
-            _ => self.word("msg.md msg.md msg.md two.md"),
+            (Place::Inbox, 4) => format!("re-{}.md", id(self.dice.below(IDS))),
+            (Place::Inbox, 5) => self.dice.word("NOTE.MD tmp.md note.txt outside.md .msg.md.swp .msg.md.swp"),
+            (Place::Tasks, 2) => self.dice.word(".gitignore .msg.md.swp msg.md.bak note.txt"),
+            _ => self.dice.word("msg.md msg.md msg.md two.md"),
         };
         format!("{folder}/{name}")
     }
 
     fn path(&mut self, model: &Model) -> Option<String> {
-        match self.below(6) {
-            0 | 1 => self.pick(&model.files.iter().map(|file| file.path.clone()).collect::<Vec<_>>()),
-            2 | 3 => self.pick(&model.drafts.iter().map(|draft| draft.path.clone()).collect::<Vec<_>>()),
+        match self.dice.below(6) {
+            0 | 1 => self.dice.pick(&model.files.iter().map(|file| file.path.clone()).collect::<Vec<_>>()),
+            2 | 3 => self.dice.pick(&model.drafts.iter().map(|draft| draft.path.clone()).collect::<Vec<_>>()),
             _ => Some(self.new_path()),
         }
     }
 
     fn file_in(&mut self, model: &Model, wanted: Place) -> Option<String> {
         let paths = model.files.iter().map(|file| file.path.clone()).filter(|path| place(path) == wanted);
-        self.pick(&paths.collect::<Vec<_>>())
+        self.dice.pick(&paths.collect::<Vec<_>>())
     }
 
     fn text_of(&mut self, name: &str) -> String {
         let header = if is_attachment(name) { String::new() } else { header_of(name) };
-        header + &self.word("same same same other") + "\n"
+        header + &self.dice.word("same same same other") + "\n"
     }
 
     /// What to write next in a file that holds `text`.
     fn chunk(&mut self, model: &Model, path: &str, text: &str) -> Option<String> {
         let (name, count) = (split(path).1, self.count);
-        Some(match self.below(12) {
+        Some(match self.dice.below(12) {
             _ if name == "status" && !text.is_empty() => return None,
-            _ if name == "status" => self.word("busy\n away \tDND\n available\n unknown\n soon\n"),
+            _ if name == "status" => self.dice.word("busy\n away \tDND\n available\n unknown\n soon\n"),
             _ if ends_inside_header(text) => "---\n".into(),
             _ if !text.is_empty() => format!("line {count}\n"),
             _ if id_of(name).is_some() => self.text_of(name),
@@ -199,15 +184,15 @@ impl Source {
     }
 
     fn propose(&mut self, model: &Model) -> Option<Step> {
-        let slot = self.below(5) as usize;
+        let slot = self.dice.below(5) as usize;
         let (who, descriptor) = (caller(self.processes[slot]), self.count);
         let open =
-            self.pick(&model.descriptors.iter().map(|(number, open)| (*number, open.holder)).collect::<Vec<_>>());
+            self.dice.pick(&model.descriptors.iter().map(|(number, open)| (*number, open.holder)).collect::<Vec<_>>());
         let write = |descriptor| Call::Write(descriptor, String::new());
-        let mode = self.pick(&[Mode::Truncate, Mode::Truncate, Mode::Truncate, Mode::Append])?;
-        let call = match self.below(122) {
+        let mode = self.dice.pick(&[Mode::Truncate, Mode::Truncate, Mode::Truncate, Mode::Append])?;
+        let call = match self.dice.below(122) {
             0..20 => {
-                let (path, writes) = (self.path(model)?, self.below(8) != 0);
+                let (path, writes) = (self.path(model)?, self.dice.below(8) != 0);
                 return self.plan(who, &session(path, mode, descriptor, &[write(descriptor)][..usize::from(writes)]));
             }
             20..22 => {
@@ -223,14 +208,14 @@ impl Source {
             110..113 => {
                 let (path, help) = (self.new_path(), self.help(descriptor));
                 let calls = [write(descriptor), help, write(descriptor)];
-                let (first, end) = (self.below(2) as usize, 2 + self.below(2) as usize);
+                let (first, end) = (self.dice.below(2) as usize, 2 + self.dice.below(2) as usize);
                 return self.plan(who, &session(path, Mode::Truncate, descriptor, &calls[first..end]));
             }
             113..115 => return open.map(|(number, holder)| Step::Call(holder, self.help(number))),
             115..118 => return open.map(|(number, holder)| Step::Call(holder, Call::Resize(number, 0))),
             118..120 => {
-                let stem = format!("{}/inbox/{}", self.pick(&AGENTS)?, id(self.below(IDS)));
-                let ends = [self.word("conf.orig conf.orig md.bak md~"), "md".into()];
+                let stem = format!("{}/inbox/{}", self.dice.pick(&AGENTS)?, id(self.dice.below(IDS)));
+                let ends = [self.dice.word("conf.orig conf.orig md.bak md~"), "md".into()];
                 let calls = ends.map(|end| session(format!("{stem}.{end}"), mode, descriptor, &[write(descriptor)]));
                 return self.plan(who, &calls.concat());
             }
@@ -243,24 +228,26 @@ impl Source {
             53..59 => Call::Unlink(self.path(model)?),
             59..68 => {
                 let from = self.path(model)?;
-                let to = if self.below(3) == 0 { self.path(model)? } else { self.path_in(split(&from).0) };
+                let to = if self.dice.below(3) == 0 { self.path(model)? } else { self.path_in(split(&from).0) };
                 Call::Rename(from, to)
             }
             68..74 => {
                 let from = self.file_in(model, Place::Inbox)?;
                 Call::Rename(from.clone(), from.replace("/inbox/", "/archive/"))
             }
-            74 => Call::MakeFolder(self.word("carol carol Carol inbox members/dave alice/other bob/inbox/sub")),
-            75 | 76 => Call::MakeFolder(format!("{}/{}", self.pick(&AGENTS)?, self.pick(&OPTIONAL_FOLDERS)?)),
+            74 => Call::MakeFolder(self.dice.word("carol carol Carol inbox members/dave alice/other bob/inbox/sub")),
+            75 | 76 => Call::MakeFolder(format!("{}/{}", self.dice.pick(&AGENTS)?, self.dice.pick(&OPTIONAL_FOLDERS)?)),
             77 => Call::RemoveFolder(split(&self.path(model)?).0.into()),
             78 | 79 => return open.map(|(_, holder)| Step::Kill(holder)),
             80..90 => return self.change_from_below(model),
-            90..97 if self.has_clock => return self.pick(&[1, 1, 2, 4, 5, 9, 10, 300, 599, 600, 901]).map(Step::Pass),
-            97 if self.has_clock => return self.pick(&[-3600, 0, 0, 600]).map(Step::Skew),
-            98 if self.below(2) == 0 => return self.pick(&[Ending::Clean, Ending::Crash]).map(Step::Restart),
+            90..97 if self.has_clock => {
+                return self.dice.pick(&[1, 1, 2, 4, 5, 9, 10, 300, 599, 600, 901]).map(Step::Pass);
+            }
+            97 if self.has_clock => return self.dice.pick(&[-3600, 0, 0, 600]).map(Step::Skew),
+            98 if self.dice.below(2) == 0 => return self.dice.pick(&[Ending::Clean, Ending::Crash]).map(Step::Restart),
             99 if self.has_clock => {
                 let ((number, holder), ending) =
-                    (open?, self.pick(&[Ending::Clean, Ending::Crash, Ending::LateCrash])?);
+                    (open?, self.dice.pick(&[Ending::Clean, Ending::Crash, Ending::LateCrash])?);
                 // Whether a crash lets an old file be replaced hangs on the filesystem's timestamps.
                 let replaces = matches!(place(model.tail(number)?.0), Place::Home | Place::Context | Place::Tasks);
                 return (!replaces || ending != Ending::Crash).then_some(Step::CloseAndRestart(holder, number, ending));
@@ -277,21 +264,21 @@ impl Source {
     }
 
     fn help(&mut self, descriptor: u32) -> Call {
-        Call::Help { descriptor, text: String::new(), is_killed: self.below(4) != 0 }
+        Call::Help { descriptor, text: String::new(), is_killed: self.dice.below(4) != 0 }
     }
 
     /// An editor locks a name and saves. Then it quits, is killed, or stays.
     fn edit(&mut self, who: Caller) -> Option<Step> {
-        let path = self.word("bob/inbox/msg.md bob/inbox/msg.md alice/journal/msg.md");
+        let path = self.dice.word("bob/inbox/msg.md bob/inbox/msg.md alice/journal/msg.md");
         let (lock, file) = (self.count, self.count + 1);
         let write = |descriptor| [Call::Write(descriptor, String::new())];
         let mut calls = session(lock_for(&path), Mode::Truncate, lock, &write(lock));
         // Vim keeps its lock open, and nano does not.
-        calls.truncate(2 + self.below(2) as usize);
-        for _ in 0..self.below(3) {
+        calls.truncate(2 + self.dice.below(2) as usize);
+        for _ in 0..self.dice.below(3) {
             calls.extend(session(path.clone(), Mode::Truncate, file, &write(file)));
         }
-        match self.below(3) {
+        match self.dice.below(3) {
             0 => calls.extend([Call::Close(lock), Call::Unlink(lock_for(&path))]),
             1 => self.planned.push(Step::Kill(who)),
             _ => {}
@@ -301,22 +288,22 @@ impl Source {
 
     /// A tool that opens without truncating, and may seek first or set the length afterwards.
     fn overwrite(&mut self, who: Caller) -> Option<Step> {
-        let (path, descriptor) = (self.word("alice/name alice/context/now.md alice/context/now.md"), self.count);
+        let (path, descriptor) = (self.dice.word("alice/name alice/context/now.md alice/context/now.md"), self.count);
         let write = Call::Write(descriptor, String::new());
-        let calls = match self.below(8) {
+        let calls = match self.dice.below(8) {
             0 => vec![Call::Seek(descriptor, 2), write, Call::Resize(descriptor, 0)],
             1 | 2 => vec![write, Call::Resize(descriptor, 0)],
             3 | 4 => vec![write.clone(), write],
             _ => vec![write],
         };
         let calls = session(path, Mode::Overwrite, descriptor, &calls);
-        let stays_open = self.below(6) == 0;
+        let stays_open = self.dice.below(6) == 0;
         self.plan(who, &calls[..calls.len() - usize::from(stays_open)])
     }
 
     fn change_from_below(&mut self, model: &Model) -> Option<Step> {
-        let agent = self.pick(&AGENTS)?;
-        let (path, text) = match self.below(10) {
+        let agent = self.dice.pick(&AGENTS)?;
+        let (path, text) = match self.dice.below(10) {
             0 | 1 => return self.file_in(model, Place::Archive).map(Step::Remove),
             2 => {
                 let path = self.file_in(model, Place::Inbox)?;
@@ -324,12 +311,12 @@ impl Source {
             }
             3..6 => {
                 let path = self.file_in(model, Place::Archive)?;
-                (path.replace("/archive/", "/inbox/"), model.file(&path)?.text.clone() + &self.word("   more\n"))
+                (path.replace("/archive/", "/inbox/"), model.file(&path)?.text.clone() + &self.dice.word("   more\n"))
             }
             6 => (format!("{agent}/inbox/outside.md"), "from outside\n".into()),
             _ => {
                 let name = self.mail_name();
-                (format!("{agent}/{}/{name}", self.word("inbox inbox archive")), self.text_of(&name))
+                (format!("{agent}/{}/{name}", self.dice.word("inbox inbox archive")), self.text_of(&name))
             }
         };
         model.file(&path).is_none().then_some(Step::Put(path, text))
@@ -370,7 +357,7 @@ impl Source {
             Call::Resize(descriptor, _) => {
                 model.descriptors.get(descriptor)?;
                 let (path, text) = model.contents(*descriptor)?;
-                let size = self.pick(&[0, text.len(), text.len(), text.len() + HOLE])?;
+                let size = self.dice.pick(&[0, text.len(), text.len(), text.len() + HOLE])?;
                 let is_open_to_doubt = model.draft_of(*descriptor).is_some_and(|draft| draft.is_cut_short);
                 return (!is_checked(path) && !is_open_to_doubt)
                     .then_some(Step::Call(*who, Call::Resize(*descriptor, size)));
