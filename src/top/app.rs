@@ -11,13 +11,14 @@ use super::actions::Draft;
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
 use super::line_editor::LineEditor;
-use super::model::{News, Roster, Thread};
+use super::model::{Held, News, Roster, Thread};
 use super::transcript::Transcript;
 use crate::output::Tone;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pane {
     Members,
+    Holds,
     Threads,
     Transcript,
     Violations,
@@ -63,6 +64,9 @@ pub struct App {
     pub roster: Option<Roster>,
     pub member: Selection,
 
+    pub holds: Vec<Held>,
+    pub hold: Selection,
+
     /// `None` until the tree has been read.
     pub threads: Option<Vec<Arc<Thread>>>,
     pub filter: String,
@@ -87,6 +91,8 @@ impl App {
             page_rows: 1,
             roster: None,
             member: Selection::default(),
+            holds: Vec::new(),
+            hold: Selection::default(),
             threads: None,
             filter: String::new(),
             shown: Vec::new(),
@@ -105,6 +111,12 @@ impl App {
                 let row = members.iter().position(|member| Some(&member.identity) == selected.as_ref());
                 self.member.row = row.unwrap_or(self.member.row);
                 self.roster = Some(roster);
+            }
+            News::Holds(holds) => {
+                if holds.is_empty() && self.focus == Pane::Holds {
+                    self.focus = Pane::Threads;
+                }
+                self.holds = holds;
             }
             News::Threads(threads) => {
                 self.threads = Some(threads);

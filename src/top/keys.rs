@@ -95,7 +95,7 @@ impl App {
         let page = self.page_rows.max(1) as isize;
         match key {
             Tab => self.turn(1),
-            BackTab => self.turn(3),
+            BackTab => self.turn(4),
             Char('j') | Down => self.move_by(1),
             Char('k') | Up => self.move_by(-1),
             Char(' ') | PageDown => self.move_by(page),
@@ -112,6 +112,10 @@ impl App {
             Char('c') => {
                 self.focus = Pane::Members;
                 self.notice = Some((Tone::Plain, "choose a member, and press c again".into()));
+            }
+            // A row of these panes names an agent too, who is not the one that a reply would go to.
+            Char('r') if matches!(self.focus, Pane::Holds | Pane::Violations) => {
+                self.notice = Some((Tone::Plain, "choose a thread to reply to; Esc goes there".into()));
             }
             Char('r') => {
                 let reply = self.draft_reply();
@@ -134,8 +138,11 @@ impl App {
     }
 
     fn turn(&mut self, steps: usize) {
-        const PANES: [Pane; 4] = [Pane::Members, Pane::Threads, Pane::Transcript, Pane::Violations];
+        const PANES: [Pane; 5] = [Pane::Members, Pane::Holds, Pane::Threads, Pane::Transcript, Pane::Violations];
         self.focus = PANES[(self.focus as usize + steps) % PANES.len()];
+        if self.focus == Pane::Holds && self.holds.is_empty() {
+            self.turn(steps);
+        }
     }
 
     fn move_by(&mut self, rows: isize) {
@@ -143,6 +150,7 @@ impl App {
             (Pane::Members, _) => {
                 self.member.move_by(rows, self.roster.as_ref().map_or(0, |roster| roster.tasks.len()))
             }
+            (Pane::Holds, _) => self.hold.move_by(rows, self.holds.len()),
             (Pane::Threads, _) => self.move_thread(rows),
             (Pane::Violations, _) => self.violation.move_by(rows, self.violations.len()),
             (Pane::Transcript, Some(transcript)) => match rows {

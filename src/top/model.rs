@@ -11,6 +11,7 @@ const ASKED_FOR_PRIORITY: usize = 50;
 
 pub enum News {
     Roster(Roster),
+    Holds(Vec<Held>),
     /// Every thread, the one with the newest message first.
     Threads(Vec<Arc<Thread>>),
     /// Oldest first.
@@ -23,6 +24,16 @@ pub struct Roster {
     pub overview: Overview,
     /// A line about each member's current task, in the members' order.
     pub tasks: Vec<String>,
+}
+
+/// A claimed job or a lock.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Held {
+    pub holder: Agent,
+    pub what: String,
+    pub attempt: usize,
+    /// In Unix milliseconds.
+    pub since: u64,
 }
 
 #[derive(Debug)]

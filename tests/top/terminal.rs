@@ -90,6 +90,24 @@ fn without_a_mount_it_follows_the_tree_replies_archives_and_resizes() {
     tmux.has_its_terminal_back(0);
 }
 
+#[test]
+fn it_writes_to_a_member_and_follows_attachments_claims_and_locks() {
+    let tmux = Tmux::top();
+    tmux.shows("Members 2");
+    tmux.keys(&["c", "j", "r", "hello", "Enter"]);
+    tmux.shows("▌ alice → bob");
+    let job = tmux.0.bash("st message send bob go --subject Build --priority high").env("ST_AGENT", "alice").run().ok();
+    tmux.shows("! Build");
+    tmux.0.write(format!("bob/inbox/{}", job.trim().replace(".md", ".log.txt")), "late");
+    tmux.shows(" +1 ");
+
+    tmux.0.bash("st message claim bob; st lock add src/a.rs").env("ST_AGENT", "bob").run().ok();
+    tmux.shows(&format!("bob  job  bob/{} Build", &job[14..20]));
+    tmux.shows("bob  lock src/a.rs");
+    tmux.0.bash(&format!("st message archive {job}")).env("ST_AGENT", "bob").run().ok();
+    tmux.shows("Held 1 ");
+}
+
 #[cfg(feature = "mount")]
 #[test]
 fn with_a_mount_it_shows_each_violation_once_with_its_hint() {

@@ -1,6 +1,7 @@
 //! The threads that read the tree: one watcher, and a reader for each pane, so that none waits for
-//! another's work. All of them sleep until something changes.
+//! another's work. All but that of the holds sleep until something changes.
 
+mod holds;
 pub mod roster;
 pub mod threads;
 mod violations;
@@ -33,6 +34,8 @@ pub fn start(store: &Store, tell: impl Fn(News) + Clone + Send + 'static) -> Res
     add("roster", roster::follow)?;
     add("threads", threads::follow)?;
     add("audit", violations::audit)?;
+    let (of_holds, tell_of_holds) = (store.clone(), tell.clone());
+    spawn("holds", move || holds::follow(&of_holds, &tell_of_holds))?;
     let store = store.clone();
     spawn("log", move || violations::follow_log(&store, &tell))?;
     spawn("watch", move || {

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use smalltalk_store::text::is_control;
 use smalltalk_store::violations::{Hint, Rule, Violation};
+use smalltalk_store::{Agent, unix_millis};
 
-use super::{Rig, name};
-use crate::top::model::News;
+use super::{Rig, minutes_ago, name};
+use crate::top::model::{Held, News};
 use crate::top::text::{columns, fit, wrap};
 
 #[track_caller]
@@ -38,6 +39,20 @@ fn priority_attachments_and_a_groups_copies_are_marked() {
     }
     rig.reload();
     matches_snapshot("marks", &rig.press("g").screen());
+}
+
+#[test]
+fn what_is_held_has_a_pane_that_scrolls_and_goes_with_the_last_hold() {
+    let mut rig = Rig::team();
+    let before = rig.screen();
+    let (holder, since) = ("bob".parse::<Agent>().unwrap(), unix_millis(minutes_ago(4)));
+    let job = Held { holder, what: "job  workers/k3m9qa Build it".into(), attempt: 2, since };
+    let locks = (1..20).map(|number| Held { what: format!("lock src/{number}.rs"), attempt: 1, ..job.clone() });
+    rig.app.learn(News::Holds([job.clone()].into_iter().chain(locks).collect()));
+    matches_snapshot("held", &rig.screen());
+    rig.press("\t\t\t\tG").shows("lock src/19.rs").press("r").shows("choose a thread").press("k");
+    rig.app.learn(News::Holds(Vec::new()));
+    assert_eq!(rig.screen(), before);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use smalltalk_store::unix_millis;
 
-use super::{fill, highlighted, paint, titled};
+use super::{counted_title, fill, highlighted, paint, titled};
 use crate::output::Tone;
 use crate::top::app::{App, Pane};
 use crate::top::text::{age, fit};
@@ -15,12 +15,7 @@ use crate::top::text::{age, fit};
 pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
     let members = app.roster.as_ref().map(|roster| roster.overview.members(now)).unwrap_or_default();
     let rows = app.member.in_view(members.len(), area.height.saturating_sub(1).into());
-    let title = match members.len() {
-        0 => "Members".into(),
-        count if (1..count).contains(&rows.len()) => format!("Members {}–{} of {count}", rows.start + 1, rows.end),
-        count => format!("Members {count}"),
-    };
-    let area = titled(frame, area, app, Pane::Members, &title);
+    let area = titled(frame, area, app, Pane::Members, &counted_title("Members", &rows, members.len()));
     let Some(roster) = &app.roster else { return fill(frame, area, Vec::new(), "reading…") };
     let longest = members.iter().map(|member| member.identity.as_str().len()).max().unwrap_or(0);
     let name_width = longest.min(usize::from(area.width) / 4);

@@ -1,11 +1,13 @@
 //! Drawing the app: the layout here, and a file for each pane.
 
 mod footer;
+mod holds;
 mod members;
 mod threads;
 mod transcript;
 mod violations;
 
+use std::ops::Range;
 use std::time::SystemTime;
 
 use ratatui::Frame;
@@ -30,13 +32,15 @@ pub fn draw(frame: &mut Frame<'_>, app: &mut App, now: SystemTime) {
     let members = app.roster.as_ref().map_or(0, |roster| roster.tasks.len());
     let heights = [
         Constraint::Length(usize::from(share(Pane::Members)).min(members.max(1) + 1) as u16),
+        Constraint::Length(holds::height(app, share(Pane::Holds))),
         Constraint::Fill(1),
         Constraint::Length(violations::height(app, screen.width, share(Pane::Violations))),
         Constraint::Length(footer::height(app, screen)),
     ];
-    let [top, middle, bottom, footer] = Layout::vertical(heights).areas(screen);
+    let [top, held, middle, bottom, footer] = Layout::vertical(heights).areas(screen);
     members::draw(frame, top, app, now);
     let now = unix_millis(now);
+    holds::draw(frame, held, app, now);
     if screen.width >= SIDE_BY_SIDE {
         let widths = [Constraint::Percentage(42), Constraint::Fill(1)];
         let [left, right] = Layout::horizontal(widths).spacing(1).areas(middle);
@@ -60,6 +64,15 @@ fn draw_help(frame: &mut Frame<'_>) {
     let block = Block::bordered().title(" Keys ").padding(Padding::horizontal(1));
     frame.render_widget(Clear, area);
     frame.render_widget(Paragraph::new(lines.to_vec()).block(block), area);
+}
+
+/// The title of a list of `count` rows, of which `rows` are in view.
+fn counted_title(name: &str, rows: &Range<usize>, count: usize) -> String {
+    match count {
+        0 => name.into(),
+        _ if (1..count).contains(&rows.len()) => format!("{name} {}–{} of {count}", rows.start + 1, rows.end),
+        _ => format!("{name} {count}"),
+    }
 }
 
 /// Draws a pane's title, and gives the room below it.
