@@ -29,6 +29,8 @@ pub(super) struct Draft {
     pub is_vetted: bool,
     /// Whether a desk refused what it says.
     pub was_refused: bool,
+    /// What its author had sent last when it was last opened.
+    pub follows: Option<DraftId>,
     pub was_noticed_open: bool,
     /// The file that it is to replace, as that was when it took the name.
     pub predecessor: Option<Version>,
@@ -96,7 +98,7 @@ impl Draft {
     /// Whether its writer may take it for its desk's latest message, rather than `sent`.
     pub fn supersedes(&self, sent: &Delivery) -> bool {
         let address = &self.address;
-        address.desk.is_some() && address.is_in_inbox() && !address.name.is_litter() && self.id > sent.draft
+        address.desk.is_some() && address.is_in_inbox() && !address.name.is_litter() && self.follows == Some(sent.draft)
     }
 
     /// As much of its start as a header can span.

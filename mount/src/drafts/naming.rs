@@ -70,6 +70,7 @@ impl Drafts {
             bytes: Bytes { slot, size, modified: self.clock.wall(), filled: size, must_cover, may_be_mapped },
             certainty: if may_write { Certainty::Opened } else { Certainty::OnTrust },
             writers: Writers { all: author.pid.into_iter().collect(), opener: author.pid, ..Writers::default() },
+            follows: self.receipts.last_sent_by(&author),
             author,
             is_vetted: false,
             was_refused: false,
@@ -176,6 +177,7 @@ impl Drafts {
             draft.writers.all.retain(|_| !is_taken_over);
             (draft.writers.opener, draft.writers.last, draft.writers.flushed) = (caller.pid(), None, None);
         }
+        draft.follows = self.receipts.last_sent_by(&draft.author);
         draft.writers.add(caller.pid());
         draft.bytes.may_be_mapped |= flags.also_reads;
         self.apply(id, Event::Opened);

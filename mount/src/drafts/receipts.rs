@@ -105,6 +105,10 @@ impl Receipts {
         })
     }
 
+    pub fn last_sent_by(&self, author: &Actor) -> Option<DraftId> {
+        Some(self.last_mail.get(author)?.1.as_ref()?.draft)
+    }
+
     pub fn was_ever_sent(&self, address: &Address) -> bool {
         self.names.contains(address)
     }
