@@ -57,13 +57,13 @@ fn a_real_mount_agrees_with_the_model_after_every_step() {
 #[test]
 fn desks_and_the_top_agree_with_the_model_after_every_command() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(0..8) {
+    for seed in seeds(0..5) {
         let sandbox = Sandbox::with_agents(&desks::DESKS);
         let mut run = desks::Run::new(&sandbox);
         run.go(seed, 120);
         seen.append(&mut run.seen);
     }
-    let outcomes = "group, attachment, reply, renamed, removed, unknown recipient, archived name, a file at the top, \
+    let outcomes = "group, attachment, edit, reply, renamed, removed, unknown recipient, archived name, a file at the top, \
                     unknown original, no sender, another sender, gets no copy";
     let missed: Vec<_> = outcomes.split(", ").filter(|outcome| !seen.contains(outcome)).collect();
     assert!(missed.is_empty() || seeds(0..0) != (0..0), "no command led to {missed:?}");

@@ -13,7 +13,9 @@ pub const GUEST: &str = "dave";
 pub enum Command {
     /// Opens a path, writes a text and closes it.
     Write(String, String),
-    /// The same under a scratch name.
+    /// Appends to the name that the desk has just sent a message under.
+    Edit(String),
+    /// Writes under a scratch name.
     Scratch(String, String),
     /// Gives a scratch name a real one.
     Rename(String, String),
@@ -51,6 +53,9 @@ impl Source {
             (6, Some(_)) => Command::Read(scratch),
             (7, Some(_)) => Command::Delete(scratch),
             (8 | 9, _) if !unread.is_empty() => Command::Archive(self.dice.pick(&unread).unwrap()),
+            (12, Some(desk)) if let Some(path) = model.last.get(desk).and_then(|last| last.typed.clone()) => {
+                Command::Edit(path)
+            }
             (10, _) => Command::MakeGuest,
             (11, _) => Command::RemoveGuest,
             _ => Command::Write(self.path(model, seat, &folder, false), self.text(seat)),

@@ -62,10 +62,17 @@ impl<'a> Run<'a> {
         match command {
             Command::Write(path, text) => {
                 let answer = self.write(seat, path, text);
-                self.sent(seat, answer, self.model.send(seat, path, text))
+                self.sent(seat, path, answer, self.model.send(seat, path, text))
+            }
+            Command::Edit(path) => {
+                agree(self.call(seat, |at| Call::Open { path: at(path), mode: Mode::Append, descriptor: 0 }), None)?;
+                self.seen.insert("edit");
+                let why = self.call(seat, |at| Call::Read(at(".st/why"))).unwrap_or_default();
+                if why.contains("already sent as") { Ok(()) } else { Err(format!("why says {why:?}")) }
             }
             Command::Scratch(path, text) => {
                 self.model.scratch.insert(key(path), text.clone());
+                self.last(seat).waiting.insert(path.clone());
                 agree(self.write(seat, path, text), Some(""))
             }
             Command::Rename(from, to) => {
@@ -76,13 +83,14 @@ impl<'a> Run<'a> {
                     self.model.scratch.remove(&key(from));
                     self.seen.insert("renamed");
                 }
-                self.sent(seat, answer, expected)
+                self.sent(seat, to, answer, expected)
             }
             Command::Read(path) => {
                 let answer = self.call(seat, |at| Call::Read(at(path)));
                 agree(answer, self.model.scratch.get(&key(path)).map(String::as_str))
             }
             Command::Delete(path) => {
+                self.last(seat).waiting.remove(path);
                 agree(self.call(seat, |at| Call::Unlink(at(path))), self.model.scratch.remove(&key(path)).map(|_| ""))
             }
             Command::Archive(path) => {
@@ -107,7 +115,7 @@ impl<'a> Run<'a> {
         self.model.last.entry(seat.desk.unwrap_or("the top")).or_default()
     }
 
-    fn sent(&mut self, seat: Seat, answer: Answer, expected: Result<Sending, Refusal>) -> Verdict {
+    fn sent(&mut self, seat: Seat, path: &str, answer: Answer, expected: Result<Sending, Refusal>) -> Verdict {
         agree(answer, expected.as_ref().ok().map(|_| ""))
             .map_err(|difference| format!("{difference}: {expected:?}"))?;
         match expected {
@@ -119,7 +127,9 @@ impl<'a> Run<'a> {
                 self.seen.extend((sending.recipients.len() > 1).then_some("group"));
                 self.seen.extend(sending.attachment.as_ref().map(|_| "attachment"));
                 self.seen.extend(sending.text.get("in-reply-to").map(|_| "reply"));
-                *self.last(seat) = Last { names: self.find_copies(&sending)?, is_sure: true };
+                let typed = sending.name.is_none().then(|| path.into());
+                *self.last(seat) =
+                    Last { names: self.find_copies(&sending)?, is_sure: true, typed, waiting: BTreeSet::new() };
             }
         }
         Ok(())
@@ -164,12 +174,14 @@ impl<'a> Run<'a> {
             let mut read =
                 |path| self.call(seat, |at| Call::Read(at(path))).map_err(|errno| format!("{path}: {errno}"));
             let [me, last, inbox] = [read(".st/me")?, read(".st/last")?, read("INBOX")?];
-            let Last { names, is_sure } = self.last(seat).clone();
+            let Last { names, is_sure, waiting, .. } = self.last(seat).clone();
             let named: Vec<_> = last.lines().map(|path| split(path).1).filter(|name| name.ends_with(".md")).collect();
-            let is_right =
-                named.iter().all(|name| names.iter().any(|own| own == name)) && !(is_sure && named.is_empty());
+            let is_right = named.iter().all(|name| names.iter().any(|own| own == name))
+                && if waiting.is_empty() { !is_sure || !named.is_empty() } else { named.is_empty() };
             if me.trim() != desk || !is_right {
-                return Err(format!("at {desk}'s desk, me is {me:?} and last is {last:?}, not one of {names:?}"));
+                return Err(format!(
+                    "at {desk}'s desk, me is {me:?} and last is {last:?}, not one of {names:?}, with {waiting:?} waiting"
+                ));
             }
             let rows: Vec<_> = inbox.lines().filter_map(|row| Some(split(row.split_once('\t')?.0).1)).collect();
             if !rows.iter().eq(self.model.waiting(desk).iter().take(50)) {

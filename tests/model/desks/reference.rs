@@ -36,6 +36,10 @@ pub struct Last {
     pub names: Vec<String>,
     /// Whether one must be named. After a refusal it need not be.
     pub is_sure: bool,
+    /// The path that it was written at, if the mount chose its name.
+    pub typed: Option<String>,
+    /// The scratch names that were written since. While one waits, nothing may be named.
+    pub waiting: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -108,7 +112,9 @@ impl Model {
 
         if is_desk {
             unless(text.get("from").is_some_and(|from| Some(from) != seat.desk), "another sender")?;
-            let mut named = listed(&text, "to").into_iter().chain(listed(&text, "cc"));
+            // A writer who names itself has misled nobody.
+            let mut named =
+                listed(&text, "to").into_iter().chain(listed(&text, "cc")).filter(|agent| Some(&**agent) != seat.desk);
             // A program that names each copy itself writes them one by one.
             let is_a_copy = is_exact && listed(&text, "cc").contains(&recipients[0]);
             let is_left_out = named.any(|agent| self.agents.contains(&agent) && !recipients.contains(&agent));
