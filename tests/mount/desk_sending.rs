@@ -118,3 +118,10 @@ fn a_copied_file_goes_as_an_attachment_with_a_message_that_tells_of_it() {
     scene.anonymous("cd; cp small st/@alice/bob/inbox/").run().fails(1, "Operation not permitted");
     assert!(at(&scene, "alice", "cat .st/why").ends_with("cp ./small bob/inbox/small.txt\n"));
 }
+
+#[test]
+fn an_agent_that_is_removed_at_a_desk_is_not_made_again_by_a_write_at_the_top() {
+    let scene = Scene::new();
+    scene.alice("mkdir dave; ls dave/inbox; rmdir @bob/dave; if echo hi > dave/inbox/x.md; then exit 1; fi; sync .");
+    assert_eq!(scene.names(""), ["alice", "bob"]);
+}

@@ -108,6 +108,12 @@ impl Core {
                 if expects_mail || !self.tree.store.remove_agent(agent)? {
                     return self.refuse(caller, call, &node, &Breach::Delete);
                 }
+                // Or else a write through names that the kernel keeps at another desk, or the top, would make it again.
+                let mailboxes = Mailbox::BOTH.map(|mailbox| Node::Folder(Place::mailbox(agent, mailbox)));
+                for folder in mailboxes.iter().chain([&node]) {
+                    self.cache.invalidate(folder);
+                    self.cache.retire(folder);
+                }
                 self.catch_up();
                 return Ok(());
             }
