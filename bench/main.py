@@ -6,6 +6,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+import claims
 import desks
 import listeners
 import live_view
@@ -14,7 +15,7 @@ import peers
 import scale
 import stalls
 
-PARTS = ["peers", "scale", "desks", "stalls", "load", "listeners", "top"]
+PARTS = ["peers", "scale", "desks", "claims", "stalls", "load", "listeners", "top"]
 
 
 def main() -> None:
@@ -37,6 +38,8 @@ def main() -> None:
                 scale.run(folder, options.counts)
             elif part == "desks":
                 desks.run(folder, options.counts)
+            elif part == "claims":
+                claims.run(folder)
             elif part == "peers":
                 peers.run(folder, only_reads=options.reads)
             else:

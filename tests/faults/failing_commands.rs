@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use smalltalk_store::holds::Item;
+
 use crate::letters::{self, HEADER};
 use crate::strace::Tracer;
 use crate::support::{Ran, Run, Sandbox, snapshot};
@@ -118,4 +120,26 @@ fn a_command_sends_with_no_o_tmpfile_and_no_hard_links() {
     }
     let found = |name: &String| letters::whole(sandbox.read(format!("bob/inbox/{name}")).as_bytes());
     assert_eq!(sandbox.names("bob/inbox").iter().map(found).collect::<Vec<_>>(), [Some(1); 4]);
+}
+
+#[test]
+fn a_job_fails_with_exactly_one_reply_whichever_call_fails() {
+    let (job, worker) = (format!("{OLD}.md"), "bob".parse().unwrap());
+    let prepare = |sandbox: &Sandbox| {
+        let store = sandbox.store();
+        _ = fs::remove_dir_all(store.local_state().unwrap().path());
+        sandbox.write(format!("bob/inbox/{job}"), "---\nfrom: carol\n---\nwork\n");
+        sandbox.write(format!("bob/inbox/{OLD}.log"), "data");
+        for attempt in 1..=3 {
+            let claimed = store.claim(&worker, &worker, None).unwrap().job.unwrap();
+            (attempt < 3).then(|| store.release(&Item::Job(claimed.queue, claimed.filename), &worker).unwrap());
+        }
+    };
+    at_each_call(&["message", "release", &job], prepare, |sandbox, _| {
+        // Its sender may deal with the reply before anyone carries on.
+        sandbox.store().mailboxes(&"carol".parse().unwrap()).unwrap().claim_next().unwrap();
+        sandbox.st_as("bob", &["message", "release", &job]).run();
+        assert_eq!([sandbox.names("carol/inbox"), sandbox.names("carol/archive")].concat().len(), 1);
+        assert_eq!(sandbox.names("bob/archive"), family(OLD));
+    });
 }

@@ -8,6 +8,7 @@ mod support;
 
 mod below;
 mod check;
+mod claims;
 mod cli_at_desk;
 mod cli_through_mount;
 mod desk_sending;
@@ -27,12 +28,14 @@ mod mount_folder;
 mod overwrites;
 mod owned;
 mod refusals;
+mod released_scripts;
 mod run;
 mod scratch;
 mod tasks;
 mod views;
 mod violations;
 mod waits;
+mod workers;
 mod writers;
 
 use std::process::Command;

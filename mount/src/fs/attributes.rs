@@ -13,8 +13,8 @@ use super::addressing::first_missing;
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
 use crate::model::{
-    AT_TOP, Address, Attributes, Contents, Control, Desk, Fault, HandleId, InGroup, Ino, Node, Reply, STALE, Shape,
-    Stat, ViewNode,
+    AT_TOP, Address, Attributes, Contents, Control, Desk, Fault, HandleId, Held, InGroup, Ino, Node, Reply, STALE,
+    Shape, Stat, ViewNode,
 };
 use crate::rules::{Breach, Op};
 use crate::views::{Content, view};
@@ -202,6 +202,7 @@ impl Core {
             {
                 self.tree.store.refresh_status(agent)?;
             }
+            (Node::View(ViewNode::Held(held)), _) if changes.modified.is_some() => self.renew(caller, held)?,
             _ => {}
         }
         self.getattr(caller, ino)
@@ -258,6 +259,7 @@ impl Core {
                 self.tree.store.check_writable(place).map_err(|error| Breach::Unwritable(error.errno()))
             }),
             Node::Group(..) => check(Op::Touch, &node),
+            Node::View(ViewNode::Held(Held::Locks)) => check(Op::MakeFolder, &node),
             _ => check(Op::Write, &node),
         };
         if let (Err(breach), Some(_)) = (&ruling, caller.desk()) {

@@ -43,6 +43,8 @@ impl Core {
             self.recheck_waits();
         }
         self.follow_index();
+        self.follow_claims();
+        self.tidy_holds();
     }
 
     fn invalidate_within(&mut self, scope: Place) {
@@ -70,7 +72,7 @@ impl Core {
         }
     }
 
-    fn retire_gone(&mut self, node: &Node) {
+    pub(super) fn retire_gone(&mut self, node: &Node) {
         // Sandboxes mount on desks and placeholders.
         if self.is_cached(node) && self.placeholders.is_empty() && !self.cache.knows_a_desk() {
             self.cache.forget_names_if_open(node);
@@ -133,7 +135,9 @@ impl Core {
 
     /// When [`tick`](Self::tick) or [`catch_up`](Self::catch_up) will next have something to do.
     pub(crate) fn next_due(&self) -> Option<Instant> {
-        let watcher = self.tree.watcher().max_sleep().map(|sleep| self.now() + sleep);
+        let claims = self.tree.queues.watch.next_due().map(|due| due.saturating_duration_since(Instant::now()));
+        let sleep = self.tree.watcher().max_sleep().into_iter().chain(claims).min();
+        let watcher = sleep.and_then(|sleep| self.now().checked_add(sleep));
         [self.drafts.next_due(), self.cache.next_due(), self.tree.next_due(), self.views.next_due(), watcher]
             .into_iter()
             .flatten()

@@ -7,7 +7,9 @@ use smalltalk_store::{Agent, FileName, Folder, Place};
 use super::Core;
 use super::attributes::Found;
 use crate::identity::Caller;
-use crate::model::{Address, Attributes, Desk, DraftId, InGroup, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode};
+use crate::model::{
+    Address, Attributes, Desk, DraftId, Held, InGroup, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode,
+};
 use crate::views::view;
 
 impl Core {
@@ -26,6 +28,7 @@ impl Core {
         if let (Node::Draft(id), Some(thread)) = (&node, caller.thread()) {
             self.cache.retries.note_lookup(thread, *id);
         }
+        self.explain_if_locked(caller, &node);
         Ok(self.announce(caller.desk(), node, found))
     }
 
@@ -115,7 +118,9 @@ impl Core {
                 let command = format!("mkdir {}", paths.word(&path));
                 (path, Hint::new("An agent makes its own folders before it uses them", command))
             }
-            (Node::Folder(Place::Root) | Node::View(ViewNode::Waits(_)), _) if is_meant => {
+            (Node::Folder(Place::Root) | Node::View(ViewNode::Waits(_) | ViewNode::Held(Held::Claim(_))), _)
+                if is_meant =>
+            {
                 (parent.path().join(name), self.no_such_agent(caller, &name.to_string())?)
             }
             _ => return Ok(()),

@@ -6,6 +6,7 @@
 mod addressing;
 mod attributes;
 mod changes;
+mod holds;
 mod listing;
 mod lookup;
 mod namespace;

@@ -9,7 +9,7 @@ use smalltalk_store::{Dir, FileName, Mailbox, Place};
 use super::Core;
 use crate::delivery::LARGE;
 use crate::identity::Caller;
-use crate::model::{Attributes, Fault, Ino, NOT_FOUND, Node, Reply, Shape, Undelivered, Unsent, ViewNode};
+use crate::model::{Attributes, Fault, Held, Ino, NOT_FOUND, Node, Reply, Shape, Undelivered, Unsent, ViewNode};
 use crate::report::News;
 use crate::rules::{Breach, Op};
 
@@ -29,6 +29,9 @@ impl Core {
     ) -> Reply<Attributes> {
         let node = self.prospective(parent, name)?;
         self.permit(caller, "mkdir", Op::MakeFolder, &node)?;
+        if node == Held::Locks.into() {
+            return self.lock(caller, parent, name);
+        }
         let Node::File(place, _) = &node else { return Err(NOT_FOUND) };
         if *place == Place::Root && name.is_hidden() {
             return self.make_placeholder(caller, "mkdir", name, Shape::Folder);
@@ -117,6 +120,7 @@ impl Core {
                 self.catch_up();
                 return Ok(());
             }
+            Node::View(ViewNode::Held(held)) => return self.give_up(caller, call, held),
             Node::File(place, _) => self.tree.store.dir(place)?,
             Node::View(ViewNode::Undelivered(Undelivered(Some(_)))) => Dir::open(&self.views.state.undelivered())?,
             _ => None,

@@ -37,6 +37,7 @@ impl Core {
                 });
                 taken.map(|()| Progress::Set(None)).or_else(|breach| self.refuse(caller, "write", &word.node, &breach))
             }
+            Node::View(ViewNode::Held(_)) => self.refuse(caller, "write", &word.node, &Breach::View),
             Node::Placeholder(_) => self.refuse(caller, "write", &word.node, &Breach::Layout),
             _ => {
                 self.end_waits();

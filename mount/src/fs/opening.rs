@@ -8,6 +8,7 @@ use smalltalk_store::{FileName, Meta, Place, Role};
 
 use super::Core;
 use super::attributes::Found;
+use super::holds::end_session;
 use crate::delivery::LARGE;
 use crate::drafts::{Origin, Reopened};
 use crate::identity::Caller;
@@ -32,7 +33,8 @@ impl Core {
         }
         let node = node?;
         if !mode.writes && !mode.truncates {
-            return self.open_for_reading(caller, ino, node);
+            let opened = self.open_to_hold(caller, ino, &node, !flags.never_blocks)?;
+            return opened.map_or_else(|| self.open_for_reading(caller, ino, node), Ok);
         }
         let op = if mode.appends && !mode.truncates { Op::Append } else { Op::Write };
         let handle = match &node {
@@ -172,6 +174,10 @@ impl Core {
                 self.drafts.release(*draft);
                 self.follow_drafts();
                 return self.recheck_waits();
+            }
+            Handle::Session(session) => {
+                let session = session.clone();
+                return self.jobs.detach(move || _ = end_session(&session));
             }
             Handle::Folder(listing) => listing.entries.as_ref().is_some_and(|entries| entries.len() > 4096),
             Handle::File(file) | Handle::Bytes(Contents::File(file)) => {

@@ -120,7 +120,12 @@ impl Core {
             | Handle::Untruncated(node)
             | Handle::Refused(node, _)
             | Handle::Cached(node, _) => self.content(caller, node)?,
-            Handle::Waiting(_) if self.are_waits_ended() => return Err(Fault(Errno::NOTCONN)),
+            Handle::Waiting(_) | Handle::Claiming(_) if self.are_waits_ended() => return Err(Fault(Errno::NOTCONN)),
+            Handle::Claiming(claiming) => {
+                self.claim(caller, handle, &claiming.clone())?;
+                return self.read(caller, handle, offset, length);
+            }
+            Handle::Session(_) => return Ok(Vec::new()),
             Handle::Waiting(Node::View(ViewNode::Waits(wait))) => {
                 let Some(answer) = self.sources().answer(wait)? else {
                     return if self.jobs.can_defer() { Err(DEFERRED) } else { Ok(Vec::new()) };

@@ -68,7 +68,7 @@ impl Core {
         let ruling = self.reporter.rules(caller).check_rename(&source, &folder, to.1);
         ruling.or_else(|breach| self.refuse(caller, CALL, &source, &breach))?;
         if let Some(Node::File(Place::Folder(agent, _), name)) = Some(&source).filter(is_mail) {
-            let archived = self.archive(agent, name, replaced.is_some())?;
+            let archived = self.archive(caller, agent, name, replaced.is_some())?;
             return self.finish_archiving(caller, &source, stays_at_desk.then_some(destination), archived);
         }
         if !stays_at_desk {
@@ -103,17 +103,22 @@ impl Core {
         Ok(())
     }
 
-    /// Says whether it is archived; if not, the archive holds other bytes under its name.
-    fn archive(&self, agent: &Agent, name: &FileName, has_copy: bool) -> Reply<bool> {
+    /// Archives it, or else gives the rule that this would break.
+    fn archive(&self, caller: &Caller, agent: &Agent, name: &FileName, has_copy: bool) -> Reply<Option<Breach>> {
         // No sync: a rename that a crash undoes only makes the message unread again.
-        let (store, agent, name) = (self.tree.store.clone().with_durability(false), agent.clone(), name.clone());
+        let store = self.tree.store.clone().with_durability(false).with_patience(has_copy);
+        let (store, agent, name) = (store.acting_as(caller.agent().cloned()), agent.clone(), name.clone());
         let archive = move || match store.mailboxes(&agent)?.archive(&name) {
             // An attachment is not swept before its message is archived, so its twin can still be moved.
-            Ok(archived) => (archived == Archived::Moved || has_copy).then_some(true).ok_or(NOT_FOUND),
-            Err(Error::Conflict(_)) => Ok(false),
+            Ok(archived) => (archived == Archived::Moved || has_copy).then_some(None).ok_or(NOT_FOUND),
+            Err(Error::Conflict(_)) => Ok(Some(Breach::DivergentTwin)),
+            Err(Error::Held(_, hold)) => Ok(Some(Breach::Held(hold.holder))),
             Err(error) => Err(error.into()),
         };
-        if has_copy { self.jobs.run(ARCHIVE, archive) } else { archive() }
+        match has_copy {
+            true => self.jobs.run(ARCHIVE, archive),
+            false => archive().map_err(|fault| if fault == Fault(Errno::BUSY) { self.await_turn() } else { fault }),
+        }
     }
 
     /// With no `destination` it went to another desk, where its inode cannot follow.
@@ -122,10 +127,10 @@ impl Core {
         caller: &Caller,
         source: &Node,
         destination: Option<Node>,
-        is_archived: bool,
+        breach: Option<Breach>,
     ) -> Reply<()> {
-        if !is_archived {
-            return self.refuse(caller, CALL, source, &Breach::DivergentTwin);
+        if let Some(breach) = breach {
+            return self.refuse(caller, CALL, source, &breach);
         }
         destination.into_iter().for_each(|destination| self.cache.rename(caller.desk(), source, destination));
         self.catch_up();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use smalltalk_store::mounts::SETTLE_LIMIT;
-use smalltalk_store::{FileName, Place};
+use smalltalk_store::{FileName, Mailbox, Place};
 
 use super::Core;
 use crate::delivery::{Delivery, Lane};
 use crate::identity::Caller;
-use crate::kernel_cache::Handle;
+use crate::kernel_cache::{Claiming, Handle};
 use crate::model::{Address, Desk, DraftId, HandleId, Ino, Node, ReplyName, ViewNode};
 use crate::views::{Need, view};
 
@@ -78,7 +78,7 @@ impl Wait {
 
     /// Whether it could last for ever.
     pub fn is_open_ended(&self) -> bool {
-        matches!(self.need, Need::Mail(_) | Need::Reply(_) | Need::Done(_))
+        matches!(self.need, Need::Mail(_) | Need::Job(..) | Need::Reply(_) | Need::Done(_))
     }
 }
 
@@ -149,6 +149,10 @@ impl Core {
             About::Contents(ino) => on_contents(ino),
             About::Reading(handle) => match self.cache.handle(handle).ok()? {
                 Handle::Waiting(Node::View(shown)) => on_view(shown),
+                Handle::Claiming(Claiming { queue, by, blocks }) => {
+                    let need = if *blocks { Need::Job(queue.clone(), by.agent().clone()) } else { Need::Events };
+                    showing(&Place::mailbox(queue, Mailbox::Inbox), need)
+                }
                 Handle::Folder(_) => on_contents(self.cache.ino_of(handle).ok()?),
                 _ => None,
             },
@@ -204,6 +208,7 @@ impl Core {
         });
         let is_met = match &wait.need {
             _ if wait.is_open_ended() && self.are_waits_ended() => Some(true),
+            Need::Job(queue, agent) => self.tree.may_have_job(queue, agent),
             Need::Mail(agent) => self.sources().may_have_mail(agent),
             Need::Reply(_) | Need::Done(_) => {
                 // Asking for a ticket is what keeps the indexer from gathering changes at leisure.

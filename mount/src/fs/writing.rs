@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustix::io::{Errno, ReadWriteFlags, pwritev2};
 
 use super::Core;
+use super::holds::end_session;
 use crate::drafts::Origin;
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
@@ -82,6 +83,10 @@ impl Core {
     }
 
     pub(crate) fn fsync(&self, handle: HandleId) -> Reply<()> {
+        if let Handle::Session(session) = self.cache.handle(handle)? {
+            let session = session.clone();
+            return self.jobs.run("end", move || end_session(&session));
+        }
         self.file_to_sync(handle)?.map_or(Ok(()), |file| self.jobs.run("sync", move || Ok(file.sync_data()?)))
     }
 

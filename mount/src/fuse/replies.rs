@@ -51,7 +51,13 @@ pub(super) fn requested(flags: i32) -> OpenFlags {
     let (access, has) = (flags & libc::O_ACCMODE, |flag| flags & flag != 0);
     let mode =
         OpenMode { writes: access != libc::O_RDONLY, truncates: has(libc::O_TRUNC), appends: has(libc::O_APPEND) };
-    OpenFlags { mode, also_reads: access == libc::O_RDWR, is_exclusive: has(libc::O_EXCL), permissions: None }
+    OpenFlags {
+        mode,
+        also_reads: access == libc::O_RDWR,
+        is_exclusive: has(libc::O_EXCL),
+        never_blocks: has(libc::O_NONBLOCK),
+        permissions: None,
+    }
 }
 
 fn open_flags(opened: Opened, is_folder: bool) -> FopenFlags {

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use smalltalk_store::mounts::Question;
-use smalltalk_store::threads;
+use smalltalk_store::mounts::{JobsQuestion, Question};
+use smalltalk_store::{Agent, threads};
 
 use super::requests::{Call, Shared};
 use crate::fs::About;
@@ -27,7 +27,10 @@ pub(super) fn listen(listener: &UnixListener, shared: &Shared) -> ! {
 fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = String::new();
-    BufReader::new(&stream).take(256).read_line(&mut line).ok()?;
+    BufReader::new(&stream).take(512).read_line(&mut line).ok()?;
+    if let Some(JobsQuestion { queue, .. }) = JobsQuestion::parse(&line) {
+        return name_jobs(stream, queue, shared);
+    }
     let question = Question::parse(&line)?;
     if question == Question::Settle {
         // Before any lock, since the client takes a daemon that is slow to say this for a stopped one.
@@ -50,5 +53,20 @@ fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
         }
         Question::Thread(_) => {}
     }
+    Some(())
+}
+
+fn name_jobs(mut stream: UnixStream, queue: Agent, shared: &Shared) -> Option<()> {
+    let caller = shared.with(|core| core.identities().caller(0))?;
+    // The answer is far smaller than the socket's buffer, so writing it never blocks.
+    shared.serve(
+        Call { op: "jobs", number: None, caller, ino: ROOT_INO, name: None },
+        About::Nothing,
+        move |core, _| {
+            let core = core?;
+            core.catch_up();
+            Ok(stream.write_all(&JobsQuestion::answer(&core.tree.free_jobs(&core.jobs, &queue)?))?)
+        },
+    );
     Some(())
 }

@@ -4,8 +4,11 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::io::Errno;
-use smalltalk_store::{FileName, Kind, Meta, Status};
+use smalltalk_store::claims::Claimant;
+use smalltalk_store::holds::Session;
+use smalltalk_store::{Agent, FileName, Kind, Meta, Status};
 
 use super::{Cache, KernelCache};
 use crate::identity::Principal;
@@ -23,6 +26,9 @@ pub(crate) enum Handle {
     Local(Vec<PathBuf>),
     /// A blocking file that has not been read yet.
     Waiting(Node),
+    /// The same for `.st/claim/<queue>`.
+    Claiming(Claiming),
+    Session(OpenSession),
     Draft(DraftId),
     /// `status`, or a control file, open for writing.
     Word(Word),
@@ -30,6 +36,16 @@ pub(crate) enum Handle {
     Untruncated(Node),
     /// The same after a refusal. Its writer's tidying up must not empty the file.
     Refused(Node, Fault),
+}
+
+/// `None` once it has ended.
+pub(crate) type OpenSession = Arc<Mutex<Option<Session>>>;
+
+#[derive(Clone)]
+pub(crate) struct Claiming {
+    pub queue: Agent,
+    pub by: Claimant,
+    pub blocks: bool,
 }
 
 #[derive(Default)]

@@ -145,6 +145,8 @@ pub(crate) struct OpenFlags {
     pub also_reads: bool,
     /// `O_EXCL`.
     pub is_exclusive: bool,
+    /// `O_NONBLOCK`.
+    pub never_blocks: bool,
     /// For a new file, less the caller's umask.
     pub permissions: Option<u32>,
 }

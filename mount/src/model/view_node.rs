@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use smalltalk_store::holds::{Item, LockName};
 use smalltalk_store::mounts::{
-    CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE,
-    ROOT_INODE_FILE, WAIT_FOLDER,
+    CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, HOLDINGS_FILE,
+    LOCKS_FOLDER, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE, SESSION_FILE, WAIT_FOLDER,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, MessageId};
@@ -33,7 +34,7 @@ macro_rules! view_nodes {
     };
 }
 
-view_nodes!(Board, Control, Members, Overview, Rows, Search, Sent, Threads, Undelivered, Unread, Unsent, Waits);
+view_nodes!(Board, Control, Held, Members, Overview, Rows, Search, Sent, Threads, Undelivered, Unread, Unsent, Waits);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Board {
@@ -59,6 +60,33 @@ pub(crate) enum Control {
     /// Writing it ends every blocked wait, so that the mount is not busy.
     EndWaits,
     Violations(Format),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Held {
+    /// The folder `claim`, or the file that claims a job of this queue.
+    Claim(Option<Agent>),
+    /// The folder `claims`.
+    Queues,
+    Queue(Agent),
+    Job(Agent, FileName),
+    Locks,
+    Lock(FileName),
+    /// The file in a lock.
+    Holder(FileName),
+    Holdings,
+    Session,
+}
+
+impl Held {
+    /// The claim or the lock that it stands for.
+    pub fn item(&self) -> Option<Item> {
+        match self {
+            Self::Job(queue, name) => Some(Item::Job(queue.clone(), name.clone())),
+            Self::Lock(name) | Self::Holder(name) => Some(Item::Lock(LockName::of_file(name.clone()))),
+            _ => None,
+        }
+    }
 }
 
 /// The folder, or one agent's file.
@@ -124,6 +152,7 @@ pub(crate) enum Waits {
     Done(Option<MessageId>),
 }
 
+pub(crate) const HOLDER: &str = "holder";
 pub(crate) const TRANSCRIPT: &str = "transcript";
 /// Stands for an agent's name where that is not known. No agent may have it.
 pub(crate) const UNKNOWN: &str = "unknown";
@@ -139,7 +168,7 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 17] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 22] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     ("last", ViewNode::Control(Control::Last)),
@@ -150,15 +179,20 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 17] = [
     ("sent", ViewNode::Sent(Sent::Top)),
     (DRAFTS_FOLDER, ViewNode::Unsent(Unsent::Top)),
     ("undelivered", ViewNode::Undelivered(Undelivered(None))),
+    (CLAIMS_FOLDER, ViewNode::Held(Held::Queues)),
+    (LOCKS_FOLDER, ViewNode::Held(Held::Locks)),
     (WAIT_FOLDER, ViewNode::Waits(Waits::Mail(None))),
     (REPLY_FOLDER, ViewNode::Waits(Waits::Reply(None))),
     (DONE_FOLDER, ViewNode::Waits(Waits::Done(None))),
     ("search", ViewNode::Search(Search(None))),
+    (CLAIM_FOLDER, ViewNode::Held(Held::Claim(None))),
+    (HOLDINGS_FILE, ViewNode::Held(Held::Holdings)),
+    (SESSION_FILE, ViewNode::Held(Held::Session)),
     (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 5;
+pub(crate) const UNLISTED_CONTROLS: usize = 8;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {
@@ -180,6 +214,11 @@ impl ViewNode {
             Self::Board(Board::Column(column)) => within(Board::Top, column),
             Self::Board(Board::Card(card)) => within(Board::Column(card.0.clone()), &card.1),
             Self::Control(Control::Ignore) => ".ignore".into(),
+            Self::Held(Held::Claim(Some(queue))) => within(Held::Claim(None), queue.as_str()),
+            Self::Held(Held::Queue(queue)) => within(Held::Queues, queue.as_str()),
+            Self::Held(Held::Job(queue, name)) => within(Held::Queue(queue.clone()), name),
+            Self::Held(Held::Lock(name)) => within(Held::Locks, name),
+            Self::Held(Held::Holder(name)) => within(Held::Lock(name.clone()), HOLDER),
             Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
             Self::Rows(Rows::Inbox(_)) => "INBOX".into(),
             Self::Rows(Rows::Sent(_)) => "SENT".into(),
@@ -207,6 +246,7 @@ impl ViewNode {
             self,
             Self::Board(Board::Top | Board::Column(_))
                 | Self::Control(Control::Folder)
+                | Self::Held(Held::Claim(None) | Held::Queues | Held::Queue(_) | Held::Locks | Held::Lock(_))
                 | Self::Members(Members(None))
                 | Self::Search(Search(None))
                 | Self::Sent(Sent::Top | Sent::By(_))

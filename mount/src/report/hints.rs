@@ -49,6 +49,14 @@ fn general_hint(breach: &Breach, node: &Node, paths: &Paths) -> Hint {
             "This mount is strict, and takes changes only from known agents. Say who you are",
             paths.introduce("alice"),
         ),
+        (Breach::Held(holder), _) => Hint::new(
+            format!("This is held by {holder}, who alone may finish, renew or release it. To ask for it"),
+            paths.send(holder, "note.md"),
+        ),
+        (Breach::UnknownHolder, _) => Hint::new(
+            "Only a known agent can claim or lock, and each worker needs a name of its own. Say who you are",
+            paths.introduce("alice"),
+        ),
         (Breach::Unseen, _) => readme(
             "A process in another PID namespace cannot be told apart: put from in the header, or mount with --as",
         ),
@@ -151,6 +159,10 @@ impl Subject<'_> {
             Breach::UnknownDeleter => Hint::new(
                 format!("Only {owner} may delete this, and you are unknown. If you are {owner}"),
                 format!("{} && rm {}", paths.introduce(owner.as_str()), shell_path(self.path())),
+            ),
+            Breach::PrivateInbox if self.name.is_none() => Hint::new(
+                format!("This mount is strict, and {owner}'s inbox is not named by --shared. Only look at it"),
+                format!("ls {}", shell_path(self.path())),
             ),
             Breach::PrivateInbox => Hint::new(
                 format!(

@@ -57,6 +57,10 @@ pub(crate) enum Breach {
     /// Writing another name to a desk's `.st/me`.
     AnothersName,
     TooManyPlaceholders,
+    /// Finishing, renewing or ending a claim or a lock of this other agent.
+    Held(Agent),
+    /// Claiming or locking as nobody.
+    UnknownHolder,
 }
 
 impl Breach {
@@ -71,14 +75,16 @@ impl Breach {
             Self::AgentName | Self::OwnName => (Rule::AgentName, Errno::INVAL),
             Self::StatusValue => (Rule::StatusValue, Errno::INVAL),
             Self::ResourceUrl => (Rule::ResourceUrl, Errno::INVAL),
-            Self::NotOwner(_) | Self::UnknownDeleter | Self::PrivateInbox => (Rule::OwnerOnly, Errno::ACCESS),
+            Self::NotOwner(_) | Self::UnknownDeleter | Self::PrivateInbox | Self::Held(_) => {
+                (Rule::OwnerOnly, Errno::ACCESS)
+            }
             Self::Unreadable | Self::Layout => (Rule::Layout, Errno::PERM),
             Self::View | Self::ReadOnlyMount => (Rule::ReadOnlyView, Errno::ROFS),
             Self::TooLarge(_) => (Rule::Limit, Errno::FBIG),
             Self::TooManyDrafts | Self::TooManyPlaceholders => (Rule::Limit, Errno::NOSPC),
             Self::Unfilled => (Rule::Undelivered, Errno::INVAL),
             Self::Unwritable(errno) => (Rule::Undelivered, *errno),
-            Self::UnknownCaller | Self::Unseen => (Rule::NoSender, Errno::ACCESS),
+            Self::UnknownCaller | Self::Unseen | Self::UnknownHolder => (Rule::NoSender, Errno::ACCESS),
             Self::FalseSender | Self::AnothersName => (Rule::SenderMismatch, Errno::ACCESS),
             Self::NoSuchAgent(_) | Self::NobodyToAnswer(_) => (Rule::UnknownRecipient, Errno::PERM),
             Self::LeftOut(_) => (Rule::UnknownRecipient, Errno::INVAL),

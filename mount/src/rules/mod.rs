@@ -6,7 +6,7 @@ pub(crate) use breach::Breach;
 use smalltalk_store::{Agent, FileName, Folder, LocalState, Place, Role};
 
 use crate::identity::Principal;
-use crate::model::{Address, Control, InGroup, Node, Options, Target, Undelivered, Unsent, ViewNode, role_of};
+use crate::model::{Address, Control, Held, InGroup, Node, Options, Target, Undelivered, Unsent, ViewNode, role_of};
 
 /// A change to one node. What is made is described as a [`Node::File`], or else by its folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +42,10 @@ impl Rules<'_> {
                 return self.as_owner(LocalState::author_of_set_aside(name).as_ref());
             }
             (Remove, Node::View(ViewNode::Unsent(Unsent::Draft(author, _)))) => return self.as_owner(author.as_ref()),
+            // Only the record can tell whose it is.
+            (Write | Touch | Remove, Node::View(ViewNode::Held(Held::Job(..) | Held::Lock(_) | Held::Holder(_))))
+            | (MakeFolder, Node::View(ViewNode::Held(Held::Locks)))
+            | (Touch, Node::View(ViewNode::Held(Held::Session))) => return Ok(()),
             (_, Node::View(_)) => return Err(Breach::View),
             (_, Node::Draft(_) | Node::Gone) | (Remove, Node::Swept(..)) => return Ok(()),
             (_, Node::Swept(..)) => return Err(Breach::Edit),
@@ -88,6 +92,7 @@ impl Rules<'_> {
         let (place, old_name) = match from {
             _ if self.options.read_only => return Err(Breach::ReadOnlyMount),
             Node::File(place, name) => (place, name),
+            Node::View(ViewNode::Held(_)) => return Err(Breach::View),
             Node::Folder(_) => return Err(Breach::Delete),
             Node::Placeholder(_) => return Err(Breach::Layout),
             _ => return self.check(Op::Remove, from),
@@ -96,13 +101,7 @@ impl Rules<'_> {
             (Role::Mail, Place::Folder(agent, Folder::Inbox), Node::Folder(Place::Folder(keeper, Folder::Archive)))
                 if agent == keeper && name == old_name =>
             {
-                self.known_if_strict()?;
-                let is_private = self.options.strict && !self.options.shared.contains(agent);
-                if is_private && self.principal.agent.as_ref() != Some(agent) {
-                    Err(Breach::PrivateInbox)
-                } else {
-                    Ok(())
-                }
+                self.check_archiving(agent)
             }
             (Role::Mail, ..) => Err(Breach::Move(to.place().and_then(Place::agent).cloned())),
             (Role::Task, _, Node::Folder(same)) if same == place => self.owner_of(place),
@@ -118,6 +117,16 @@ impl Rules<'_> {
             (Role::Resource, ..) => Err(Breach::Edit),
             _ => self.check(Op::Remove, from),
         }
+    }
+
+    /// Whether `owner`'s mail may be archived, and so claimed.
+    pub fn check_archiving(&self, owner: &Agent) -> Ruling {
+        if self.options.read_only {
+            return Err(Breach::ReadOnlyMount);
+        }
+        self.known_if_strict()?;
+        let is_private = self.options.strict && !self.options.shared.contains(owner);
+        if is_private && self.principal.agent.as_ref() != Some(owner) { Err(Breach::PrivateInbox) } else { Ok(()) }
     }
 
     fn known_if_strict(&self) -> Ruling {

@@ -66,6 +66,28 @@ impl<T> Kept<T> {
         }
         refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|mailboxes| (value, mailboxes))
     }
+
+    /// The same if it takes a moment. `update` is also told whether the name counts.
+    fn refreshed_if_quick(
+        &self,
+        open: impl FnOnce() -> Result<Mailboxes>,
+        update: impl Fn(&mut T, &Mailboxes, &FileName, bool) -> Result<()>,
+    ) -> Option<MutexGuard<'_, T>> {
+        let (mut value, mut doubtful) = (self.value.try_lock()?, self.doubtful.lock());
+        let names = doubtful.as_mut().filter(|names| names.len() <= FEW_DOUBTFUL)?;
+        if !names.is_empty() {
+            let mailboxes = open().ok()?;
+            for name in &*names {
+                let counts = match mailboxes.dir(Mailbox::Inbox).map_or(Ok(None), |dir| dir.stat_file(name)).ok()? {
+                    Some(meta) => mailboxes.standing_if_quick(Mailbox::Inbox, name, &meta)?.counts(),
+                    None => false,
+                };
+                update(&mut value, &mailboxes, name, counts).ok()?;
+            }
+            *names = HashSet::default();
+        }
+        Some(value)
+    }
 }
 
 impl Inboxes {
@@ -122,22 +144,24 @@ impl Inboxes {
         self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.messages.value.is_locked())
     }
 
+    pub fn is_being_ordered(&self, agent: &Agent) -> bool {
+        self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.in_order.value.is_locked())
+    }
+
     /// Like [`read`](Self::read), or `None` if that would take more than a moment.
     pub fn peek<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Option<T> {
         let inbox = self.by_agent.lock().get(agent)?.clone();
-        let (mut messages, mut doubtful) = (inbox.messages.value.try_lock()?, inbox.messages.doubtful.lock());
-        let names = doubtful.as_mut().filter(|names| names.len() <= FEW_DOUBTFUL)?;
-        if !names.is_empty() {
-            let mailboxes = self.mailboxes.open_quickly(agent).ok()?;
-            for name in &*names {
-                let counts = match mailboxes.dir(Mailbox::Inbox).map_or(Ok(None), |dir| dir.stat_file(name)).ok()? {
-                    Some(meta) => mailboxes.standing_if_quick(Mailbox::Inbox, name, &meta)?.counts(),
-                    None => false,
-                };
-                _ = if counts { messages.insert(name.clone()) } else { messages.remove(name) };
-            }
-            *names = HashSet::default();
-        }
-        Some(question(&messages))
+        let update = |messages: &mut Messages, _: &Mailboxes, name: &FileName, counts| {
+            _ = if counts { messages.insert(name.clone()) } else { messages.remove(name) };
+            Ok(())
+        };
+        inbox.messages.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update).map(|all| question(&all))
+    }
+
+    /// The same for [`in_order`](Self::in_order).
+    pub fn peek_in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Waiting) -> T) -> Option<T> {
+        let inbox = self.by_agent.lock().get(agent)?.clone();
+        let update = |waiting: &mut Waiting, mailboxes: &Mailboxes, name: &FileName, _| waiting.update(mailboxes, name);
+        inbox.in_order.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update).map(|all| question(&all))
     }
 }

@@ -4,6 +4,7 @@
 
 mod inboxes;
 mod indexer;
+mod queues;
 mod twins;
 
 use std::cell::{Cell, RefCell};
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 pub(crate) use inboxes::{Inboxes, Messages};
 pub(crate) use indexer::{Indexer, Reindexed};
 use lru::LruCache;
+use queues::Queues;
 use smalltalk_store::mail::MailboxCache;
 use smalltalk_store::watch::{Change, Scope, Watcher};
 use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mailbox, Mailboxes, Meta, Place, Result, Store};
@@ -36,6 +38,7 @@ pub(crate) struct Tree {
     pub store: Store,
     pub inboxes: Arc<Inboxes>,
     pub indexer: Arc<Indexer>,
+    pub queues: Queues,
     pub sweeper: Arc<Sweeper>,
     cache: MailboxCache,
     watcher: Watcher,
@@ -54,10 +57,11 @@ pub(crate) fn mailbox_at(place: &Place) -> Option<(&Agent, Mailbox)> {
 
 impl Tree {
     pub fn new(store: &Store, is_read_only: bool, clock: Arc<dyn Clock>) -> Result<Self> {
-        let cache = MailboxCache::new(store);
+        let (cache, watcher) = (MailboxCache::new(store), Watcher::new(store, Scope::Everything)?);
         Ok(Self {
             store: store.clone(),
-            watcher: Watcher::new(store, Scope::Everything)?,
+            queues: Queues::new(store, &watcher)?,
+            watcher,
             inboxes: Arc::new(Inboxes::new(cache.clone())),
             indexer: Arc::new(Indexer::new(store, cache.clone())),
             sweeper: Arc::new(Sweeper::new(is_read_only, clock.clone())),
@@ -89,6 +93,7 @@ impl Tree {
                 self.inboxes.doubt(agent, name);
             }
             self.indexer.note(change);
+            self.queues.note(change);
         }
         if !changes.is_empty() {
             self.version += 1;

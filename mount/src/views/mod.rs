@@ -2,6 +2,7 @@
 
 mod board;
 mod control;
+mod held;
 mod members;
 mod overview;
 mod rows;
@@ -81,6 +82,8 @@ pub(crate) enum Need {
     /// The thread index has caught up too.
     Index,
     Mail(Agent),
+    /// A job of this queue for that agent.
+    Job(Agent, Agent),
     Reply(MessageId),
     Done(MessageId),
 }
@@ -149,6 +152,7 @@ pub(crate) fn view(node: &ViewNode) -> &dyn View {
     match node {
         ViewNode::Board(view) => view,
         ViewNode::Control(view) => view,
+        ViewNode::Held(view) => view,
         ViewNode::Members(view) => view,
         ViewNode::Overview(view) => view,
         ViewNode::Rows(view) => view,

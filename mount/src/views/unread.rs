@@ -1,5 +1,6 @@
-//! `unread/<agent>/`: that inbox's messages, with no attachments and no twins.
+//! `unread/<agent>/`: that inbox's messages, with no attachments, twins or claimed jobs.
 
+use foldhash::HashSet;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
@@ -18,6 +19,7 @@ impl View for Unread {
         match self {
             Self::Top => Ok(Some(Content::Folder)),
             Self::Of(agent) => sources.folder_of(agent),
+            Self::Message(agent, name) if sources.tree.queues.watch.holder(agent, name).is_some() => Ok(None),
             Self::Message(agent, name) => {
                 let wanted = name.clone();
                 let is_unread =
@@ -37,12 +39,21 @@ impl View for Unread {
 
     fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
         let (this, store, inboxes) = (self.clone(), sources.tree.store.clone(), sources.tree.inboxes.clone());
+        let claimed = sources.tree.queues.watch.held().map(|(queue, name)| (queue.clone(), name.clone()));
+        let claimed: HashSet<_> = claimed.collect();
         Box::new(move || {
+            let is_unread = |agent: &Agent, name: &FileName| {
+                claimed.is_empty() || !claimed.contains(&(agent.clone(), name.clone()))
+            };
             if let Self::Of(agent) = this {
-                return inboxes.read(&agent, |messages| messages.iter().cloned().collect());
+                return inboxes.read(&agent, |messages| {
+                    messages.iter().filter(|name| is_unread(&agent, name)).cloned().collect()
+                });
             }
             let mut agents = store.agent_folders()?;
-            agents.retain(|agent| matches!(inboxes.read(agent, |messages| messages.is_empty()), Ok(false)));
+            agents.retain(|agent| {
+                matches!(inboxes.read(agent, |all| all.iter().any(|name| is_unread(agent, name))), Ok(true))
+            });
             Ok(names_of(agents))
         })
     }

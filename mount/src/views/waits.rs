@@ -14,11 +14,14 @@ use crate::tree::Messages;
 const FEW: usize = 1024;
 
 impl Sources<'_> {
-    /// Whether a whole message may be waiting for `agent`. If only a job can tell, that is left to the read.
+    /// Whether a whole, unclaimed message may be waiting for `agent`. If only a job can tell, that is left to the read.
     /// `None` while some job has the inbox, so that a crowd of waiters does not start one each.
     pub fn may_have_mail(&self, agent: &Agent) -> Option<bool> {
         let (inboxes, place) = (&self.tree.inboxes, Place::mailbox(agent, Mailbox::Inbox));
-        let has_mail = |all: &Messages| all.iter().any(|name| !self.tree.watcher().is_unfinished(&place, name));
+        let is_ready = |name: &FileName| {
+            !self.tree.watcher().is_unfinished(&place, name) && self.tree.queues.watch.holder(agent, name).is_none()
+        };
+        let has_mail = |all: &Messages| all.iter().any(is_ready);
         match self.jobs.can_defer() {
             true => inboxes.peek(agent, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true)),
             false => inboxes.read(agent, has_mail).ok().or(Some(true)),
@@ -40,14 +43,15 @@ impl Sources<'_> {
     pub fn answer(&self, wait: &Waits) -> Reply<Option<Content>> {
         match wait {
             Waits::Mail(Some(agent)) => {
-                let unfinished = self.tree.watcher().unfinished_in(&wait.place());
+                let mut left_out = self.tree.queues.claimed_in(agent);
+                left_out.extend(self.tree.watcher().unfinished_in(&wait.place()));
                 let lines: Arc<[u8]> = self.tree.ask_inbox(
                     self.jobs,
                     wait,
                     agent,
                     |count| count <= FEW,
                     move |all| {
-                        let whole = all.iter().filter(|name| !unfinished.contains(name));
+                        let whole = all.iter().filter(|name| !left_out.contains(*name));
                         whole.map(|name| format!("{name}\n")).collect::<String>().as_bytes().into()
                     },
                 )?;

@@ -28,7 +28,8 @@ impl Holds {
         }
         drop(turn);
 
-        let obstacle = match mailboxes.archive_family(name) {
+        // Once more, since what fails here is never tried again.
+        let obstacle = match mailboxes.archive_family(name).or_else(|_| mailboxes.archive_family(name)) {
             Err(error) if error.is_shortage() || matches!(error, Error::Busy(_)) => return Err(error),
             archived => archived.err(),
         };

@@ -28,7 +28,7 @@ mod watch;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-pub use take::Claimed;
+pub use take::{Claimant, Claimed};
 pub(crate) use waits::Tending;
 pub use watch::ClaimWatch;
 
@@ -59,6 +59,13 @@ pub struct Holdings {
     pub claims: Vec<Job>,
     /// By name.
     pub locks: Vec<Lock>,
+}
+
+impl Holdings {
+    /// As a mount's [control file](crate::mounts::HOLDINGS_FILE) has it.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default() + "\n"
+    }
 }
 
 impl Holds {

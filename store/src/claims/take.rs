@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Job;
-use crate::holds::{Holds, Item, Record, State, Turn};
+use crate::holds::{Holds, Item, Presence, Record, State, Turn};
 use crate::mail::Waiting;
 use crate::text::shell_word;
 use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result, parse_duration};
@@ -21,41 +21,61 @@ pub struct Claimed {
     pub unfit: Vec<(FileName, Error)>,
 }
 
+/// An agent that has begun to ask for a job.
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    agent: Agent,
+    /// If this ends while it waits, the caller is an orphan that would only sit on the job.
+    presence: Option<Presence>,
+}
+
+impl Claimant {
+    /// Who it is.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+}
+
 impl Holds {
-    pub(super) fn claim(&self, queue: &Agent, agent: &Agent) -> Result<Claimed> {
-        let own = self.claims_in(queue)?.into_iter().filter(|job| job.hold.holder == *agent);
-        let own: Vec<_> = own.map(|job| job.filename).collect();
-        if !own.is_empty()
-            && let claimed @ Claimed { job: Some(_), .. } = self.turn()?.claim(queue, agent, own, [])?
-        {
-            return Ok(claimed);
+    /// `agent`, as it begins to ask for a job.
+    pub fn claimant(&self, agent: &Agent) -> Result<Claimant> {
+        Ok(Claimant { agent: agent.clone(), presence: self.presence(agent)? })
+    }
+
+    pub(super) fn claim(&self, queue: &Agent, by: &Claimant) -> Result<Claimed> {
+        match self.claim_from(queue, by, self.store.ask_for_jobs(queue).into_iter())? {
+            quick @ Claimed { job: Some(_), .. } => Ok(quick),
+            _ => self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names()),
         }
-        self.claim_from(queue, agent, Waiting::load(&self.store.mailboxes(queue)?)?.names())
     }
 
     pub(super) fn claim_from(
         &self,
         queue: &Agent,
-        agent: &Agent,
+        by: &Claimant,
         jobs: impl Iterator<Item = FileName>,
     ) -> Result<Claimed> {
         let turn = self.turn()?;
-        turn.claim(queue, agent, self.recorded_jobs(queue)?, jobs)
+        turn.claim(queue, by, self.recorded_jobs(queue)?, jobs)
     }
 }
 
 impl Turn<'_> {
     /// Like [`Store::claim`](crate::Store::claim), for a caller that keeps track of the queue. `own` must include whatever
-    /// `agent` holds there. Each of `jobs` that is tried costs a few system calls.
+    /// the agent holds there. Each of `jobs` that is tried costs a few system calls.
     pub fn claim(
         &self,
         queue: &Agent,
-        agent: &Agent,
+        by: &Claimant,
         own: impl IntoIterator<Item = FileName>,
         jobs: impl IntoIterator<Item = FileName>,
     ) -> Result<Claimed> {
         let (store, mut claimed) = (&self.holds.store, Claimed::default());
-        let mailboxes = store.mailboxes(queue)?;
+        let (agent, mailboxes) = (&by.agent, store.mailboxes(queue)?);
+        let presence = self.holds.presence(agent)?;
+        if by.presence.as_ref().is_some_and(|earlier| !earlier.lasts_into(presence.as_ref())) {
+            return Err(Error::Invalid(format!("{agent}'s session has ended, so no job was claimed")));
+        }
         let item = |name: &FileName| Item::Job(queue.clone(), name.clone());
         let job = |filename, record: Record| Some(Job { queue: queue.clone(), filename, hold: record.hold() });
         for name in own {
@@ -82,7 +102,7 @@ impl Turn<'_> {
                     Mailbox::BOTH
                         .iter()
                         .try_for_each(|mailbox| store.check_writable(&Place::mailbox(queue, *mailbox)))?;
-                    let record = Record::new(agent, self.holds.presence(agent)?, lease, earlier);
+                    let record = Record::new(agent, presence, lease, earlier);
                     self.write(&item(&name), &record)?;
                     return Ok(Claimed { job: job(name, record), ..claimed });
                 }

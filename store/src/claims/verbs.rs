@@ -11,12 +11,16 @@ use crate::{Agent, Error, FileName, Result, Store};
 
 impl Store {
     /// The job of `queue` that `agent` holds, or else the first free one: of high priority, and then the oldest.
-    /// It waits up to `timeout` for one, or with `None` for ever.
+    /// It waits up to `timeout` for one, or with `None` for ever, and fails if `agent`'s sessions end meanwhile.
     pub fn claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
-        match Mounted::of(self) {
-            Some(mounted) => mounted.claim(queue, agent, timeout),
-            None if timeout == Some(Duration::ZERO) => self.holds()?.claim(queue, agent),
-            None => self.holds()?.wait_and_claim(queue, agent, timeout),
+        if let Some(mounted) = Mounted::of(self) {
+            return mounted.claim(queue, agent, timeout);
+        }
+        let holds = self.holds()?;
+        let by = holds.claimant(agent)?;
+        match holds.claim(queue, &by)? {
+            Claimed { job: None, .. } if timeout != Some(Duration::ZERO) => holds.wait_and_claim(queue, &by, timeout),
+            claimed => Ok(claimed),
         }
     }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::{ClaimWatch, Claimed, POLL_INTERVAL};
+use super::{ClaimWatch, Claimant, Claimed, POLL_INTERVAL};
 use crate::holds::Holds;
 use crate::mail::Waiting;
 use crate::watch::{Arrivals, Deadline, Scope, Waker};
-use crate::{Agent, Error, FileName, Mail, Result, Store};
+use crate::{Agent, Mail, Result, Store};
 
 /// Follows the claims for a process that waits, and [tidies](Holds::tidy) as a mount would: what is waited
 /// for may be a job that is freed, or the news that one has failed.
@@ -36,10 +36,6 @@ impl Tending {
     pub fn limit(&self, timeout: Option<Duration>) -> Option<Duration> {
         let due = self.watched.as_ref().and_then(|(_, watch)| watch.next_due());
         due.map(|due| due.saturating_duration_since(Instant::now())).into_iter().chain(timeout).min()
-    }
-
-    fn is_claimed(&self, queue: &Agent, name: &FileName) -> bool {
-        self.watched.as_ref().is_some_and(|(_, watch)| watch.holder(queue, name).is_some())
     }
 }
 
@@ -70,13 +66,8 @@ impl Store {
 }
 
 impl Holds {
-    /// Fails if `agent`'s sessions end meanwhile, since the caller is then an orphan that would sit on the job.
-    pub(super) fn wait_and_claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
-        let deadline = Deadline::after(timeout);
-        let (presence, mut claimed) = (self.presence(agent)?, self.claim(queue, agent)?);
-        if claimed.job.is_some() {
-            return Ok(claimed);
-        }
+    pub(super) fn wait_and_claim(&self, queue: &Agent, by: &Claimant, timeout: Option<Duration>) -> Result<Claimed> {
+        let (deadline, mut claimed) = (Deadline::after(timeout), Claimed::default());
         let (mut arrivals, mut mail) = Arrivals::new(&self.store, Scope::MailOf(queue.clone()))?;
         let (mut tending, mut waiting) = (Tending::new(&self.store, &arrivals.waker())?, Waiting::default());
         loop {
@@ -85,11 +76,7 @@ impl Holds {
                 let gone: Vec<_> = waiting.names().filter(|name| !arrivals.is_waiting(queue, name)).collect();
                 let mut changed = gone.iter().chain(mail.iter().map(|mail| &mail.name));
                 changed.try_for_each(|name| waiting.update(&mailboxes, name))?;
-                if presence.as_ref().map_or(Ok(false), |presence| self.lasts(agent, presence).map(|lasts| !lasts))? {
-                    return Err(Error::Invalid(format!("{agent}'s session has ended, so no job was claimed")));
-                }
-                claimed =
-                    self.claim_from(queue, agent, waiting.names().filter(|name| !tending.is_claimed(queue, name)))?;
+                claimed = self.claim_from(queue, by, waiting.names())?;
             }
             if claimed.job.is_some() || deadline.has_passed() {
                 return Ok(claimed);

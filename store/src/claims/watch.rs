@@ -72,6 +72,11 @@ impl ClaimWatch {
         self.taken.get(queue)?.get(name)?.holder.as_ref()
     }
 
+    /// Every claimed job with its queue, in no order. Some may have left the inbox.
+    pub fn held(&self) -> impl Iterator<Item = (&Agent, &FileName)> {
+        self.taken.keys().flat_map(|queue| self.held_in(queue).map(move |(name, _)| (queue, name)))
+    }
+
     /// The claimed jobs of `queue` with their holders, in no order. Some may have left the inbox.
     pub fn held_in(&self, queue: &Agent) -> impl Iterator<Item = (&FileName, &Agent)> + use<'_> {
         self.taken.get(queue).into_iter().flatten().filter_map(|(name, taken)| Some((name, taken.holder.as_ref()?)))
@@ -80,6 +85,11 @@ impl ClaimWatch {
     /// Whether this job is neither held nor out of attempts.
     pub fn is_free(&self, queue: &Agent, name: &FileName) -> bool {
         self.taken.get(queue).is_none_or(|jobs| !jobs.contains_key(name))
+    }
+
+    /// How many jobs of `queue` are not [free](Self::is_free).
+    pub fn count_taken(&self, queue: &Agent) -> usize {
+        self.taken.get(queue).map_or(0, HashMap::len)
     }
 
     /// Whether it may be behind even after [`catch_up`](Self::catch_up), for lack of events.

@@ -23,7 +23,8 @@ pub(crate) use files::{CLAIMS, Found, SESSIONS};
 pub use locks::{Lock, LockName};
 pub use record::{ATTEMPTS, LEASE};
 pub(crate) use record::{Failure, Record, State};
-pub use session::{Presence, Session};
+pub(crate) use session::Presence;
+pub use session::Session;
 pub use turn::Turn;
 pub(crate) use turn::make_folder;
 

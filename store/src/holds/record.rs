@@ -142,7 +142,10 @@ impl Record {
 
 impl Holds {
     pub(crate) fn state_of(&self, record: &Record) -> Result<State> {
-        let lasts = record.session.as_ref().map_or(Ok(true), |session| self.lasts(&record.holder, session))?;
+        let lasts = match &record.session {
+            Some(session) => session.lasts_into(self.presence(&record.holder)?.as_ref()),
+            None => true,
+        };
         Ok(record.state_at(&Moment::now(), !lasts))
     }
 }

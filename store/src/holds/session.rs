@@ -19,7 +19,14 @@ use crate::{Agent, Error, MessageId, Meta, Result, Status, Store};
 
 /// One unbroken stretch in which an agent has at least one session. The id is empty if its record is damaged.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Presence(String);
+pub(crate) struct Presence(String);
+
+impl Presence {
+    /// Whether the agent has had a session ever since, if this is its presence `now`. Damage robs no live one.
+    pub fn lasts_into(&self, now: Option<&Self>) -> bool {
+        now.is_some_and(|now| now == self || now.0.is_empty() || self.0.is_empty())
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct SessionRecord {
@@ -76,9 +83,11 @@ impl Session {
         let mut own = self.file.lock();
         let holds = self.store.holds().ok();
         let turn = holds.as_ref().and_then(|holds| holds.turn().ok());
-        // A mount sees the file close, and does the rest.
-        let is_with_mount = own.take().is_some() && self.store.is_through_mount();
-        if is_with_mount || holds.as_ref().is_some_and(|holds| matches!(holds.presence(&self.agent), Ok(Some(_)))) {
+        if let Some(file) = own.take().filter(|_| self.store.is_through_mount()) {
+            // The mount would end it at the close, but only after this process has gone on.
+            return file.sync_all().map_err(|cause| Error::io("end a session at", self.store.root(), cause));
+        }
+        if holds.as_ref().is_some_and(|holds| matches!(holds.presence(&self.agent), Ok(Some(_)))) {
             return Ok(());
         }
         self.store.set_status(&self.agent, Status::Offline)?;
@@ -88,15 +97,10 @@ impl Session {
 
 impl Holds {
     /// `agent`'s presence, if it has a session now.
-    pub fn presence(&self, agent: &Agent) -> Result<Option<Presence>> {
+    pub(crate) fn presence(&self, agent: &Agent) -> Result<Option<Presence>> {
         let (Some(dir), Some((_, true))) = (self.folder(SESSIONS)?, self.session_file(agent)?) else { return Ok(None) };
         let record = read::<SessionRecord>(&dir, &agent.folder_name())?.whole();
         Ok(Some(record.map(|record| record.id).unwrap_or_default()))
-    }
-
-    /// Whether `agent` has had a session ever since `presence` was seen. Damage robs no live one.
-    pub fn lasts(&self, agent: &Agent, presence: &Presence) -> Result<bool> {
-        Ok(self.presence(agent)?.is_some_and(|now| now == *presence || now.0.is_empty() || presence.0.is_empty()))
     }
 
     /// The file of `agent`'s sessions, and whether any is alive.

@@ -1,8 +1,7 @@
 //! Archiving a message together with its attachments, and claiming the next one.
 
-use rustix::io::Errno;
-
 use super::{Archived, Listing, Mail, Mailboxes, Message, Standing};
+use crate::mounts::{CLAIMS_FOLDER, CONTROL_FOLDER};
 use crate::{Error, FileName, Kind, MailKind, Mailbox, Place, Result};
 
 /// What archiving a family did.
@@ -134,7 +133,7 @@ impl Mailboxes {
                 }
                 Ok(None) | Err(Error::NotFound(_)) => was_beaten = true,
                 Err(Error::Held(..)) => {}
-                Err(refusal) if self.store.is_through_mount() && refusal.errno() == Errno::PERM => {}
+                Err(_) if self.is_claimed_at_mount(name) => {}
                 Err(problem) => claim.problems.push(problem),
             }
         }
@@ -143,6 +142,11 @@ impl Mailboxes {
             return self.store.mailboxes(&self.agent)?.claim_next();
         }
         Ok(claim)
+    }
+
+    fn is_claimed_at_mount(&self, name: &FileName) -> bool {
+        let claims = self.store.root().join(CONTROL_FOLDER).join(CLAIMS_FOLDER);
+        self.store.is_through_mount() && claims.join(self.agent.as_str()).join(name).exists()
     }
 
     /// Opened first, so that a message is never claimed by someone who cannot read it.

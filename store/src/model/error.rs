@@ -103,7 +103,7 @@ impl Error {
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) => Errno::EXIST,
-            Self::Held(..) => Errno::PERM,
+            Self::Held(..) => Errno::ACCESS,
             Self::NotHeld(_) => Errno::NOENT,
             Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,

@@ -8,7 +8,7 @@ mod socket;
 
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
 pub(crate) use route::{desk_at, reach};
-pub use socket::{Question, SETTLE_LIMIT, socket_path};
+pub use socket::{JobsQuestion, Question, SETTLE_LIMIT, socket_path};
 
 pub use crate::sys::mount_table::{MOUNT_TABLE, TableEntry, is_fuse};
 
@@ -43,7 +43,7 @@ pub const CLAIMS_FOLDER: &str = "claims";
 pub const LOCKS_FOLDER: &str = "locks";
 /// The control file that holds every claim and lock, as JSON.
 pub const HOLDINGS_FILE: &str = "holdings";
-/// The control file that is a session of the caller for as long as it is open.
+/// The control file that is a session of the caller until it is closed or synced.
 pub const SESSION_FILE: &str = "session";
 
 /// Every mount of ours in the kernel's table, alive or not, lowest first. Its source is its plain root.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
-use crate::{Dir, MessageId, Store};
+use crate::{Agent, Dir, FileName, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
@@ -44,6 +44,27 @@ impl Question {
     }
 }
 
+/// A question of its own, since [`Question`] cannot grow: which jobs of this queue are next to be claimed. It is
+/// answered with the first few names, each followed by `/`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JobsQuestion {
+    /// Whose inbox.
+    pub queue: Agent,
+}
+
+impl JobsQuestion {
+    /// Reads a client's line.
+    pub fn parse(line: &str) -> Option<Self> {
+        Agent::new(line.strip_prefix("jobs ")?.strip_suffix('\n')?).ok().map(|queue| Self { queue })
+    }
+
+    /// The answer that gives these names.
+    pub fn answer(names: &[FileName]) -> Vec<u8> {
+        names.iter().flat_map(|name| [name.as_bytes(), b"/"]).flatten().copied().collect()
+    }
+}
+
 /// The address of the socket in `spool`. The folder's real path may be too long for an address.
 pub fn socket_path(spool: &Dir) -> PathBuf {
     crate::sys::files::path_of(spool).join("socket")
@@ -54,7 +75,7 @@ impl Store {
     /// it once, before it first reads. A stopped daemon costs [`SETTLE_LIMIT`].
     pub fn settle(&self) {
         let start = Instant::now();
-        for mut stream in self.ask_each(Question::Settle) {
+        for mut stream in self.ask_each(&Question::Settle.line()) {
             if read_by(&mut stream, start + SETTLE_LIMIT, 1).is_some_and(|byte| !byte.is_empty()) {
                 read_by(&mut stream, start + DELIVERY_LIMIT, u64::MAX);
             }
@@ -64,16 +85,30 @@ impl Store {
     /// Whether a mount of this root is running, and so is logging violations.
     pub fn has_live_mount(&self) -> bool {
         let deadline = Instant::now() + Duration::from_secs(2);
-        self.ask_each(Question::Settle).iter_mut().any(|stream| read_by(stream, deadline, 1).is_some())
+        self.ask_each(&Question::Settle.line()).iter_mut().any(|stream| read_by(stream, deadline, 1).is_some())
     }
 
     /// The answers that come within `patience`.
     pub(crate) fn ask_mounts(&self, question: Question, patience: Duration) -> impl Iterator<Item = Vec<u8>> {
         let deadline = Instant::now() + patience;
-        self.ask_each(question).into_iter().filter_map(move |mut stream| read_by(&mut stream, deadline, u64::MAX))
+        self.ask_each(&question.line())
+            .into_iter()
+            .filter_map(move |mut stream| read_by(&mut stream, deadline, u64::MAX))
     }
 
-    fn ask_each(&self, question: Question) -> Vec<UnixStream> {
+    /// The next jobs of `queue`, if a mount says so at once. That spares reading every header.
+    pub(crate) fn ask_for_jobs(&self, queue: &Agent) -> Vec<FileName> {
+        let deadline = Instant::now() + SETTLE_LIMIT;
+        let answer =
+            self.ask_each(&format!("jobs {queue}\n")).iter_mut().find_map(|stream| read_by(stream, deadline, u64::MAX));
+        answer
+            .unwrap_or_default()
+            .split(|byte| *byte == b'/')
+            .filter_map(|name| FileName::from_bytes(name).ok())
+            .collect()
+    }
+
+    fn ask_each(&self, question: &str) -> Vec<UnixStream> {
         let spools = self.local_state().ok().and_then(|state| std::fs::read_dir(state.spools()).ok());
         spools.into_iter().flatten().filter_map(|spool| ask(&spool.ok()?.path(), question)).collect()
     }
@@ -88,14 +123,14 @@ fn read_by(stream: &mut UnixStream, deadline: Instant, limit: u64) -> Option<Vec
     stream.take(limit).read_to_end(&mut answer).ok().map(|_| answer)
 }
 
-fn ask(spool: &Path, question: Question) -> Option<UnixStream> {
+fn ask(spool: &Path, question: &str) -> Option<UnixStream> {
     let spool = Dir::open(spool).ok()??;
     // A blocking connect would wait for ever on a stopped daemon whose backlog is full.
     let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
     let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None).ok()?;
     rustix::net::connect(&socket, &SocketAddrUnix::new(socket_path(&spool)).ok()?).ok()?;
     let mut stream = UnixStream::from(socket);
-    stream.write_all(question.line().as_bytes()).ok()?;
+    stream.write_all(question.as_bytes()).ok()?;
     stream.set_nonblocking(false).ok()?;
     Some(stream)
 }

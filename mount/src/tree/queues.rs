@@ -1,0 +1,99 @@
+//! Which messages are claimed, and which are next to be.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use smalltalk_store::claims::ClaimWatch;
+use smalltalk_store::holds::Holds;
+use smalltalk_store::mail::Waiting;
+use smalltalk_store::watch::{Change, Watcher};
+use smalltalk_store::{Agent, FileName, Mailbox, Place, Result, Store};
+
+use super::{Tree, mailbox_at};
+use crate::jobs::Jobs;
+use crate::model::Reply;
+
+/// So many free jobs are tried under the core's lock at a time.
+const FEW: usize = 32;
+
+pub(crate) struct Queues {
+    /// It never waits for a turn, so it may be used under the core's lock.
+    pub holds: Arc<Holds>,
+    pub watch: ClaimWatch,
+    /// The jobs that no worker could finish. Each is passed over until something happens to its name.
+    unfit: HashMap<Agent, HashSet<FileName>>,
+}
+
+impl Queues {
+    pub(super) fn new(store: &Store, watcher: &Watcher) -> Result<Self> {
+        let holds = store.holds()?.with_patience(false);
+        Ok(Self { watch: ClaimWatch::new(&holds, &watcher.waker())?, holds: holds.into(), unfit: HashMap::default() })
+    }
+
+    /// For a job, which may wait for its turn.
+    pub fn patient(&self) -> Holds {
+        Holds::clone(&self.holds).with_patience(true)
+    }
+
+    pub(super) fn note(&mut self, change: &Change) {
+        if let Some(place) = change.stale_mail() {
+            self.unfit.retain(|queue, _| place.agent().is_some_and(|agent| agent != queue));
+        } else if let Change::Entry { place, name, .. } = change
+            && let Some(unfit) = mailbox_at(place).and_then(|(queue, _)| self.unfit.get_mut(queue))
+        {
+            unfit.remove(name);
+        }
+    }
+
+    pub fn pass_over(&mut self, queue: &Agent, name: FileName) {
+        self.unfit.entry(queue.clone()).or_default().insert(name);
+    }
+
+    pub fn claimed_in(&self, queue: &Agent) -> HashSet<FileName> {
+        self.watch.held_in(queue).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn held_by(&self, queue: &Agent, agent: &Agent) -> impl Iterator<Item = FileName> {
+        self.watch.held_in(queue).filter(move |(_, holder)| *holder == agent).map(|(name, _)| name.clone())
+    }
+
+    fn is_free(&self, queue: &Agent, name: &FileName) -> bool {
+        self.watch.is_free(queue, name) && !self.unfit.get(queue).is_some_and(|unfit| unfit.contains(name))
+    }
+}
+
+impl Tree {
+    /// The first `most` jobs that could be claimed, if they are at hand.
+    fn peek_at_jobs(&self, queue: &Agent, most: usize) -> Option<Vec<FileName>> {
+        let inbox = Place::mailbox(queue, Mailbox::Inbox);
+        let is_free = |name: &FileName| self.queues.is_free(queue, name) && !self.watcher.is_unfinished(&inbox, name);
+        self.inboxes.peek_in_order(queue, |waiting| waiting.names().filter(is_free).take(most).collect())
+    }
+
+    /// Whether `agent` may get a job. If only a job of ours can tell, that is left to the read. `None` while
+    /// one is under way, so that a crowd of claimers does not start one each.
+    pub fn may_have_job(&self, queue: &Agent, agent: &Agent) -> Option<bool> {
+        if self.queues.held_by(queue, agent).next().is_some() {
+            return Some(true);
+        }
+        let first = self.peek_at_jobs(queue, 1).map(|jobs| !jobs.is_empty());
+        first.or_else(|| (!self.inboxes.is_being_ordered(queue)).then_some(true))
+    }
+
+    /// The first few jobs that could be claimed.
+    pub fn free_jobs(&self, jobs: &Jobs, queue: &Agent) -> Reply<Vec<FileName>> {
+        if let Some(first) = self.peek_at_jobs(queue, FEW) {
+            return Ok(first);
+        }
+        let unfinished = self.watcher.unfinished_in(&Place::mailbox(queue, Mailbox::Inbox));
+        let skipped = unfinished.len() + self.queues.unfit.get(queue).map_or(0, HashSet::len);
+        let (inboxes, own, most) =
+            (self.inboxes.clone(), queue.clone(), FEW + skipped + self.queues.watch.count_taken(queue));
+        let mut first: Vec<_> = jobs.run("order", move || {
+            Ok(inboxes.in_order(&own, |_, waiting: &Waiting| waiting.names().take(most).collect())?)
+        })?;
+        first.retain(|name| self.queues.is_free(queue, name) && !unfinished.contains(name));
+        first.truncate(FEW);
+        Ok(first)
+    }
+}
