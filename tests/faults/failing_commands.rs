@@ -17,6 +17,8 @@ fn at_each_call(arguments: &[&str], prepare: impl Fn(&Sandbox), check: impl Fn(&
     let tracer = Tracer(&sandbox);
     let run = |options: &[String]| {
         fs::remove_dir_all(&sandbox.root).unwrap();
+        // Local state that an earlier run made would change the calls.
+        let _ = fs::remove_dir_all(sandbox.home.join(".local"));
         sandbox.store().create_agent(&"bob".parse().unwrap()).unwrap();
         prepare(&sandbox);
         tracer.command(options).arg("st").args(arguments).env("ST_AGENT", "bob").run()

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 use rustix::io::Errno;
+use rustix::thread::no_new_privs;
 
 use super::follow::{ask_for_root, behind_bare_folder, briefly, is_folder, is_mount, plain_root};
 use super::{CONTROL_FOLDER, ME_FILE, is_fuse, table};
@@ -81,10 +82,14 @@ fn ask(path: &Path) -> Option<Answer> {
 /// A mount to work through, if a sandbox keeps this process from writing in `plain`. A top comes before
 /// a desk, which may be another agent's.
 fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
-    let mut mounts = Vec::from_iter((named != plain).then(|| named.to_owned()));
-    let resolved = local::resolve(plain);
-    if mounts.is_empty() {
-        mounts.extend(table().ok()?.into_iter().filter(|entry| entry.source == resolved).map(|entry| entry.path));
+    // `access` knows nothing of Landlock, which a process enters only after it has given up new privileges.
+    if access(plain, Access::WRITE_OK).is_ok() && no_new_privs() == Ok(false) {
+        return None;
+    }
+    let mut mounts = vec![named.to_owned()];
+    if named == plain {
+        let resolved = local::resolve(plain);
+        mounts = table().ok()?.into_iter().filter(|entry| entry.source == resolved).map(|entry| entry.path).collect();
     }
     if mounts.is_empty() || !is_barred(plain) {
         return None;
@@ -95,7 +100,7 @@ fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
     usable.min_by_key(|(_, answer)| answer.desk.is_some())
 }
 
-/// Only trying tells: `access` knows nothing of Landlock. The file has no name, and leaves no trace.
+/// Only trying tells. The file has no name, and leaves no trace.
 fn is_barred(plain: &Path) -> bool {
     let Ok(Some(dir)) = Dir::open(plain) else { return false };
     let made = crate::sys::files::create_unnamed(&dir, crate::dir::FILE_MODE);
