@@ -1,7 +1,6 @@
 """Claiming jobs: what it costs with a long queue and with many workers, and how soon a dead worker's job moves on."""
 
 import os
-import re
 import resource
 import signal
 import statistics
@@ -20,7 +19,8 @@ SHORT, LONG = 200, 20_000
 JOBS = 500
 CROWD = 16
 IDLE_SECONDS = 10
-WORKER = re.findall(r"```sh\n(.*?)```", (Path(__file__).parent.parent / "docs/shell-agents.md").read_text(), re.S)[0]
+MANUAL = Path(__file__).parent.parent / "docs/shell-agents.md"
+WORKER = MANUAL.read_text().split("```sh\n")[1].split("```")[0]
 
 
 def job(root: Path, number: int) -> None:

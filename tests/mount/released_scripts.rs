@@ -8,9 +8,9 @@ use rustix::process::Signal;
 use crate::support::{Background, Run, eventually};
 use crate::{ONE, Scene, message};
 
-pub const FIRST_WORKER: &str = include_str!("frozen/first-worker.sh");
-pub const WORKER: &str = include_str!("frozen/worker.sh");
-pub const MANAGER: &str = include_str!("frozen/manager.sh");
+pub const FIRST_WORKER: &str = include_str!("frozen/first-worker.txt");
+pub const WORKER: &str = include_str!("frozen/worker.txt");
+pub const MANAGER: &str = include_str!("frozen/manager.txt");
 
 /// A POSIX shell in the mount, with no `st` in reach.
 pub fn script(scene: &Scene, text: &str) -> Command {
