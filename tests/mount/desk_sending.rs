@@ -71,6 +71,16 @@ fn a_reply_in_ones_own_inbox_finds_its_way() {
 }
 
 #[test]
+fn ones_own_follow_up_is_not_taken_for_an_answer() {
+    let scene = Scene::new();
+    let states = "cut -f 4 SENT";
+    let follow_up = "echo hi > bob/inbox/x.md; echo more > alice/inbox/re-$(basename $(cat .st/last))";
+    assert_eq!(at(&scene, "alice", &format!("{follow_up}; {states}")), "unread\nunread\n");
+    at(&scene, "bob", "echo yes > bob/inbox/re-$(ls bob/inbox | head -n 1)");
+    assert_eq!(at(&scene, "alice", states), "unread\nreplied\n");
+}
+
+#[test]
 fn a_reply_to_all_reaches_the_sender_and_the_other_recipients() {
     let scene = Scene::with(&[], team);
     at(&scene, "alice", "echo hi > bob,carol,dave/inbox/x.md");

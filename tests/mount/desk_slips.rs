@@ -32,6 +32,7 @@ const ROWS: &[(&str, &str, &str, &str)] = &[
     ("echo hi > alice/inbox/re-$THREE.md", EPERM, "unknown-recipient", "does not say who sent it"),
     ("cp alice/archive/$TWO.md alice/inbox/", EPERM, "immutable", "afresh"),
     ("cp alice/archive/$TWO.json alice/inbox/", EPERM, "immutable", "afresh"),
+    ("cp alice/archive/$TWO.json carol/inbox/", EPERM, "layout", "message to alice"),
     ("mv alice/inbox/$ONE.md carol/inbox/", EPERM, "archive-only-rename", "Send a copy"),
     ("echo hi > bob,carol/inbox/$ONE.md", EPERM, "layout", "id of its own"),
     ("echo hi > bob,carol/x.md", EPERM, "layout", "README"),
@@ -55,6 +56,8 @@ fn each_slip_fails_at_its_command_and_its_cure_works_at_the_desk() {
     for (script, error, rule, words) in ROWS {
         let scene = Scene::with(&[], furnish);
         let before = snapshot(&scene.root);
+        // Once this is answered, the threads are known.
+        at_desk(&scene, "ls by-thread").ok();
         at_desk(&scene, script).fails(1, error);
         let why = at_desk(&scene, "cat .st/why").ok();
         assert!(why.starts_with(&format!("refused ({rule})")) && why.contains(words), "{script}\n{why}");

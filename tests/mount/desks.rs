@@ -150,7 +150,9 @@ fn the_readme_is_short_and_its_paths_work() {
     let readme = scene.alice("cat @dave/README.md");
     let paths: Vec<_> = readme.lines().filter_map(|line| line.strip_prefix("    ")?.split(' ').next()).collect();
     scene.write(format!("dave/inbox/{ONE}.md"), message("alice", "hi"));
-    let fill = |path: &str| path.replace("<file>", "$ONE.md").replace("<words>", "hi").replace("<queue>", "bob");
+    let fill = |path: &str| {
+        path.replace("<file>", "$ONE.md").replace("<id>", ONE).replace("<words>", "hi").replace("<queue>", "bob")
+    };
     let (written, read): (Vec<&str>, Vec<&str>) = (paths.iter().copied())
         .filter(|path| path.contains('/') || ["INBOX", "SENT"].contains(path))
         .partition(|path| path.contains("inbox/") && !path.ends_with("inbox/<file>"));

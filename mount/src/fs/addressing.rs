@@ -50,8 +50,17 @@ impl Core {
             }
             (Target::Named(Role::Mail, name), _, Some(owner)) => {
                 let is_archived = self.tree.stat(&Place::mailbox(owner, Mailbox::Archive), &name)?.is_some();
-                let is_taken = is_archived || self.tree.was_trimmed(&self.jobs, owner, &name)?;
-                Ok(if is_taken { Err(Breach::DealtWith { is_archived }) } else { Ok(Target::Named(Role::Mail, name)) })
+                if is_archived || self.tree.was_trimmed(&self.jobs, owner, &name)? {
+                    return Ok(Err(Breach::DealtWith { is_archived }));
+                }
+                // Copied without its message, it would arrive unannounced.
+                let message = match name.family().filter(|_| name.is_attachment()) {
+                    Some(id) => self.tree.indexer.index_for(&self.jobs)?.locate(&id.file_name()),
+                    None => None,
+                };
+                let elsewhere = message.filter(|message| message.agent != *owner);
+                Ok(elsewhere
+                    .map_or(Ok(Target::Named(Role::Mail, name)), |message| Err(Breach::AttachedElsewhere(message))))
             }
             (target, ..) => Ok(Ok(target)),
         }

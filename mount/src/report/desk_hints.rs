@@ -1,8 +1,8 @@
 //! The hints for slips that only a desk or a group refuses, and for those with a shorter cure there.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use smalltalk_store::text::{shell_path, slug};
+use smalltalk_store::text::{clip, shell_path};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Limit, Mailbox, Place};
 
@@ -46,6 +46,13 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
                 forward(&archived, &folder, paths),
             )
         }
+        Breach::AttachedElsewhere(message) => Hint::new(
+            format!(
+                "That id is of a message to {}, so nobody here would be told of this. Send it without the id",
+                message.agent
+            ),
+            forward(&place_path(&message.place()).join(name), &folder, paths),
+        ),
         Breach::DealtWith { .. } => {
             Hint::new("That name was trimmed, and an id is delivered only once. Use any other name", send("again.md"))
         }
@@ -55,7 +62,7 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
         _ if !is_at_desk => return None,
         Breach::FalseSender => Hint::new(
             format!(
-                "This is {}'s desk, so from cannot be anyone else. Leave it out. To pass on another's message, put a line of your own above it",
+                "This is {}'s desk, so from cannot be anyone else. Leave it out. To pass on another's message, send its path",
                 address.desk.as_ref()?
             ),
             send("note.md"),
@@ -66,10 +73,7 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
         ),
         Breach::Unreadable if address.is_in_inbox() => Hint::new(
             "A text must be named *.md. A file needs another extension, and a name of at most 234 bytes. To attach this one",
-            attach(&folder.join(format!(
-                "{}.txt",
-                Some(slug(&name.to_string(), 64)).filter(|stem| !stem.is_empty()).as_deref().unwrap_or("file")
-            ))),
+            attach(&folder.join(format!("{}.txt", clip(&name.to_string(), 200)))),
         ),
         Breach::TooLarge(Limit::Message) if address.is_in_inbox() => {
             Hint::new("A message may hold 64 MiB. Attach it instead", attach(&folder.join("large.txt")))
@@ -92,13 +96,11 @@ pub(crate) fn no_such_agent(name: &str, near: &[Agent], paths: &Paths) -> Hint {
 
 /// A command that sends a copy of some mail. A message's own header would name another sender.
 fn forward(mail: &Path, inbox: &Path, paths: &Paths) -> String {
-    let name = mail.file_name().and_then(|name| FileName::new(name).ok());
-    let to = |name: PathBuf| paths.word(inbox.join(name));
-    match name.filter(FileName::is_attachment) {
-        Some(name) => {
-            let ending = Path::new(name.as_os_str()).extension().filter(|end| *end != "md").unwrap_or("txt".as_ref());
-            format!("cp {} {}", paths.word(mail), to(Path::new("forwarded").with_extension(ending)))
-        }
-        None => format!("{{ echo Forwarded:; {}; }} > {}", paths.read(mail), to("forwarded.md".into())),
-    }
+    let name = mail.file_name().and_then(|name| FileName::new(name).ok()).filter(FileName::is_attachment);
+    let Some(name) = name.map(|name| name.to_string()) else {
+        return format!("{{ echo Forwarded:; {}; }} > {}", paths.read(mail), paths.word(inbox.join("forwarded.md")));
+    };
+    let suffix = name.split_once('.').unwrap_or_default().1;
+    let copy = if suffix.contains('.') { suffix.into() } else { format!("forwarded.{suffix}") };
+    format!("cp {} {}", paths.word(mail), paths.word(inbox.join(copy)))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rustix::io::Errno;
 use smalltalk_store::violations::Rule;
-use smalltalk_store::{Agent, Limit, MessageId};
+use smalltalk_store::{Agent, Limit, Mail, MessageId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Breach {
@@ -52,6 +52,8 @@ pub(crate) enum Breach {
     DealtWith {
         is_archived: bool,
     },
+    /// Attaching a file to a message that is in another agent's mailboxes, here.
+    AttachedElsewhere(Mail),
     /// Changing a draft that went out under this path.
     AlreadySent(PathBuf),
     /// Writing another name to a desk's `.st/me`.
@@ -78,7 +80,7 @@ impl Breach {
             Self::NotOwner(_) | Self::UnknownDeleter | Self::PrivateInbox | Self::Held(_) => {
                 (Rule::OwnerOnly, Errno::ACCESS)
             }
-            Self::Unreadable | Self::Layout => (Rule::Layout, Errno::PERM),
+            Self::Unreadable | Self::Layout | Self::AttachedElsewhere(_) => (Rule::Layout, Errno::PERM),
             Self::View | Self::ReadOnlyMount => (Rule::ReadOnlyView, Errno::ROFS),
             Self::TooLarge(_) => (Rule::Limit, Errno::FBIG),
             Self::TooManyDrafts | Self::TooManyPlaceholders => (Rule::Limit, Errno::NOSPC),

@@ -15,14 +15,14 @@ fn line(bytes: impl AsRef<[u8]>) -> Option<Content> {
     Content::text([bytes.as_ref(), b"\n"].concat())
 }
 
-/// Every new agent pays to read this, so it stays within 2,600 bytes whatever the name.
+/// Every new agent pays to read this, so a very long name is given only once.
 fn desk_readme(owner: &Agent) -> String {
-    let me = if owner.as_str().len() <= 48 { owner.as_str() } else { "<you>" };
-    let examples = include_str!("desk_readme.md").replace("bob", if me == "bob" { "alice" } else { "bob" });
-    examples
-        .replace("carol", if me == "carol" { "dave" } else { "carol" })
-        .replace("{me}", me)
-        .replace("{owner}", owner.as_str())
+    const MAX_BYTES: usize = 2600;
+    let other = |example, spare| if owner.as_str() == example { spare } else { example };
+    let text =
+        include_str!("desk_readme.md").replace("bob", other("bob", "alice")).replace("carol", other("carol", "dave"));
+    let named = |me| text.replace("{me}", me).replace("{owner}", owner.as_str());
+    Some(named(owner.as_str())).filter(|text| text.len() <= MAX_BYTES).unwrap_or_else(|| named("<you>"))
 }
 
 /// The caller's latest mail, unless that never came to be seen.

@@ -14,7 +14,7 @@ pub enum SentState {
     Claimed,
     /// It is in the archive.
     Archived,
-    /// It has a reply, wherever it is.
+    /// Someone else has replied to it, wherever it is.
     Replied,
 }
 
@@ -51,8 +51,10 @@ impl Page<SentRow> {
         let (newest, count) = index.newest_sent_by(sender, MAX_ROWS);
         let row = |id: MessageId| {
             let mail = index.locate(&id.file_name())?;
+            // The sender's own follow-up says nothing of what the recipient did.
+            let is_answer = |reply| index.sender(reply) != Some(sender) || mail.agent == *sender;
             let state = match mail.mailbox {
-                _ if index.replies(id).next().is_some() => SentState::Replied,
+                _ if index.replies(id).any(is_answer) => SentState::Replied,
                 Mailbox::Inbox => SentState::Unread,
                 Mailbox::Archive => SentState::Archived,
             };
