@@ -124,3 +124,16 @@ fn search_finds_a_word_that_spans_two_reads() {
     sandbox.write(format!("bob/inbox/{A}"), format!("{}nÉédle", "x".repeat((64 << 10) - 2)));
     assert_eq!(sandbox.run("", "message search nééDLE --json").json()[0]["filename"], A);
 }
+
+#[test]
+fn a_search_goes_by_what_a_file_means_and_not_by_its_bytes() {
+    let sandbox = pair();
+    sandbox.put("bob/inbox", A, r#"subject: "caf\u00e9""#);
+    sandbox.put("bob/inbox", B, "subject: 'it''s'\nnote: hidden");
+    sandbox.write(format!("bob/inbox/{C}"), b"---\r\nnote: hidden\r\n---\r\nCAF\xc9\r\n");
+    sandbox.write(format!("bob/inbox/{D}"), "\n\n---\nnote: hidden\n---\nIt's\n---\nΟΔΟΣ\n");
+    for (word, names) in [("café", &[A, C][..]), ("it\\'s", &[B, D]), ("hidden", &[]), ("οδοσ", &[D])] {
+        let found = sandbox.run("", &format!("message search {word} | cut -f1")).ok();
+        assert_eq!(found.lines().collect::<Vec<_>>(), names, "{word}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::ops::{ControlFlow, RangeInclusive};
+use std::os::unix::fs::FileExt;
 use std::thread;
 
 use parking_lot::Mutex;
@@ -11,6 +12,8 @@ use crate::{Agent, Dir, Error, Mailbox, Result, Store};
 
 const MOST_WORKERS: usize = 8;
 const BATCH: usize = 128;
+/// A file up to this size is first looked at without reading its header.
+const SMALL: usize = 32 << 10;
 
 /// What to look for. A message must meet every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -99,8 +102,8 @@ impl Mailboxes {
 impl Query {
     fn search(&self, Batch { dir, mail }: Batch, found: &Mutex<Found>) {
         // Cores that share a descriptor contend for its reference count.
-        let dir = dir.reopen().unwrap_or(dir);
-        for outcome in mail.into_iter().filter_map(|mail| self.try_one(&dir, mail).transpose()) {
+        let (dir, mut buffer) = (dir.reopen().unwrap_or(dir), [0; SMALL]);
+        for outcome in mail.into_iter().filter_map(|mail| self.try_one(&dir, mail, &mut buffer).transpose()) {
             match outcome {
                 Ok(mail) => found.lock().mail.push(mail),
                 Err(error) => found.lock().errors.push(error),
@@ -108,9 +111,17 @@ impl Query {
         }
     }
 
-    fn try_one(&self, dir: &Dir, mail: Mail) -> Result<Option<Mail>> {
-        let Some(opened) = dir.open_for_scan(&mail.name)? else { return Ok(None) };
-        let message = Message::new(dir, mail, opened)?;
+    fn try_one(&self, dir: &Dir, mail: Mail, buffer: &mut [u8]) -> Result<Option<Mail>> {
+        let Some((file, meta)) = dir.open_for_scan(&mail.name)? else { return Ok(None) };
+        let whole = buffer.get_mut(..meta.size as usize).filter(|_| !self.words.is_empty());
+        match whole
+            .and_then(|bytes| file.read_exact_at(bytes, 0).ok().and_then(|()| has_words_if_plain(bytes, &self.words)))
+        {
+            Some(false) => return Ok(None),
+            Some(true) if self.from.is_none() && self.tags.is_empty() => return Ok(Some(mail)),
+            _ => {}
+        }
+        let message = Message::new(dir, mail, (file, meta))?;
         let tags = message.header().map(|header| header.tags()).unwrap_or_default();
         let is_match = self.from.as_deref().is_none_or(|from| message.from() == Some(from))
             && self.tags.iter().all(|tag| tags.contains(tag))
@@ -135,6 +146,22 @@ impl Query {
         })?;
         Ok(scanned.is_break())
     }
+}
+
+/// Whether a whole file has the folded `words`, if that shows without reading its header, as it nearly
+/// always does.
+fn has_words_if_plain(bytes: &[u8], words: &[String]) -> Option<bool> {
+    let text = fold(str::from_utf8(bytes).ok()?);
+    // Reading a file changes its line ends and quotes, and drops a byte order mark.
+    if words.iter().any(|word| word.contains(|c: char| c.is_whitespace() || matches!(c, '\'' | '\u{feff}'))) {
+        return None;
+    }
+    if !words.iter().all(|word| text.contains(word)) {
+        // An escape in the header could spell the word.
+        return (!text.contains('\\')).then_some(false);
+    }
+    let (_, body) = text.strip_prefix("---\n")?.split_once("\n---\n")?;
+    words.iter().all(|word| body.contains(word)).then_some(true)
 }
 
 /// Lowercase that does not depend on where in a word a letter stands.
