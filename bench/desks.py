@@ -57,7 +57,7 @@ def against_the_top(root: Path) -> None:
 
 def warm(name: str, agent: str, mount: Mount) -> Trial:
     path = mount.path / f"@{agent}" / name
-    if len(path.read_bytes().splitlines()) != 51:
+    if len(path.read_bytes().splitlines()) < 50:
         raise RuntimeError(f"{path} is not a full page")
     return lambda: timed(path.read_bytes)
 

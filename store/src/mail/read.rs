@@ -63,6 +63,11 @@ impl Mailboxes {
         self.open_by(Dir::open_listed, mailbox, name)
     }
 
+    /// The same for a look at every message, which should not make the disk record each as read.
+    pub(super) fn open_for_scan(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
+        self.open_by(Dir::open_for_scan, mailbox, name)
+    }
+
     fn open_by(&self, open: Opener, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
         let Some(dir) = self.dir(mailbox) else { return Ok(None) };
         let mail = Mail { agent: self.agent.clone(), mailbox, name: name.clone() };

@@ -77,7 +77,7 @@ impl Waiting {
 
 /// A message that cannot be read still waits, as an ordinary one.
 fn is_urgent(mailboxes: &Mailboxes, name: &FileName) -> Result<bool> {
-    match mailboxes.open_listed(Mailbox::Inbox, name) {
+    match mailboxes.open_for_scan(Mailbox::Inbox, name) {
         Ok(message) => Ok(message.and_then(|message| message.header()?.priority()) == Some(Priority::High)),
         Err(error) => Some(error).filter(Error::is_shortage).map_or(Ok(false), Err),
     }
