@@ -282,7 +282,7 @@ impl Store {
         for _ in 0..ATTEMPTS {
             let name = names()?;
             if staged.publish(&name)? {
-                self.sync_published(staged.dir(), &name)?;
+                self.sync_published(staged, &name)?;
                 return Ok(name);
             }
         }
@@ -290,8 +290,11 @@ impl Store {
     }
 
     /// Others may have read the file by now, so a failure cannot take it back and must say so.
-    fn sync_published(&self, dir: &Dir, name: &FileName) -> Result<()> {
-        self.sync_dir(dir)
+    fn sync_published(&self, staged: Staged, name: &FileName) -> Result<()> {
+        // A mount delivers a file only once it is closed.
+        let dir = staged.dir().clone();
+        drop(staged);
+        self.sync_dir(&dir)
             .map_err(|error| dir.error("be sure that the disk holds the newly written", name, error.errno()))
     }
 
@@ -299,7 +302,7 @@ impl Store {
     pub fn replace(&self, place: &Place, name: &FileName, bytes: &[u8]) -> Result<()> {
         let mut staged = self.stage(place, bytes)?;
         staged.replace(name)?;
-        self.sync_published(staged.dir(), name)
+        self.sync_published(staged, name)
     }
 
     /// Waits for a staged file's bytes to reach the disk, if writes are durable.

@@ -112,6 +112,8 @@ fn each_verb_works_at_a_desk_that_is_bound_alone_or_says_why_not() {
         ("st task status $(st task new chore) doing >/dev/null; st tasks alice", "doing"),
         ("st journal new dear >/dev/null; st journal tail alice", "dear"),
         ("r=$(st resource add https://example.com); st resource read alice $r 2>&1; st resource rm $r", "example.com"),
+        ("st message send alice job >/dev/null; st message claim alice; st message claims", "alice"),
+        ("st lock add src/a.rs >/dev/null; st lock ls", "src/a.rs"),
         ("st doctor", "works through /desk"),
     ] {
         let printed = contained(&scene, script).run().ok();
