@@ -101,6 +101,8 @@ fn a_wait_for_a_message_to_be_done_ends_when_it_is_archived_or_gone() {
     scene.alice("mv @bob/bob/inbox/$ONE.md @bob/bob/archive/; rm $ST_ROOT/bob/inbox/$TWO.md");
     assert_eq!(archived.wait().ok(), format!("bob/archive/{ONE}.md\n"));
     assert_eq!(scene.alice("cat @alice/.st/done/$ONE.md"), format!("bob/archive/{ONE}.md\n"));
+    assert_eq!(scene.alice("cat .st/done/aaaaaa"), format!("bob/archive/{ONE}.md\n"));
+    assert!(scene.alice("cd @alice; cat .st/done/zzzzzz || cat .st/why").ends_with("whole id:\n  cat SENT\n"));
     deleted.wait().fails(1, "No such file");
     scene.anonymous("cat .st/done/$TWO").run().fails(1, "No such file");
     scene.st(&["unmount"]).run().ok();

@@ -8,7 +8,7 @@ use super::Core;
 use super::attributes::Found;
 use crate::identity::Caller;
 use crate::model::{
-    Address, Attributes, Desk, DraftId, Held, InGroup, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode,
+    Address, Attributes, Desk, DraftId, Held, InGroup, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode, Waits,
 };
 use crate::views::view;
 
@@ -117,6 +117,13 @@ impl Core {
                 let path = Node::Folder(folder).path();
                 let command = format!("mkdir {}", paths.word(&path));
                 (path, Hint::new("An agent makes its own folders before it uses them", command))
+            }
+            (Node::View(ViewNode::Waits(Waits::Reply(_) | Waits::Done(_))), _) => {
+                let list = match caller.desk() {
+                    Some(_) => paths.read("SENT"),
+                    None => format!("ls {}", paths.word("by-thread")),
+                };
+                (parent.path().join(name), Hint::new("No one message has that name. Find its whole id", list))
             }
             (Node::Folder(Place::Root) | Node::View(ViewNode::Waits(_) | ViewNode::Held(Held::Claim(_))), _)
                 if is_meant =>

@@ -86,6 +86,11 @@ impl View for Waits {
         Ok(match self {
             Self::Mail(_) => Agent::of_folder(name).map(|agent| Self::Mail(Some(agent)).into()),
             Self::Reply(_) => id.map(|id| Self::Reply(Some(id)).into()),
+            Self::Done(_) if name.as_bytes().len() == 6 => {
+                let (indexer, rand6) = (sources.tree.indexer.clone(), name.to_string());
+                let ids = sources.jobs.run(name, move || Ok(indexer.index().ids_ending_in(&rand6)))?;
+                if let [id] = ids[..] { Some(Self::Done(Some(id)).into()) } else { None }
+            }
             // A slip in the id must fail, and not wait for ever.
             Self::Done(_) => {
                 let index = sources.tree.indexer.index_for(sources.jobs)?;
