@@ -108,6 +108,8 @@ fn a_killed_session_frees_its_job_and_its_lock_and_its_orphan_takes_none() {
     scene.alice("cat @w1/.st/claim/bob; mkdir @w1/.st/locks/x; ST_AGENT=w1 st mcp < /dev/null");
     assert_eq!(scene.alice("cat w1/status .st/claims/bob/*"), "available\nw1\tattempt 1\tlapses with its session\n");
     let [orphan, heir] = ["w2", "alice"].map(|agent| scene.blocked(agent, ".st/claim/bob"));
+    // As after a night's sleep, the status is far newer than the session's last refresh.
+    scene.bash("touch -d yesterday ~/.local/state/smalltalk-mount/*/holds/sessions/*").run().ok();
     for session in [other, holder] {
         session.signal(Signal::KILL);
         session.wait();
@@ -151,6 +153,34 @@ fn a_damaged_record_frees_its_job_for_one_who_waits() {
     std::fs::File::create(record).unwrap();
     assert_eq!(waiter.wait().ok(), format!("{ONE}.md\n"));
     assert_eq!(scene.rules(), ["detected damaged"]);
+}
+
+#[test]
+fn deleting_the_records_frees_everything_and_claims_go_on() {
+    let scene = queue(&[], &[ONE]);
+    scene.alice("cat @w1/.st/claim/bob");
+    let waiter = scene.blocked("w2", ".st/claim/bob");
+    scene.bash("mv ~/.local/state/smalltalk-mount/*/holds ~/old; rm -r ~/old").run().ok();
+    assert_eq!(waiter.wait().ok(), format!("{ONE}.md\n"));
+    let waiter = scene.blocked("w1", ".st/claim/bob");
+    scene.shell("w2", "st message release $ONE").run().ok();
+    assert_eq!(waiter.wait().ok(), format!("{ONE}.md\n"));
+}
+
+#[test]
+fn a_request_waits_for_another_processs_turn_and_holds_up_no_other() {
+    let scene = queue(&[], &[ONE, TWO]);
+    let holds = scene.store().holds().unwrap();
+    let turn = holds.turn().unwrap();
+    let claimer = scene.blocked("w1", ".st/claim/bob");
+    let mut others =
+        ["mkdir .st/locks/x", "mv bob/inbox/$TWO.md bob/archive/"].map(|change| scene.shell("w2", change).start());
+    assert_eq!(scene.alice("sleep 0.2; cat unread/bob/$ONE.md"), message("alice", "job"));
+    assert!(others.iter_mut().all(Background::is_running));
+    drop(turn);
+    assert_eq!(claimer.wait().ok(), format!("{ONE}.md\n"));
+    assert_eq!(others.map(|other| other.wait().ok()), ["", ""]);
+    assert_eq!(scene.alice("ls .st/locks/x bob/archive"), format!(".st/locks/x:\nholder\n\nbob/archive:\n{TWO}.md\n"));
 }
 
 #[test]

@@ -119,7 +119,8 @@ fn the_released_scripts_work_beside_the_new_ones_on_one_inbox() {
     let answers =
         ["manager/archive", "boss/archive", "manager/inbox", "boss/inbox"].map(|folder| scene.texts(folder)).concat();
     assert_eq!(answers.len(), 120);
-    assert!(["from: workers", "from: w1"].iter().all(|from| answers.concat().contains(from)));
+    let by_the_old = answers.iter().filter(|answer| answer.contains("from: workers")).count();
+    assert!((1..120).contains(&by_the_old), "{by_the_old}");
 }
 
 #[test]

@@ -45,7 +45,10 @@ impl<'a> Mounted<'a> {
         let mut taken = Vec::new();
         for item in names.iter().cloned().map(Item::Lock) {
             let locked = match self.change(&item, agent, |path| fs::create_dir(path)) {
-                Ok(()) => Ok(taken.push(item)),
+                Ok(()) => {
+                    taken.push(item);
+                    Ok(())
+                }
                 Err(Error::Held(_, hold)) if hold.holder == *agent => self.renew(&item, agent),
                 Err(error) => Err(error),
             };

@@ -63,7 +63,7 @@ impl ClaimWatch {
             next_tidy: None,
             changed: Vec::new(),
         };
-        watch.start_over();
+        watch.start_over(true);
         Ok(watch)
     }
 
@@ -136,11 +136,13 @@ impl ClaimWatch {
             Report::Overflow => is_lost = true,
         });
         if is_lost || self.next_poll.is_some_and(|due| due <= now) {
-            self.start_over();
+            // Making a folder again at once would defeat whoever is deleting local state.
+            self.start_over(!is_lost);
         }
         queues.iter().for_each(|queue| self.watch_queue(queue));
         agents.extend(self.second_looks.extract_if(.., |(due, _)| *due <= now).map(|(_, agent)| agent));
-        if agents.iter().any(|agent| self.holds.has_died(agent)) {
+        for agent in agents.iter().filter(|agent| self.holds.has_died(agent)) {
+            self.holds.note_death(agent);
             self.next_tidy = Some(now);
         }
         jobs.extend(self.jobs_where(|taken| {
@@ -156,11 +158,9 @@ impl ClaimWatch {
         all.filter(|(_, (_, taken))| is_wanted(taken)).map(|(queue, (name, _))| (queue.clone(), name.clone())).collect()
     }
 
-    fn start_over(&mut self) {
+    fn start_over(&mut self, may_create: bool) {
         self.folders.clear();
         (self.next_poll, self.next_tidy) = (None, Some(Instant::now()));
-        // A root that is being deleted with its local state must not have that made again.
-        let may_create = self.holds.store.root().exists();
         for (path, folder) in [(SESSIONS, Folder::Sessions), (CLAIMS, Folder::Queues)] {
             _ = may_create.then(|| make_folder(&self.holds.path.join(path)));
             if !self.watch(path.into(), folder) {

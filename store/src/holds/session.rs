@@ -115,6 +115,13 @@ impl Holds {
         matches!(self.session_file(agent), Ok(Some((_, false))))
     }
 
+    /// Dates the last sign of life of a session that was just seen to die, whatever the clock has done since its
+    /// last refresh.
+    pub(crate) fn note_death(&self, agent: &Agent) {
+        let file = self.folder(SESSIONS).ok().flatten().and_then(|dir| dir.open_file(&agent.folder_name()).ok()?);
+        _ = file.map(|(file, _)| file.set_modified(SystemTime::now()));
+    }
+
     /// Marks offline every agent whose last session was killed.
     pub(crate) fn tidy_sessions(&self) -> Result<()> {
         let agents = self.names_in(SESSIONS)?;
