@@ -32,6 +32,12 @@ pub struct Args {
     /// Type through tmux instead of `pty`
     #[arg(long)]
     tmux: bool,
+    /// The tmux server's socket: a path, or a name as for `tmux -L`. Implies --tmux
+    #[arg(long, visible_alias = "socket", value_name = "SOCKET")]
+    tmux_socket: Option<String>,
+    /// Type nothing for mail of low priority, and skip the tidy check
+    #[arg(long)]
+    skip_low: bool,
     /// How often to retry a queued notice
     #[arg(long, value_name = "MS", default_value_t = 1000)]
     interval: u64,
@@ -64,7 +70,10 @@ impl Args {
             Some(agent) => agent,
             None => identity::from_env()?.context("agent required — set $ST_AGENT, or name one with --identity")?,
         };
-        let terminal = if self.tmux { Terminal::tmux(&self.session) } else { Terminal::pty(&self.session) }?;
+        let terminal = match self.tmux || self.tmux_socket.is_some() {
+            true => Terminal::tmux(&self.session, self.tmux_socket.as_deref())?,
+            false => Terminal::pty(&self.session)?,
+        };
         let is_root_defaulted = self.root.is_none() && env_path("ST_ROOT").is_none();
         let store = locate::store_at(self.root)?;
         if is_root_defaulted {
@@ -77,8 +86,10 @@ impl Args {
             session: self.session,
             settings: Settings::from_env(),
             retry_every: Duration::from_millis(self.interval),
-            tidy_every: Duration::from_millis(self.tidy_interval_ms),
+            // It would wake the agent for the mail that was skipped.
+            tidy_every: Duration::from_millis(if self.skip_low { 0 } else { self.tidy_interval_ms }),
             refresh_every: Duration::from_millis(self.status_refresh_interval_ms),
+            skips_low_priority: self.skip_low,
             exits_with_session: !self.no_exit_when_session_gone,
         };
 

@@ -1,6 +1,8 @@
-//! The pane guard, which keeps a notice out of a running turn and out of what someone is typing.
+//! The pane guard, which keeps a notice out of dialogs, shells, running turns and what someone is typing.
 
 use super::Settings;
+use super::screen::Screen;
+use super::terminal::Sight;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -19,14 +21,19 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// Judges two frames of the screen, taken a moment apart.
-    pub fn judge(&mut self, first: &str, second: &str, settings: &Settings) -> Verdict {
+    /// Judges a look at the pane. No priority and no setting gets a notice past what is unsafe.
+    pub fn judge(&mut self, sight: &Sight, is_still: bool, is_guarded: bool, settings: &Settings) -> Verdict {
         let earlier = self.input.take();
-        if first == second {
-            let Some(input) = unsent_input(second, settings) else { return Verdict::Type };
-            let sightings = earlier.filter(|(earlier, _)| *earlier == input).map_or(1, |(_, count)| count + 1);
-            self.input = Some((input, sightings));
-            if sightings > 1 && (sightings >= settings.stale_after_sightings || self.holds >= settings.max_holds) {
+        if sight.is_safe() && !is_guarded {
+            return Verdict::Type;
+        }
+        if sight.is_safe() && is_still {
+            let Some(input) = unsent_input(&sight.screen, settings) else { return Verdict::Type };
+            let sightings = earlier.filter(|(earlier, _)| earlier == input).map_or(1, |(_, count)| count + 1);
+            self.input = Some((input.into(), sightings));
+            let is_stale = sightings >= settings.stale_after_sightings || self.holds >= settings.max_holds;
+            // At what may be a shell, abandoned input is a command that nobody chose to run.
+            if sightings > 1 && is_stale && !sight.screen.is_like_a_shell() {
                 return Verdict::Paste;
             }
         }
@@ -36,22 +43,28 @@ impl Guard {
     }
 }
 
-fn unsent_input(frame: &str, settings: &Settings) -> Option<String> {
-    let line = frame.lines().rfind(|line| !line.trim().is_empty())?;
-    // Prompts are often padded with no-break spaces, which `\S` would take for text.
-    let line = line.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
-    settings.input.as_ref()?.is_match(&line).then_some(line)
+fn unsent_input<'a>(screen: &'a Screen, settings: &Settings) -> Option<&'a str> {
+    let pattern = settings.input.as_ref()?;
+    match screen {
+        Screen::InputBox(input) if !input.is_empty() => Some(input),
+        Screen::Other(line) if pattern.is_match(line) => Some(line),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Verdict::*;
     use super::*;
+    use crate::ding::foreground::Foreground;
 
     /// The verdicts on a series of screens, where `~` stands for one that is changing.
     fn verdicts<const N: usize>(screens: [&str; N]) -> [Verdict; N] {
         let (mut guard, settings) = (Guard::default(), Settings::from_env());
-        screens.map(|screen| guard.judge(if screen == "~" { "" } else { screen }, screen, &settings))
+        screens.map(|screen| {
+            let sight = Sight { screen: Screen::read(screen), foreground: Foreground::Other };
+            guard.judge(&sight, screen != "~", true, &settings)
+        })
     }
 
     #[test]

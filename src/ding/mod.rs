@@ -3,11 +3,14 @@
 //! One thread does everything, so sends never overlap. It sleeps until the inbox or the status
 //! changes, or a timer is due.
 
+mod foreground;
 mod guard;
 mod notice;
 mod queue;
+mod screen;
 mod settings;
 mod terminal;
+mod typing;
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
@@ -15,11 +18,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use smalltalk_store::text::one_line;
 use smalltalk_store::watch::{Arrivals, Scope};
-use smalltalk_store::{Agent, FileName, Mail, Mailbox, Status, Store, unix_millis};
+use smalltalk_store::{Agent, FileName, Mail, Mailbox, Priority, Status, Store, unix_millis};
 
 use crate::output::note;
 use crate::signal::Stop;
-use crate::tidy::Tidy;
+use crate::tidy::{Drift, Tidy};
 use guard::{Guard, Verdict};
 use notice::Notice;
 use queue::{Queue, Waiting};
@@ -43,6 +46,7 @@ pub struct Ding {
     pub tidy_every: Duration,
     pub refresh_every: Duration,
     pub exits_with_session: bool,
+    pub skips_low_priority: bool,
 }
 
 struct Timer {
@@ -113,7 +117,7 @@ impl Ding {
                 listing.map(|listing| queue.remind(listing.messages, now)).unwrap_or_else(log);
             }
             if tidying.fires(now) {
-                let report = |drift| self.terminal.type_line(&notice::tidy_line(&drift)).map_err(log).is_ok();
+                let report = |drift| self.report(&drift, stop);
                 tidy.check(&self.store, &self.agent, report).unwrap_or_else(log);
             }
 
@@ -165,7 +169,8 @@ impl Ding {
             if waiting.notice.is_none() {
                 waiting.notice = mailboxes.open(Mailbox::Inbox, &waiting.name)?.as_ref().map(Notice::of);
             }
-            Ok(waiting.notice.is_some())
+            let is_skipped = |notice: &Notice| self.skips_low_priority && notice.priority == Some(Priority::Low);
+            Ok(waiting.notice.as_ref().is_some_and(|notice| !is_skipped(notice)))
         };
         queue.waiting.retain_mut(|waiting| {
             is_there(waiting).unwrap_or_else(|error| {
@@ -182,22 +187,24 @@ impl Ding {
         self.read_queued(queue, now);
         let Some((place, mut batch)) = queue.take_batch(now) else { return };
         let notices = || batch.iter().filter_map(|waiting| waiting.notice.as_ref());
-        let Some(newest) = notices().max_by_key(|notice| notice.millis) else { return };
-        let line = if batch.len() == 1 { newest.line() } else { newest.summary_line(batch.len()) };
+        let Some(newest) = notices().max_by_key(|notice| notice.millis).cloned() else { return };
 
-        let is_guarded = self.settings.has_pane_guard && !notices().any(|notice| notice.is_urgent);
+        let is_urgent = notices().any(|notice| notice.priority == Some(Priority::High));
+        let is_guarded = self.settings.has_pane_guard && !is_urgent;
+        let (sight, is_still) = self.look_twice(is_guarded, stop);
+        let newest = if sight.may_reach_a_shell() { newest.defused() } else { newest };
+        let line = if batch.len() == 1 { newest.line() } else { newest.summary_line(batch.len()) };
         // In a flood, new mail must not count as one more look at input that was seen a moment ago.
         let guard = batch.iter_mut().find(|waiting| waiting.due <= now).map(|waiting| &mut waiting.guard);
-        let verdict = guard.filter(|_| is_guarded).map_or(Verdict::Type, |guard| self.look(guard, stop));
-        self.trace(format_args!("{verdict:?}: {line}"));
+        let verdict = guard.map_or(Verdict::Hold, |guard| guard.judge(&sight, is_still, is_guarded, &self.settings));
+        self.trace(format_args!("{verdict:?}: {line} ({sight:?})"));
         let sent = match verdict {
             Verdict::Hold => {
-                let due = clock.elapsed() + self.settings.hold_for.max(SHORTEST_RETRY);
-                return queue.put_back(place, batch, due);
+                let pause = if is_urgent { self.retry().min(self.settings.hold_for) } else { self.settings.hold_for };
+                return queue.put_back(place, batch, clock.elapsed() + pause.max(SHORTEST_RETRY));
             }
             _ if stop.is_requested() || self.is_gated() => return queue.put_back(place, batch, now),
-            Verdict::Type => self.terminal.type_line(&line),
-            Verdict::Paste => self.terminal.paste_line(&line),
+            _ => self.submit(&line, verdict, &sight),
         };
         let Err(error) = sent else { return queue.delivered(batch, clock.elapsed(), self.settings.quiet) };
 
@@ -211,13 +218,12 @@ impl Ding {
         queue.put_back(place, batch, clock.elapsed() + self.retry());
     }
 
-    /// A screen that cannot be read holds nothing back.
-    fn look(&self, guard: &mut Guard, stop: &Stop) -> Verdict {
-        let verdict = self.terminal.peek().and_then(|first| {
-            stop.sleep(self.settings.peek_gap);
-            Ok(guard.judge(&first, &self.terminal.peek()?, &self.settings))
-        });
-        verdict.map_err(|error| self.trace(error)).unwrap_or(Verdict::Type)
+    /// Types the tidy check's line, unless the pane guard would hold a notice. Says whether it did.
+    fn report(&self, drift: &Drift, stop: &Stop) -> bool {
+        let is_guarded = self.settings.has_pane_guard;
+        let (sight, is_still) = self.look_twice(is_guarded, stop);
+        let verdict = Guard::default().judge(&sight, is_still, is_guarded, &self.settings);
+        verdict == Verdict::Type && self.submit(&notice::tidy_line(drift), verdict, &sight).map_err(log).is_ok()
     }
 
     fn trace(&self, text: impl Display) {

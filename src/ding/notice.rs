@@ -6,16 +6,19 @@ use smalltalk_store::{Message, Priority};
 
 use crate::tidy::Drift;
 
+/// How every line starts.
+pub const MARK: &str = "[DING]";
 const MAX_SUBJECT: usize = 160;
 const MAX_SENDER: usize = 80;
 
 /// What is said of one message.
+#[derive(Clone)]
 pub struct Notice {
     id: String,
     subject: String,
     sender: String,
     pub millis: u64,
-    pub is_urgent: bool,
+    pub priority: Option<Priority>,
 }
 
 impl Notice {
@@ -30,23 +33,32 @@ impl Notice {
             subject: plain(message.subject(), MAX_SUBJECT, "(no subject)"),
             sender: plain(message.from(), MAX_SENDER, "unknown"),
             millis: message.millis(),
-            is_urgent: message.header().and_then(|header| header.priority()) == Some(Priority::High),
+            priority: message.header().and_then(|header| header.priority()),
         }
+    }
+
+    /// The same with nothing that a shell could take for syntax, for a line that might reach one.
+    pub fn defused(&self) -> Self {
+        let defuse = |text: &str| {
+            let text = text.replace(|c: char| !c.is_alphanumeric() && !".,:-_/".contains(c), " ");
+            plain(Some(&text), usize::MAX, "-")
+        };
+        Self { id: defuse(&self.id), subject: defuse(&self.subject), sender: defuse(&self.sender), ..*self }
     }
 
     pub fn line(&self) -> String {
         let Self { id, subject, sender, .. } = self;
-        format!("[DING] new smalltalk message: [id:{id}] {subject} (from {sender}); check your inbox")
+        format!("{MARK} new smalltalk message: [id:{id}] {subject} (from {sender}); check your inbox")
     }
 
     /// One line for `count` messages, of which this is the newest.
     pub fn summary_line(&self, count: usize) -> String {
-        format!("[DING] {count} new smalltalk messages: [id:{}]; check your inbox", self.id)
+        format!("{MARK} {count} new smalltalk messages: [id:{}]; check your inbox", self.id)
     }
 }
 
 pub fn tidy_line(drift: &Drift) -> String {
-    format!("[DING] tidy-check: inbox={} (oldest {}).", drift.count, drift.oldest)
+    format!("{MARK} tidy-check: inbox={} (oldest {}).", drift.count, drift.oldest)
 }
 
 /// `text` with one space for each run of blanks and control characters, in at most `max` characters.

@@ -11,13 +11,32 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process};
 use smalltalk_store::env_path;
 use smalltalk_store::header::decode_text;
 
-/// Runtimes take a Return that follows text at once for part of a paste.
-const PAUSE_BEFORE_RETURN: Duration = Duration::from_millis(500);
+use super::foreground::{self, Foreground};
+use super::screen::Screen;
+
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 
 pub enum Terminal {
     Pty { session: String },
-    Tmux { target: String },
+    Tmux { target: String, server: Vec<String> },
+}
+
+/// One look at a pane.
+#[derive(Debug)]
+pub struct Sight {
+    pub screen: Screen,
+    pub foreground: Foreground,
+}
+
+impl Sight {
+    /// Whether a line can be typed without answering or running anything.
+    pub fn is_safe(&self) -> bool {
+        self.foreground != Foreground::Shell && matches!(self.screen, Screen::InputBox(_) | Screen::Other(_))
+    }
+
+    pub fn may_reach_a_shell(&self) -> bool {
+        self.screen.is_like_a_shell() || matches!((&self.screen, self.foreground), (Screen::Other(_), Foreground::NearShell))
+    }
 }
 
 impl Terminal {
@@ -28,7 +47,8 @@ impl Terminal {
     }
 
     /// tmux would take `bob` for `bob-2` once `bob` is gone, so a session's name is made exact.
-    pub fn tmux(target: &str) -> Result<Self> {
+    /// `socket` is a path, or else a name as for `tmux -L`.
+    pub fn tmux(target: &str, socket: Option<&str>) -> Result<Self> {
         ensure!(!target.is_empty(), "invalid session name: \"\" (`tmux ls` shows the names)");
         let target = match target.split_once('.') {
             _ if target.starts_with(['%', '@', '$', '=', ':', '{']) => target.into(),
@@ -36,7 +56,8 @@ impl Terminal {
             Some((session, pane)) => format!("={session}:.{pane}"),
             None => format!("={target}:"),
         };
-        Ok(Self::Tmux { target })
+        let server = socket.map(|socket| [if socket.contains('/') { "-S" } else { "-L" }.into(), socket.into()]);
+        Ok(Self::Tmux { target, server: server.map(Vec::from).unwrap_or_default() })
     }
 
     /// Checks that the program runs.
@@ -52,47 +73,56 @@ impl Terminal {
     pub fn peek(&self) -> Result<String> {
         match self {
             Self::Pty { session } => self.run(&["peek", "--plain", session]),
-            Self::Tmux { target } => self.run(&["capture-pane", "-p", "-t", target]),
+            Self::Tmux { target, .. } => self.run(&["capture-pane", "-p", "-t", target]),
         }
     }
 
-    /// Types `line` and submits it.
-    pub fn type_line(&self, line: &str) -> Result<()> {
-        match self {
+    pub fn foreground(&self) -> Foreground {
+        let first = match self {
             Self::Pty { session } => {
-                self.run(&["send", session, "--with-delay", "0.5", "--seq", line, "--seq", "key:return"]).map(drop)
+                session_pid(session).and_then(|server| foreground::children(server.as_raw_pid()).first().copied())
             }
-            Self::Tmux { target } => {
-                self.run_outside_modes(target, &["send-keys", "-t", target, "-l", "--", line])?;
-                self.press_return()
+            Self::Tmux { target, .. } => {
+                let printed = self.run(&["display-message", "-p", "-t", target, "#{pane_pid}"]);
+                printed.ok().and_then(|pid| pid.trim().parse().ok())
             }
-        }
+        };
+        first.and_then(Pid::from_raw).map_or(Foreground::Other, Foreground::of)
     }
 
-    /// Pastes `line` below the input that is there, and submits both.
-    pub fn paste_line(&self, line: &str) -> Result<()> {
+    /// Types `line`, and says whether that submitted it too. Only `pty` can do both at once, and only if `may_submit`.
+    pub fn type_text(&self, line: &str, may_submit: bool) -> Result<bool> {
+        match self {
+            Self::Pty { session } if may_submit => {
+                self.run(&["send", session, "--with-delay", "0.5", "--seq", line, "--seq", "key:return"])?;
+                return Ok(true);
+            }
+            Self::Pty { session } => _ = self.run(&["send", session, "--seq", line])?,
+            Self::Tmux { target, .. } => self.run_outside_modes(target, &["send-keys", "-t", target, "-l", "--", line])?,
+        }
+        Ok(false)
+    }
+
+    /// Pastes `line` below the input that is there.
+    pub fn paste(&self, line: &str) -> Result<()> {
         let text = format!("\n{line}");
         match self {
-            Self::Pty { session } => self.run(&["send", session, "--paste", &text]).map(drop)?,
-            Self::Tmux { target } => {
+            Self::Pty { session } => self.run(&["send", session, "--paste", &text]).map(drop),
+            Self::Tmux { target, .. } => {
                 let buffer = format!("st-ding-{}", std::process::id());
                 let set = ["set-buffer", "-b", &buffer, "--", &text, ";"];
                 let paste = ["paste-buffer", "-d", "-p", "-r", "-b", &buffer, "-t", target];
-                self.run_outside_modes(target, &[&set[..], &paste].concat())?;
+                self.run_outside_modes(target, &[&set[..], &paste].concat())
             }
         }
-        self.press_return()
     }
 
-    fn press_return(&self) -> Result<()> {
+    pub fn press_return(&self) -> Result<()> {
         match self {
             Self::Pty { session } => {
                 self.run(&["send", session, "--with-delay", "0.5", "--seq", "key:return"]).map(drop)
             }
-            Self::Tmux { target } => {
-                std::thread::sleep(PAUSE_BEFORE_RETURN);
-                self.run_outside_modes(target, &["send-keys", "-t", target, "Enter"])
-            }
+            Self::Tmux { target, .. } => self.run_outside_modes(target, &["send-keys", "-t", target, "Enter"]),
         }
     }
 
@@ -106,16 +136,16 @@ impl Terminal {
             Self::Pty { session } => {
                 session_pid(session).is_some_and(|pid| matches!(test_kill_process(pid), Ok(()) | Err(Errno::PERM)))
             }
-            Self::Tmux { target } => self.run(&["has-session", "-t", target]).is_ok(),
+            Self::Tmux { target, .. } => self.run(&["has-session", "-t", target]).is_ok(),
         }
     }
 
     /// Runs the program to its end, and returns its stdout.
     fn run(&self, arguments: &[&str]) -> Result<String> {
         // Without -u, tmux in a plain locale prints `_` for a prompt such as `❯`.
-        let (program, flags): (_, &[&str]) = match self {
-            Self::Pty { .. } => ("pty", &[]),
-            Self::Tmux { .. } => ("tmux", &["-u"]),
+        let (program, flags) = match self {
+            Self::Pty { .. } => ("pty", Vec::new()),
+            Self::Tmux { server, .. } => ("tmux", [&["-u".into()], &server[..]].concat()),
         };
         let mut command = Command::new(program);
         // Its own group: Ctrl-C must not cut a notice in half, and a hang must be ended whole.
