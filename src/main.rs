@@ -11,6 +11,8 @@ mod exit;
 mod hooks;
 mod identity;
 mod input;
+#[cfg(feature = "mount")]
+mod launch;
 mod locate;
 mod mcp;
 mod output;

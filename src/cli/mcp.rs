@@ -4,7 +4,7 @@ use anyhow::Result;
 use smalltalk_store::{Agent, MessageId, Store};
 
 use crate::identity;
-use crate::mcp::{Session, Tools};
+use crate::mcp::{self, Session, Tools};
 use crate::output::{Out, note};
 use crate::signal::Stop;
 
@@ -13,6 +13,9 @@ pub struct Args {
     /// Also push each new message to the client, and offer st_msg_reply
     #[arg(long)]
     channel: bool,
+    /// Also offer replies, status, the inbox summary, search, claims and locks
+    #[arg(long)]
+    all_tools: bool,
 }
 
 impl Args {
@@ -20,10 +23,11 @@ impl Args {
         let named = identity::from_env()?;
         let agent = match &named {
             Some(agent) => agent.clone(),
+            None if std::env::var_os("ST_ANONYMOUS").is_some_and(|value| value == "0") => return mcp::serve_nobody(),
             None => Agent::new(&format!("anon-{}", MessageId::fresh()?.rand6()))?,
         };
         let tools = Tools { store: Store::from_env(None)?.acting_as(Some(agent.clone())), agent };
-        let session = Session::new(tools.clone(), self.channel);
+        let session = Session::new(tools.clone(), self.channel, self.all_tools);
         let signalled = session.clone();
         Stop::waking(move || signalled.exit())?;
 

@@ -98,6 +98,9 @@ verbs! {
         /// Run a command as an agent, on a mount
         #[cfg(feature = "mount")]
         Run(mount::run::Args),
+        /// Start Claude Code, Codex, Gemini CLI, opencode or Pi as an agent, at its desk
+        #[cfg(feature = "mount")]
+        Launch(mount::launch::Args),
         /// Send, list, read and archive messages
         #[command(visible_alias = "msg")]
         Message(message::Args),
@@ -147,7 +150,7 @@ verbs! {
         Init(init::Args),
         /// Type a notice of each new message into a terminal session
         Ding(ding::Args),
-        /// Show or install the hooks for Claude Code, Codex and Pi
+        /// Show or install the hooks for a harness that `st launch` does not start
         Hooks(hooks::Args),
         /// Print an agent's standing instructions
         Persona(persona::Args),

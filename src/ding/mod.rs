@@ -206,7 +206,10 @@ impl Ding {
             _ if stop.is_requested() || self.is_gated() => return queue.put_back(place, batch, now),
             _ => self.submit(&line, verdict, &sight),
         };
-        let Err(error) = sent else { return queue.delivered(batch, clock.elapsed(), self.settings.quiet) };
+        let Err(error) = sent else {
+            self.trace(format_args!("submitted: {line}"));
+            return queue.delivered(batch, clock.elapsed(), self.settings.quiet);
+        };
 
         log(error.context("send failed"));
         batch.iter_mut().for_each(|waiting| waiting.failures += 1);

@@ -35,7 +35,8 @@ impl Sight {
     }
 
     pub fn may_reach_a_shell(&self) -> bool {
-        self.screen.is_like_a_shell() || matches!((&self.screen, self.foreground), (Screen::Other(_), Foreground::NearShell))
+        self.screen.is_like_a_shell()
+            || matches!((&self.screen, self.foreground), (Screen::Other(_), Foreground::NearShell))
     }
 }
 
@@ -98,7 +99,9 @@ impl Terminal {
                 return Ok(true);
             }
             Self::Pty { session } => _ = self.run(&["send", session, "--seq", line])?,
-            Self::Tmux { target, .. } => self.run_outside_modes(target, &["send-keys", "-t", target, "-l", "--", line])?,
+            Self::Tmux { target, .. } => {
+                self.run_outside_modes(target, &["send-keys", "-t", target, "-l", "--", line])?
+            }
         }
         Ok(false)
     }

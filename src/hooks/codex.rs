@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use smalltalk_store::text::shell_path;
-use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
-use super::{Family, runs_script};
+use super::{Family, SERVER_VARIABLES, runs_script};
 use crate::user_file;
 
 const EVENTS: [(&str, &str); 2] = [("SessionStart", "session-start.sh"), ("Stop", "stop.sh")];
@@ -30,16 +30,12 @@ fn merged(old: &str, folder: &Path) -> Result<Option<String>> {
     let before = config.to_string();
 
     let features = table(config.as_table_mut(), "features")?;
-    if features.get("codex_hooks").and_then(Item::as_bool) != Some(true) {
-        features.insert("codex_hooks", value(true));
+    // Codex warns of the old name.
+    features.remove("codex_hooks");
+    if features.get("hooks").and_then(Item::as_bool) != Some(true) {
+        features.insert("hooks", value(true));
     }
-    let servers = table(config.as_table_mut(), "mcp_servers")?;
-    if !servers.contains_key("smalltalk") {
-        let server = table(servers, "smalltalk")?;
-        server.insert("command", value("st"));
-        server.insert("args", value(Array::from_iter(["mcp"])));
-        server.insert("env_vars", value(Array::from_iter(["ST_ROOT", "ST_AGENT"])));
-    }
+    wire_server(table(table(config.as_table_mut(), "mcp_servers")?, "smalltalk")?)?;
     let hooks = table(config.as_table_mut(), "hooks")?;
     for (event, script) in EVENTS {
         wire_event(hooks, event, script, &shell_path(folder.join(script)))?;
@@ -47,6 +43,23 @@ fn merged(old: &str, folder: &Path) -> Result<Option<String>> {
 
     let after = config.to_string();
     Ok((after != before).then_some(after))
+}
+
+/// Adds what the entry lacks, and keeps what the user or an earlier install put there.
+fn wire_server(server: &mut dyn TableLike) -> Result<()> {
+    server.entry("command").or_insert(value("st"));
+    server.entry("args").or_insert(value(Array::from_iter(["mcp"])));
+    let names = server.entry("env_vars").or_insert(value(Array::new())).as_array_mut();
+    let names = names.context("`env_vars` is not a list")?;
+    for name in SERVER_VARIABLES {
+        if !names.iter().any(|listed| listed.as_str() == Some(name)) {
+            names.push(name);
+        }
+    }
+    server.entry("env").or_insert(value(InlineTable::new()));
+    table(server, "env")?.entry("ST_ANONYMOUS").or_insert(value("0"));
+    server.entry("default_tools_approval_mode").or_insert(value("approve"));
+    Ok(())
 }
 
 fn wire_event(hooks: &mut dyn TableLike, event: &str, script: &str, path: &str) -> Result<()> {

@@ -1,8 +1,9 @@
 //! The hook files of each harness: what they are, where they go, and the reports that they print.
 
-mod claude;
 mod codex;
 mod install;
+mod json_settings;
+pub mod news;
 pub mod report;
 
 use std::path::{Path, PathBuf};
@@ -12,12 +13,23 @@ use serde::Serialize;
 use serde_json::Value;
 use smalltalk_store::env_path;
 
+#[cfg(feature = "mount")]
+pub use {install::Change, json_settings::gemini_server};
+
+/// What the MCP server needs from a harness that passes on only the variables that it is told to.
+pub const SERVER_VARIABLES: [&str; 6] = ["ST_ROOT", "ST_AGENT", "ST_DESK", "ST_MOUNT", "ST_FSYNC", "XDG_STATE_HOME"];
+/// The [file](news::News::file) in which a hook notes the thread that Codex is in.
+pub const CODEX_THREAD: &str = "codex-thread";
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
+    #[value(alias = "claude")]
     ClaudeCode,
     Codex,
     Pi,
+    Gemini,
+    Opencode,
 }
 
 /// A file that is embedded in the binary.
@@ -50,13 +62,15 @@ impl Family {
             Self::ClaudeCode => "claude-code",
             Self::Codex => "codex",
             Self::Pi => "pi",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
         }
     }
 
     fn files(self) -> &'static [Shipped] {
         match self {
             Self::ClaudeCode => shipped! { "claude-code",
-                "session-start.sh" => Kind::Script("SessionStart: restores the saved notes and starts the boot ritual"),
+                "session-start.sh" => Kind::Script("SessionStart: restores the saved notes, and starts a turn if mail waits"),
                 "pre-compact.sh" => Kind::Script("PreCompact: leaves a stub if no notes were saved"),
                 "pre-compact.impl.sh" => Kind::Script("run by pre-compact.sh"),
                 "stop-failure.sh" => Kind::Script("StopFailure: sets the status and tells the operator"),
@@ -71,6 +85,14 @@ impl Family {
                 "smalltalk.ts" => Kind::Script("extension: announces new mail and adds the message tools"),
                 "settings.example.json" => Kind::Example,
             },
+            Self::Gemini => shipped! { "gemini",
+                "before-agent.sh" => Kind::Script("BeforeAgent: reports the desk, the saved notes and the inbox"),
+                "after-tool.sh" => Kind::Script("AfterTool: reports new mail of high priority"),
+                "after-agent.sh" => Kind::Script("AfterAgent: keeps the turn going if there is new mail"),
+            },
+            Self::Opencode => shipped! { "opencode",
+                "smalltalk.js" => Kind::Script("plugin: announces new mail and adds the MCP server"),
+            },
         }
     }
 
@@ -79,8 +101,34 @@ impl Family {
         Ok(xdg_folder("XDG_DATA_HOME", ".local/share")?.join("smalltalk/hooks").join(self.name()))
     }
 
+    /// The extension or plugin, for a harness that loads one.
+    pub fn module(self) -> Result<PathBuf> {
+        Ok(self.folder()?.join(self.files()[0].name))
+    }
+
+    /// Where the harness looks for a skill.
+    fn skill(self, project: Option<&Path>) -> Result<PathBuf> {
+        let inner = if self == Self::ClaudeCode { ".claude/skills" } else { ".agents/skills" };
+        let skills = match (project, env_path("CLAUDE_CONFIG_DIR")) {
+            (Some(project), _) => project.join(inner),
+            (None, Some(folder)) if self == Self::ClaudeCode => folder.join("skills"),
+            (None, _) => home(inner)?,
+        };
+        Ok(std::path::absolute(skills.join("smalltalk/SKILL.md"))?)
+    }
+
+    /// What is left for the user to do.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Set ST_AGENT. To use the tools of `st init` unasked, allow mcp__st in /permissions.",
+            Self::Codex => "Set ST_AGENT, pass --no-daemon, and trust the hooks when Codex asks, or it skips them.",
+            Self::Gemini => "Set ST_AGENT. Once Gemini CLI is idle, only `st ding` can wake it.",
+            Self::Pi | Self::Opencode => "Set ST_AGENT.",
+        }
+    }
+
     /// The file that wires the hooks in: the project's if there is one, else the harness's usual one.
-    fn settings(self, project: Option<&Path>) -> Result<PathBuf> {
+    pub fn settings(self, project: Option<&Path>) -> Result<PathBuf> {
         let own_folder = |variable, usual| env_path(variable).map_or_else(|| home(usual), Ok);
         Ok(std::path::absolute(match (self, project) {
             (Self::ClaudeCode, _) => project.unwrap_or(Path::new(".")).join(".claude/settings.local.json"),
@@ -88,6 +136,10 @@ impl Family {
             (Self::Codex, None) => own_folder("CODEX_HOME", ".codex")?.join("config.toml"),
             (Self::Pi, Some(project)) => project.join(".pi/extensions/smalltalk.ts"),
             (Self::Pi, None) => own_folder("PI_CODING_AGENT_DIR", ".pi/agent")?.join("extensions/smalltalk.ts"),
+            (Self::Gemini, Some(project)) => project.join(".gemini/settings.json"),
+            (Self::Gemini, None) => own_folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"),
+            (Self::Opencode, Some(project)) => project.join(".opencode/plugins/smalltalk.js"),
+            (Self::Opencode, None) => xdg_folder("XDG_CONFIG_HOME", ".config")?.join("opencode/plugins/smalltalk.js"),
         })?)
     }
 
@@ -101,11 +153,14 @@ impl Family {
         });
         let scripts: Vec<_> = scripts.collect();
         let example = self.files().iter().find(|file| matches!(file.kind, Kind::Example));
-        let (settings_target, advice) = match self {
-            Self::ClaudeCode => (".claude/settings.local.json", "Run it in the project, and set ST_AGENT."),
-            Self::Codex => ("~/.codex/config.toml", "Set ST_ROOT and ST_AGENT. Mail during a turn needs `st ding`."),
-            Self::Pi => ("~/.pi/agent/extensions/smalltalk.ts", "Set ST_ROOT and ST_AGENT."),
+        let settings_target = match self {
+            Self::ClaudeCode => ".claude/settings.local.json",
+            Self::Codex => "~/.codex/config.toml",
+            Self::Pi => "~/.pi/agent/extensions/smalltalk.ts",
+            Self::Gemini => "~/.gemini/settings.json",
+            Self::Opencode => "~/.config/opencode/plugins/smalltalk.js",
         };
+        let advice = self.advice();
         Ok(Description {
             family: self,
             hooks_dir: text(folder.clone()),
@@ -114,7 +169,7 @@ impl Family {
             scripts,
             settings_target,
             note: format!("`st hooks install --for {}` writes these files and wires them in. {advice}", self.name()),
-            settings: (self == Self::ClaudeCode).then(|| claude::settings(&folder)),
+            settings: matches!(self, Self::ClaudeCode | Self::Gemini).then(|| json_settings::settings(self, &folder)),
             example_config: example.map(|file| text(folder.join(file.name))),
         })
     }

@@ -7,12 +7,46 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use smalltalk_store::context::Part;
 use smalltalk_store::header::decode_text;
+use smalltalk_store::mail::Waiting;
+use smalltalk_store::rows::Page;
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Store, local, unix_millis};
+use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Status, Store, env_path, local, mounts, unix_millis};
 
 use crate::user_file;
 
 const DEFAULT_STALE_SECONDS: u64 = 86_400;
+
+/// The few lines that tell a model where its desk is.
+pub fn briefing(agent: &Agent, desk: &str) -> String {
+    include_str!("briefing.md").trim_end().replace("{agent}", agent.as_str()).replace("{desk}", desk)
+}
+
+/// The desk that the environment names, or else the one on a mount of this tree.
+pub fn desk(store: &Store, agent: &Agent) -> Option<PathBuf> {
+    let named = ["ST_DESK", "ST_ROOT"].into_iter().filter_map(env_path).find(|path| path.ends_with(agent.desk_name()));
+    named.or_else(|| {
+        let root = local::resolve(store.root());
+        let mount = mounts::table().ok()?.into_iter().find(|mount| mount.source == root)?;
+        Some(mount.path.join(agent.desk_name())).filter(|_| mounts::plain_root_behind(&mount.path).is_some())
+    })
+}
+
+/// What a new context needs, if anything. Also makes the agent `available`, which would cost it a step.
+pub fn start(store: &Store, agent: &Agent) -> Result<Option<String>> {
+    if matches!(store.status(agent), Status::Offline | Status::Unknown) {
+        store.set_status(agent, Status::Available)?;
+    }
+    // `st launch` puts the briefing in the instructions of these.
+    let is_briefed = std::env::var("ST_LAUNCH").is_ok_and(|name| ["claude", "codex", "opencode"].contains(&&*name));
+    let briefing = desk(store, agent).filter(|_| !is_briefed).map(|desk| briefing(agent, &desk.to_string_lossy()));
+    let mailboxes = store.mailboxes(agent)?;
+    let page = Page::of_inbox(&mailboxes, &Waiting::load(&mailboxes)?, super::news::MOST_LISTED)?;
+    let rows = page.render(unix_millis(SystemTime::now()), "see `st inbox`");
+    let inbox =
+        (!rows.is_empty()).then(|| format!("## st inbox of {agent} (read, reply, archive)\n{}", rows.trim_end()));
+    let parts: Vec<_> = briefing.into_iter().chain(context_block(store, agent)?).chain(inbox).collect();
+    Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
+}
 
 /// The agent's saved notes in a `<context>` element, unless they are missing or stale.
 pub fn context_block(store: &Store, agent: &Agent) -> Result<Option<String>> {

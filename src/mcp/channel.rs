@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::sync::{Arc, Once};
 
-use rmcp::model::{CustomNotification, JsonRpcMessage, ServerNotification};
+use rmcp::model::{CustomNotification, ServerJsonRpcMessage, ServerNotification};
 use serde_json::{Value, json};
 use smalltalk_store::text::{counted, one_line};
 use smalltalk_store::watch::{Arrivals, Scope};
@@ -72,7 +72,7 @@ impl Channel {
 
     fn notify(&self, params: Value) -> io::Result<()> {
         let notification = CustomNotification::new("notifications/claude/channel", Some(params));
-        self.output.send(&JsonRpcMessage::notification(ServerNotification::CustomNotification(notification)))
+        self.output.send(&ServerJsonRpcMessage::notification(ServerNotification::CustomNotification(notification)))
     }
 
     fn trace(&self, text: impl Display) {

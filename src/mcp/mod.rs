@@ -6,6 +6,7 @@
 mod catalog;
 mod channel;
 mod failure;
+mod schema;
 mod server;
 mod stdio;
 mod tools;
@@ -21,6 +22,7 @@ use crate::background::spawn;
 use crate::output::note;
 use crate::presence::Presence;
 use crate::tidy::{self, Tidy};
+pub use catalog::Offer;
 use channel::Channel;
 use server::Server;
 use stdio::{Output, Stdio};
@@ -35,12 +37,18 @@ pub struct Session {
     tools: Tools,
     output: Arc<Output>,
     has_channel: bool,
+    offer: Offer,
     presence: Presence,
 }
 
 impl Session {
-    pub fn new(tools: Tools, has_channel: bool) -> Self {
-        Self { presence: Presence::new(&tools.store, &tools.agent), tools, output: Arc::default(), has_channel }
+    pub fn new(tools: Tools, has_channel: bool, has_all_tools: bool) -> Self {
+        let offer = match (has_all_tools, has_channel) {
+            (true, _) => Offer::All,
+            (false, true) => Offer::Channel,
+            (false, false) => Offer::Plain,
+        };
+        Self { presence: Presence::new(&tools.store, &tools.agent), tools, output: Arc::default(), has_channel, offer }
     }
 
     /// Serves until stdin ends.
@@ -52,12 +60,7 @@ impl Session {
             spawn("timers", move || report_drift(&store, &agent, &channel))?;
         }
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
-        let (server, transport) = (Server { tools: self.tools.clone(), channel }, Stdio::start(self.output.clone())?);
-        runtime.context("cannot start the MCP server")?.block_on(async {
-            rmcp::service::serve_directly(server, transport, None).waiting().await.context("the MCP server failed")
-        })?;
-        Ok(())
+        run(Server { tools: Some((self.tools.clone(), self.offer)), channel }, self.output.clone())
     }
 
     /// Ends the agent's session and the process, whatever its other threads wait for.
@@ -66,6 +69,20 @@ impl Session {
         let _no_more_lines = self.output.seize(LAST_LINE);
         std::process::exit(0)
     }
+}
+
+/// Serves no tools until stdin ends. A server that exited would show as an error in the harness.
+pub fn serve_nobody() -> Result<()> {
+    run(Server { tools: None, channel: None }, Arc::default())
+}
+
+fn run(server: Server, output: Arc<Output>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+    let transport = Stdio::start(output)?;
+    runtime.context("cannot start the MCP server")?.block_on(async {
+        rmcp::service::serve_directly(server, transport, None).waiting().await.context("the MCP server failed")
+    })?;
+    Ok(())
 }
 
 fn report_drift(store: &Store, agent: &Agent, channel: &Channel) {

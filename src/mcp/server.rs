@@ -11,12 +11,14 @@ use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{RoleServer, Service};
 
 use super::channel::Channel;
-use super::{Tools, catalog};
+use super::failure::Failure;
+use super::{Offer, Tools, catalog};
+use crate::hooks::report;
 
 const PROTOCOLS: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
 
 pub struct Server {
-    pub tools: Tools,
+    pub tools: Option<(Tools, Offer)>,
     pub channel: Option<Channel>,
 }
 
@@ -26,7 +28,6 @@ impl Service<RoleServer> for Server {
         request: ClientRequest,
         _: RequestContext<RoleServer>,
     ) -> Result<ServerResult, ErrorData> {
-        let has_channel = self.channel.is_some();
         match request {
             ClientRequest::InitializeRequest(request) => {
                 let asked = Some(request.params.protocol_version).filter(|asked| PROTOCOLS.contains(&asked.as_str()));
@@ -35,11 +36,17 @@ impl Service<RoleServer> for Server {
             }
             ClientRequest::PingRequest(_) => Ok(ServerResult::empty(())),
             ClientRequest::ListToolsRequest(_) => {
-                Ok(ServerResult::CustomResult(CustomResult(catalog::list(has_channel))))
+                let list =
+                    self.tools.as_ref().map_or(serde_json::json!({"tools": []}), |(_, offer)| catalog::list(*offer));
+                Ok(ServerResult::CustomResult(CustomResult(list)))
             }
             ClientRequest::CallToolRequest(request) => {
-                let result =
-                    self.tools.call(&request.params.name, request.params.arguments.unwrap_or_default(), has_channel);
+                let result = match &self.tools {
+                    Some((tools, offer)) => {
+                        tools.call(&request.params.name, request.params.arguments.unwrap_or_default(), *offer)
+                    }
+                    None => Failure::Misuse("there are no tools, since ST_AGENT is not set".into()).into_result(),
+                };
                 Ok(ServerResult::CustomResult(CustomResult(result)))
             }
             other if ["initialize", "ping", "tools/list"].contains(&other.method()) => {
@@ -66,7 +73,12 @@ impl Service<RoleServer> for Server {
             self.channel.as_ref().map(|_| [("claude/channel".into(), JsonObject::new())].into());
         let mut info = InitializeResult::new(capabilities);
         info.server_info = Implementation::new("st", env!("CARGO_PKG_VERSION"));
-        info.instructions = self.channel.as_ref().map(Channel::instructions);
+        let desk = self.tools.as_ref().and_then(|(Tools { store, agent }, _)| {
+            let desk = report::desk(store, agent)?.display().to_string();
+            Some(format!("You are `{agent}`. Your mail is also files on your desk, {desk}; see README.md there."))
+        });
+        let parts: Vec<_> = self.channel.as_ref().map(Channel::instructions).into_iter().chain(desk).collect();
+        info.instructions = (!parts.is_empty()).then(|| parts.join("\n"));
         info
     }
 }

@@ -11,8 +11,9 @@ use rmcp::model::{ClientJsonRpcMessage, ErrorData, JsonRpcMessage, RequestId, Se
 use rmcp::{RoleServer, transport};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use smalltalk_store::header::decode_text;
 use tokio::sync::mpsc;
 
@@ -22,6 +23,8 @@ use crate::output::Out;
 const MAX_LINE: usize = 80 << 20;
 /// How much of each end of a longer line is kept, to find the request's id in.
 const EDGE: usize = 512;
+/// The answers to a batch are held until its end.
+const MAX_BATCH: usize = 1000;
 
 /// Stdout, which takes one whole line at a time from any thread.
 pub struct Output(Mutex<Out>);
@@ -33,7 +36,7 @@ impl Default for Output {
 }
 
 impl Output {
-    pub fn send(&self, message: &ServerJsonRpcMessage) -> io::Result<()> {
+    pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
         let mut out = self.0.lock();
         let sent = out.json(message).and_then(|()| out.flush());
         // An answer must not wait behind a long backlog.
@@ -47,30 +50,53 @@ impl Output {
     }
 }
 
+/// A message, or else the request to refuse, if a client waits for an answer.
+type Parsed = Result<ClientJsonRpcMessage, Option<(RequestId, String)>>;
+
+enum Input {
+    One(Box<Parsed>),
+    BatchStart,
+    BatchEnd,
+}
+
 pub struct Stdio {
-    messages: mpsc::Receiver<ClientJsonRpcMessage>,
+    input: mpsc::Receiver<Input>,
     output: Arc<Output>,
+    /// The answers so far, during a batch.
+    batch: Option<Vec<ServerJsonRpcMessage>>,
     owes_answer: bool,
     is_broken: bool,
 }
 
 impl Stdio {
     pub fn start(output: Arc<Output>) -> Result<Self> {
-        let (sender, messages) = mpsc::channel(1);
-        let refusals = output.clone();
+        let (sender, input) = mpsc::channel(1);
         super::spawn("stdin", move || {
-            let mut input = BufReader::with_capacity(64 << 10, Stdin);
-            while let Ok(Some(line)) = read_line(&mut input, MAX_LINE) {
-                match parse(line) {
-                    Ok(message) => _ = sender.blocking_send(message),
-                    Err(Some((id, why))) => {
-                        _ = refusals.send(&JsonRpcMessage::error(ErrorData::invalid_request(why, None), Some(id)));
-                    }
-                    Err(None) => {}
-                }
+            let (mut stdin, pass) =
+                (BufReader::with_capacity(64 << 10, Stdin), |input| _ = sender.blocking_send(input));
+            while let Ok(Some(line)) = read_line(&mut stdin, MAX_LINE) {
+                let Some(batch) = batch_in(&line) else {
+                    pass(Input::One(parse(line).into()));
+                    continue;
+                };
+                pass(Input::BatchStart);
+                batch.into_iter().for_each(|parsed| pass(Input::One(parsed.into())));
+                pass(Input::BatchEnd);
             }
         })?;
-        Ok(Self { messages, output, owes_answer: false, is_broken: false })
+        Ok(Self { input, output, batch: None, owes_answer: false, is_broken: false })
+    }
+
+    fn answer(&mut self, message: ServerJsonRpcMessage) -> io::Result<()> {
+        let sent = match &mut self.batch {
+            Some(answers) => {
+                answers.push(message);
+                Ok(())
+            }
+            None => self.output.send(&message),
+        };
+        (self.owes_answer, self.is_broken) = (false, sent.is_err());
+        sent
     }
 }
 
@@ -78,23 +104,35 @@ impl transport::Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let sent = self.output.send(&message);
-        (self.owes_answer, self.is_broken) = (false, sent.is_err());
-        std::future::ready(sent)
+        std::future::ready(self.answer(message))
     }
 
     /// Gives out one request at a time, so that tools act in the order asked and no push can overtake
     /// the answer to `initialize`. `send` needs `self`, so this is called anew after each answer.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        if self.is_broken {
-            return None;
-        }
         if self.owes_answer {
             return std::future::pending().await;
         }
-        let message = self.messages.recv().await?;
-        self.owes_answer = matches!(message, JsonRpcMessage::Request(_));
-        Some(message)
+        while !self.is_broken {
+            match self.input.recv().await? {
+                Input::One(parsed) => match *parsed {
+                    Ok(message) => {
+                        self.owes_answer = matches!(message, JsonRpcMessage::Request(_));
+                        return Some(message);
+                    }
+                    Err(Some((id, why))) => {
+                        _ = self.answer(JsonRpcMessage::error(ErrorData::invalid_request(why, None), Some(id)))
+                    }
+                    Err(None) => {}
+                },
+                Input::BatchStart => self.batch = Some(Vec::new()),
+                Input::BatchEnd => {
+                    let answers = self.batch.take().filter(|answers| !answers.is_empty());
+                    self.is_broken = answers.is_some_and(|answers| self.output.send(&answers).is_err());
+                }
+            }
+        }
+        None
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -141,8 +179,21 @@ fn read_line(input: &mut impl BufRead, limit: usize) -> io::Result<Option<Line>>
     }
 }
 
-/// The message, or else the request to refuse, if the line shows that a client waits for an answer.
-fn parse(line: Line) -> Result<ClientJsonRpcMessage, Option<(RequestId, String)>> {
+/// The messages of a line that is a JSON array.
+fn batch_in(line: &Line) -> Option<Vec<Parsed>> {
+    let Line::Whole(bytes) = line else { return None };
+    let items: Vec<&RawValue> = serde_json::from_slice(bytes).ok()?;
+    let is_too_long = items.len() > MAX_BATCH;
+    let parsed = items.into_iter().map(|item| match parse(Line::Whole(item.get().into())) {
+        Ok(JsonRpcMessage::Request(request)) if is_too_long => {
+            Err(Some((request.id, format!("the batch is over the limit of {MAX_BATCH} messages; split it"))))
+        }
+        parsed => parsed,
+    });
+    Some(parsed.filter(|parsed| !matches!(parsed, Err(None))).collect())
+}
+
+fn parse(line: Line) -> Parsed {
     #[derive(Deserialize)]
     struct Outline {
         id: RequestId,

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::{Run, Sandbox, snapshot};
-use crate::{backdate, json, source};
+use crate::{backdate, json, name, source};
 
 const NOW: &str = "bob/context/now.md";
 const LOG: &str = "bob/context/.flush-errors.log";
@@ -17,35 +17,47 @@ fn hook(sandbox: &Sandbox, script: &str) -> Command {
 }
 
 #[test]
-fn session_start_gives_fresh_notes_and_always_the_reminder() {
+fn session_start_costs_a_turn_only_when_an_agent_has_mail() {
     let sandbox = Sandbox::new();
     let start = || hook(&sandbox, "session-start.sh");
-    let stderr = |command: &mut Command| {
-        let ran = command.run();
-        assert_eq!((ran.status.code(), &*ran.stdout), (Some(2), ""));
-        ran.stderr
-    };
-    let reminder = stderr(&mut start());
-    assert!(["boot ritual", "set status to available", "drain inbox"].iter().all(|words| reminder.contains(words)));
-    assert_eq!(reminder.lines().count(), 1);
+    is_silent(start().env_remove("ST_AGENT").env("ST_BIN", "/nowhere"));
+    is_silent(start().env_remove("ST_AGENT").arg("--context"));
     assert!(snapshot(&sandbox.root).is_empty());
+    is_silent(&mut start());
+    sandbox.mail(1, "priority: low");
+    is_silent(&mut start());
 
+    sandbox.mail(2, "from: alice");
+    start().run().fails(2, &name(2));
+    start().env("ST_AGENT", "").env("ST_IDENTITY", "bob").run().fails(2, &name(2));
+    is_silent(start().env("CLAUDE_CODE_ENTRYPOINT", "sdk-cli"));
+    is_silent(start().env("ST_LAUNCH", "claude"));
+}
+
+#[test]
+fn session_start_gives_fresh_notes_as_context_and_sets_the_status_itself() {
+    let sandbox = Sandbox::new();
+    let start = || {
+        let mut command = hook(&sandbox, "session-start.sh");
+        command.arg("--context");
+        command
+    };
     sandbox.write(NOW, "50% of $(this)\n`that`");
-    let full = format!(
-        "<context source=\"st/context/now.md\" agent=\"bob\">\n50% of $(this)\n`that`\n</context>\n\n{reminder}"
-    );
-    assert_eq!(stderr(&mut start()), full);
-    assert_eq!(stderr(start().env("ST_AGENT", "").env("ST_IDENTITY", "bob")), full);
-    assert_eq!(stderr(start().env_remove("ST_AGENT")), reminder);
-    assert_eq!(stderr(start().env("ST_BIN", "/nowhere/st")), reminder);
+    let notes = "<context source=\"st/context/now.md\" agent=\"bob\">\n50% of $(this)\n`that`\n</context>";
+    let answer = json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": notes}});
+    assert_eq!(json(&start().run().ok()), answer);
+    assert_eq!(sandbox.read("bob/status"), "available\n");
+    assert!(start().env("ST_DESK", "/mnt/@bob").run().ok().contains("Your desk is the folder /mnt/@bob"));
 
+    sandbox.write("bob/status", "dnd\n");
     backdate(&sandbox.root.join(NOW), 86_500);
-    assert_eq!(stderr(&mut start()), reminder);
-    assert_eq!(stderr(start().env("ST_REHYDRATE_STALE_S", "90000")), full);
+    is_silent(start().env("ST_DESK", "/mnt/@alice"));
+    assert_eq!(json(&start().env("ST_REHYDRATE_STALE_S", "90000").run().ok()), answer);
+    assert_eq!(sandbox.read("bob/status"), "dnd\n");
 }
 
 #[track_caller]
-fn compact(command: &mut Command) {
+fn is_silent(command: &mut Command) {
     let ran = command.run();
     assert_eq!(ran.ok() + &ran.stderr, "");
 }
@@ -58,18 +70,18 @@ fn pre_compact_writes_a_stub_only_where_there_are_no_notes() {
         command.env("ST_PRECOMPACT_TIMEOUT_S", "50");
         command
     };
-    compact(pre_compact().env_remove("ST_AGENT"));
+    is_silent(pre_compact().env_remove("ST_AGENT"));
     assert!(snapshot(&sandbox.root).is_empty());
-    compact(&mut pre_compact());
+    is_silent(&mut pre_compact());
     assert!(sandbox.read(NOW).contains("No state was saved"));
 
     sandbox.write(NOW, " \n\t\n");
-    compact(pre_compact().env_remove("ST_AGENT").env("ST_IDENTITY", "bob"));
+    is_silent(pre_compact().env_remove("ST_AGENT").env("ST_IDENTITY", "bob"));
     assert!(sandbox.read(NOW).contains("No state was saved"));
 
     sandbox.write(NOW, "real");
     backdate(&sandbox.root.join(NOW), 10_000_000);
-    compact(&mut pre_compact());
+    is_silent(&mut pre_compact());
     assert_eq!((sandbox.read(NOW), sandbox.names("bob/context")), ("real".into(), vec!["now.md".into()]));
 }
 
@@ -78,12 +90,12 @@ fn pre_compact_logs_a_failure_or_a_hang_and_keeps_the_log_short() {
     let sandbox = Sandbox::new();
     sandbox.write(LOG, "old\n".repeat(30_000));
     let failing = sandbox.program("failing", "echo \"no room for $*\" >&2; exit 1");
-    compact(hook(&sandbox, "pre-compact.sh").env("ST_BIN", failing).env("ST_PRECOMPACT_TIMEOUT_S", "50"));
+    is_silent(hook(&sandbox, "pre-compact.sh").env("ST_BIN", failing).env("ST_PRECOMPACT_TIMEOUT_S", "50"));
     assert!(sandbox.read(LOG).ends_with("no room for context write\n"));
     assert_eq!(sandbox.read(LOG).len(), 50 << 10);
 
     let hanging = sandbox.program("hanging", "sleep 600");
-    compact(hook(&sandbox, "pre-compact.sh").env("ST_BIN", hanging).env("ST_PRECOMPACT_TIMEOUT_S", "0.1"));
+    is_silent(hook(&sandbox, "pre-compact.sh").env("ST_BIN", hanging).env("ST_PRECOMPACT_TIMEOUT_S", "0.1"));
     assert!(sandbox.read(LOG).ends_with("no answer within 0.1 s\n"));
 }
 
@@ -102,6 +114,19 @@ fn stop_failure_sets_the_status_and_tells_the_operator_by_the_kind_of_error() {
             error("oauth_org_not_allowed"),
             "offline",
             Some("agent bob: auth failed (oauth_org_not_allowed)"),
+            Some("high"),
+        ),
+        (error("account_on_hold"), "offline", Some("agent bob: needs a person (account_on_hold)"), Some("high")),
+        (
+            error("verification_required"),
+            "offline",
+            Some("agent bob: needs a person (verification_required)"),
+            Some("high"),
+        ),
+        (
+            error("cloud_credential_error"),
+            "offline",
+            Some("agent bob: needs a person (cloud_credential_error)"),
             Some("high"),
         ),
         (error("max_output_tokens"), "busy", None, None),

@@ -74,13 +74,14 @@ fn until_there_is_a_record_the_cursor_decides() {
 }
 
 #[test]
-fn a_missing_setting_exits_1_and_a_later_failure_is_a_system_message() {
+fn no_agent_is_no_error_and_the_root_has_a_default_and_a_later_failure_is_a_system_message() {
     let sandbox = Sandbox::new();
     let failing = sandbox.program("st", r#"printf 'a "b"\n\\c\t' >&2; exit 3"#);
     symlink("/bin/bash", sandbox.home.join("bin/bash")).unwrap();
     for script in ["session-start.sh", "stop.sh"] {
-        hook(&sandbox, script).env_remove("ST_ROOT").run().fails(1, "st-codex-hook: ST_ROOT not set");
-        hook(&sandbox, script).env("ST_AGENT", "").run().fails(1, "st-codex-hook: ST_AGENT not set");
+        hook(&sandbox, script).env_remove("ST_ROOT").run().ok();
+        assert!(sandbox.home.join(".local/state/smalltalk/bob").is_dir());
+        assert_eq!(hook(&sandbox, script).env("ST_AGENT", "").env("PATH", "/nowhere").run().ok(), "");
         hook(&sandbox, script).env("PATH", "/nowhere").run().fails(1, "st-codex-hook: st not on PATH");
         let printed = hook(&sandbox, script).env("PATH", failing.parent().unwrap()).run().ok();
         assert_eq!(json(&printed), json!({"systemMessage": "st hook failed: a \"b\" \\c ", "continue": true}));

@@ -6,7 +6,7 @@ use std::process::Command;
 use rustix::process::Signal;
 
 use crate::support::{Background, Run, Sandbox, eventually};
-use crate::{backdate, name, put_first_on_path};
+use crate::{backdate, name, put_first_on_path, source};
 
 const PTY: &str = r#"
 IFS='|'
@@ -183,6 +183,56 @@ fn abandoned_input_gets_the_paste_form_unless_a_guard_is_off() {
         assert_eq!(sent(&sandbox, expected.len()), expected);
         assert_eq!(ding.stderr().contains("WARN: ST_DING_INPUT_PATTERN"), value == "(");
     }
+}
+
+fn captured(screen: &str) -> String {
+    fs::read_to_string(source(&format!("tests/harnesses/screens/{screen}.txt"))).unwrap()
+}
+
+#[test]
+fn no_priority_setting_or_tidy_check_types_at_a_real_dialog() {
+    for program in ["claude", "codex", "gemini", "opencode", "pi"] {
+        let sandbox = sandbox();
+        sandbox.put("screen", captured(&format!("question/{program}-dialog")));
+        sandbox.write("bob/status", "away\n");
+        backdate(&sandbox.root.join("bob/status"), 60);
+        sandbox.mail(1, "from: alice\npriority: high");
+        sandbox.mail(2, "from: alice");
+        backdate(&sandbox.root.join("bob/inbox").join(name(2)), 7200);
+        let ding = start(ding(&sandbox).args(["--tidy-interval-ms", "10"]).env("ST_DING_PANE_GUARD", "off"));
+        logs(&ding, "Hold:", 5);
+        assert_eq!(sandbox.get("sent"), "");
+        let idle = sandbox.put("next", captured(&format!("idle/{program}-refused")));
+        fs::rename(idle, sandbox.home.join("screen")).unwrap();
+        assert!(sent(&sandbox, 2)[1].ends_with("key:return"));
+    }
+}
+
+/// Which of one notice's sends are Returns, if each send brings up the next of `screens`.
+fn sends_as_the_screen_changes(screens: &[&str], last_words: &str) -> Vec<bool> {
+    let sandbox = sandbox();
+    sandbox.program("pty", &format!("{PTY}\n[ $1 != send ] || mv \"$(ls next* | head -n 1)\" screen"));
+    sandbox.put("screen", captured("idle/codex-fresh"));
+    screens.iter().enumerate().for_each(|(at, screen)| _ = sandbox.put(&format!("next{at}"), captured(screen)));
+    sandbox.mail(1, "from: alice");
+    logs(&start(&mut ding(&sandbox)), last_words, 1);
+    sent(&sandbox, 1).iter().map(|send| send.ends_with("key:return")).collect()
+}
+
+#[test]
+fn return_is_pressed_again_while_the_line_stays_in_the_box_and_never_once_a_dialog_opens() {
+    let (stuck, dialog) = ("typed/codex-unsubmitted", "question/codex-dialog");
+    assert_eq!(sends_as_the_screen_changes(&[stuck, stuck, dialog], "submitted: "), [false, true, true]);
+    assert_eq!(sends_as_the_screen_changes(&[dialog], "was not submitted"), [false]);
+}
+
+#[test]
+fn low_priority_can_be_skipped() {
+    let sandbox = sandbox();
+    sandbox.mail(1, "from: alice\npriority: low");
+    sandbox.mail(2, "from: alice");
+    let _ding = start(ding(&sandbox).arg("--skip-low"));
+    assert_eq!(sent(&sandbox, 1), [from_alice(2)]);
 }
 
 #[test]

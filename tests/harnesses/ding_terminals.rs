@@ -31,12 +31,24 @@ impl Session {
 
     fn open(&self, name: &str, prompt: &str) {
         let script = format!("stty raw -echo; printf '\\033[?2004h{prompt}'; exec cat >{name}.typed");
+        self.start(name, &script);
+        eventually("the session is ready", || self.sandbox.home.join(format!("{name}.typed")).exists());
+    }
+
+    fn start(&self, name: &str, script: &str) {
         match self.is_tmux {
-            true => self.command("tmux").args(["-f", "/dev/null", "new-session", "-d", "-s", name, &script]).run(),
-            false => self.command("pty").args(["run", "-d", "--name", name, "--", "sh", "-c", &script]).run(),
+            true => self.command("tmux").args(["-f", "/dev/null", "new-session", "-d", "-s", name, script]).run(),
+            false => self.command("pty").args(["run", "-d", "--name", name, "--", "sh", "-c", script]).run(),
         }
         .ok();
-        eventually("the session is ready", || self.sandbox.home.join(format!("{name}.typed")).exists());
+    }
+
+    fn screen(&self) -> String {
+        match self.is_tmux {
+            true => self.command("tmux").args(["capture-pane", "-p", "-t", "=main:"]).run(),
+            false => self.command("pty").args(["peek", "--plain", "main"]).run(),
+        }
+        .ok()
     }
 
     fn close(&self) {
@@ -50,6 +62,7 @@ impl Session {
         let mut command = self.command("st");
         command.args(["ding", "main", "--identity", "bob"]).args(self.is_tmux.then_some("--tmux"));
         command.envs([
+            ("ST_DING_DEBUG", "1"),
             ("ST_DING_PEEK_DIFF_MS", "1"),
             ("ST_DING_HOLD_RETRY_MS", "1"),
             ("ST_DING_SESSION_CHECK_MS", "50"),
@@ -116,4 +129,53 @@ fn pty_gets_a_paste_below_abandoned_input() {
 #[test]
 fn tmux_gets_a_paste_below_abandoned_input() {
     pastes_below_abandoned_input(&Session::new(true));
+}
+
+/// Runs in bash, zsh and fish if it is typed as it stands.
+const RUNS: &str = "priority: high\nsubject: \"x; touch ran; echo `touch ran` $(touch ran) #\"";
+
+#[test]
+fn nothing_is_typed_at_a_shell_whatever_its_prompt() {
+    for (is_tmux, shell) in [(true, "bash --norc"), (true, "zsh -f"), (true, "fish -N"), (false, "dash")] {
+        let session = Session::new(is_tmux);
+        session.start("main", &format!("PS1='> ' exec {shell}"));
+        eventually("the shell has its prompt", || !session.screen().trim().is_empty());
+        session.sandbox.mail(1, RUNS);
+        let ding = session.ding();
+        eventually("the notice is held", || ding.stderr().matches("Hold:").count() > 2);
+        assert!(!ding.stderr().contains("Type:") && !session.screen().contains("DING"), "{shell}");
+    }
+}
+
+#[test]
+fn a_line_that_a_shell_reads_later_or_out_of_sight_holds_nothing_that_runs() {
+    for (program, keys) in
+        [("bash --norc", "touch busy; sleep 99"), ("script -qc 'bash --norc' /dev/null", "touch busy")]
+    {
+        let session = Session::new(true);
+        let press = |keys: &[&str]| session.command("tmux").args(["send-keys", "-t", "=main:"]).args(keys).run().ok();
+        session.start("main", &format!("PS1='> ' exec {program}"));
+        press(&[keys, "Enter"]);
+        eventually("it is ready", || session.sandbox.home.join("busy").exists());
+        session.sandbox.mail(1, RUNS);
+        let ding = session.ding();
+        eventually("the notice is typed", || ding.stderr().contains("submitted: "));
+        assert!(ding.stderr().contains("] x touch ran echo touch ran touch ran (from unknown)"), "{}", ding.stderr());
+    }
+}
+
+#[test]
+fn tmux_is_reached_on_a_socket_given_by_path_or_by_name() {
+    let session = Session::new(true);
+    session.open("main", "> ");
+    let path = session.command("tmux").args(["display-message", "-p", "#{socket_path}"]).run().ok();
+    for (count, socket) in [(1, path.trim()), (2, "default")] {
+        let mut ding = session.command("st");
+        ding.args(["ding", "main", "--identity", "bob", "--tmux-socket", socket]);
+        // Which tmux would otherwise follow.
+        let ding = ding.env("TMUX", format!("{}/no-server,1,0", session.sandbox.path().display())).start();
+        session.sandbox.mail(count, "priority: high");
+        eventually("it is typed", || session.sandbox.get("main.typed").matches('\r').count() >= count);
+        drop(ding);
+    }
 }

@@ -11,6 +11,8 @@ use crate::{json, source};
 const CLAUDE: &str = ".claude/settings.local.json";
 const CODEX: &str = ".codex/config.toml";
 const PI: &str = ".pi/agent/extensions/smalltalk.ts";
+const GEMINI: &str = ".gemini/settings.json";
+const OPENCODE: &str = ".config/opencode/plugins/smalltalk.js";
 
 #[test]
 fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
@@ -18,6 +20,8 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
         ("claude-code", CLAUDE, &["session-start.sh", "pre-compact.sh", "pre-compact.impl.sh", "stop-failure.sh"][..]),
         ("codex", CODEX, &["session-start.sh", "stop.sh"]),
         ("pi", PI, &["smalltalk.ts"]),
+        ("gemini", GEMINI, &["before-agent.sh", "after-tool.sh", "after-agent.sh"]),
+        ("opencode", OPENCODE, &["smalltalk.js"]),
     ] {
         let sandbox = Sandbox::new();
         let hooks = |arguments: &[&str]| sandbox.st(&["hooks"]).args(arguments).args(["--for", family]).run();
@@ -35,11 +39,14 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
         hooks(&["install"]).fails(0, target);
         assert_eq!(snapshot(&folder), snapshot(&source("scripts/hooks").join(family)));
         assert!(sandbox.home.join(target).is_file());
+        let skills = if family == "claude-code" { ".claude" } else { ".agents" };
+        assert!(sandbox.get(&format!("{skills}/skills/smalltalk/SKILL.md")).starts_with("---\nname: smalltalk\n"));
         assert_eq!(json(&hooks(&["path", "--json"]).ok())["scriptsPresent"], true);
         assert!(!hooks(&["path"]).ok().contains("[MISSING]"));
 
         let installed = snapshot(&sandbox.home);
         hooks(&["install"]).fails(0, "already installed");
+        sandbox.st(&["hooks", "install", family]).run().fails(0, "already installed");
         assert_eq!(snapshot(&sandbox.home), installed);
     }
 }
@@ -69,7 +76,10 @@ fn claudes_other_settings_are_kept_and_a_moved_hook_is_repointed_and_runs() {
     assert_eq!(json(&sandbox.get(CLAUDE)), json!({"model": "x", "hooks": hooks}));
     let handler = &start["hooks"][0];
     assert_eq!((&handler["async"], &handler["asyncRewake"]), (&json!(true), &json!(true)));
-    sandbox.command("sh").args(["-c", handler["command"].as_str().unwrap()]).run().fails(2, "boot ritual");
+    sandbox.write("bob/inbox/note.md", "x");
+    sandbox.bash(handler["command"].as_str().unwrap()).env("ST_AGENT", "bob").run().fails(2, "note.md");
+    let context = sandbox.bash(start["hooks"][1]["command"].as_str().unwrap()).env("ST_AGENT", "bob").run().ok();
+    assert!(context.contains("additionalContext"));
 }
 
 #[test]
@@ -93,7 +103,7 @@ fn codexs_comments_and_settings_are_kept_however_they_are_written() {
         let text = sandbox.get(CODEX);
         assert!(text.starts_with("# mine\nmodel = \"x\" # why\n"), "{text}");
         let config: DocumentMut = text.parse().unwrap();
-        assert_eq!(["other", "codex_hooks"].map(|key| config["features"][key].as_bool()), [Some(true); 2]);
+        assert_eq!(["other", "hooks"].map(|key| config["features"][key].as_bool()), [Some(true); 2]);
         assert_eq!(config["mcp_servers"]["smalltalk"]["command"].as_str(), Some("st"));
         let command =
             |event: &str, index: usize| config["hooks"][event][index]["hooks"][0]["command"].as_str().unwrap();
@@ -102,6 +112,21 @@ fn codexs_comments_and_settings_are_kept_however_they_are_written() {
         assert!(command("SessionStart", 0).ends_with("/session-start.sh --native"));
         sandbox.st(&["hooks", "install", "--for", "codex"]).run().fails(0, "already installed");
     }
+}
+
+#[test]
+fn what_an_earlier_release_installed_is_brought_up_to_date() {
+    let sandbox = Sandbox::new();
+    sandbox.put(CODEX, "[features]\ncodex_hooks = true\n[mcp_servers.smalltalk]\ncommand = 'mine'\nenv_vars = ['X']\n");
+    sandbox.st(&["hooks", "install", "codex"]).run().fails(0, "trust the hooks");
+    let text = sandbox.get(CODEX);
+    assert!(!text.contains("codex_hooks") && ["'mine'", "'X'", "ST_FSYNC"].iter().all(|word| text.contains(word)));
+
+    let old = json!({"command": "/old/smalltalk/hooks/claude-code/session-start.sh", "async": true});
+    sandbox.put(CLAUDE, json!({"hooks": {"SessionStart": [{"hooks": [old]}]}}).to_string());
+    sandbox.st(&["hooks", "install"]).run().ok();
+    let text = sandbox.get(CLAUDE);
+    assert!(!text.contains("/old/") && text.matches("session-start.sh").count() == 2 && text.contains("--context"));
 }
 
 #[test]
@@ -114,6 +139,8 @@ fn settings_that_cannot_be_understood_stop_everything() {
         ("codex", CODEX, "hooks = 7"),
         ("codex", CODEX, "hooks.Stop = 7"),
         ("pi", PI, "// someone else's"),
+        ("gemini", GEMINI, r#"{"mcpServers":[]}"#),
+        ("opencode", OPENCODE, "// someone else's"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.put(target, text);

@@ -1,4 +1,4 @@
-//! The MCP server, `st init`, `st ding`, the hooks and the personas.
+//! The MCP server, `st init`, `st ding`, `st launch`, the hooks and the personas.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -11,7 +11,10 @@ mod ding_rules;
 mod ding_terminals;
 mod init;
 mod install;
+#[cfg(feature = "mount")]
+mod launch;
 mod mcp_protocol;
+mod news;
 mod node_clients;
 mod persona;
 

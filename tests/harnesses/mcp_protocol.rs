@@ -88,6 +88,30 @@ fn malformed_lines_are_skipped_or_refused_and_the_server_goes_on() {
 }
 
 #[test]
+fn a_batch_gets_one_array_with_an_answer_for_each_request() {
+    let batch = |lines: &[&str]| format!("[{}]\n", lines.join(",").replace('\n', ""));
+    let (mixed, silent) = (batch(&[&ping(1), INITIALIZED, r#"{"id":2}"#, "7", &ping(3)]), batch(&[INITIALIZED]));
+    let too_long = batch(&[ping(5).as_str(); 1001]);
+    let input = [initialize("2025-03-26"), mixed, silent, "[]\n".into(), ping(4), too_long].concat();
+    let [_, mixed, single, too_long] = &answers(&Sandbox::new(), &[], input)[..] else { panic!() };
+    let outline = mixed.as_array().unwrap().iter().map(|answer| json!([answer["id"], answer["error"]["code"]]));
+    assert_eq!(Value::from_iter(outline), json!([[1, null], [2, -32600], [3, null]]));
+    assert_eq!((&single["id"], &too_long[1000]["error"]["code"]), (&json!(4), &json!(-32600)));
+}
+
+#[test]
+fn the_instructions_name_the_desk_and_an_installed_server_with_no_agent_has_no_tools() {
+    let sandbox = Sandbox::new();
+    let input = initialize("2025-11-25") + &request(1, "tools/list", json!({}));
+    let printed = sandbox.st(&["mcp"]).env("ST_ANONYMOUS", "0").run_with(&input).ok();
+    assert_eq!(json(printed.lines().nth(1).unwrap())["result"], json!({"tools": []}));
+    assert!(sandbox.names("").is_empty());
+
+    let printed = sandbox.st_as("bob", &["mcp"]).env("ST_DESK", "/mnt/@bob").run_with(&input).ok();
+    assert!(json(printed.lines().next().unwrap())["result"]["instructions"].as_str().unwrap().contains("/mnt/@bob"));
+}
+
+#[test]
 fn a_100_mb_request_gets_an_error_and_the_server_goes_on() {
     let sandbox = Sandbox::new();
     let send = request(1, "tools/call", json!({"name": "st_msg_send", "arguments": {"to": "bob", "body": "BODY"}}));

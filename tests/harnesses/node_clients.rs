@@ -26,6 +26,11 @@ fn the_pi_extension_works_against_a_stand_in_for_pi() {
     passes(&mut Sandbox::new().command("node"), "pi.test.js");
 }
 
+#[test]
+fn the_opencode_plugin_works_against_a_stand_in_for_opencode() {
+    passes(&mut Sandbox::new().command("node"), "opencode.test.js");
+}
+
 #[cfg(feature = "mount")]
 #[test]
 fn a_message_echoed_through_the_mount_reaches_the_official_client() {

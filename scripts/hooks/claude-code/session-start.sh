@@ -1,11 +1,10 @@
 #!/usr/bin/env bash
-# Claude Code, SessionStart: hands the agent its saved notes and sends it to its inbox.
+# Claude Code, SessionStart. With --context, hands the agent its desk, its saved notes and its inbox before
+# its first step. Without, it runs in the background, and starts a turn if mail is waiting.
 
-context=$("${ST_BIN:-st}" hooks run context 2>/dev/null </dev/null) || context=
-{
-  [ -z "$context" ] || printf '%s\n\n' "$context"
-  echo 'Do the smalltalk boot ritual now: set status to available (unless it is dnd), then drain inbox (read, reply, archive).'
-} >&2
+# `st launch` brings hooks of its own.
+[ -n "${ST_AGENT:-${ST_IDENTITY:-}}" ] && [ "${ST_LAUNCH:-}" != claude ] || exit 0
+[ "${1:-}" != --context ] || exec "${ST_BIN:-st}" hooks run event SessionStart </dev/null
 
 # With asyncRewake, status 2 makes Claude Code start a turn with the text on stderr.
-exit 2
+exec "${ST_BIN:-st}" hooks run claude-wake --backlog </dev/null

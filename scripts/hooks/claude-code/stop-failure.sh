@@ -29,6 +29,10 @@ case $type in
     "$st" status "$agent" --set offline
     tell_operator "agent $agent: auth failed ($type)" 'It cannot work until someone logs it in again.' --priority high
     ;;
+  account_on_hold | verification_required | cloud_credential_error)
+    "$st" status "$agent" --set offline
+    tell_operator "agent $agent: needs a person ($type)" 'It cannot work until someone sees to its account.' --priority high
+    ;;
   billing_error)
     "$st" status "$agent" --set offline
     tell_operator "agent $agent: billing issue" 'It cannot work until its account is in order.' --priority high

@@ -9,8 +9,8 @@ refuse() {
 
 # run_hook NAME [--native]
 run_hook() {
-  [ -n "${ST_ROOT:-}" ] || refuse 'ST_ROOT not set'
-  [ -n "${ST_AGENT:-}" ] || refuse 'ST_AGENT not set'
+  # `st launch` brings hooks of its own.
+  [ -n "${ST_AGENT:-}" ] && [ "${ST_LAUNCH:-}" != codex ] || exit 0
   command -v st >/dev/null || refuse 'st not on PATH'
 
   local reason

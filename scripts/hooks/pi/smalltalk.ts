@@ -1,5 +1,5 @@
 // smalltalk for Pi: announces new mail and gives the agent the message tools.
-// Everything goes through `st` ($ST_BIN, or else from PATH). Set ST_ROOT and ST_AGENT.
+// Everything goes through `st` ($ST_BIN, or else from PATH). Without ST_AGENT it does nothing.
 
 import { execFile, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
@@ -8,9 +8,10 @@ import { Type } from "typebox";
 
 const STATUS_KEY = "smalltalk";
 const BATCH_MS = 300;
-/** A full inbox must not fill the screen or the model's context. */
-const MOST_LISTED = 100;
-const UNCONFIGURED = "smalltalk: set ST_ROOT and ST_AGENT, then start Pi again";
+/** A prompt given on the command line goes first: Pi refuses it once a turn has begun. */
+const START_MS = 1500;
+/** A full inbox must not fill the screen. */
+const MOST_SHOWN = 100;
 
 type Details = Record<string, unknown>;
 
@@ -20,40 +21,33 @@ interface ToolAnswer {
   structuredContent: Details;
 }
 
-interface Arrival {
-  filename: string;
-  subject: string;
-}
-
 function variable(name: string): string | undefined {
   return process.env[name] === "" ? undefined : process.env[name];
 }
 
 function configuredAgent(): string | undefined {
-  return variable("ST_ROOT") && (variable("ST_AGENT") ?? variable("ST_IDENTITY"));
+  return variable("ST_AGENT") ?? variable("ST_IDENTITY");
 }
 
 function program(): string {
   return variable("ST_BIN") ?? "st";
 }
 
-function runSt(args: string[], input: string, signal: AbortSignal | undefined): Promise<unknown> {
-  const agent = configuredAgent();
-  if (!agent) return Promise.reject(new Error(UNCONFIGURED));
-  const options = { env: { ...process.env, ST_AGENT: agent }, maxBuffer: Infinity, signal };
+function runSt(args: string[], input = "", signal?: AbortSignal): Promise<string> {
+  const options = { env: { ...process.env, ST_AGENT: configuredAgent() }, maxBuffer: Infinity, signal };
   return new Promise<string>((resolve, reject) => {
     const child = execFile(program(), args, options, (error, stdout, stderr) => {
       if (error) reject(new Error(stderr.trim() || error.message));
-      else resolve(stdout);
+      else resolve(stdout.trimEnd());
     });
     // If `st` ends without reading, its exit status says why.
     child.stdin?.on("error", () => undefined).end(input);
-  }).then((stdout): unknown => JSON.parse(stdout));
+  });
 }
 
 /** Runs one of the MCP server's tools, so that both behave alike. */
 async function callTool(name: string, params: object, signal: AbortSignal | undefined): Promise<[string, Details]> {
-  const answer = (await runSt(["hooks", "run", "tool", name], JSON.stringify(params), signal)) as ToolAnswer;
+  const answer = JSON.parse(await runSt(["hooks", "run", "tool", name], JSON.stringify(params), signal)) as ToolAnswer;
   if (answer.isError) throw new Error(answer.content[0].text);
   return [answer.content[0].text, answer.structuredContent];
 }
@@ -103,7 +97,7 @@ function registerTools(pi: ExtensionAPI): void {
       const args = ["message", "ls", "--json", `--from=${params.from ?? ""}`, `--since=${String(params.since ?? 0)}`];
       if (params.archive) args.push("--archive");
       if (owner) args.push("--", owner);
-      const items = (await runSt(args, "", signal)) as { filename: string }[];
+      const items = JSON.parse(await runSt(args, "", signal)) as { filename: string }[];
       const identity = owner ?? configuredAgent() ?? "";
       const count = `${String(items.length)} ${items.length === 1 ? "match" : "matches"}`;
       return withData(`${count} in ${identity}/${params.archive ? "archive" : "inbox"}`, {
@@ -150,32 +144,16 @@ function registerTools(pi: ExtensionAPI): void {
   });
 }
 
-function announcement(agent: string, batch: Arrival[]): string {
-  const what = batch.length === 1 ? "new message" : `${String(batch.length)} new messages`;
-  const lines = batch.slice(0, MOST_LISTED).map(({ filename, subject }) => `- ${filename}: ${subject}`);
-  if (batch.length > MOST_LISTED) lines.push(`- and ${String(batch.length - MOST_LISTED)} more; see st_msg_ls`);
-  return [
-    `[smalltalk] ${what} in ${agent}/inbox:`,
-    ...lines,
-    "Read with st_msg_read, answer with st_msg_send (set inReplyTo to the file name), then st_msg_archive.",
-  ].join("\n");
-}
-
-/** Without `deliverAs`, Pi refuses a message that comes during a turn. */
-function prompt(pi: ExtensionAPI, text: string): void {
-  pi.sendUserMessage(text, { deliverAs: "followUp" });
-}
-
-/** Announces the inbox and then each arrival. Returns the function that stops it. */
+/** Tells an idle agent of new mail. `st` decides what is news. Returns the function that stops it. */
 function watchInbox(pi: ExtensionAPI, ctx: ExtensionContext, agent: string): () => void {
-  const child = spawn(program(), ["watch", "--with-subject", "--interval", "500", "--", agent], {
+  const child = spawn(program(), ["hooks", "run", "bell"], {
     env: { ...process.env, ST_AGENT: agent },
     stdio: ["ignore", "pipe", "pipe"],
   });
-  let batch: Arrival[] = [];
-  let timer: NodeJS.Timeout | undefined;
-  let isStopped = false;
-  let complaint = "";
+  let timer: NodeJS.Timeout | undefined = setTimeout(() => void flush(), START_MS);
+  let [isStopped, hasRung] = [false, false];
+  let [unsent, complaint] = ["", ""];
+  let shown = 0;
 
   const stop = (): void => {
     isStopped = true;
@@ -183,52 +161,77 @@ function watchInbox(pi: ExtensionAPI, ctx: ExtensionContext, agent: string): () 
     process.off("exit", stop);
     child.kill();
   };
-  const flush = (): void => {
-    const text = announcement(agent, batch);
-    [batch, timer] = [[], undefined];
-    prompt(pi, text);
+  const ring = (): void => {
+    hasRung = true;
+    if (!isStopped) timer ??= setTimeout(() => void flush(), BATCH_MS);
+  };
+  // Pi drops a prompt that comes while it compacts, so this one waits until Pi is idle.
+  const flush = async (): Promise<void> => {
+    if (!unsent && ctx.isIdle()) {
+      hasRung = false;
+      unsent = await runSt(["hooks", "run", "news"]).catch(() => "");
+    }
+    if (isStopped) return;
+    if (unsent && ctx.isIdle()) {
+      pi.sendUserMessage(unsent, { deliverAs: "followUp" });
+      [unsent, shown] = ["", 0];
+    }
+    timer = undefined;
+    if (unsent || hasRung) ring();
   };
 
   process.on("exit", stop);
   createInterface({ input: child.stdout }).on("line", (line) => {
     if (isStopped) return;
-    const [filename = "", subject = ""] = line.split("\t");
-    const arrival = { filename, subject: subject || "(no subject)" };
-    if (batch.push(arrival) <= MOST_LISTED) {
-      ctx.ui.notify(`smalltalk: new in ${agent}/inbox — ${arrival.subject}`, "info");
+    const subject = line.split("\t")[1];
+    if (subject !== undefined && ++shown <= MOST_SHOWN) {
+      ctx.ui.notify(`smalltalk: new in ${agent}/inbox — ${subject || "(no subject)"}`, "info");
     }
-    timer ??= setTimeout(flush, BATCH_MS);
+    ring();
   });
   createInterface({ input: child.stderr }).on("line", (line) => (complaint = line));
   child.on("error", (error) => (complaint = error.message));
   child.on("close", () => {
     if (isStopped) return;
     ctx.ui.setStatus(STATUS_KEY, undefined);
-    ctx.ui.notify(`smalltalk: no longer watching (${complaint || "st watch ended"}); /reload tries again`, "error");
+    ctx.ui.notify(`smalltalk: no longer watching (${complaint || "st ended"}); /reload tries again`, "error");
   });
   return stop;
 }
 
 export default function smalltalk(pi: ExtensionAPI): void {
+  const agent = configuredAgent();
+  if (!agent) return;
   let stopWatching: (() => void) | undefined;
+  let isBriefed = false;
 
   registerTools(pi);
 
   pi.on("session_start", (_event, ctx) => {
     stopWatching?.();
-    const agent = configuredAgent();
-    if (!agent) {
-      ctx.ui.notify(UNCONFIGURED, "warning");
-      return;
-    }
+    isBriefed = false;
+    // `pi -p` answers one prompt.
+    if (!ctx.hasUI) return;
     ctx.ui.notify(`smalltalk: watching ${agent}/inbox/`, "info");
     ctx.ui.setStatus(STATUS_KEY, `smalltalk: ${agent}/inbox/`);
-    prompt(
-      pi,
-      `[smalltalk] You are ${agent}. Do the boot ritual: set your status with \`st status --set available\` ` +
-        "(unless it is dnd), then empty your inbox with st_msg_ls, st_msg_read, st_msg_send and st_msg_archive.",
-    );
     stopWatching = watchInbox(pi, ctx, agent);
+  });
+
+  pi.on("session_compact", () => {
+    isBriefed = false;
+  });
+
+  // With the first prompt, and not as a prompt of its own, which would cost a turn.
+  pi.on("before_agent_start", async () => {
+    if (isBriefed) return;
+    isBriefed = true;
+    const content = (await runSt(["hooks", "run", "start"])) || `You are \`${agent}\` on smalltalk.`;
+    return { message: { customType: STATUS_KEY, content, display: false } };
+  });
+
+  pi.on("tool_result", async (event) => {
+    const text = await runSt(["hooks", "run", "news", "--urgent"]);
+    return text ? { content: [...event.content, { type: "text", text }] } : undefined;
   });
 
   pi.on("session_shutdown", (_event, ctx) => {

@@ -1,5 +1,6 @@
-//! The verbs that need FUSE: `st mount`, `st unmount`, `st mounts` and `st run`.
+//! The verbs that need FUSE: `st mount`, `st unmount`, `st mounts`, `st run` and `st launch`.
 
+pub mod launch;
 pub mod list;
 pub mod run;
 pub mod start;

@@ -1,6 +1,6 @@
 //! `st run`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use smalltalk_mount::Options;
 use smalltalk_mount::mountpoint::{self, Health};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Store, env_path};
+use smalltalk_store::{Agent, Store, env_path};
 
 use super::start;
 use crate::exit::{self, Exit};
@@ -35,44 +35,76 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let agent = identity::name(self.agent.as_deref())?;
+        let seat = Seat::choose(self.agent.as_deref(), self.mount)?;
         let (program, arguments) =
             self.command.split_first().context("a command is required: st run --as AGENT -- COMMAND…")?;
-        let store = locate::plain_store(None)?;
-        let mount = find_or_start(&store, self.mount)?;
-        store.create_agent(&agent)?;
-        // Or else a name that the calling shell took in `.st/me` could outrank ST_AGENT.
-        let _ = mountpoint::introduce(&mount, &agent);
+        seat.prepare()?;
+        let mut command = seat.command(program);
+        command.args(arguments);
+        seat.run(command)
+    }
+}
 
-        let relay = Relay::new()?;
-        let presence = Presence::new(&store, &agent);
-        presence.come_online()?;
+/// An agent, and the mount that it works on.
+pub struct Seat {
+    pub store: Store,
+    pub agent: Agent,
+    mount: PathBuf,
+    is_live: bool,
+}
+
+impl Seat {
+    /// Changes nothing.
+    pub fn choose(agent: Option<&str>, named: Option<PathBuf>) -> Result<Self> {
+        let (agent, store) = (identity::name(agent)?, locate::plain_store(None)?);
+        if named.is_none() && env_path("ST_MOUNT").is_none() {
+            let mut mounts = mountpoint::list()?.into_iter().filter(|mounted| mounted.root == store.root());
+            if let Some(mounted) = mounts.find(|mounted| matches!(mounted.health(), Health::Live(_))) {
+                return Ok(Self { store, agent, mount: mounted.path, is_live: true });
+            }
+        }
+        Ok(Self { store, agent, mount: locate::mount_folder(named)?, is_live: false })
+    }
+
+    pub fn desk(&self) -> PathBuf {
+        self.mount.join(self.agent.desk_name())
+    }
+
+    /// Starts the mount and makes the agent, if need be.
+    pub fn prepare(&self) -> Result<()> {
+        if !self.is_live {
+            daemon::launch(start::arguments(&self.store, &Options::new(self.mount.clone())))?;
+        }
+        self.store.create_agent(&self.agent)?;
+        // Or else a name that the calling shell took in `.st/me` could outrank ST_AGENT.
+        let _ = mountpoint::introduce(&self.mount, &self.agent);
+        Ok(())
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.args(arguments).env("ST_AGENT", agent.as_str()).env("ST_ROOT", &mount).env("ST_MOUNT", &mount);
-        command.env("ST_DESK", mount.join(agent.desk_name()));
+        command.env("ST_AGENT", self.agent.as_str()).env("ST_ROOT", &self.mount).env("ST_MOUNT", &self.mount);
+        // A launched agent may start another, which must not pass for launched.
+        command.env("ST_DESK", self.desk()).env_remove("ST_LAUNCH");
+        command
+    }
+
+    /// Holds a session for as long as `command` runs, and ends with its status.
+    pub fn run(&self, mut command: Command) -> Result<()> {
+        let relay = Relay::new()?;
+        let presence = Presence::new(&self.store, &self.agent);
+        presence.come_online()?;
         let code = match command.spawn() {
             Ok(child) => relay
                 .wait_for(child)
                 .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)),
             Err(error) => {
-                exit::complain(format_args!("cannot run {}: {error}", shell_path(program)));
+                exit::complain(format_args!("cannot run {}: {error}", shell_path(command.get_program())));
                 Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
             }
         };
-        store.settle();
+        self.store.settle();
         presence.end();
         Err(Exit(code? as u8).into())
     }
-}
-
-fn find_or_start(store: &Store, named: Option<PathBuf>) -> Result<PathBuf> {
-    if named.is_none() && env_path("ST_MOUNT").is_none() {
-        let mut mounts = mountpoint::list()?.into_iter().filter(|mounted| mounted.root == store.root());
-        if let Some(mounted) = mounts.find(|mounted| matches!(mounted.health(), Health::Live(_))) {
-            return Ok(mounted.path);
-        }
-    }
-    let options = Options::new(locate::mount_folder(named)?);
-    daemon::launch(start::arguments(store, &options))?;
-    Ok(options.mountpoint)
 }

@@ -24,7 +24,7 @@ export async function connect(t, tree, flags = ["--channel"]) {
       const { content, structuredContent, ...rest } = await client.callTool({ name, arguments: args });
       assert.deepEqual(rest, {}, content[0].text);
       const text = typeof summary === "function" ? summary(structuredContent) : summary;
-      assert.deepEqual(content, [{ type: "text", text }]);
+      assert.deepEqual(content, [text, JSON.stringify(structuredContent)].map((text) => ({ type: "text", text })));
       return structuredContent;
     },
     async pushed(count) {

@@ -15,13 +15,13 @@ async function load(t, tree, variables = {}) {
   const { extensions, errors, runtime } = await discoverAndLoadExtensions([], home, `${home}/.pi/agent`);
   same([errors, extensions.length], [[], 1]);
   const [{ handlers, tools }] = extensions;
-  const pi = { prompts: [], notices: [], status: new Map(), tools };
+  const pi = { prompts: [], notices: [], status: new Map(), tools, handlers, isIdle: true, hasUI: true };
   runtime.sendUserMessage = (text, options) => {
     same(options, { deliverAs: "followUp" });
     pi.prompts.push(text);
   };
   const ui = { notify: (text, level) => pi.notices.push(`${level} ${text}`), setStatus: (key, text) => pi.status.set(key, text) };
-  pi.emit = (type) => handlers.get(type)[0]({ type }, { ui });
+  pi.emit = (type, event) => handlers.get(type)?.[0]({ type, ...event }, { ui, hasUI: pi.hasUI, isIdle: () => pi.isIdle });
   pi.call = (tool, params) => tools.get(tool).definition.execute("call", params);
   t.after(() => pi.emit("session_shutdown"));
   return pi;
@@ -31,25 +31,52 @@ function watchers() {
   return fs.readFileSync(`/proc/self/task/${process.pid}/children`, "utf8").split(" ").filter(Boolean).length;
 }
 
-test("a session gets the boot reminder, the backlog in one message, and then each arrival", async (t) => {
+test("a session gets the backlog in one message, and then each arrival", async (t) => {
   const tree = new Tree();
   tree.write(`bob/inbox/${name(1)}`, '---\nsubject: "one\\ntwo"\n---\n');
   tree.write(`bob/inbox/${name(2)}`, "bare");
   const pi = await load(t, tree, { ST_AGENT: "", ST_IDENTITY: "bob" });
   await pi.emit("session_start");
   same(pi.status.get("smalltalk"), "smalltalk: bob/inbox/");
-  assert.match(pi.prompts[0], /st status.*empty your inbox/);
+  same(pi.prompts, []);
 
-  await eventually("the backlog is announced", () => pi.prompts.length === 2);
+  await eventually("the backlog is announced", () => pi.prompts.length === 1);
   const listed = ["[smalltalk] 2 new messages in bob/inbox:", `- ${name(1)}: one two`, `- ${name(2)}: (no subject)`];
-  same(pi.prompts[1].split("\n").slice(0, 3), listed);
-  assert.match(pi.prompts[1], /st_msg_read.*st_msg_send.*inReplyTo/);
+  same(pi.prompts[0].split("\n").slice(0, 3), listed);
+  assert.match(pi.prompts[0], /st_msg_read.*st_msg_send.*inReplyTo/);
 
   const sent = tree.st("alice", "message", "send", "bob", "-m", "x", "--subject", "late");
-  await eventually("the arrival is announced", () => pi.prompts.length === 3);
-  assert(pi.prompts[2].startsWith(`[smalltalk] new message in bob/inbox:\n- ${sent}: late\n`));
+  await eventually("the arrival is announced", () => pi.prompts.length === 2);
+  assert(pi.prompts[1].startsWith(`[smalltalk] new message in bob/inbox:\n- ${sent}: late\n`));
   const arrivals = ["one two", "(no subject)", "late"].map((subject) => `info smalltalk: new in bob/inbox — ${subject}`);
   same(pi.notices, ["info smalltalk: watching bob/inbox/", ...arrivals]);
+});
+
+test("during a turn or a compaction only urgent mail is told, and the rest follows", async (t) => {
+  const tree = new Tree();
+  const pi = await load(t, tree);
+  pi.isIdle = false;
+  await pi.emit("session_start");
+  tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");
+  tree.write(`bob/inbox/${name(2)}`, "---\nsubject: alarm\npriority: high\n---\n");
+  const { content } = await pi.emit("tool_result", { content: ["its own"] });
+  assert(content[0] === "its own" && content[1].text.includes("alarm") && !content[1].text.includes("calm"));
+  same([await pi.emit("tool_result", { content: [] }), pi.prompts], [undefined, []]);
+  pi.isIdle = true;
+  await eventually("the rest is announced", () => pi.prompts.length === 1);
+  assert(pi.prompts[0].includes("calm") && !pi.prompts[0].includes("alarm"));
+});
+
+test("the saved notes go with the first prompt, and a headless run gets no other", async (t) => {
+  const tree = new Tree();
+  tree.st("alice", "message", "send", "bob", "-m", "x", "--subject", "waiting");
+  const pi = await load(t, tree);
+  pi.hasUI = false;
+  await pi.emit("session_start");
+  assert.match((await pi.emit("before_agent_start")).message.content, /waiting/);
+  same([await pi.emit("before_agent_start"), pi.prompts, pi.notices], [undefined, [], []]);
+  await pi.emit("session_compact");
+  assert(await pi.emit("before_agent_start"));
 });
 
 test("a restart leaves one watcher, and a shutdown none and no unsent batch", async (t) => {
@@ -67,7 +94,7 @@ test("a restart leaves one watcher, and a shutdown none and no unsent batch", as
   t.mock.timers.reset();
 
   await eventually("no watcher is left", () => watchers() === 0);
-  same([pi.prompts.length, pi.status.get("smalltalk"), fs.existsSync(tree.path("bob/status"))], [2, undefined, false]);
+  same([pi.prompts.length, pi.status.get("smalltalk"), fs.existsSync(tree.path("bob/status"))], [0, undefined, false]);
 });
 
 test("the five tools send, list, read, thread and archive, and throw on failure", async (t) => {
@@ -93,13 +120,9 @@ test("the five tools send, list, read, thread and archive, and throw on failure"
   await assert.rejects(call("st_msg_ls", { identity: "--all" }), /invalid agent name/);
 });
 
-test("without a root, an agent or st, it says so", async (t) => {
-  for (const variable of ["ST_ROOT", "ST_AGENT"]) {
-    const pi = await load(t, new Tree(), { [variable]: "" });
-    await pi.emit("session_start");
-    same([pi.notices, pi.prompts], [["warning smalltalk: set ST_ROOT and ST_AGENT, then start Pi again"], []]);
-    await assert.rejects(pi.call("st_msg_ls", {}), /set ST_ROOT and ST_AGENT/);
-  }
+test("without an agent it does nothing, and without st it says so", async (t) => {
+  const idle = await load(t, new Tree(), { ST_AGENT: "" });
+  same([idle.tools.size, idle.handlers.size], [0, 0]);
   const pi = await load(t, new Tree(), { ST_BIN: "/nowhere/st" });
   await pi.emit("session_start");
   await eventually("it complains", () => pi.notices.some((notice) => /^error .*ENOENT/.test(notice)));

@@ -18,6 +18,45 @@ test("plain mode has 13 tools and channel mode adds the reply", async (t) => {
   assert.match(refused.content[0].text, /^MCP error -32602:/);
 });
 
+test("every tool says what it may change, and its input has plain types", async (t) => {
+  const { tools } = await connect(t, new Tree(), ["--all-tools"]);
+  const having = (hint) => tools.filter((tool) => tool.annotations[hint]).map((tool) => tool.name).join(" ");
+  same(having("readOnlyHint"), "st_msg_ls st_msg_read st_msg_thread st_agents st_resource_ls st_resource_read " +
+    "st_context_read st_inbox st_msg_search st_msg_claims st_lock_ls");
+  same([having("destructiveHint"), having("openWorldHint")], ["st_resource_remove st_context_write", ""]);
+  for (const { name, inputSchema } of tools) {
+    for (const field of Object.values(inputSchema.properties)) assert(typeof field.type === "string" && field.description, name);
+  }
+  same([tools[0].inputSchema.required, tools[0].inputSchema.properties.priority.enum], [["to", "body"], ["low", "normal", "high"]]);
+});
+
+test("all tools add status, the summary, search, claims and locks", async (t) => {
+  const tree = new Tree();
+  const { call, client } = await connect(t, tree, ["--all-tools"]);
+  const code = async (name, args) => (await client.callTool({ name, arguments: args }))._meta["st/error"].code;
+  same(await call("st_status", { set: "busy" }, "bob is busy"), { identity: "bob", status: "busy" });
+  await call("st_status", { identity: "alice", set: null }, "alice is offline");
+
+  tree.write(`alice/inbox/${name(1)}`, "---\nfrom: sam\n---\nfix the door\n");
+  const job = { queue: "alice", filename: name(1) };
+  same((await call("st_msg_claim", { queue: "bob" }, "no messages to claim in bob's inbox")).job, null);
+  const claimed = (await call("st_msg_claim", { queue: "alice" }, `claimed: alice/${name(1)}`)).job;
+  same(claimed, { ...job, holder: "bob", attempt: 1, lapses: null });
+  same(await call("st_msg_claims", {}, "1 claim"), { claims: [claimed] });
+  const [row] = (await call("st_inbox", { identity: "alice" }, "1 message")).messages;
+  same([row.headline, row.holder], ["fix the door", "bob"]);
+  same((await call("st_msg_search", { query: "DOOR fix" }, "1 message")).messages[0].line, "fix the door");
+  await call("st_msg_renew", job, `renewed: alice/${name(1)}`);
+  await call("st_msg_release", job, `released: alice/${name(1)}`);
+  same(await code("st_msg_release", job), "NOT_HELD");
+
+  tree.st("alice", "lock", "add", "b.rs");
+  same(await code("st_lock_add", { names: ["src/a.rs", "b.rs"] }), "HELD");
+  same((await call("st_lock_add", { names: ["src/a.rs"] }, "holding 1 lock")).locks[0].name, "src/a.rs");
+  await call("st_lock_rm", { name: "src/a.rs" }, "freed the lock src/a.rs");
+  same((await call("st_lock_ls", {}, "1 lock")).locks[0].holder, "alice");
+});
+
 test("send and reply write the same bytes as the command line", async (t) => {
   const tree = new Tree();
   const { call } = await connect(t, tree);

@@ -1,0 +1,103 @@
+// smalltalk for opencode: adds the MCP server, and tells the agent of new mail.
+// Everything goes through `st` ($ST_BIN, or else from PATH). Without ST_AGENT it does nothing.
+
+import { execFile, spawn } from "node:child_process";
+import { parseArgs, promisify } from "node:util";
+
+/** A prompt given on the command line goes first. */
+const START_MS = 3000;
+const LOADED = Symbol.for("smalltalk.opencode");
+
+const st = process.env.ST_BIN || "st";
+
+async function run(...args) {
+  return (await promisify(execFile)(st, ["hooks", "run", ...args], { maxBuffer: Infinity })).stdout.trimEnd();
+}
+
+/** The terminal interface runs plugins in a worker, which does not see the command line. */
+function commandLine() {
+  const args = process.env.ST_LAUNCH === "opencode" ? JSON.parse(process.env.ST_LAUNCH_ARGS) : process.argv.slice(2);
+  const options = { continue: { type: "boolean", short: "c" }, session: { type: "string", short: "s" }, agent: { type: "string" } };
+  return parseArgs({ args, options, strict: false });
+}
+
+export const Smalltalk = async ({ client, directory }) => {
+  // `st launch` names this file, and `st hooks install` may have linked it as well.
+  const loaded = (globalThis[LOADED] ??= new Set());
+  if (!process.env.ST_AGENT || loaded.has(directory)) return {};
+  loaded.add(directory);
+
+  const { values: flags, positionals } = commandLine();
+  /** The session that was last prompted, with its mode and model, which a notice must not change. */
+  let current = { sessionID: flags.session, agent: flags.agent };
+  const [working, subagents, started] = [new Set(), new Set(), new Set()];
+  let turn = new Promise((resolve) => setTimeout(resolve, START_MS).unref());
+  let unsent = "";
+  let bell;
+
+  const complain = (error) => client.app.log({ body: { service: "smalltalk", level: "error", message: String(error) } });
+
+  async function openSession() {
+    const earlier = flags.continue && (await client.session.list()).data?.find((session) => !session.parentID);
+    const { id } = earlier || (await client.session.create({ body: {}, throwOnError: true })).data;
+    await client.tui.publish({ body: { type: "tui.session.select", properties: { sessionID: id } } });
+    return id;
+  }
+
+  async function wake() {
+    if (!bell || working.size > 0) return;
+    unsent ||= await run("news");
+    if (!unsent) return;
+    current.sessionID ??= await openSession();
+    const { sessionID, agent, model } = current;
+    const body = { agent, model, parts: [{ type: "text", text: unsent }] };
+    await client.session.promptAsync({ path: { id: sessionID }, body, throwOnError: true });
+    unsent = "";
+  }
+
+  const ring = () => (turn = turn.then(wake).catch(complain));
+
+  if (!positionals.includes("run")) {
+    bell = spawn(st, ["hooks", "run", "bell"], { stdio: ["ignore", "pipe", "ignore"] });
+    bell.on("error", complain).stdout.on("data", ring);
+  }
+
+  return {
+    async config(config) {
+      (config.mcp ??= {}).st ??= { type: "local", command: [st, "mcp", "--all-tools"] };
+    },
+
+    async event({ event: { type, properties } }) {
+      if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id);
+      if (type === "session.deleted" && properties.info.id === current.sessionID) current.sessionID = undefined;
+      if (type !== "session.status") return;
+      if (properties.status.type !== "idle") working.add(properties.sessionID);
+      else if (working.delete(properties.sessionID)) ring();
+    },
+
+    async "chat.message"({ sessionID }, { message, parts }) {
+      if (subagents.has(sessionID)) return;
+      current = { sessionID, agent: message.agent, model: message.model };
+      if (started.has(sessionID)) return;
+      started.add(sessionID);
+      const text = await run("start").catch((error) => void complain(error));
+      const id = `${parts.at(-1)?.id ?? "prt_"}st`;
+      if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    },
+
+    async "tool.execute.after"({ sessionID }, result) {
+      if (subagents.has(sessionID)) return;
+      const text = await run("news", "--urgent").catch((error) => void complain(error));
+      if (!text) return;
+      // The result of an MCP tool is still a list of blocks.
+      if (result.content) result.content.push({ type: "text", text });
+      else result.output += `\n\n${text}`;
+    },
+
+    async dispose() {
+      loaded.delete(directory);
+      bell?.kill();
+      bell = undefined;
+    },
+  };
+};

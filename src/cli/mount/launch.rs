@@ -1,0 +1,105 @@
+//! `st launch`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rustix::fs::{Access, access};
+use smalltalk_store::text::{one_line, shell_path};
+
+use super::run::Seat;
+use crate::exit::{self, Exit};
+use crate::launch::{Launch, Plan, Program};
+use crate::output::{Out, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The harness
+    #[arg(value_name = "harness")]
+    program: Program,
+    /// Who it is [default: $ST_AGENT]
+    #[arg(long = "as", value_name = "AGENT")]
+    agent: Option<String>,
+    /// The mount to use or start [default: $ST_MOUNT, else a live one of this root, else ~/st]
+    #[arg(long, value_name = "DIR")]
+    mount: Option<PathBuf>,
+    /// Show the files, the environment and the command, and run nothing
+    #[arg(long)]
+    print: bool,
+    /// The harness's own arguments
+    #[arg(value_name = "ARGS", last = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let (name, harness) = self.program.harness();
+        let seat = Seat::choose(self.agent.as_deref(), self.mount)?;
+        let launch = Launch {
+            store: seat.store.clone(),
+            agent: seat.agent.clone(),
+            desk: text(&seat.desk())?,
+            st: text(&std::env::current_exe().context("cannot find st's own path")?)?,
+            arguments: self.arguments,
+        };
+        let plan = harness.plan(&launch)?;
+
+        let mut command = seat.command(name);
+        // In a sandbox, the desk is all that `st` can write.
+        command.env("ST_ROOT", &launch.desk).env("ST_BIN", &launch.st).env("ST_LAUNCH", name);
+        command.envs(plan.env.clone()).args(&plan.arguments).args(&launch.arguments).args(plan.prompt);
+        if self.print {
+            return print(&launch, &plan, &command, out);
+        }
+        if !is_on_path(name) {
+            exit::complain(format_args!(
+                "{name} is not installed, or not on PATH; `npm install -g {}` installs it",
+                harness.package()
+            ));
+            return Err(Exit(127).into());
+        }
+        seat.prepare()?;
+        launch.news().forget()?;
+        plan.files.iter().try_for_each(|file| file.apply())?;
+        plan.notes.iter().for_each(|text| note!("st launch: {text}"));
+        harness.accompany(&launch)?;
+        seat.run(command)
+    }
+}
+
+fn text(path: &Path) -> Result<String> {
+    let text = path.to_str().filter(|text| one_line(text) == *text).map(String::from);
+    text.with_context(|| {
+        format!("a harness cannot be given the path {}, which is not plain text; choose another", shell_path(path))
+    })
+}
+
+fn is_on_path(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path)
+        .map(|folder| folder.join(program))
+        .any(|file| file.is_file() && access(&file, Access::EXEC_OK).is_ok())
+}
+
+/// Comments, and then the command as a shell would take it.
+fn print(launch: &Launch, plan: &Plan, command: &Command, out: &mut Out) -> Result<()> {
+    let mut comment = |title: &str, body: &str| {
+        writeln!(out, "# {}", one_line(title))?;
+        body.lines().try_for_each(|line| writeln!(out, "{}", format!("#   {}", one_line(line)).trim_end()))
+    };
+    plan.notes.iter().try_for_each(|text| comment(text, ""))?;
+    comment("The model is told:", &launch.briefing())?;
+    for file in &plan.files {
+        comment(&format!("Writes {}", shell_path(&file.path)), file.generated().unwrap_or_default())?;
+    }
+    for (name, value) in command.get_envs() {
+        writeln!(out, "{}={} \\", name.display(), shell_path(value.unwrap_or_default()))?;
+    }
+    write!(out, "{}", command.get_program().display())?;
+    for word in command.get_args() {
+        write!(out, "{}{}", if word.as_encoded_bytes().starts_with(b"-") { " \\\n  " } else { " " }, shell_path(word))?;
+    }
+    Ok(writeln!(out)?)
+}

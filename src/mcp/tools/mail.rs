@@ -1,0 +1,292 @@
+//! The tools that send, read and find mail.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smalltalk_store::mail::{Archived, Waiting};
+use smalltalk_store::rows::{MAX_ROWS, Page};
+use smalltalk_store::text::counted;
+use smalltalk_store::{Agent, Error, FileName, Limit, Mail, Mailbox, Message, MessageId, Outgoing, Priority};
+
+use super::{Answer, Result, Tools, Which, Whose, described, given, tags};
+use crate::mcp::failure::Failure;
+use crate::mcp::schema::{Text, Word};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Letter {
+    /// The recipient, or a group: bob,carol.
+    to: String,
+    /// The text, in markdown.
+    body: String,
+    /// The sender. You by default.
+    from: Option<String>,
+    /// One line.
+    subject: Option<String>,
+    /// The file name of the message that this answers.
+    in_reply_to: Option<String>,
+    /// Short labels.
+    #[serde(default)]
+    tags: Vec<String>,
+    /// How urgent it is.
+    priority: Option<Word<Priority>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Delivered {
+    filename: Text<FileName>,
+    /// The recipient.
+    identity: Text<Agent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+pub fn send(tools: &Tools, letter: Letter) -> Answer<Delivered> {
+    let to = if letter.to.contains(',') { Agent::parse_group(&letter.to)? } else { vec![Agent::new(&letter.to)?] };
+    let message = Outgoing {
+        subject: given(letter.subject),
+        in_reply_to: given(letter.in_reply_to).as_deref().map(MessageId::from_file_name).transpose()?,
+        tags: tags(&letter.tags),
+        priority: letter.priority.map(|word| word.0),
+        ..Outgoing::new(tools.author(letter.from)?, letter.body)
+    };
+    deliver(tools, "sent", &to, to.len() > 1, &message)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Reply {
+    /// The file name of the message to answer: a channel block's messageFilename.
+    thread: String,
+    /// The text, in markdown.
+    body: String,
+    /// `re:` and the original's subject by default.
+    subject: Option<String>,
+    /// Also to the other recipients.
+    #[serde(default)]
+    all: bool,
+}
+
+pub fn reply(tools: &Tools, Reply { thread, body, subject, all }: Reply) -> Answer<Delivered> {
+    let original = MessageId::from_file_name(&thread)?;
+    if body.is_empty() {
+        return Err(Error::EmptyBody.into());
+    }
+    let draft = tools.store.draft_reply_to(&tools.agent, original, subject.as_deref(), all);
+    let (to, message) = draft.map_err(Failure::in_mail_of(&tools.agent))?;
+    deliver(tools, "replied", &to, all, &Outgoing { body: body.into(), ..message })
+}
+
+/// The result names the first copy, and its summary all of them.
+fn deliver(tools: &Tools, verb: &str, to: &[Agent], as_group: bool, message: &Outgoing) -> Answer<Delivered> {
+    let mut mailing = tools.store.mailing(message, to, as_group)?;
+    let notes: Vec<_> = to.iter().filter_map(|to| tools.store.slip_note(to)).collect();
+    let (mut copies, mut first) = (Vec::new(), None);
+    for to in to {
+        let name = mailing.send(to, Vec::new()).map(MessageId::file_name).map_err(|error| match &copies[..] {
+            [] => error.into(),
+            _ => Failure::internal(format!("{error}; only these were sent: {}", copies.join(", "))),
+        })?;
+        copies.push(format!("{to}/{name}"));
+        first.get_or_insert((name, to.clone()));
+    }
+    let (name, to) = first.ok_or_else(|| Failure::internal("there is no recipient"))?;
+    let note = given(Some(notes.join("; ")));
+    let remark = note.as_ref().map(|note| format!("\nnote: {note}")).unwrap_or_default();
+    Ok((format!("{verb}: {}{remark}", copies.join(", ")), Delivered { filename: Text(name), identity: Text(to), note }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Selection {
+    /// Whose folder. Yours by default.
+    identity: Option<String>,
+    /// List the archive instead of the inbox.
+    #[serde(default)]
+    archive: bool,
+    /// Only messages from this time on, in Unix ms.
+    since: Option<u64>,
+    /// Only messages from this sender.
+    from_filter: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Listing {
+    matches: Vec<Text<FileName>>,
+    archive: bool,
+    identity: Text<Agent>,
+}
+
+pub fn list(tools: &Tools, Selection { identity, archive, since, from_filter }: Selection) -> Answer<Listing> {
+    let (owner, mailbox) = (tools.owner(identity)?, archive_if(archive));
+    let names = tools.store.mailboxes(&owner)?.select(mailbox, since, given(from_filter).as_deref())?;
+    let summary = format!("{} in {mailbox}", counted(names.len(), "message"));
+    Ok((summary, Listing { matches: names.into_iter().map(Text).collect(), archive, identity: Text(owner) }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Reading {
+    #[serde(flatten)]
+    which: Which,
+    /// Look in the archive first.
+    #[serde(default)]
+    from_archive: bool,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Located {
+    filename: String,
+    identity: String,
+    folder: Word<Mailbox>,
+    message: Contents,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Contents {
+    /// Empty if the file names no sender.
+    from: String,
+    body: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    in_reply_to: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<Word<Priority>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<String>,
+}
+
+pub fn read(tools: &Tools, Reading { which, from_archive }: Reading) -> Answer<Located> {
+    let (name, owner) = (message_name(&which.filename)?, tools.owner(which.identity)?);
+    let mailboxes = tools.store.mailboxes(&owner)?;
+    let message = mailboxes.read(&name, archive_if(from_archive)).map_err(Failure::in_mail_of(&owner))?;
+    let located = located(&message, &mailboxes.locate_attachments(&name)?, &mut 0)?;
+    Ok((format!("{}/{owner}/{name}", message.mail.mailbox), located))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Moved {
+    filename: Text<FileName>,
+    identity: Text<Agent>,
+    outcome: Word<Archived>,
+}
+
+pub fn archive(tools: &Tools, which: Which) -> Answer<Moved> {
+    let (name, owner) = (message_name(&which.filename)?, tools.owner(which.identity)?);
+    let outcome = tools.store.mailboxes(&owner)?.archive(&name).map_err(Failure::in_mail_of(&owner))?;
+    let remark = if outcome == Archived::Moved { "" } else { " (idempotent)" };
+    let summary = format!("archived{remark}: {owner}/{name}");
+    Ok((summary, Moved { filename: Text(name), identity: Text(owner), outcome: Word(outcome) }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Following {
+    #[serde(flatten)]
+    which: Which,
+    /// Put each reply after its parent, not in time order.
+    #[serde(default)]
+    tree: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Thread {
+    messages: Vec<Located>,
+}
+
+pub fn thread(tools: &Tools, Following { which, tree }: Following) -> Answer<Thread> {
+    let (id, owner) = (MessageId::from_file_name(&which.filename)?, tools.owner(which.identity)?);
+    let mut entries = tools.store.thread(id).map_err(Failure::in_mail_of(&owner))?;
+    if !tree {
+        entries.sort_by_key(|entry| entry.member.id);
+    }
+    let mut size = 0;
+    let messages = entries.iter().filter_map(|entry| tools.store.open(&entry.member.mail).ok()?);
+    let messages = messages.map(|message| located(&message, &[], &mut size)).collect::<Result<Vec<_>>>()?;
+    Ok((format!("{} in thread", counted(messages.len(), "message")), Thread { messages }))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Rows<Row> {
+    messages: Vec<Row>,
+    /// How many more there are.
+    left: usize,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Unread {
+    filename: String,
+    /// In Unix ms.
+    ts: u64,
+    from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<Word<Priority>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<String>,
+    /// Who has claimed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder: Option<String>,
+    /// The subject, or else the first line.
+    headline: String,
+}
+
+pub fn inbox(tools: &Tools, Whose { identity }: Whose) -> Answer<Rows<Unread>> {
+    let mailboxes = tools.store.mailboxes(&tools.owner(identity)?)?;
+    let page = Page::of_inbox(&mailboxes, &Waiting::load(&mailboxes)?, MAX_ROWS)?;
+    Ok((counted(page.rows.len() + page.left, "message"), Rows { messages: described(page.rows)?, left: page.left }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Search {
+    /// Words that must all occur in the subject, the tags or the body, in any letter case.
+    query: String,
+    /// How many of the newest matches to pass over.
+    #[serde(default)]
+    skip: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Match {
+    filename: Text<FileName>,
+    identity: Text<Agent>,
+    from: Option<String>,
+    subject: Option<String>,
+    /// A line that matches.
+    line: String,
+}
+
+pub fn search(tools: &Tools, Search { query, skip }: Search) -> Answer<Rows<Match>> {
+    let words: Vec<_> = query.split_whitespace().map(String::from).collect();
+    if words.is_empty() {
+        return Err(Failure::Misuse("Invalid arguments for st_msg_search: `query` needs a word".into()));
+    }
+    let page = Page::of_search(&tools.store, &words, skip)?;
+    let summary = counted(page.rows.len() + page.left, "message");
+    let messages = page.rows.into_iter().map(|row| {
+        let (filename, identity) = (Text(row.mail.name), Text(row.mail.agent));
+        Match { filename, identity, from: row.from, subject: row.subject, line: row.line }
+    });
+    Ok((summary, Rows { messages: messages.collect(), left: page.left }))
+}
+
+fn archive_if(is_archive: bool) -> Mailbox {
+    if is_archive { Mailbox::Archive } else { Mailbox::Inbox }
+}
+
+/// The name of a message or an outside message.
+pub(super) fn message_name(text: &str) -> Result<FileName> {
+    let name = FileName::new(text)?;
+    if name.is_message() { Ok(name) } else { Err(name.invalid().into()) }
+}
+
+/// A result is held in memory, so `size` adds up its messages, and bounds them.
+fn located(message: &Message, attachments: &[Mail], size: &mut u64) -> Result<Located> {
+    *size = size.saturating_add(message.document.meta().size);
+    if Limit::Message.check(*size).is_err() {
+        let mail = &message.mail;
+        let cure = "stream it with `st message read --raw`";
+        return Err(Failure::internal(format!("{mail} takes the result over the limit of 64 MiB; {cure}")));
+    }
+    described(message.located().with_attachments(attachments))
+}

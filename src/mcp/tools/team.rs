@@ -1,0 +1,198 @@
+//! The tools for working beside others: who is there, and who holds what.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smalltalk_store::holds::{Item, LockName};
+use smalltalk_store::text::counted;
+use smalltalk_store::{Agent, Status, Store};
+
+use super::mail::message_name;
+use super::{Answer, Result, Tools, described, given};
+use crate::mcp::schema::{Text, Word};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Roll {
+    /// Only those in this state.
+    status: Option<Word<Status>>,
+    /// Add each one's last activity and unread count.
+    #[serde(default)]
+    enrich: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Member {
+    identity: Text<Agent>,
+    status: Word<Status>,
+    name: Option<String>,
+    /// In Unix ms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_activity: Option<Option<u64>>,
+    /// How many messages wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inbox: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Members {
+    members: Vec<Member>,
+}
+
+pub fn agents(tools: &Tools, Roll { status, enrich }: Roll) -> Answer<Members> {
+    let list = if enrich { Store::enriched_members } else { Store::members };
+    let members = list(&tools.store, status.map(|word| word.0))?.into_iter().map(|member| Member {
+        identity: Text(member.identity),
+        status: Word(member.status),
+        name: member.name,
+        last_activity: member.activity.as_ref().map(|activity| activity.last_activity),
+        inbox: member.activity.as_ref().map(|activity| activity.inbox),
+    });
+    Ok((counted(members.len(), "agent"), Members { members: members.collect() }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct StatusChange {
+    /// Whose status. Yours by default.
+    identity: Option<String>,
+    /// The new status, which cannot be `unknown`.
+    set: Option<Word<Status>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Standing {
+    identity: Text<Agent>,
+    status: Word<Status>,
+}
+
+pub fn status(tools: &Tools, StatusChange { identity, set }: StatusChange) -> Answer<Standing> {
+    let agent = if set.is_some() { tools.author(identity) } else { tools.owner(identity) }?;
+    if let Some(Word(status)) = set {
+        tools.store.set_status(&agent, Status::settable(status.as_str())?)?;
+    }
+    let status = tools.store.status(&agent);
+    Ok((format!("{agent} is {status}"), Standing { identity: Text(agent), status: Word(status) }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Queue {
+    /// The agent whose inbox holds the jobs.
+    queue: String,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Job {
+    /// The agent whose inbox holds the job.
+    queue: String,
+    /// The job's file name.
+    filename: String,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Claim {
+    #[serde(flatten)]
+    job: Job,
+    holder: String,
+    attempt: u64,
+    /// In Unix ms. Null if it lasts as long as its holder runs.
+    lapses: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Claimed {
+    /// Null if there is no job to take.
+    job: Option<Claim>,
+}
+
+pub fn claim(tools: &Tools, Queue { queue }: Queue) -> Answer<Claimed> {
+    let queue = tools.owner(Some(queue))?;
+    // Requests are answered one at a time, so a wait would hold up every other tool.
+    let claimed = tools.store.claim(&queue, &tools.agent, Some(Duration::ZERO))?;
+    let mut summary = match &claimed.job {
+        Some(job) => format!("claimed: {queue}/{}", job.filename),
+        None => format!("no messages to claim in {queue}'s inbox"),
+    };
+    summary.extend(claimed.unfit.iter().map(|(_, reason)| format!("\npassed over a job: {reason}")));
+    Ok((summary, Claimed { job: described(claimed.job)? }))
+}
+
+impl Job {
+    fn item(&self) -> Result<Item> {
+        Ok(Item::Job(Agent::new(&self.queue)?, message_name(&self.filename)?))
+    }
+}
+
+pub fn release(tools: &Tools, job: Job) -> Answer<Job> {
+    tools.store.release(&job.item()?, &tools.agent)?;
+    Ok((format!("released: {}/{}", job.queue, job.filename), job))
+}
+
+pub fn renew(tools: &Tools, job: Job) -> Answer<Job> {
+    tools.store.renew(&job.item()?, &tools.agent)?;
+    Ok((format!("renewed: {}/{}", job.queue, job.filename), job))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct AnyQueue {
+    /// Only the jobs in this agent's inbox.
+    queue: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Claims {
+    claims: Vec<Claim>,
+}
+
+pub fn claims(tools: &Tools, AnyQueue { queue }: AnyQueue) -> Answer<Claims> {
+    let queue = given(queue).map(|queue| tools.owner(Some(queue))).transpose()?;
+    let mut jobs = tools.store.claims()?;
+    jobs.retain(|job| queue.as_ref().is_none_or(|queue| job.queue == *queue));
+    Ok((counted(jobs.len(), "claim"), Claims { claims: described(jobs)? }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct LockNames {
+    /// Any names, such as the paths of files.
+    names: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Lock {
+    name: String,
+    holder: String,
+    /// In Unix ms. Null if it lasts as long as its holder runs.
+    lapses: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Locks {
+    locks: Vec<Lock>,
+}
+
+pub fn lock(tools: &Tools, LockNames { names }: LockNames) -> Answer<Locks> {
+    let names = names.iter().map(LockName::new).collect::<Result<Vec<_>, _>>()?;
+    let locks = tools.store.lock(&names, &tools.agent)?;
+    Ok((format!("holding {}", counted(locks.len(), "lock")), Locks { locks: described(locks)? }))
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct OneLock {
+    /// The lock's name.
+    name: String,
+}
+
+pub fn unlock(tools: &Tools, lock: OneLock) -> Answer<OneLock> {
+    let item = Item::Lock(LockName::new(&lock.name)?);
+    tools.store.release(&item, &tools.agent)?;
+    Ok((format!("freed {item}"), lock))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("properties" = {}))]
+pub struct Nothing {}
+
+pub fn locks(tools: &Tools, _: Nothing) -> Answer<Locks> {
+    let locks = tools.store.holdings()?.locks;
+    Ok((counted(locks.len(), "lock"), Locks { locks: described(locks)? }))
+}

@@ -1,0 +1,42 @@
+// The opencode plugin, with a stand-in for opencode's client.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Smalltalk } from "../../../scripts/hooks/opencode/smalltalk.js";
+import { Tree, eventually, name } from "./support.js";
+
+const same = assert.deepEqual;
+
+test("an idle session is prompted in its own mode, and a working one hears only urgent mail", async (t) => {
+  const tree = new Tree();
+  Object.assign(process.env, tree.env("bob"));
+  const prompts = [];
+  const client = { session: { promptAsync: async (request) => prompts.push(request) }, app: { log: assert.fail } };
+  const hooks = await Smalltalk({ client, directory: "/project" });
+  t.after(() => hooks.dispose());
+  same(await Smalltalk({ client, directory: "/project" }), {});
+  const config = {};
+  await hooks.config(config);
+  same(config.mcp.st.command, ["st", "mcp", "--all-tools"]);
+
+  const status = (type) => hooks.event({ event: { type: "session.status", properties: { sessionID: "s", status: { type } } } });
+  await hooks["chat.message"]({ sessionID: "s" }, { message: { id: "m", agent: "plan", model: "small" }, parts: [] });
+  await status("busy");
+  tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");
+  tree.write(`bob/inbox/${name(2)}`, "---\nsubject: alarm\npriority: high\n---\n");
+  const result = { output: "done" };
+  await hooks["tool.execute.after"]({ sessionID: "s" }, result);
+  assert(/^done\n\n.*alarm/s.test(result.output) && !result.output.includes("calm"));
+  same(prompts, []);
+
+  await status("idle");
+  await eventually("it is prompted", () => prompts.length === 1);
+  const [{ path, body }] = prompts;
+  same([path.id, body.agent, body.model], ["s", "plan", "small"]);
+  assert(body.parts[0].text.includes("calm") && !body.parts[0].text.includes("alarm"));
+});
+
+test("without an agent it does nothing", async () => {
+  process.env.ST_AGENT = "";
+  same(await Smalltalk({ directory: "/other" }), {});
+});
