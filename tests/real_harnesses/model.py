@@ -112,3 +112,8 @@ class Model:
     def heard(self, agent: str) -> str:
         """All of the agent's latest request, which holds the conversation so far."""
         return json.dumps(self.requests[agent][-1:], ensure_ascii=False)
+
+    def conversation(self, agent: str) -> str:
+        """The same without the instructions and the tools."""
+        turns = (request.get(key) for request in self.requests[agent][-1:] for key in ("messages", "input", "contents"))
+        return json.dumps(next(filter(None, turns), []), ensure_ascii=False)

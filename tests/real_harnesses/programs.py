@@ -18,7 +18,7 @@ class Program(ABC):
     dialog: str
 
     def __init__(self, world: World) -> None:
-        self.world = world
+        self.world, self.is_confirmed = world, False
         (world.bin / self.name).symlink_to(world.programs / "node_modules" / self.path)
         self.configure()
 
@@ -42,10 +42,21 @@ class Program(ABC):
     def needs_approval(self, command: str) -> Call:
         return self.shell(command)
 
+    def ask_first(self) -> None:  # noqa: B027
+        """Has it ask before `needs_approval`, where that is not its default."""
+
+    def allow_echo(self) -> list[str]:
+        """The arguments with which a user lets its shell run `echo`, where it would ask."""
+        return []
+
+    def use_sandbox(self) -> list[str]:
+        """Turns its sandbox on. Returns the arguments that let commands run there unasked."""
+        return []
+
 
 class Claude(Program):
     name, path, headless = "claude", "@anthropic-ai/claude-code-linux-x64/claude", ["-p"]
-    ready, dialog = "❯", "Do you want to proceed?"
+    ready, dialog = "manual mode on", "Do you want to proceed?"
 
     def configure(self) -> None:
         keys = [self.world.key(agent) for agent in ("alice", "bob", "carol")]
@@ -67,6 +78,10 @@ class Claude(Program):
 
     def tool(self, name: str, arguments: Json) -> Call:
         return Call(f"mcp__st__{name}", arguments)
+
+    def use_sandbox(self) -> list[str]:
+        sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+        return ["--allowedTools=Bash", "--settings", json.dumps({"sandbox": sandbox})]
 
 
 class Codex(Program):
@@ -138,6 +153,21 @@ class Gemini(Program):
     def tool(self, name: str, arguments: Json) -> Call:
         return Call(f"mcp_st_{name}", arguments)
 
+    def allow(self, commands: list[str]) -> None:
+        rule = f'toolName = "run_shell_command"\ncommandPrefix = {json.dumps(commands)}\nallowRedirection = true'
+        self.world.write(".gemini/policies/own.toml", f'[[rule]]\n{rule}\ndecision = "allow"\npriority = 1\n')
+
+    def allow_echo(self) -> list[str]:
+        self.allow(["echo"])
+        return []
+
+    def use_sandbox(self) -> list[str]:
+        self.allow(["python3"])
+        settings = json.loads((self.world.home / ".gemini/settings.json").read_text())
+        settings["security"]["toolSandboxing"] = True
+        self.world.write(".gemini/settings.json", settings)
+        return []
+
 
 class Opencode(Program):
     name, path, headless = "opencode", "opencode-linux-x64/bin/opencode", ["run"]
@@ -150,7 +180,9 @@ class Opencode(Program):
 
     def env(self, agent: str) -> dict[str, str]:
         features = "AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"
-        return {f"OPENCODE_DISABLE_{feature}": "1" for feature in features} | {"MOCK_KEY": self.world.key(agent)}
+        # With any plugin, it first tries to fetch a package of its own.
+        offline = {f"OPENCODE_DISABLE_{feature}": "1" for feature in features} | {"npm_config_offline": "true"}
+        return offline | {"MOCK_KEY": self.world.key(agent)}
 
     def shell(self, command: str) -> Call:
         return Call("bash", {"command": command, "description": "A step"})
@@ -160,6 +192,9 @@ class Opencode(Program):
 
     def tool(self, name: str, arguments: Json) -> Call:
         return Call(f"st_{name}", arguments)
+
+    def ask_first(self) -> None:
+        self.world.write("project/opencode.json", {"permission": {"bash": "ask"}})
 
 
 class Pi(Program):

@@ -30,7 +30,7 @@ def run_isolated(script: str, arguments: list[str], st: Path, programs: Path) ->
         # The shell stays, to reap orphans.
         command = [*unshare, "sh", "-c", '"$@"; exit', "sh", sys.executable, "-B", script, *arguments]
         environment = {"PATH": SYSTEM_PATH, "SCRATCH": scratch, "PROGRAMS": str(programs)}
-        return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL).returncode
+        return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, check=False).returncode
 
 
 def eventually(what: str, condition: Callable[[], object]) -> None:
@@ -69,7 +69,13 @@ class World:
 
     def run(self, *command: str, env: dict[str, str] | None = None) -> str:
         ran = subprocess.run(
-            command, env=self.env | (env or {}), cwd=self.project, capture_output=True, text=True, timeout=PATIENCE_S
+            command,
+            env=self.env | (env or {}),
+            cwd=self.project,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S,
+            check=False,
         )
         assert ran.returncode == 0, f"{shlex.join(command)} exited with {ran.returncode}:\n{ran.stdout}{ran.stderr}"
         return ran.stdout
