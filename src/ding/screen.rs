@@ -46,7 +46,7 @@ patterns! {
     /// opencode draws its menus over the transcript, and leaves the box in view.
     OVERLAY = r"\S {3,}esc(?: {2,}|$)";
     TURN_IN_FOOTER = r"\besc (?:again )?(?:to )?interrupt";
-    TURN_ABOVE_BOX = r"\(.*\besc to (?:interrupt|cancel).*\)|^── \S Working|^[·✢✳✶✻✽*] \S+…";
+    TURN_ABOVE_BOX = r"\(.*\besc to (?:interrupt|cancel).*\)|^── [⠀-⣿] |^[·✢✳✶✻✽*] \S+…";
     PROMPT_LINE = r"^\S*[>❯›»$#:]$|^[>❯›] ";
     SHELL_PROMPT = r"(?:[$#]|\D%|^%|[~/\]]>)(?: |$)|^➜ ";
     EMPTY_SHELL_PROMPT = r"(?:[$#]|\D%)$";
