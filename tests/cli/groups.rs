@@ -119,3 +119,12 @@ fn mcp_writes_to_a_group_answers_all_and_points_out_a_slip() {
         texts.map(|text| text.lines().find(|line| line.starts_with("cc")).unwrap().to_owned()).collect();
     assert_eq!(groups, ["cc: [bob, carol]", "cc: [bob, dave]"]);
 }
+
+#[test]
+fn a_reader_is_told_who_else_got_the_message() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob", "carol"]);
+    sandbox.st_as("alice", &["send", "bob,carol", "--group", "-m", "hi"]).run().ok();
+    let name = &sandbox.names("bob/inbox")[0];
+    assert!(sandbox.st_as("bob", &["read", name]).run().stderr.contains("cc:          bob,carol\n"));
+    assert!(sandbox.st_as("bob", &["read", name, "--json"]).run().ok().contains(r#""cc":["bob","carol"]"#));
+}

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use anyhow::Result;
-use smalltalk_store::header::{FROM, IN_REPLY_TO, PRIORITY, SUBJECT, TAGS};
+use smalltalk_store::header::{CC, FROM, IN_REPLY_TO, PRIORITY, SUBJECT, TAGS};
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Mail, Mailbox, Message};
+use smalltalk_store::{Agent, Mail, Mailbox, Message};
 
 use super::target::Target;
 use crate::locate;
@@ -74,6 +74,7 @@ fn print_header(message: &Message) {
     for key in [FROM, SUBJECT, IN_REPLY_TO] {
         row(key, header.get(key).unwrap_or_default());
     }
+    row(CC, &header.cc().iter().map(Agent::as_str).collect::<Vec<_>>().join(","));
     row(TAGS, &header.tags().join(","));
     row(PRIORITY, header.get(PRIORITY).unwrap_or_default());
     note!("");

@@ -156,6 +156,9 @@ struct Contents {
     priority: Option<Word<Priority>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     attachments: Vec<String>,
+    /// Every recipient, if it went to a group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    cc: Vec<String>,
 }
 
 pub fn read(tools: &Tools, Reading { which, from_archive }: Reading) -> Answer<Located> {

@@ -64,7 +64,9 @@ impl Session {
                 file
             }
             _ => {
-                turn.end_presence_if_over(&self.agent)?;
+                // Whatever is there may be damaged, and must not keep a new session from beginning.
+                let _ = turn.end_presence_if_over(&self.agent);
+                turn.remove_file(Path::new(SESSIONS), &name)?;
                 let id = Presence(MessageId::fresh()?.to_string());
                 turn.put(Path::new(SESSIONS), &name, &encode(&SessionRecord { id })?, hold)?
             }
@@ -122,29 +124,31 @@ impl Holds {
         _ = file.map(|(file, _)| file.set_modified(SystemTime::now()));
     }
 
+    /// A status from long after a dead session's last sign of life is someone else's, as on another machine. The
+    /// session's file then stays, since its death may yet be [noted](Self::note_death).
+    fn is_to_go_offline(&self, agent: &Agent) -> Result<bool> {
+        let Some((session, false)) = self.session_file(agent)? else { return Ok(false) };
+        let age =
+            self.store.status_file(agent)?.and_then(|status| status.modified.duration_since(session.modified).ok());
+        Ok(age.is_none_or(|age| age < STALE_AFTER))
+    }
+
     /// Marks offline every agent whose last session was killed.
     pub(crate) fn tidy_sessions(&self) -> Result<()> {
         let agents = self.names_in(SESSIONS)?;
-        let dead = agents.iter().filter_map(Agent::of_folder).filter(|agent| self.has_died(agent));
+        let dead =
+            agents.iter().filter_map(Agent::of_folder).filter(|agent| matches!(self.is_to_go_offline(agent), Ok(true)));
         dead.map(|agent| self.turn()?.end_presence_if_over(&agent)).fold(Ok(()), Result::and)
     }
 }
 
 impl Turn<'_> {
     fn end_presence_if_over(&self, agent: &Agent) -> Result<()> {
-        let store = &self.holds.store;
-        match self.holds.session_file(agent) {
-            Ok(Some((_, true))) => return Ok(()),
-            Ok(Some((session, false))) => {
-                // A status from long after the session's last sign of life is someone else's, as on another machine.
-                let age =
-                    store.status_file(agent)?.and_then(|status| status.modified.duration_since(session.modified).ok());
-                if store.has_agent(agent) && age.is_none_or(|age| age < STALE_AFTER) {
-                    store.set_status(agent, Status::Offline)?;
-                }
-            }
-            Err(error) if error.is_shortage() => return Err(error),
-            _ => {}
+        if !self.holds.is_to_go_offline(agent)? {
+            return Ok(());
+        }
+        if self.holds.store.has_agent(agent) {
+            self.holds.store.set_status(agent, Status::Offline)?;
         }
         self.remove_file(Path::new(SESSIONS), &agent.folder_name())
     }

@@ -65,6 +65,8 @@ struct Contents<'a> {
     priority: Option<Priority>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     attachments: Vec<&'a FileName>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    cc: Vec<Agent>,
 }
 
 impl<'a> Located<'a> {
@@ -93,6 +95,7 @@ impl Message {
             tags: header.map(Header::tags).unwrap_or_default(),
             priority: header.and_then(Header::priority),
             attachments: Vec::new(),
+            cc: header.map(Header::cc).unwrap_or_default(),
         };
         Located { filename: &self.mail.name, identity: &self.mail.agent, folder: self.mail.mailbox, message }
     }
