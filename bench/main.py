@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and prints the tables of docs/performance.md."""
+"""Runs the benchmarks, and prints the figures of docs/performance.md."""
 
 import argparse
 import os
