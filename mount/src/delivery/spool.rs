@@ -10,11 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smalltalk_store::local::create_private;
+use smalltalk_store::local::{boot_id, create_private};
 use smalltalk_store::{Error, LocalState, MessageId, Result, read_at};
 
 use super::Record;
-use crate::sys::boot_id;
 use crate::sys::descriptors::{check_spare, within_budget};
 
 const LEDGER: &str = "ledger";
@@ -171,5 +170,5 @@ impl Spool {
 }
 
 fn boot() -> String {
-    format!("boot{}", boot_id().get(..8).unwrap_or_default())
+    format!("boot{}", boot_id().and_then(|id| id.get(..8)).unwrap_or_default())
 }

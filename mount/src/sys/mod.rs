@@ -12,4 +12,4 @@ pub(crate) use daemon::give_back_memory;
 pub use daemon::{close_inherited_descriptors, tune_allocator};
 pub(crate) use permissions::OtherUser;
 pub use processes::{AgentVariables, Processes};
-pub(crate) use procfs::{Procfs, boot_id, is_being_killed};
+pub(crate) use procfs::{Procfs, is_being_killed};

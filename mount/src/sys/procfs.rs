@@ -101,11 +101,6 @@ fn is_running(status: &File) -> bool {
     status.read_at(&mut start, 0).is_ok() && !start.windows(9).any(|line| line == b"\nState:\tZ")
 }
 
-/// Tells this run of the machine from the others.
-pub(crate) fn boot_id() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
-}
-
 /// `/proc/<pid>/stat`.
 struct Stat(Vec<String>);
 
