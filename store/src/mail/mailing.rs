@@ -54,9 +54,9 @@ impl Store {
 
     /// Whether `agent` has any file but those that others put in its inbox.
     fn has_own_files(&self, agent: &Agent) -> bool {
-        let holds_a_file = |folder| {
-            let (mut found, place) = (false, Place::Folder(agent.clone(), folder));
-            let dir = self.dir(&place).ok().flatten();
+        let Ok(Some(home)) = self.dir(&Place::Agent(agent.clone())) else { return false };
+        let holds_a_file = |folder: Folder| {
+            let (mut found, dir) = (false, home.child(&folder.name()).ok().flatten());
             dir.is_some_and(|dir| dir.for_some(8, |_, kind| found |= kind == Kind::File).is_ok()) && found
         };
         let folders = [Folder::Archive, Folder::Tasks, Folder::Journal, Folder::Resources, Folder::Context];
