@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -14,16 +15,26 @@ use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
 use tracing::level_filters::LevelFilter;
 
-use crate::background;
 use crate::exit::Exit;
 use crate::output::{Out, note};
+use crate::{background, unit};
 
 const MAX_LOG: u64 = 1 << 20;
+const STANDBY_CHECK: Duration = Duration::from_secs(1);
+
+/// Who waits to hear that the mount answers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Starter {
+    Terminal,
+    /// [`launch`], after which the daemon is on its own.
+    Launcher,
+    Systemd,
+}
 
 /// Mounts, says so, and serves until it is unmounted or told to stop.
-pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> Result<()> {
+pub fn serve(store: &Store, options: Options, starter: Starter, out: &mut Out) -> Result<()> {
     smalltalk_mount::tune_allocator();
-    if detaches {
+    if starter == Starter::Launcher {
         let _ = rustix::process::setsid();
         smalltalk_mount::close_inherited_descriptors();
     }
@@ -35,9 +46,23 @@ pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> 
     std::env::set_current_dir("/").context("cannot leave the working folder")?;
 
     let place = format!("{} at {}", shell_path(store.root()), shell_path(&options.mountpoint));
-    let Prepared::Ready(turn) = mountpoint::prepare_and_report(store, &options.mountpoint, |line| note!("# {line}"))?
-    else {
-        return Ok(writeln!(out, "already mounted {place}")?);
+    let tell_systemd = |status: &str| {
+        if starter == Starter::Systemd
+            && let Err(error) = unit::notify_ready(status)
+        {
+            note!("# {error:#}");
+        }
+    };
+    let turn = loop {
+        match mountpoint::prepare_and_report(store, &options.mountpoint, |line| note!("# {line}"))? {
+            Prepared::Ready(turn) => break turn,
+            _ if starter != Starter::Systemd => return Ok(writeln!(out, "already mounted {place}")?),
+            _ => tell_systemd(&format!("standing by: another st has mounted {place}; `st unmount` hands it over")),
+        }
+        std::thread::sleep(STANDBY_CHECK);
+        if signals.pending().next().is_some() {
+            return Ok(());
+        }
     };
     let daemon = Daemon::start(store, options)?;
     drop(turn);
@@ -48,8 +73,9 @@ pub fn serve(store: &Store, options: Options, detaches: bool, out: &mut Out) -> 
     } else {
         // Whoever started us may be gone, and that is no reason to stop.
         let _ = writeln!(out, "mounted {place}").and_then(|()| out.flush());
+        tell_systemd(&format!("mounted {place}"));
     }
-    if detaches {
+    if starter == Starter::Launcher {
         let _ = leave_terminal(store);
     }
     daemon.wait();

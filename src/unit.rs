@@ -8,6 +8,8 @@ use anyhow::{Context, Result, ensure};
 use smalltalk_store::text::is_control;
 use smalltalk_store::{Store, env_path};
 
+const LINGER: &str = "# To start at boot and outlast your logout: loginctl enable-linger\n";
+
 pub struct Unit {
     description: &'static str,
     arguments: Vec<OsString>,
@@ -68,8 +70,22 @@ impl Unit {
         let words = words.chain(self.arguments.iter().map(OsString::as_os_str));
         writeln!(text, "ExecStart={}", words.map(|word| quote(word).replace('$', "$$")).collect::<Vec<_>>().join(" "))?;
         self.settings.iter().try_for_each(|line| writeln!(text, "{line}"))?;
-        Ok(text + "Restart=on-failure\nRestartSec=5\n\n[Install]\nWantedBy=default.target\n")
+        Ok(text + "Restart=on-failure\nRestartSec=5\n\n[Install]\n" + LINGER + "WantedBy=default.target\n")
     }
+}
+
+/// Tells systemd that a `Type=notify` service has started, and what it is doing.
+#[cfg(feature = "mount")]
+pub fn notify_ready(status: &str) -> Result<()> {
+    use rustix::net::{SendFlags, SocketAddrUnix, sendto};
+
+    let Some(socket) = env_path("NOTIFY_SOCKET") else { return Ok(()) };
+    let address = match socket.as_os_str().as_encoded_bytes() {
+        [b'@', name @ ..] => SocketAddrUnix::new_abstract_name(name),
+        path => SocketAddrUnix::new(path),
+    }?;
+    let (sender, message) = (std::os::unix::net::UnixDatagram::unbound()?, format!("READY=1\nSTATUS={status}"));
+    sendto(sender, message.as_bytes(), SendFlags::empty(), &address).map(drop).context("cannot reach systemd")
 }
 
 /// One word in systemd's syntax. In `ExecStart` a `$` must be doubled as well.

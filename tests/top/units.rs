@@ -20,3 +20,31 @@ fn systemd_accepts_the_mount_and_sync_units_without_a_remark() {
     }
     assert!(!sandbox.home.join("st").exists() && !sandbox.home.join(odd).exists());
 }
+
+#[cfg(feature = "mount")]
+#[test]
+fn the_mounts_unit_is_ready_only_once_mounted_and_takes_over_from_another_daemon() {
+    let sandbox = Sandbox::with_agents(&["alice"]);
+    let unit = sandbox.st(&["mount", "--print-unit"]).run().ok();
+    assert!(unit.contains("\nType=notify\n"), "{unit}");
+    let command = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
+    let socket = sandbox.home.join("notify");
+    let systemd = std::os::unix::net::UnixDatagram::bind(&socket).unwrap();
+    systemd.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+    let hears = |status: &str| {
+        let mut news = [0; 4096];
+        let count = systemd.recv(&mut news).unwrap();
+        news[..count].starts_with(format!("READY=1\nSTATUS={status}").as_bytes())
+    };
+    let start = || sandbox.bash(&format!("exec {command}")).env("NOTIFY_SOCKET", &socket).start();
+
+    let mut by_hand = sandbox.mount(&[]);
+    let stopped = start();
+    assert!(hears("standing by"));
+    stopped.signal(rustix::process::Signal::TERM);
+    stopped.wait().ok();
+    let service = start();
+    by_hand.stop(rustix::process::Signal::KILL);
+    while !hears("mounted") {}
+    assert_eq!(sandbox.bash("cat st/.st/pid").run().ok().trim(), service.pid().as_raw_nonzero().to_string());
+}

@@ -10,7 +10,7 @@ use smalltalk_store::header::split_tags;
 use smalltalk_store::{Agent, Store};
 
 use crate::args::parsed;
-use crate::daemon;
+use crate::daemon::{self, Starter};
 use crate::locate;
 use crate::output::Out;
 use crate::unit::Unit;
@@ -47,6 +47,9 @@ pub struct Args {
     /// Leave the terminal once mounted. `st mount` passes this to the daemon that it starts.
     #[arg(long, hide = true)]
     detach: bool,
+    /// Tell systemd once mounted, and stand by while another daemon has the folder. The printed unit passes this.
+    #[arg(long, hide = true, conflicts_with = "detach")]
+    notify: bool,
 }
 
 impl Args {
@@ -62,10 +65,16 @@ impl Args {
         (options.read_only, options.strict, options.allow_other) = (self.read_only, self.strict, self.allow_other);
         let store = locate::plain_store(self.root)?;
         if self.print_unit {
-            let unit = Unit::new("smalltalk mount", &store, arguments(&store, &options))?;
+            let words = arguments(&store, &options).into_iter().chain(["--notify".into()]);
+            let unit = Unit::new("smalltalk mount", &store, words)?.with_setting("Type=notify");
             Ok(write!(out, "{}", unit.render()?)?)
         } else if self.foreground {
-            daemon::serve(&store, options, self.detach, out)
+            let starter = match (self.detach, self.notify) {
+                (true, _) => Starter::Launcher,
+                (_, true) => Starter::Systemd,
+                _ => Starter::Terminal,
+            };
+            daemon::serve(&store, options, starter, out)
         } else {
             Ok(out.write_all(daemon::launch(arguments(&store, &options))?.as_bytes())?)
         }
