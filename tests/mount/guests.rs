@@ -99,3 +99,14 @@ fn a_send_to_a_folder_that_the_daemon_cannot_write_is_refused_at_once() {
     scene.alice("chmod 755 $ST_ROOT/bob/inbox; test -w bob/inbox; mv alice/inbox/.draft bob/inbox/x.md");
     assert_eq!((scene.texts("bob/inbox"), scene.set_aside()), (vec![message("alice", "hi")], vec![]));
 }
+
+#[test]
+fn a_guests_commands_go_through_the_mount_whichever_root_it_names() {
+    let scene = shared("chmod -R go-w *");
+    for root in ["$ST_ROOT", "$PWD", "$PWD/@bob"] {
+        scene.alice(&format!(
+            "cp $(which st) ../copy; ST_ROOT={root} ST_AGENT=bob {AS_GUEST} ../copy message send alice -m hi"
+        ));
+    }
+    assert_eq!(scene.texts("alice/inbox")[1..], vec![message("bob", "hi"); 3]);
+}

@@ -45,7 +45,8 @@ impl Drafts {
         let (paths, path) = (self.reporter.paths(&delivery.author.principal), || delivery.path());
         let (rule, advice, command) = match (head.header.as_ref().and_then(Header::from), delivery.author.agent()) {
             (None, None) => {
-                let advice = "It was sent with no from, because you are unknown. Say who you are";
+                let advice = "It was sent with no from, because you are unknown: neither a shell's `export` nor \
+                              another user's ST_AGENT can be seen. Say who you are";
                 (Rule::NoSender, advice.into(), paths.introduce("alice"))
             }
             (None, Some(_)) if delivery.name == delivery.address.name && delivery.address.desk.is_none() => {

@@ -1,5 +1,6 @@
 //! How a command reaches the tree that it was given: directly where it can write there, else through a mount.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
@@ -79,11 +80,11 @@ fn ask(path: &Path) -> Option<Answer> {
     })?
 }
 
-/// A mount to work through, if a sandbox keeps this process from writing in `plain`. A top comes before
-/// a desk, which may be another agent's.
+/// A mount to work through, if a sandbox keeps this process from writing in `plain`, or if both are another
+/// user's, whose folders only the mount may write. A top comes before a desk, which may be another agent's.
 fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
     // `access` knows nothing of Landlock, which a process enters only after it has given up new privileges.
-    if access(plain, Access::WRITE_OK).is_ok() && no_new_privs() == Ok(false) {
+    if !is_anothers(plain) && access(plain, Access::WRITE_OK).is_ok() && no_new_privs() == Ok(false) {
         return None;
     }
     let mut mounts = vec![named.to_owned()];
@@ -91,13 +92,23 @@ fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
         let resolved = local::resolve(plain);
         mounts = table().ok()?.into_iter().filter(|entry| entry.source == resolved).map(|entry| entry.path).collect();
     }
-    if mounts.is_empty() || !is_barred(plain) {
+    if mounts.is_empty() {
+        return None;
+    }
+    let is_barred = is_barred(plain);
+    if !is_barred && !is_anothers(plain) {
         return None;
     }
     let is_writable = |mount: &Path| statvfs(mount).is_ok_and(|disk| !disk.f_flag.contains(StatVfsMountFlags::RDONLY));
     let answers = mounts.into_iter().filter_map(|mount| ask(&mount).map(|answer| (mount, answer)));
     let usable = answers.filter(|(mount, answer)| answer.plain.is_some() && is_writable(mount));
+    let usable = usable.filter(|(mount, _)| is_barred || is_anothers(mount));
     usable.min_by_key(|(_, answer)| answer.desk.is_some())
+}
+
+fn is_anothers(path: &Path) -> bool {
+    let user = rustix::process::geteuid();
+    !user.is_root() && path.metadata().is_ok_and(|meta| meta.uid() != user.as_raw())
 }
 
 /// Only trying tells. The file has no name, and leaves no trace.
