@@ -1,5 +1,7 @@
 //! FUSE, and the mounts in the kernel's table.
 
+use std::path::Path;
+
 use anyhow::Result;
 use smalltalk_mount::mountpoint::{self, Health, Mounted};
 use smalltalk_store::Store;
@@ -19,25 +21,42 @@ pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
         findings.push(MOUNTS.ok(format!("st works through {path}, since it cannot write the plain tree")));
         return Ok(store);
     }
-    findings.push(match mountpoint::check_fuse().map_err(|error| error.to_string()) {
-        Ok(()) => FUSE.ok("this user can open /dev/fuse"),
-        Err(error) => {
-            let (cause, cure) = error.split_once("; ").unwrap_or((&error, "install the package fuse3"));
-            FUSE.fault(cause, cure)
-        }
-    });
     let store = crate::locate::plain_store(None);
     let root = store.as_ref().ok().map(Store::root);
     let usual = crate::locate::mount_folder(None).ok();
     match mountpoint::list() {
-        Err(error) => findings.push(MOUNTS.fault(error.to_string(), "mount /proc")),
+        Err(error) => findings.extend([fuse(false), MOUNTS.fault(error.to_string(), "mount /proc")]),
         Ok(mut mounts) => {
             mounts.retain(|mounted| Some(&*mounted.root) == root || Some(&mounted.path) == usual.as_ref());
-            findings.extend(mounts.is_empty().then(|| MOUNTS.ok("none of this root; `st mount` makes one")));
+            findings.push(fuse(!mounts.is_empty()));
+            if mounts.is_empty() {
+                let stray = usual.zip(store.as_ref().ok()).and_then(|(folder, store)| stray_files(store, &folder));
+                findings.push(stray.unwrap_or_else(|| MOUNTS.ok("none of this root; `st mount` makes one")));
+            }
             mounts.iter().for_each(|mounted| examine_one(mounted, findings));
         }
     }
     store
+}
+
+/// Whoever has a mount already need not be able to make one.
+fn fuse(has_mount: bool) -> Finding {
+    let Err(error) = mountpoint::check_fuse().and_then(|()| mountpoint::check_privileges()) else {
+        return FUSE.ok("this user can open /dev/fuse");
+    };
+    let error = error.to_string();
+    let (cause, cure) = error.split_once("; ").unwrap_or((&error, "install the package fuse3"));
+    if has_mount { FUSE.warning(cause, cure) } else { FUSE.fault(cause, cure) }
+}
+
+/// What lies in the folder where the mount would go.
+fn stray_files(store: &Store, folder: &Path) -> Option<Finding> {
+    folder.read_dir().ok().filter(|_| folder != store.root())?.next()?.ok()?;
+    let detail = format!("{} holds files, with nothing mounted there", shell_path(folder));
+    Some(match store.root_of_mount_folder(folder) {
+        Some(_) => MOUNTS.warning(detail, "`st mount` delivers them or sets them aside"),
+        None => MOUNTS.warning(detail, "`st mount` refuses such a folder: move them away, or set ST_MOUNT to another"),
+    })
 }
 
 fn examine_one(mounted: &Mounted, findings: &mut Vec<Finding>) {

@@ -73,6 +73,15 @@ fn an_open_message_stays_readable_when_it_is_archived_below() {
 }
 
 #[test]
+fn mail_that_is_archived_while_open_is_gone_for_others_at_once() {
+    let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "hi")));
+    // With a desk in use, as on an old kernel, no cached name can be dropped.
+    let script = "cd @bob; exec 3< bob/inbox/$ONE.md; mv $ST_ROOT/bob/{inbox/$ONE.md,archive}; ls bob/inbox
+                  env test ! -e bob/inbox/$ONE.md 3<&-; cat <&3";
+    assert_eq!(scene.alice(script), message("alice", "hi"));
+}
+
+#[test]
 fn a_listing_under_way_neither_skips_nor_repeats_what_stayed() {
     let name = |n: u32| format!("{}-aaaaaa.md", 1_780_000_000_000_u64 + u64::from(n));
     let scene =

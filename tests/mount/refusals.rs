@@ -231,3 +231,26 @@ fn a_read_only_mount_refuses_every_change_and_sweeps_nothing() {
     assert!(!scene.alice("ls bob/inbox unread/bob; test ! -e bob/inbox/$TWO.md").contains(TWO));
     assert_eq!(snapshot(&scene.root), before);
 }
+
+#[test]
+fn rm_and_mv_ask_an_ordinary_user_nothing_at_a_terminal() {
+    let scene = Scene::with(&[], furnish);
+    scene.alice("sh -c 'exec > bob/inbox/x.md; echo half; kill -9 $$' || true; echo draft > bob/inbox/.waits");
+    assert_eq!((scene.set_aside().len(), scene.waiting("alice").len()), (1, 1));
+    for (command, said) in [
+        ("rm .st/undelivered/* .st/drafts/alice/* alice/resources/$ONE.md", ""),
+        ("rm bob/inbox/$ONE.md", "no-delete"),
+        ("rm -r @alice/bob/archive", "no-delete"),
+        ("rm unread/bob/$ONE.md", "read-only-view"),
+        ("mv bob/inbox/$THREE.md bob/archive/", "divergent-twin"),
+    ] {
+        let script = format!("script -qec 'unshare --map-user=1000 {command}' /dev/null < /dev/null || cat .st/why");
+        let screen =
+            scene.alice(&script.replace("cat .st", if command.contains('@') { "cat @alice/.st" } else { "cat .st" }));
+        assert!(!screen.contains('?') && screen.contains(said) && screen.is_empty() == said.is_empty(), "{screen}");
+    }
+    assert_eq!(
+        (scene.set_aside().len(), scene.waiting("alice").len(), scene.names("alice/resources").len()),
+        (0, 0, 0)
+    );
+}

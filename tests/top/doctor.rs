@@ -115,6 +115,44 @@ fn it_says_why_fuse_cannot_be_used() {
 
 #[cfg(feature = "mount")]
 #[test]
+fn it_and_st_mount_name_what_keeps_this_process_from_mounting() {
+    let sandbox = Sandbox::new();
+    for (confined, cause) in [
+        ("setpriv --no-new-privs --bounding-set=-sys_admin", "this sandbox"),
+        ("unshare --map-user=1000", "this sandbox"),
+        ("setpriv --bounding-set=-sys_admin", "--cap-add SYS_ADMIN"),
+    ] {
+        finds(&mut sandbox.bash(&format!("{confined} st doctor --json")), "fuse", "fault", cause);
+        sandbox.bash(&format!("{confined} st mount")).run().fails(1, cause);
+    }
+    let refused = "strace -o /dev/null -e trace=mount -e inject=mount:error=EACCES st mount --foreground";
+    sandbox.bash(refused).run().fails(1, "AppArmor");
+    let _mount = sandbox.mount(&[]);
+    finds(&mut sandbox.bash("unshare --map-user=1000 st doctor --json"), "fuse", "warning", "this sandbox");
+}
+
+#[cfg(feature = "mount")]
+#[test]
+fn it_finds_files_in_a_mount_folder_with_nothing_mounted() {
+    let sandbox = Sandbox::with_agents(&["alice"]);
+    sandbox.bash("mkdir -p st/alice").run().ok();
+    finds(&mut doctor(&sandbox), "mounts", "warning", "move them away");
+    sandbox.bash("rmdir st/alice; st mount; st unmount; mkdir st/alice").run().ok();
+    finds(&mut doctor(&sandbox), "mounts", "warning", "delivers them");
+}
+
+#[test]
+fn it_knows_the_cluster_filesystems_that_report_no_changes() {
+    let sandbox = Sandbox::with_agents(&["alice"]);
+    for magic in [0x0BD0_0BD0_u64, 0x4750_4653, 0x0116_1970, 0x7461_636F, 0x5346_414F, 0x6B41_4653] {
+        let poke = format!("inject=fstatfs:poke_exit=@arg2={:016x}", magic.to_be());
+        let script = format!("strace -o /dev/null -e trace=fstatfs -e {poke} st doctor --json");
+        finds(&mut sandbox.bash(&script), "inotify", "warning", "reports no changes");
+    }
+}
+
+#[cfg(feature = "mount")]
+#[test]
 fn it_finds_a_stopped_mount_a_dead_one_and_the_draft_that_it_left() {
     use rustix::process::Signal;
 

@@ -160,6 +160,10 @@ impl Core {
         if let Some(found) = found {
             return Ok(self.attributes(ino, &node, found));
         }
+        // Whoever does not have it open came by a name that the kernel kept.
+        if matches!(node, Node::Gone) && self.cache.is_open(ino) && !caller.may_have_open(ino) {
+            return Err(STALE);
+        }
         // A file that is gone still answers those who have it open, and a text has the size that they will read.
         let time = if is_made { self.clock.wall() } else { self.started };
         let made_up = |size| Some(Stat::made_up(Shape::File, size, time));
@@ -252,7 +256,8 @@ impl Core {
         }
         let check = |op, node: &Node| self.reporter.rules(caller).check(op, node);
         let ruling = match &node {
-            _ if !writes => Ok(()),
+            // A prompt would block an agent. The call that follows is judged, and explained if it is refused.
+            _ if !writes || caller.prompts_if_unwritable() => Ok(()),
             Node::Draft(id) if self.drafts.outline(*id).is_some_and(|draft| draft.is_sent) => Err(Breach::Edit),
             Node::Folder(Place::Root | Place::Folder(_, Folder::Archive)) => check(Op::Touch, &node),
             Node::Folder(place) => check(Op::Create, &Node::file(place, &FileName::new(".draft")?)).and_then(|()| {

@@ -63,11 +63,11 @@ impl Daemon {
 
         let (path, mut config) = (options.mountpoint.clone(), Config::default());
         config.acl = if options.allow_other { SessionACL::All } else { SessionACL::Owner };
+        // No `noatime`: FUSE keeps no access times anyway, and some AppArmor profiles refuse it.
         config.mount_options = vec![
             MountOption::FSName(store.root().to_string_lossy().into()),
             // `MountOption::Subtype` reaches only fusermount3, which root does not go through.
             MountOption::CUSTOM(format!("subtype={SUBTYPE}")),
-            MountOption::NoAtime,
             MountOption::NoDev,
             MountOption::NoSuid,
         ];

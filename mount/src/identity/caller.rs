@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smalltalk_store::Agent;
 
 use super::{Actor, Principal};
-use crate::model::Desk;
+use crate::model::{Desk, Ino};
 use crate::sys::{OtherUser, Processes};
 
 /// Deeper than any real family of processes; it bounds a walk while pids are being reused.
@@ -153,6 +153,16 @@ impl Caller {
 
     pub(crate) fn was_killed(&self) -> bool {
         self.thread().is_some_and(|thread| self.identities.processes.was_killed(thread))
+    }
+
+    pub(crate) fn may_have_open(&self, ino: Ino) -> bool {
+        self.thread().is_none_or(|thread| self.identities.processes.may_have_open(thread, ino))
+    }
+
+    /// Whether this is `rm` or `mv`, which at a terminal ask the user before they touch what cannot be written.
+    pub(crate) fn prompts_if_unwritable(&self) -> bool {
+        let command = self.thread().and_then(|thread| self.identities.processes.command(thread));
+        matches!(command.as_deref(), Some("rm" | "mv"))
     }
 
     /// Names this process and its descendants. `None` if the process cannot be seen.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use smalltalk_store::text::shell_path;
 
+use crate::sys::obstacle_to_mounting;
+
 /// The result of starting or ending a mount.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -14,13 +16,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[allow(missing_docs)]
 pub enum Error {
     #[error(
-        "there is no /dev/fuse; load the module (`sudo modprobe fuse`), or start a container with `--device /dev/fuse`"
+        "there is no /dev/fuse; in a sandbox, run `st mount` outside it; else load the module (`sudo modprobe fuse`), or start the container with `--device /dev/fuse`"
     )]
     NoDevice,
     #[error("no permission to open /dev/fuse ({0}); run as a user who has it, or ask the administrator for it")]
     NoRightToDevice(io::Error),
     #[error("fusermount3 is not on PATH; install the package fuse3")]
     NoHelper,
+    #[error("{0}")]
+    Confined(&'static str),
     #[error("{} is not empty; move its files away, or name another folder", shell_path(.0))]
     NotEmpty(PathBuf),
     #[error("the mount {} and {} {} lie inside one another; name another folder for one of them", shell_path(.0), .1, shell_path(.2))]
@@ -43,15 +47,19 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn mounting(path: &Path, cause: io::Error) -> Self {
-        let cure = match cause.to_string() {
-            text if text.contains("user_allow_other") => {
-                "; --allow-other needs the line user_allow_other in /etc/fuse.conf"
+        let cause = cause.to_string();
+        let cause = cause.trim();
+        let text = match obstacle_to_mounting() {
+            Some(obstacle) if cause.contains("not permitted") || cause.contains("denied") => obstacle.into(),
+            _ if cause.contains("user_allow_other") => {
+                format!("{cause}; --allow-other needs the line user_allow_other in /etc/fuse.conf")
             }
-            text if text.contains("not permitted") => {
-                "; a container needs `--cap-add SYS_ADMIN`, and fusermount3 must be setuid root"
-            }
-            _ => "",
+            _ if cause.contains("Permission denied") => format!(
+                "{cause}; AppArmor may forbid it: Ubuntu allows only folders under $HOME, /mnt, /media, /tmp and \
+                 /run/user, and Docker needs `--security-opt apparmor=unconfined`"
+            ),
+            _ => cause.into(),
         };
-        Self::Failed("mount at", path.to_owned(), format!("{}{cure}", cause.to_string().trim()))
+        Self::Failed("mount at", path.to_owned(), text)
     }
 }

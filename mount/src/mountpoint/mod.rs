@@ -14,9 +14,8 @@ use smalltalk_store::{Dir, Store};
 pub(crate) use unmount::detach;
 pub use unmount::{holder, unmount};
 
+use crate::sys::{find_helper, obstacle_to_mounting};
 use crate::{Error, Result};
-
-const HELPER: &str = "fusermount3";
 
 /// A mount of ours in the kernel's table, alive or not.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,10 +97,12 @@ pub fn check_fuse() -> Result<()> {
         Ok(_) => {}
     }
     // Root mounts by itself.
-    let has_helper = || {
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(HELPER).is_file())
-    };
-    if rustix::process::geteuid().is_root() || has_helper() { Ok(()) } else { Err(Error::NoHelper) }
+    if rustix::process::geteuid().is_root() || find_helper().is_some() { Ok(()) } else { Err(Error::NoHelper) }
+}
+
+/// Checks that nothing known, such as a sandbox, keeps this process from mounting.
+pub fn check_privileges() -> Result<()> {
+    obstacle_to_mounting().map_or(Ok(()), |obstacle| Err(Error::Confined(obstacle)))
 }
 
 /// What [`prepare`] found.

@@ -10,7 +10,8 @@ use rustix::mount::UnmountFlags;
 use smalltalk_store::mounts::{END_WAITS_FILE, briefly};
 
 use super::holders::{self, Process};
-use super::{HELPER, Health, control, find};
+use super::{Health, control, find};
+use crate::sys::{HELPER, obstacle_to_mounting};
 use crate::{Error, Result};
 
 /// How long a mount may stay busy with a command that is about to end.
@@ -33,6 +34,9 @@ pub(crate) fn detach(path: &Path, is_lazy: bool) -> Result<()> {
     match String::from_utf8_lossy(&output.stderr).trim() {
         _ if output.status.success() => Ok(()),
         complaint if complaint.contains("busy") => Err(Error::Busy(path.into())),
+        _ if obstacle_to_mounting().is_some() => {
+            Err(failed("this process is confined; run `st unmount` where it was mounted".into()))
+        }
         complaint => Err(failed(complaint.into())),
     }
 }

@@ -32,6 +32,10 @@ pub trait Processes: Send + Sync {
     fn was_killed(&self, thread: u32) -> bool;
     /// Whether a process has a descriptor of this inode.
     fn has_open(&self, pid: u32, ino: u64) -> bool;
+    /// The same, but `true` where that cannot be seen.
+    fn may_have_open(&self, _thread: u32, _ino: u64) -> bool {
+        true
+    }
     /// A process's short name.
     fn command(&self, pid: u32) -> Option<String>;
 }

@@ -12,6 +12,8 @@ use std::os::unix::fs::FileExt;
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+use rustix::io::Errno;
 
 use super::descriptors::within_budget;
 use super::{AgentVariables, Processes};
@@ -128,6 +130,19 @@ fn is_first_thread(thread: u32) -> bool {
     unsafe { libc::syscall(libc::SYS_tgkill, thread, thread, 0) == 0 }
 }
 
+/// `None` if the process is closed to us. No filesystem is asked, and `fdinfo` has no inode before Linux 5.14.
+fn is_among_open_files(thread: u32, ino: u64) -> Option<bool> {
+    let mut answer = Some(false);
+    for entry in std::fs::read_dir(format!("/proc/{thread}/fd")).ok()? {
+        match statx(CWD, entry.ok()?.path(), AtFlags::STATX_DONT_SYNC, StatxFlags::INO) {
+            Ok(file) if file.stx_ino == ino && file.stx_dev_major == 0 => return Some(true),
+            Ok(_) | Err(Errno::NOENT) => {}
+            Err(_) => answer = None,
+        }
+    }
+    answer
+}
+
 impl Processes for Procfs {
     fn process_of(&self, thread: u32) -> Option<u32> {
         if is_first_thread(thread) { Some(thread) } else { status_numbers(thread, "Tgid")?.pop() }
@@ -220,9 +235,11 @@ impl Processes for Procfs {
     }
 
     fn has_open(&self, pid: u32, ino: u64) -> bool {
-        let line = format!("\nino:\t{ino}\n");
-        let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fdinfo")).into_iter().flatten().flatten();
-        descriptors.any(|entry| std::fs::read_to_string(entry.path()).is_ok_and(|facts| facts.contains(&line)))
+        is_among_open_files(pid, ino) == Some(true)
+    }
+
+    fn may_have_open(&self, thread: u32, ino: u64) -> bool {
+        is_among_open_files(thread, ino) != Some(false)
     }
 
     fn command(&self, pid: u32) -> Option<String> {

@@ -129,8 +129,20 @@ fn report(watch: WatchId, flags: ReadFlags, name: Option<&[u8]>) -> Report<'_> {
 
 /// FUSE and network filesystems accept a watch, and then say nothing of what others change.
 pub fn sends_events(dir: impl AsFd) -> bool {
-    const FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH: [u32; 7] =
-        [0x6573_5546, 0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x00c3_6400];
-    rustix::fs::fstatfs(dir)
-        .is_ok_and(|filesystem| !FUSE_NFS_SMB_CIFS_SMB2_9P_CEPH.contains(&(filesystem.f_type as u32)))
+    const SILENT: [u32; 13] = [
+        0x6573_5546, // FUSE
+        0x0000_6969, // NFS
+        0x0000_517b, // SMB
+        0xff53_4d42, // CIFS
+        0xfe53_4d42, // SMB2
+        0x0102_1997, // 9P
+        0x00c3_6400, // Ceph
+        0x0bd0_0bd0, // Lustre
+        0x4750_4653, // GPFS
+        0x0116_1970, // GFS2
+        0x7461_636f, // OCFS2
+        0x5346_414f, // OpenAFS
+        0x6b41_4653, // kAFS
+    ];
+    rustix::fs::fstatfs(dir).is_ok_and(|filesystem| !SILENT.contains(&(filesystem.f_type as u32)))
 }
