@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{FileName, Store, mounts};
@@ -38,7 +38,7 @@ pub fn reference(word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> 
 }
 
 /// The `named` folder, else `$ST_MOUNT`, else `~/st`, as the mount table would show it.
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 pub fn mount_folder(named: Option<PathBuf>) -> Result<PathBuf> {
     let folder = named.or_else(|| env_path("ST_MOUNT")).or_else(|| Some(env_path("HOME")?.join("st")));
     let Some(folder) = folder else { anyhow::bail!("no folder to mount at: name one, or set ST_MOUNT or HOME") };
@@ -47,7 +47,7 @@ pub fn mount_folder(named: Option<PathBuf>) -> Result<PathBuf> {
 
 /// The plain tree, by its absolute path. If the root names a mount, even a dead one, that is the
 /// tree behind it.
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 pub fn plain_store(root: Option<PathBuf>) -> Result<Store> {
     let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mounts::absolute(&root));
     let mounted = root.as_deref().map_or(Ok(None), smalltalk_mount::mountpoint::find)?;

@@ -3,7 +3,7 @@
 mod args;
 mod background;
 mod cli;
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 mod daemon;
 mod ding;
 mod doctor;
@@ -11,8 +11,8 @@ mod exit;
 mod hooks;
 mod identity;
 mod input;
-#[cfg(feature = "mount")]
 mod launch;
+mod launchd;
 mod locate;
 mod mcp;
 mod output;
@@ -21,6 +21,7 @@ mod plugin;
 mod presence;
 mod signal;
 mod sync;
+mod sys;
 mod tidy;
 mod top;
 mod unit;

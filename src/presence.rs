@@ -40,7 +40,6 @@ impl Presence {
     }
 
     /// Also makes the agent `available`. A `busy` or `dnd` that is already set is kept.
-    #[cfg_attr(not(feature = "mount"), allow(dead_code))]
     pub fn come_online(&self) -> Result<()> {
         self.begin()?;
         match self.store.status(&self.agent) {

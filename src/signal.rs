@@ -8,13 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Signals, SignalsInfo};
 
-use crate::background;
+use crate::{background, sys};
 
 const STOP_SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 
@@ -40,7 +41,8 @@ impl Relay {
                 return Ok(status);
             }
             // The terminal sends its own signals to the child as well, and once is enough.
-            for info in self.0.wait().filter(|info| info.si_code <= 0 || info.si_signo == SIGHUP) {
+            let is_ours_alone = |info: &libc::siginfo_t| info.si_signo == SIGHUP || !sys::is_from_terminal(info);
+            for info in self.0.wait().filter(|info| info.si_signo != SIGCHLD && is_ours_alone(info)) {
                 Signal::from_named_raw(info.si_signo).map(|signal| kill_process(Pid::from_child(&child), signal));
             }
         }
@@ -60,7 +62,9 @@ pub fn exit_on_stop() -> Result<()> {
 pub fn exit_when_reader_leaves() {
     let _ = background::spawn("stdout", || {
         let stdout = rustix::stdio::stdout();
-        let mut sources = [PollFd::new(&stdout, PollFlags::empty())];
+        // macOS tells of a hang-up only when asked, and would take a socket that is half closed for one.
+        let is_pipe = fstat(stdout).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo());
+        let mut sources = [PollFd::new(&stdout, if is_pipe { PollFlags::HUP } else { PollFlags::empty() })];
         while poll(&mut sources, None) == Err(Errno::INTR) {}
         if sources[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
             signal_hook::low_level::exit(0);

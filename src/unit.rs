@@ -1,4 +1,4 @@
-//! A systemd user unit that runs this program as it was run now.
+//! A systemd user unit, or on macOS a launchd job, that runs this program as it was run now.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
@@ -7,6 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use smalltalk_store::text::is_control;
 use smalltalk_store::{Store, env_path};
+
+use crate::{launchd, sys};
 
 const LINGER: &str = "# To start at boot and outlast your logout: loginctl enable-linger\n";
 
@@ -53,7 +55,12 @@ impl Unit {
     }
 
     pub fn render(&self) -> Result<String> {
-        self.render_for(&std::env::current_exe().context("cannot tell where this program is")?)
+        let program = std::env::current_exe().context("cannot tell where this program is")?;
+        if sys::HAS_LAUNCHD {
+            let command = [program.as_os_str()].into_iter().chain(self.arguments.iter().map(OsString::as_os_str));
+            return launchd::job(self.description, command, &self.environment);
+        }
+        self.render_for(&program)
     }
 
     fn render_for(&self, program: &Path) -> Result<String> {
@@ -75,7 +82,7 @@ impl Unit {
 }
 
 /// Tells systemd that a `Type=notify` service has started, and what it is doing.
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 pub fn notify_ready(status: &str) -> Result<()> {
     use rustix::net::{SendFlags, SocketAddrUnix, sendto};
 

@@ -3,7 +3,10 @@
 //! [`mountpoint::prepare`] readies a folder and [`Daemon::start`] mounts on it. The daemon passes the
 //! kernel's requests to a [`core::Core`], which knows no kernel and can be driven by hand, given a
 //! [`world`] to run in.
+//!
+//! It needs Linux, and is empty on any other system.
 
+#![cfg(target_os = "linux")]
 #![deny(missing_docs)]
 
 // `docs/architecture.md` describes these parts, and the one direction in which they import each other.

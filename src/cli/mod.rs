@@ -16,7 +16,6 @@ mod lock;
 mod man;
 mod mcp;
 mod message;
-#[cfg(feature = "mount")]
 mod mount;
 mod overview;
 mod parse;
@@ -45,17 +44,17 @@ use crate::output::{Out, program};
 ///
 /// A variant's doc comment is its help. Only the flags of the one that is typed are ever built.
 macro_rules! verbs {
-    ($visibility:vis enum $name:ident { $($(#[doc = $help:literal])+ $(#[command($($setting:tt)*)])? $(#[cfg($when:meta)])? $verb:ident($args:ty),)+ }) => {
+    ($visibility:vis enum $name:ident { $($(#[doc = $help:literal])+ $(#[command($($setting:tt)*)])? $verb:ident($args:ty),)+ }) => {
         #[derive(clap::Subcommand)]
         #[command(defer = true)]
         $visibility enum $name {
-            $($(#[doc = $help])+ $(#[command($($setting)*)])? $(#[cfg($when)])? $verb($args),)+
+            $($(#[doc = $help])+ $(#[command($($setting)*)])? $verb($args),)+
         }
 
         impl $name {
             pub fn run(self, out: &mut $crate::output::Out) -> anyhow::Result<()> {
                 match self {
-                    $($(#[cfg($when)])? Self::$verb(args) => args.run(out),)+
+                    $(Self::$verb(args) => args.run(out),)+
                 }
             }
         }
@@ -86,20 +85,17 @@ pub(crate) use group;
 verbs! {
     enum Verb {
         /// Show the tree as a folder that enforces the rules
-        #[cfg(feature = "mount")]
+        #[command(hide = cfg!(not(mount)))]
         Mount(mount::start::Args),
         /// Finish a mount's deliveries and remove it
-        #[command(alias = "umount")]
-        #[cfg(feature = "mount")]
+        #[command(alias = "umount", hide = cfg!(not(mount)))]
         Unmount(mount::stop::Args),
         /// List the live mounts
-        #[cfg(feature = "mount")]
+        #[command(hide = cfg!(not(mount)))]
         Mounts(mount::list::Args),
-        /// Run a command as an agent, on a mount
-        #[cfg(feature = "mount")]
+        /// Run a command as an agent, on a mount where there can be one
         Run(mount::run::Args),
-        /// Start Claude Code, Codex, Gemini CLI, opencode or Pi as an agent, at its desk
-        #[cfg(feature = "mount")]
+        /// Start Claude Code, Codex, Gemini CLI, opencode or Pi as an agent
         Launch(mount::launch::Args),
         /// Send, list, read and archive messages
         #[command(visible_alias = "msg")]
@@ -184,6 +180,7 @@ Environment:
   ST_CONFIG  The folder that holds peers.yaml [default: ~/.config/smalltalk]";
 
 pub fn main() -> ExitCode {
+    crate::sys::allow_more_open_files();
     let mut out = Out::new();
     let ran = parse::run(std::env::args_os().skip(1).collect(), &mut out);
     let flushed = out.flush();

@@ -1,8 +1,8 @@
-//! Whether a shell would get what is typed at a terminal, as far as `/proc` tells.
-
-use std::fs;
+//! Whether a shell would get what is typed at a terminal.
 
 use rustix::process::Pid;
+
+use crate::sys::Processes;
 
 const SHELLS: &str = "sh ash bash dash zsh ksh mksh yash fish csh tcsh nu elvish xonsh pwsh";
 /// Programs that pass keys on to a terminal that is out of sight.
@@ -21,17 +21,19 @@ pub enum Foreground {
 impl Foreground {
     /// Of the terminal on which `first` was the first process.
     pub fn of(first: Pid) -> Self {
-        let Some(leader) = stat_field(first.as_raw_pid(), 5) else { return Self::Other };
+        let (all, first) = (Processes::now(), first.as_raw_pid());
+        let Some(leader) = all.standing(first).map(|first| first.foreground) else { return Self::Other };
         // A script has no job control, so what it starts stays in its group.
-        let group = descendants(leader).into_iter().filter(|pid| stat_field(*pid, 2) == Some(leader));
-        let group: Vec<_> = group.map(arguments).collect();
+        let is_in_group = |pid: &i32| all.standing(*pid).is_some_and(|standing| standing.group == leader);
+        let group: Vec<_> =
+            descendants(&all, leader).into_iter().filter(is_in_group).map(|pid| all.arguments(pid)).collect();
         let mut ancestors = std::iter::successors(Some(leader), |pid| {
-            stat_field(*pid, 1).filter(|parent| *pid != first.as_raw_pid() && *parent > 0)
+            Some(all.standing(*pid)?.parent).filter(|parent| *pid != first && *parent > 0)
         });
         if group.last().is_some_and(|words| is_interactive_shell(words)) {
             Self::Shell
         } else if group.iter().any(|words| is_one_of(RELAYS, program(words)))
-            || ancestors.any(|pid| is_interactive_shell(&arguments(pid)))
+            || ancestors.any(|pid| is_interactive_shell(&all.arguments(pid)))
         {
             Self::NearShell
         } else {
@@ -40,25 +42,9 @@ impl Foreground {
     }
 }
 
-pub fn children(pid: i32) -> Vec<i32> {
-    let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-    list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
-}
-
 /// `pid` first, and each parent before its children.
-fn descendants(pid: i32) -> Vec<i32> {
-    [pid].into_iter().chain(children(pid).into_iter().flat_map(descendants)).collect()
-}
-
-/// Counted from the state, which is 0: the parent is 1, the group 2 and the terminal's foreground group 5.
-fn stat_field(pid: i32, index: usize) -> Option<i32> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(index)?.parse().ok()
-}
-
-fn arguments(pid: i32) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()
+fn descendants(all: &Processes, pid: i32) -> Vec<i32> {
+    [pid].into_iter().chain(all.children(pid).into_iter().flat_map(|child| descendants(all, child))).collect()
 }
 
 /// A login shell's name starts with a dash.

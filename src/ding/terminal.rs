@@ -11,8 +11,9 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process};
 use smalltalk_store::env_path;
 use smalltalk_store::header::decode_text;
 
-use super::foreground::{self, Foreground};
+use super::foreground::Foreground;
 use super::screen::Screen;
+use crate::sys::Processes;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 
@@ -81,7 +82,7 @@ impl Terminal {
     pub fn foreground(&self) -> Foreground {
         let first = match self {
             Self::Pty { session } => {
-                session_pid(session).and_then(|server| foreground::children(server.as_raw_pid()).first().copied())
+                session_pid(session).and_then(|server| Processes::now().children(server.as_raw_pid()).first().copied())
             }
             Self::Tmux { target, .. } => {
                 let printed = self.run(&["display-message", "-p", "-t", target, "#{pane_pid}"]);

@@ -1,7 +1,7 @@
 //! `st doctor`: what is wrong with this machine's setup, and the cure. It changes nothing.
 
-mod inotify;
-#[cfg(feature = "mount")]
+mod events;
+#[cfg(mount)]
 mod mounts;
 mod programs;
 mod sync;
@@ -50,11 +50,11 @@ impl Check {
 /// Every finding, in order. A peer is contacted only with `may_contact_peers`, when its turn comes.
 pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     let mut findings = vec![programs::st_on_path()];
-    #[cfg(feature = "mount")]
+    #[cfg(mount)]
     let store = mounts::examine(&mut findings);
-    #[cfg(not(feature = "mount"))]
+    #[cfg(not(mount))]
     let store = {
-        findings.push(Check("fuse").ok("not needed: this st was built without the mount"));
+        findings.push(Check("fuse").ok(format!("not needed: {}", crate::sys::WHY_NO_MOUNT)));
         Store::from_env(None)
     };
     let store: Option<Store> = store.inspect_err(|error| findings.push(tree::no_root(error))).ok();
@@ -62,6 +62,6 @@ pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     findings.push(tree::identity(store.as_ref()));
     // A mount sends no events, and its daemon keeps the drafts.
     let plain = store.iter().filter(|store| !store.is_through_mount());
-    findings.extend(plain.flat_map(|store| [inotify::limits(store), tree::drafts(store)]));
+    findings.extend(plain.flat_map(|store| [events::limits(store), tree::drafts(store)]));
     findings.into_iter().chain(sync::examine(may_contact_peers))
 }

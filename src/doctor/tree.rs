@@ -48,7 +48,7 @@ pub fn root(store: &Store) -> Finding {
             "set ST_ROOT to the folder that holds a folder for each agent, or to an empty one",
         ),
         None if nearest != store.root() => {
-            ROOT.warning(format!("{path} does not exist yet"), "`st mount` or the first message makes it")
+            ROOT.warning(format!("{path} does not exist yet"), "the first message makes it")
         }
         None => ROOT.ok(format!("{path}, with {}", counted(agents.len(), "agent"))),
     }

@@ -62,7 +62,6 @@ impl Family {
     }
 }
 
-#[cfg(feature = "mount")]
 impl Change {
     pub fn text(path: PathBuf, text: String) -> Self {
         Self { path, content: Content::Text(text) }
@@ -72,9 +71,7 @@ impl Change {
     pub fn generated(&self) -> Option<&str> {
         if let Content::Text(text) = &self.content { Some(text) } else { None }
     }
-}
 
-impl Change {
     fn shipped(path: PathBuf, text: &'static str) -> Result<Option<Self>> {
         let can_run = fs::metadata(&path).is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0);
         let differs = user_file::read(&path)?.is_none_or(|old| old != text) || text.starts_with("#!") && !can_run;

@@ -13,7 +13,6 @@ use serde::Serialize;
 use serde_json::Value;
 use smalltalk_store::env_path;
 
-#[cfg(feature = "mount")]
 pub use {install::Change, json_settings::gemini_server};
 
 /// What the MCP server needs from a harness that passes on only the variables that it is told to.

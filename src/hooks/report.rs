@@ -16,9 +16,10 @@ use crate::user_file;
 
 const DEFAULT_STALE_SECONDS: u64 = 86_400;
 
-/// The few lines that tell a model where its desk is.
-pub fn briefing(agent: &Agent, desk: &str) -> String {
-    include_str!("briefing.md").trim_end().replace("{agent}", agent.as_str()).replace("{desk}", desk)
+/// The few lines that tell a model where its desk is, or how to do without one.
+pub fn briefing(agent: &Agent, desk: Option<&str>) -> String {
+    let text = if desk.is_some() { include_str!("briefing.md") } else { include_str!("briefing-plain.md") };
+    text.trim_end().replace("{agent}", agent.as_str()).replace("{desk}", desk.unwrap_or_default())
 }
 
 /// The desk that the environment names, or else the one on a mount of this tree.
@@ -37,8 +38,10 @@ pub fn start(store: &Store, agent: &Agent) -> Result<Option<String>> {
         store.set_status(agent, Status::Available)?;
     }
     // `st launch` puts the briefing in the instructions of these.
-    let is_briefed = std::env::var("ST_LAUNCH").is_ok_and(|name| ["claude", "codex", "opencode"].contains(&&*name));
-    let briefing = desk(store, agent).filter(|_| !is_briefed).map(|desk| briefing(agent, &desk.to_string_lossy()));
+    let launched = std::env::var("ST_LAUNCH").unwrap_or_default();
+    let is_briefed = ["claude", "codex", "opencode"].contains(&&*launched);
+    let desk = desk(store, agent).map(|desk| desk.to_string_lossy().into_owned());
+    let briefing = (!is_briefed && (desk.is_some() || !launched.is_empty())).then(|| briefing(agent, desk.as_deref()));
     let mailboxes = store.mailboxes(agent)?;
     let page = Page::of_inbox(&mailboxes, &Waiting::load(&mailboxes)?, super::news::MOST_LISTED)?;
     let rows = page.render(unix_millis(SystemTime::now()), "see `st inbox`");

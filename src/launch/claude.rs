@@ -19,7 +19,7 @@ impl Harness for Claude {
     }
 
     fn plan(&self, launch: &Launch) -> Result<Plan> {
-        let (desk, plugin) = (&launch.desk, launch.file("claude")?);
+        let (folder, plugin) = (&launch.folder, launch.file("claude")?);
         let command = launch.hook_command("claude-wake");
         let wake =
             json!({"type": "command", "command": command, "async": true, "asyncRewake": true, "timeout": LONGEST_WAIT});
@@ -32,11 +32,11 @@ impl Harness for Claude {
         let server = json!({"mcpServers": {"st": {"command": launch.st, "args": ["mcp", "--all-tools"]}}});
 
         let pattern: String =
-            desk.chars().flat_map(|c| "\\*?[]".contains(c).then_some('\\').into_iter().chain([c])).collect();
-        let rules = ["mcp__st".into(), format!("Edit(/{pattern}/**)")];
-        let rules = rules.into_iter().chain(COMMANDS.map(|command| format!("Bash({command}:*)")));
+            folder.chars().flat_map(|c| "\\*?[]".contains(c).then_some('\\').into_iter().chain([c])).collect();
+        let rules = ["mcp__st".into()].into_iter().chain(launch.has_desk.then(|| format!("Edit(/{pattern}/**)")));
+        let rules = rules.chain(COMMANDS.map(|command| format!("Bash({command}:*)")));
         // With `=`, a flag that takes a list leaves the user's prompt alone.
-        let mut arguments = vec![format!("--add-dir={desk}")];
+        let mut arguments = vec![format!("--add-dir={folder}")];
         arguments.extend(rules.map(|rule| format!("--allowedTools={rule}")));
         arguments.push(format!("--mcp-config={server}"));
         arguments.push(format!("--plugin-dir={}", plugin.display()));
@@ -48,9 +48,10 @@ impl Harness for Claude {
                 json_file(plugin.join("hooks/hooks.json"), &hooks),
             ],
             notes: vec![format!(
-                "Claude Code asks at each start whether to add the desk, until you have once run `claude` in {} and \
+                "Claude Code asks at each start whether to add {}, until you have once run `claude` in {} and \
                  trusted that folder.",
-                shell_path(Path::new(desk).parent().unwrap_or(desk.as_ref()))
+                launch.folder_noun(),
+                shell_path(Path::new(folder).parent().filter(|_| launch.has_desk).unwrap_or(folder.as_ref()))
             )],
             ..Plan::default()
         })

@@ -39,16 +39,23 @@ impl Harness for Codex {
         ];
 
         // The shared daemon keeps the environment of whoever started it, so all agents would be the first.
-        let mut arguments = ["--no-daemon", "--add-dir", &launch.desk].map(String::from).to_vec();
+        let mut arguments = ["--no-daemon", "--add-dir", &launch.folder].map(String::from).to_vec();
+        if !launch.has_desk {
+            // With no mount to do it, `st` writes claims and locks itself. The rest of local state holds hooks.
+            arguments.extend(["--add-dir".into(), launch.store.holds()?.path().to_string_lossy().into()]);
+        }
         let is_set = |key: &&str| {
             config.contains_key(key)
                 || launch.arguments.iter().any(|word| word.to_string_lossy().contains(&format!("{key}=")))
         };
         if launch.has_flag(SANDBOX_FLAGS) || SANDBOX_KEYS.iter().any(is_set) {
-            notes.push("Your choice of sandbox is kept. If it is read-only, so is the desk.".into());
+            notes.push(format!("Your choice of sandbox is kept. If it is read-only, so is {}.", launch.folder_noun()));
         } else {
             arguments.extend(["-s", "workspace-write"].map(String::from));
-            notes.push("The sandbox is workspace-write, the narrowest that can write a desk.".into());
+            notes.push(format!(
+                "The sandbox is workspace-write, the narrowest that can write {}.",
+                launch.folder_noun()
+            ));
         }
 
         let own = config.get("developer_instructions").and_then(Item::as_str).map(|text| format!("{text}\n\n"));
@@ -75,13 +82,13 @@ impl Harness for Codex {
         if !std::io::stdin().is_terminal() || matches!(first_operand(launch), Some("exec" | "e" | "review")) {
             return Ok(());
         }
-        let news = launch.news();
+        let (news, list) = (launch.news(), if launch.has_desk { "INBOX on your desk" } else { "`st inbox`" });
         user_file::replace(&news.file(CODEX_THREAD)?, "")?;
         // Codex has the screen, so a failure goes to a file, and the next look tries again.
         let log = news.file("codex-queue.log")?;
         background::spawn("codex queue", move || {
             let keep = |error: anyhow::Error| _ = user_file::replace(&log, &format!("{error:#}\n"));
-            let look = || news.tell(Moment::Queued, |mail| queue(&news, mail)).map_or_else(keep, drop);
+            let look = || news.tell(Moment::Queued, |mail| queue(&news, mail, list)).map_or_else(keep, drop);
             let watched = news.watch(|_| {
                 look();
                 Ok(false)
@@ -109,11 +116,10 @@ fn first_operand(launch: &Launch) -> Option<&str> {
 }
 
 /// A queued message counts as the user's own words, so it holds none of a sender's.
-fn queue(news: &News, mail: &[Envelope]) -> Result<()> {
+fn queue(news: &News, mail: &[Envelope], list: &str) -> Result<()> {
     let thread = user_file::read(&news.file(CODEX_THREAD)?)?.filter(|thread| !thread.is_empty());
     let thread = thread.context("no hook has named Codex's thread yet; are the hooks trusted?")?;
-    let text =
-        format!("[smalltalk] {} in {}/inbox; see INBOX on your desk.", counted(mail.len(), "new message"), news.agent);
+    let text = format!("[smalltalk] {} in {}/inbox; see {list}.", counted(mail.len(), "new message"), news.agent);
     let mut command = Command::new("codex");
     command.args(["queue", "--thread", &thread, "--message", &text]).stdin(Stdio::null());
     let output = command.output().context("cannot run codex queue")?;

@@ -29,23 +29,24 @@ impl Harness for Gemini {
             ["BeforeAgent", "AfterTool", "AfterAgent"].map(|event| (event.into(), json!([{"hooks": [hook(event)]}])));
 
         let mut arguments =
-            vec![format!("--include-directories={}", launch.desk), format!("--policy={}", policy.display())];
+            vec![format!("--include-directories={}", launch.folder), format!("--policy={}", policy.display())];
         // Naming any policy drops the user's own.
         let own = settings.with_file_name("policies");
         arguments
             .extend((own.exists() && !launch.has_flag(&["--policy"])).then(|| format!("--policy={}", own.display())));
         let pane = std::env::var("TMUX_PANE").map_or("<session>".into(), |pane| shell_word(pane.as_bytes()));
+        let (noun, senders) =
+            (launch.folder_noun(), if launch.has_desk { "its file tool and ours" } else { "our tools" });
         Ok(Plan {
             arguments,
             files: vec![
                 json_file(extension.join("gemini-extension.json"), &manifest),
                 json_file(extension.join("hooks/hooks.json"), &json!({"hooks": serde_json::Map::from_iter(hooks)})),
-                Change::text(policy, rules(&launch.desk)),
+                Change::text(policy, rules(launch)),
             ],
             notes: vec![
-                "Gemini CLI asks whether to trust the desk; have it remember, and it asks once.".into(),
-                "If its tool sandbox is on, its shell can only read the desk; its file tool and ours still send."
-                    .into(),
+                format!("Gemini CLI asks whether to trust {noun}; have it remember, and it asks once."),
+                format!("If its tool sandbox is on, its shell can only read {noun}; {senders} still send."),
                 format!(
                     "It hears of mail during a turn and at its end. Once it is idle, only `st ding` can wake it: run it in \
                      tmux, and beside it `st ding --tmux {pane} --identity {} --skip-low`.",
@@ -58,17 +59,19 @@ impl Harness for Gemini {
 }
 
 /// At the lowest priority, so that any rule of the user's wins.
-fn rules(desk: &str) -> String {
-    let path = serde_json::Value::from(desk).to_string();
+fn rules(launch: &Launch) -> String {
+    let path = serde_json::Value::from(&*launch.folder).to_string();
     // With no `..` below the desk. Gemini CLI would take a `(?:` for a nested repetition, and refuse it.
     let pattern =
         format!(r#"\x00"file_path":{}/([^."\\]|\.[^."\\])*""#, regex_lite::escape(path.trim_end_matches('"')));
     let allow = "decision = \"allow\"\npriority = 0\nmodes = [\"default\", \"autoEdit\"]\n";
+    let writes = launch.has_desk.then(|| {
+        format!("[[rule]]\ntoolName = [\"write_file\", \"replace\"]\nargsPattern = {}\n{allow}\n", Value::from(pattern))
+    });
     format!(
-        "[[rule]]\nmcpName = \"st\"\ntoolName = \"*\"\n{allow}\n\
-         [[rule]]\ntoolName = [\"write_file\", \"replace\"]\nargsPattern = {}\n{allow}\n\
+        "[[rule]]\nmcpName = \"st\"\ntoolName = \"*\"\n{allow}\n{}\
          [[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {}\n{allow}",
-        Value::from(pattern),
+        writes.unwrap_or_default(),
         json!(super::COMMANDS),
     )
 }

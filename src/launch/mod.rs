@@ -1,4 +1,5 @@
-//! `st launch`: what each harness needs to work at a desk. Making a plan changes nothing.
+//! `st launch`: what each harness needs to work at a desk, or else on the plain tree.
+//! Making a plan changes nothing.
 
 mod claude;
 mod codex;
@@ -57,8 +58,10 @@ impl Program {
 pub struct Launch {
     pub store: Store,
     pub agent: Agent,
-    /// Paths are text, since they go into JSON and TOML.
-    pub desk: String,
+    /// The desk, or else the plain root. Paths are text, since they go into JSON and TOML.
+    pub folder: String,
+    /// Only a desk keeps the rules, so only there do we add a rule that lets file tools write.
+    pub has_desk: bool,
     /// This program.
     pub st: String,
     /// The user's own, which go after ours.
@@ -79,7 +82,12 @@ pub struct Plan {
 
 impl Launch {
     pub fn briefing(&self) -> String {
-        report::briefing(&self.agent, &self.desk)
+        report::briefing(&self.agent, self.has_desk.then_some(&self.folder))
+    }
+
+    /// What a note calls the folder.
+    fn folder_noun(&self) -> &'static str {
+        if self.has_desk { "the desk" } else { "the mail folder" }
     }
 
     pub fn news(&self) -> News {

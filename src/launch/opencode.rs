@@ -23,7 +23,7 @@ impl Harness for Opencode {
             config.as_mut().ok().with_context(|| format!("{CONFIG} is not a JSON object; mend or unset it"))?;
         let ours = json!({
             // Names are patterns. The plain name would replace a user's `"external_directory": "deny"`.
-            "permission": {"external_directory*": {format!("{}/*", launch.desk): "allow"}, "st_st_*": "allow"},
+            "permission": {"external_directory*": {format!("{}/*", launch.folder): "allow"}, "st_st_*": "allow"},
             "mcp": {"st": {"type": "local", "command": [launch.st, "mcp", "--all-tools"]}},
             "instructions": [briefing.to_string_lossy()],
             "plugin": [plugin.to_string_lossy()],

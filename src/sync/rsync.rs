@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process};
 use smalltalk_store::header::decode_text;
 use smalltalk_store::replica::TreePath;
@@ -189,7 +188,7 @@ fn terminate(child: &mut Child) {
 }
 
 fn memory_file(bytes: &[u8]) -> io::Result<File> {
-    let mut file = File::from(memfd_create("rsync", MemfdFlags::CLOEXEC)?);
+    let mut file = crate::sys::scratch_file()?;
     file.write_all(bytes)?;
     file.rewind()?;
     Ok(file)

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::sys::files;
+use crate::sys::{files, host};
 use crate::{Error, FileName, Result};
 
 /// An open folder. Clones share the descriptor.
@@ -255,7 +255,7 @@ impl Dir {
 
     /// Waits until the folder's entries are on disk.
     pub fn sync(&self) -> Result<()> {
-        match fs::fsync(self) {
+        match host::sync_folder(self) {
             // Some filesystems cannot sync a folder, and there is nothing more to ask of them.
             Ok(()) | Err(Errno::INVAL) => Ok(()),
             Err(cause) => Err(Error::io("sync", self.path(), cause)),
@@ -293,7 +293,7 @@ impl Meta {
         time.duration_since(self.changed).is_ok_and(|age| age > tick)
     }
 
-    // The widths of these fields differ between architectures.
+    // The widths of these fields differ between systems.
     #[allow(clippy::unnecessary_cast)]
     pub(crate) fn from_stat(stat: &fs::Stat) -> Self {
         let time = |seconds: i64, nanos: u32| {
@@ -304,7 +304,7 @@ impl Meta {
         Self {
             kind: Kind::from_type(FileType::from_raw_mode(stat.st_mode)),
             size: stat.st_size as u64,
-            mode: stat.st_mode & 0o777,
+            mode: stat.st_mode as u32 & 0o777,
             owner: (stat.st_uid, stat.st_gid),
             identity: (stat.st_dev as u64, stat.st_ino as u64),
             modified: time(stat.st_mtime as i64, stat.st_mtime_nsec as u32),

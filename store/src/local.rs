@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-pub use crate::sys::clock::boot_id;
+pub use crate::sys::host::boot_id;
 use crate::text::{clip, hex, slug};
 use crate::{Agent, Error, FileName, MessageId, Result};
 

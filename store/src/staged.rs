@@ -8,7 +8,7 @@ use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 
 use crate::dir::FILE_MODE;
-use crate::sys::files;
+use crate::sys::{files, host};
 use crate::{Dir, Error, FileName, Limit, Result};
 
 /// A file being written in a folder, not yet under its name. Dropping it leaves nothing behind.
@@ -69,7 +69,7 @@ impl Staged {
 
     /// Waits until the bytes are on disk.
     pub fn sync(&self) -> Result<()> {
-        self.file.sync_data().map_err(|cause| self.failed(cause))
+        host::sync_data(&self.file).map_err(|cause| self.failed(cause))
     }
 
     /// Gives the file its name. `false` if that is taken, and then another may be tried.

@@ -1,5 +1,5 @@
 //! A day's work, played once through the command line and once through the mount.
-#![cfg(feature = "mount")]
+#![cfg(mount)]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! No mail is lost, whatever fails: crashes, failing system calls, a hostile machine, a hostile tree.
 
-#![cfg(feature = "mount")]
+#![cfg(mount)]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[path = "../support/mod.rs"]

@@ -11,7 +11,7 @@ mod ding_rules;
 mod ding_terminals;
 mod init;
 mod install;
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 mod launch;
 mod mcp_protocol;
 mod news;

@@ -31,7 +31,7 @@ fn the_opencode_plugin_works_against_a_stand_in_for_opencode() {
     passes(&mut Sandbox::new().command("node"), "opencode.test.js");
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn a_message_echoed_through_the_mount_reaches_the_official_client() {
     let sandbox = Sandbox::with_agents(&["alice", "bob"]);

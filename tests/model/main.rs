@@ -3,7 +3,7 @@
 //! `ST_MODEL_SEEDS=100..5000` runs other seeds than the usual ones. `scripts/break-rules` shows that
 //! these tests notice a broken rule.
 
-#![cfg(feature = "mount")]
+#![cfg(mount)]
 #![allow(clippy::unwrap_used)]
 
 mod by_hand;

@@ -1,6 +1,6 @@
 //! The mount, driven by real shells and tools.
 
-#![cfg(feature = "mount")]
+#![cfg(mount)]
 #![allow(clippy::unwrap_used)]
 
 #[path = "../support/mod.rs"]

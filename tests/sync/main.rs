@@ -10,10 +10,10 @@ mod convergence;
 mod guarantees;
 mod interrupted;
 mod peers;
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 mod play;
 mod rig;
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 mod syncthing;
 mod trimmed;
 mod watch;

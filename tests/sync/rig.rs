@@ -144,13 +144,13 @@ pub fn frozen(path: &str) -> PathBuf {
 }
 
 /// A loopback port that was free a moment ago.
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// What `st violations` has on record, notices included.
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 pub fn violations(machine: &Sandbox) -> Vec<String> {
     let log = machine.st(&["violations", "--json"]).run().ok();
     log.lines().map(String::from).collect()

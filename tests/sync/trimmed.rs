@@ -96,7 +96,7 @@ fn a_plain_trim_leaves_no_record_so_a_peer_can_restore_it() {
     assert!(here.has(ARCHIVE));
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn a_mount_stops_showing_mail_when_its_record_arrives() {
     use crate::support::{eventually, names_in};

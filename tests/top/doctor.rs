@@ -40,7 +40,7 @@ fn a_healthy_machine_passes_every_check_and_is_left_as_it_was() {
     let report = sandbox.st_as("alice", &["doctor"]).run().ok();
     let checks: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("ok")?.split_whitespace().next()).collect();
     let mut expected = vec!["program", "fuse", "mounts", "root", "identity", "inotify", "drafts", "rsync", "peers"];
-    expected.retain(|check| cfg!(feature = "mount") || *check != "mounts");
+    expected.retain(|check| cfg!(mount) || *check != "mounts");
     assert_eq!(checks, expected, "{report}");
     assert_eq!(snapshot(sandbox.path()), before);
 }
@@ -103,7 +103,7 @@ fn it_names_the_inotify_limit_that_has_been_reached() {
     }
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn it_says_why_fuse_cannot_be_used() {
     let sandbox = Sandbox::new();
@@ -113,7 +113,7 @@ fn it_says_why_fuse_cannot_be_used() {
     }
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn it_and_st_mount_name_what_keeps_this_process_from_mounting() {
     let sandbox = Sandbox::new();
@@ -131,7 +131,7 @@ fn it_and_st_mount_name_what_keeps_this_process_from_mounting() {
     finds(&mut sandbox.bash("unshare --map-user=1000 st doctor --json"), "fuse", "warning", "this sandbox");
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn it_finds_files_in_a_mount_folder_with_nothing_mounted() {
     let sandbox = Sandbox::with_agents(&["alice"]);
@@ -151,7 +151,7 @@ fn it_knows_the_cluster_filesystems_that_report_no_changes() {
     }
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn it_finds_a_stopped_mount_a_dead_one_and_the_draft_that_it_left() {
     use rustix::process::Signal;

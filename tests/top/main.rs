@@ -8,5 +8,5 @@ mod support;
 mod doctor;
 mod man_pages;
 mod terminal;
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 mod units;

@@ -108,7 +108,7 @@ fn it_writes_to_a_member_and_follows_attachments_claims_and_locks() {
     tmux.shows("Held 1 ");
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn with_a_mount_it_shows_each_violation_once_with_its_hint() {
     let tmux = Tmux::top();

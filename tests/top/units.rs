@@ -21,7 +21,7 @@ fn systemd_accepts_the_mount_and_sync_units_without_a_remark() {
     assert!(!sandbox.home.join("st").exists() && !sandbox.home.join(odd).exists());
 }
 
-#[cfg(feature = "mount")]
+#[cfg(mount)]
 #[test]
 fn the_mounts_unit_is_ready_only_once_mounted_and_takes_over_from_another_daemon() {
     let sandbox = Sandbox::with_agents(&["alice"]);

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long = "as", value_name = "AGENT")]
     agent: Option<String>,
     /// The mount to use or start [default: $ST_MOUNT, else a live one of this root, else ~/st]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", hide = cfg!(not(mount)))]
     mount: Option<PathBuf>,
     /// Show the files, the environment and the command, and run nothing
     #[arg(long)]
@@ -40,15 +40,16 @@ impl Args {
         let launch = Launch {
             store: seat.store.clone(),
             agent: seat.agent.clone(),
-            desk: text(&seat.desk())?,
+            folder: text(seat.desk().as_deref().unwrap_or(seat.store.root()))?,
+            has_desk: seat.desk().is_some(),
             st: text(&std::env::current_exe().context("cannot find st's own path")?)?,
             arguments: self.arguments,
         };
         let plan = harness.plan(&launch)?;
 
         let mut command = seat.command(name);
-        // In a sandbox, the desk is all that `st` can write.
-        command.env("ST_ROOT", &launch.desk).env("ST_BIN", &launch.st).env("ST_LAUNCH", name);
+        // In a sandbox, that folder is all that `st` can write.
+        command.env("ST_ROOT", &launch.folder).env("ST_BIN", &launch.st).env("ST_LAUNCH", name);
         command.envs(plan.env.clone()).args(&plan.arguments).args(&launch.arguments).args(plan.prompt);
         if self.print {
             return print(&launch, &plan, &command, out);

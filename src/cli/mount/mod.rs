@@ -1,7 +1,19 @@
-//! The verbs that need FUSE: `st mount`, `st unmount`, `st mounts`, `st run` and `st launch`.
+//! `st mount`, `st unmount` and `st mounts`, and the verbs that use a mount where there can be one: `st run` and
+//! `st launch`.
 
 pub mod launch;
-pub mod list;
 pub mod run;
+
+#[cfg(mount)]
+pub mod list;
+#[cfg(mount)]
+mod site;
+#[cfg(mount)]
 pub mod start;
+#[cfg(mount)]
 pub mod stop;
+
+#[cfg(not(mount))]
+pub mod absent;
+#[cfg(not(mount))]
+pub use {absent as list, absent as site, absent as start, absent as stop};

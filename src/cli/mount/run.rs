@@ -7,18 +7,15 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use smalltalk_mount::Options;
-use smalltalk_mount::mountpoint::{self, Health};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Agent, Store, env_path};
+use smalltalk_store::{Agent, Store};
 
-use super::start;
+use super::site::Site;
 use crate::exit::{self, Exit};
-use crate::locate;
+use crate::identity;
 use crate::output::Out;
 use crate::presence::Presence;
 use crate::signal::Relay;
-use crate::{daemon, identity};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +23,7 @@ pub struct Args {
     #[arg(long = "as", value_name = "AGENT")]
     agent: Option<String>,
     /// The mount to use or start [default: $ST_MOUNT, else a live one of this root, else ~/st]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", hide = cfg!(not(mount)))]
     mount: Option<PathBuf>,
     /// The command and its arguments
     #[arg(value_name = "COMMAND", trailing_var_arg = true)]
@@ -45,47 +42,40 @@ impl Args {
     }
 }
 
-/// An agent, and the mount that it works on.
+/// An agent, and the mount that it works on. A build with no mount seats it at the plain tree.
 pub struct Seat {
     pub store: Store,
     pub agent: Agent,
-    mount: PathBuf,
-    is_live: bool,
+    mount: Option<Site>,
 }
 
 impl Seat {
     /// Changes nothing.
     pub fn choose(agent: Option<&str>, named: Option<PathBuf>) -> Result<Self> {
-        let (agent, store) = (identity::name(agent)?, locate::plain_store(None)?);
-        if named.is_none() && env_path("ST_MOUNT").is_none() {
-            let mut mounts = mountpoint::list()?.into_iter().filter(|mounted| mounted.root == store.root());
-            if let Some(mounted) = mounts.find(|mounted| matches!(mounted.health(), Health::Live(_))) {
-                return Ok(Self { store, agent, mount: mounted.path, is_live: true });
-            }
-        }
-        Ok(Self { store, agent, mount: locate::mount_folder(named)?, is_live: false })
+        let (agent, (store, mount)) = (identity::name(agent)?, Site::choose(named)?);
+        Ok(Self { store, agent, mount })
     }
 
-    pub fn desk(&self) -> PathBuf {
-        self.mount.join(self.agent.desk_name())
+    pub fn desk(&self) -> Option<PathBuf> {
+        self.mount.as_ref().map(|mount| mount.path().join(self.agent.desk_name()))
     }
 
     /// Starts the mount and makes the agent, if need be.
     pub fn prepare(&self) -> Result<()> {
-        if !self.is_live {
-            daemon::launch(start::arguments(&self.store, &Options::new(self.mount.clone())))?;
-        }
+        self.mount.iter().try_for_each(|mount| mount.start(&self.store))?;
         self.store.create_agent(&self.agent)?;
-        // Or else a name that the calling shell took in `.st/me` could outrank ST_AGENT.
-        let _ = mountpoint::introduce(&self.mount, &self.agent);
+        self.mount.iter().for_each(|mount| mount.introduce(&self.agent));
         Ok(())
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env("ST_AGENT", self.agent.as_str()).env("ST_ROOT", &self.mount).env("ST_MOUNT", &self.mount);
         // A launched agent may start another, which must not pass for launched.
-        command.env("ST_DESK", self.desk()).env_remove("ST_LAUNCH");
+        command.env("ST_AGENT", self.agent.as_str()).env_remove("ST_LAUNCH");
+        match self.mount.as_ref().map(Site::path).zip(self.desk()) {
+            Some((mount, desk)) => command.env("ST_ROOT", mount).env("ST_MOUNT", mount).env("ST_DESK", desk),
+            None => command.env("ST_ROOT", self.store.root()).env_remove("ST_MOUNT").env_remove("ST_DESK"),
+        };
         command
     }
 

@@ -41,7 +41,7 @@ pub struct Args {
     /// Give up on a peer that is silent for this long [default: 60s]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<String>,
-    /// Print a systemd user unit that runs this --watch, instead of running it
+    /// Print a systemd user unit (on macOS, a launchd job) that runs this --watch, and run nothing
     #[arg(long)]
     print_unit: bool,
 }

@@ -1,4 +1,4 @@
-//! Following the claims of every process, with no polling.
+//! Following the claims of every process, by events.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::POLL_INTERVAL;
 use crate::holds::{CLAIMS, Found, Holds, Item, SESSIONS, State, make_folder};
-use crate::sys::events::{Action, Queue, Report, WatchId};
+use crate::sys::events::{Action, Queue, REPORTS_EVERY_CLOSE, Report, WatchId};
 use crate::watch::Waker;
 use crate::{Agent, Error, FileName, Result};
 
@@ -28,6 +28,9 @@ pub struct ClaimWatch {
     /// Set while events cannot be relied on.
     next_poll: Option<Instant>,
     second_looks: Vec<(Instant, Agent)>,
+    /// Where no event tells of a death: the agents that had a session at the last roll call, and when the next is.
+    living: HashSet<Agent>,
+    next_roll_call: Option<Instant>,
     next_tidy: Option<Instant>,
     changed: Vec<(Agent, FileName)>,
 }
@@ -60,6 +63,8 @@ impl ClaimWatch {
             taken: HashMap::default(),
             next_poll: None,
             second_looks: Vec::new(),
+            living: HashSet::default(),
+            next_roll_call: None,
             next_tidy: None,
             changed: Vec::new(),
         };
@@ -100,7 +105,8 @@ impl ClaimWatch {
     /// When [`catch_up`](Self::catch_up) must be called even if no event comes.
     pub fn next_due(&self) -> Option<Instant> {
         let lapses = self.taken.values().flat_map(HashMap::values).filter_map(|taken| taken.lapses);
-        lapses.chain(self.second_looks.iter().map(|(due, _)| *due)).chain(self.next_poll).chain(self.next_tidy).min()
+        let timers = [self.next_poll, self.next_roll_call, self.next_tidy].into_iter().flatten();
+        lapses.chain(self.second_looks.iter().map(|(due, _)| *due)).chain(timers).min()
     }
 
     /// Whether [`Holds::tidy`] should be called now. That may be slow, so it is left to the caller.
@@ -141,6 +147,9 @@ impl ClaimWatch {
         }
         queues.iter().for_each(|queue| self.watch_queue(queue));
         agents.extend(self.second_looks.extract_if(.., |(due, _)| *due <= now).map(|(_, agent)| agent));
+        if !agents.is_empty() || self.next_roll_call.is_some_and(|due| due <= now) {
+            agents.extend(self.call_the_roll());
+        }
         for agent in agents.iter().filter(|agent| self.holds.has_died(agent)) {
             self.holds.note_death(agent);
             self.next_tidy = Some(now);
@@ -151,6 +160,18 @@ impl ClaimWatch {
         }));
         jobs.into_iter().for_each(|(queue, name)| self.look_at(queue, name));
         std::mem::take(&mut self.changed)
+    }
+
+    /// The agents that have lost their last session since the last call, unless events tell of that.
+    fn call_the_roll(&mut self) -> Vec<Agent> {
+        if REPORTS_EVERY_CLOSE {
+            return Vec::new();
+        }
+        let names = self.holds.names_in(SESSIONS).unwrap_or_default();
+        let living = names.iter().filter_map(Agent::of_folder).filter(|agent| !self.holds.has_died(agent));
+        let before = std::mem::replace(&mut self.living, living.collect());
+        self.next_roll_call = (!self.living.is_empty()).then(|| Instant::now() + POLL_INTERVAL);
+        before.difference(&self.living).cloned().collect()
     }
 
     fn jobs_where(&self, is_wanted: impl Fn(&Taken) -> bool) -> Vec<(Agent, FileName)> {
@@ -167,6 +188,7 @@ impl ClaimWatch {
                 self.poll_soon();
             }
         }
+        self.call_the_roll();
         self.jobs_where(|_| true).into_iter().for_each(|(queue, name)| self.look_at(queue, name));
         match self.holds.queues() {
             Ok(queues) => queues.iter().for_each(|queue| self.watch_queue(queue)),

@@ -17,7 +17,7 @@ mod session;
 mod turn;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use files::{CLAIMS, Found, SESSIONS};
 pub use locks::{Lock, LockName};
@@ -84,6 +84,11 @@ impl Holds {
     #[must_use]
     pub fn with_patience(self, is_patient: bool) -> Self {
         Self { store: self.store.with_patience(is_patient), ..self }
+    }
+
+    /// The folder that holds them, which a sandbox must let a claimant write.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The hold on `item`, if it lasts. A job may have left its inbox since it was claimed.

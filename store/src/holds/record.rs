@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{Holds, Presence};
-use crate::sys::clock::{awake_millis, boot_id};
+use crate::sys::host::{awake_millis, boot_id};
 use crate::{Agent, FileName, Hold, Result, unix_millis};
 
 /// How long a hold lasts with no session behind it, unless it is renewed.

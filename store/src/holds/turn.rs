@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use super::files::encode;
 use super::{Found, Holds, Item, Record, State};
 use crate::local::create_private;
+use crate::sys::host::sync_data;
 use crate::violations::{Hint, Log, Rule, Violation};
 use crate::{Agent, Dir, Error, FileName, Result};
 
@@ -131,7 +132,7 @@ impl Turn<'_> {
     pub(crate) fn write(&self, item: &Item, record: &Record) -> Result<()> {
         let (folder, name) = item.address();
         let is_durable = record.failure.is_some() && self.holds.store.is_durable();
-        self.put(&folder, name, &encode(record)?, |file| if is_durable { file.sync_data() } else { Ok(()) })?;
+        self.put(&folder, name, &encode(record)?, |file| if is_durable { Ok(sync_data(file)?) } else { Ok(()) })?;
         if is_durable { Dir::create(&self.holds.path.join(folder))?.sync() } else { Ok(()) }
     }
 

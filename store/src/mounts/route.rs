@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 use rustix::io::Errno;
-use rustix::thread::no_new_privs;
 
 use super::follow::{ask_for_root, behind_bare_folder, briefly, is_folder, is_mount, plain_root};
 use super::{CONTROL_FOLDER, ME_FILE, is_fuse, table};
 use crate::store::Route;
-use crate::sys::mount_table::may_be_fuse;
+use crate::sys::mount_table::{may_be_confined, may_be_fuse};
 use crate::text::shell_path;
 use crate::{Agent, Dir, Error, LocalState, Result, Store, local};
 
@@ -83,8 +82,8 @@ fn ask(path: &Path) -> Option<Answer> {
 /// A mount to work through, if a sandbox keeps this process from writing in `plain`, or if both are another
 /// user's, whose folders only the mount may write. A top comes before a desk, which may be another agent's.
 fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
-    // `access` knows nothing of Landlock, which a process enters only after it has given up new privileges.
-    if !is_anothers(plain) && access(plain, Access::WRITE_OK).is_ok() && no_new_privs() == Ok(false) {
+    // `access` knows nothing of Landlock.
+    if !is_anothers(plain) && access(plain, Access::WRITE_OK).is_ok() && !may_be_confined() {
         return None;
     }
     let mut mounts = vec![named.to_owned()];

@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::net::SocketAddrUnix;
 
 use crate::{Agent, Dir, FileName, MessageId, Store};
 
@@ -126,8 +126,7 @@ fn read_by(stream: &mut UnixStream, deadline: Instant, limit: u64) -> Option<Vec
 fn ask(spool: &Path, question: &str) -> Option<UnixStream> {
     let spool = Dir::open(spool).ok()??;
     // A blocking connect would wait for ever on a stopped daemon whose backlog is full.
-    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None).ok()?;
+    let socket = crate::sys::mount_table::new_socket()?;
     rustix::net::connect(&socket, &SocketAddrUnix::new(socket_path(&spool)).ok()?).ok()?;
     let mut stream = UnixStream::from(socket);
     stream.write_all(question.as_bytes()).ok()?;
@@ -143,6 +142,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg_attr(any(feature = "portable", not(target_os = "linux")), ignore = "needs the mount")]
     fn settling_outlasts_a_slow_delivery_even_beside_a_silent_mount() {
         let home = tempfile::tempdir().unwrap();
         let store = Store::new(home.path().join("root")).with_state_home(home.path());

@@ -8,7 +8,7 @@ use rustix::fs::{Mode, fchmod, fstat};
 use rustix::io::Errno;
 
 use super::{Travel, TreePath, supersedes};
-use crate::sys::files::sync_filesystem;
+use crate::sys::files::sync_many;
 use crate::{
     Dir, Error, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Role, Staged, Store, same_bytes,
 };
@@ -80,7 +80,7 @@ impl Store {
         let is_new = parent.make_child(name)?;
         let dir = parent.child(name)?.ok_or_else(|| parent.error("open", name, Errno::NOTDIR))?;
         if is_new {
-            let withheld = Mode::from_raw_mode(!original.meta()?.mode & 0o077);
+            let withheld = Mode::from_raw_mode((!original.meta()?.mode & 0o077) as _);
             // Not every filesystem keeps modes.
             let _ = fstat(&dir).and_then(|stat| fchmod(&dir, Mode::from_raw_mode(stat.st_mode) - withheld));
             self.sync_dir(parent)?;
@@ -123,7 +123,8 @@ impl FolderPair<'_> {
         match copies.len() {
             0 => return Ok(()),
             count if count > FEW && self.store.is_durable() => {
-                sync_filesystem(&self.target).map_err(|cause| Error::io("sync", self.target.path(), cause))?;
+                sync_many(&self.target, copies.iter().map(|(_, (staged, _))| staged.file()))
+                    .map_err(|cause| Error::io("sync", self.target.path(), cause))?;
             }
             _ => copies.iter().try_for_each(|(_, (staged, _))| self.store.sync_staged(staged))?,
         }

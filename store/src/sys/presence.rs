@@ -1,6 +1,7 @@
 //! A shared lock that the kernel drops with its process, and that others can see without taking it.
 //!
-//! No pid is involved, so it means the same in every PID namespace and cannot outlive a reboot.
+//! No pid is involved, so it means the same in every PID namespace and cannot outlive a reboot. It is an open
+//! file description lock, which macOS has had since 10.11.
 
 use std::fs::File;
 use std::io;
@@ -8,21 +9,21 @@ use std::os::fd::AsRawFd;
 
 /// Holds `file` until this opening of it is closed.
 pub fn hold(file: &File) -> io::Result<()> {
-    request(file, libc::F_OFD_SETLK, libc::F_RDLCK).map(drop)
+    request(file, libc::F_OFD_SETLK, libc::F_RDLCK as _).map(drop)
 }
 
 /// Whether any other opening holds `file`.
 pub fn is_held(file: &File) -> io::Result<bool> {
-    Ok(request(file, libc::F_OFD_GETLK, libc::F_WRLCK)? != libc::F_UNLCK)
+    Ok(request(file, libc::F_OFD_GETLK, libc::F_WRLCK as _)? != libc::F_UNLCK as libc::c_short)
 }
 
 #[allow(unsafe_code)]
-fn request(file: &File, command: libc::c_int, kind: libc::c_int) -> io::Result<libc::c_int> {
+fn request(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::c_short> {
     // SAFETY: `flock` is all integers, and zeros stand for the whole file.
-    let mut lock = libc::flock { l_type: kind as libc::c_short, ..unsafe { std::mem::zeroed() } };
+    let mut lock = libc::flock { l_type: kind, ..unsafe { std::mem::zeroed() } };
     // SAFETY: both commands take a pointer to a `flock`, which outlives the call.
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
         -1 => Err(io::Error::last_os_error()),
-        _ => Ok(lock.l_type.into()),
+        _ => Ok(lock.l_type),
     }
 }

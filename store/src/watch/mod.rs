@@ -1,7 +1,7 @@
 //! The one watcher, which turns file events into typed changes.
 //!
-//! It reads the system's events on the caller's own thread, so that [`Watcher::drain`] returns everything that
-//! happened before the call. A folder that sends none is polled instead.
+//! On Linux it reads the system's events on the caller's own thread, so that [`Watcher::drain`] returns everything
+//! that happened before the call. On macOS they come a moment late. A folder that sends none is polled instead.
 
 mod arrivals;
 mod deadline;

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::new_files::{Key, NewFiles};
 use super::polling::Polling;
 use super::{Change, Event, Scope, Waker};
-use crate::sys::events::{self, Action, Queue, Report, WatchId};
+use crate::sys::events::{Action, Queue, Report, WatchId};
 use crate::{Dir, Error, FileName, Folder, Kind, Meta, Place, Result, Store};
 
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -309,5 +309,5 @@ fn stat(store: &Store, (place, name): &Key) -> Option<Meta> {
 
 /// Whether the system reports `dir`'s changes, as it does not on FUSE and network filesystems.
 pub fn sends_events(dir: &Dir) -> bool {
-    events::sends_events(dir)
+    crate::sys::host::sends_events(dir)
 }

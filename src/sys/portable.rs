@@ -1,0 +1,76 @@
+//! macOS, by means that Linux has too.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Resource, Rlimit, getpgrp, getrlimit, setrlimit};
+use rustix::termios::tcgetpgrp;
+
+use super::Standing;
+
+pub const HAS_LAUNCHD: bool = true;
+/// What reports changes to files.
+pub const FILE_EVENTS: &str = "events";
+pub const WHY_NO_MOUNT: &str = "st for macOS has no mount, which is built on Linux's FUSE and /proc";
+
+/// FSEvents has no limit on its queues.
+pub fn lack_of_event_queues() -> Option<(String, String)> {
+    None
+}
+
+pub fn cure_for_lack_of_watches() -> String {
+    "raise the limit on open files (`ulimit -n`), which also limits watches".into()
+}
+
+/// macOS starts a program with 256, and a pull holds 128 for each peer. Linux starts it with this many.
+pub fn allow_more_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(1024);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}
+
+/// A file with no name.
+pub fn scratch_file() -> std::io::Result<File> {
+    tempfile::tempfile()
+}
+
+/// Whether a signal may have come from the terminal, which sends it to our children as well. macOS does not say.
+pub fn is_from_terminal(signal: &libc::siginfo_t) -> bool {
+    [libc::SIGINT, libc::SIGQUIT].contains(&signal.si_signo)
+        && File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}
+
+/// The other processes, as far as `ps` tells. It does not show which spaces are inside an argument.
+pub struct Processes(BTreeMap<i32, (Standing, Vec<String>)>);
+
+impl Processes {
+    pub fn now() -> Self {
+        let columns = ["pid=", "ppid=", "pgid=", "tpgid=", "args="].into_iter().flat_map(|column| ["-o", column]);
+        let listed = Command::new("/bin/ps").args(["-A", "-ww"]).args(columns).stdin(Stdio::null()).output();
+        let listed = listed.map(|output| output.stdout).unwrap_or_default();
+        let row = |line: &str| {
+            let mut words = line.split_whitespace();
+            let mut number = || words.next()?.parse().ok();
+            let (pid, standing) = (number()?, Standing { parent: number()?, group: number()?, foreground: number()? });
+            Some((pid, (standing, words.map(String::from).collect())))
+        };
+        Self(String::from_utf8_lossy(&listed).lines().filter_map(row).collect())
+    }
+
+    /// The kernel is process 0, and its own parent.
+    pub fn children(&self, pid: i32) -> Vec<i32> {
+        let children = self.0.iter().filter(|(child, (standing, _))| standing.parent == pid && **child != pid);
+        children.map(|(child, _)| *child).collect()
+    }
+
+    pub fn standing(&self, pid: i32) -> Option<Standing> {
+        self.0.get(&pid).map(|(standing, _)| *standing)
+    }
+
+    pub fn arguments(&self, pid: i32) -> Vec<String> {
+        self.0.get(&pid).map(|(_, words)| words.clone()).unwrap_or_default()
+    }
+}
