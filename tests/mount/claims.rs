@@ -249,3 +249,13 @@ fn a_command_in_a_sandbox_claims_locks_and_holds_a_session_through_its_desk() {
     eventually("it is offline", || scene.read("w1/status") == "offline\n");
     assert_eq!(scene.alice("ls .st/locks"), "taken\n");
 }
+
+#[test]
+fn idle_workers_and_waiters_at_desks_do_not_keep_the_mount_busy() {
+    let scene = queue(&[], &[]);
+    scene.write(format!("alice/inbox/{ONE}.md"), message("w1", "question"));
+    let waits = [".st/claim/bob".into(), ".st/wait/w1".into(), format!(".st/reply/{ONE}"), format!(".st/done/{ONE}")];
+    let readers = waits.map(|path| scene.blocked("w1", &path));
+    scene.st(&["unmount"]).run().ok();
+    assert!(readers.into_iter().all(|reader| !reader.wait().status.success()));
+}

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use smalltalk_store::header::decode_text;
-use smalltalk_store::mounts::{DONE_FOLDER, REPLY_FOLDER, WAIT_FOLDER};
+use smalltalk_store::mounts::{CLAIM_FOLDER, DONE_FOLDER, REPLY_FOLDER, WAIT_FOLDER};
 use smalltalk_store::text::one_line;
 
 use super::control;
@@ -67,8 +67,10 @@ pub(super) fn under(top: &Path) -> Vec<(u32, PathBuf)> {
 /// with it. Our own ancestors are not: they are waiting for us.
 pub(super) fn obstacle(mount: &Path) -> Result<bool, Process> {
     let held = under(mount);
-    let folders = [WAIT_FOLDER, REPLY_FOLDER, DONE_FOLDER].map(|name| control(mount, name));
-    let waits = held.iter().filter(|(_, path)| folders.iter().any(|folder| path.parent() == Some(folder)));
+    // At the top, or at any desk.
+    let folders = [WAIT_FOLDER, REPLY_FOLDER, DONE_FOLDER, CLAIM_FOLDER].map(|name| control(Path::new(""), name));
+    let is_wait = |path: &Path| path.parent().is_some_and(|parent| folders.iter().any(|name| parent.ends_with(name)));
+    let waits = held.iter().filter(|(_, path)| is_wait(path));
     let ours: HashSet<_> =
         Process::of(std::process::id()).into_iter().flat_map(Process::and_ancestors).map(|own| own.pid).collect();
     let mut leaving = HashSet::new();
