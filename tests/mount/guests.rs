@@ -109,4 +109,6 @@ fn a_guests_commands_go_through_the_mount_whichever_root_it_names() {
         ));
     }
     assert_eq!(scene.texts("alice/inbox")[1..], vec![message("bob", "hi"); 3]);
+    assert_eq!(scene.alice(&format!("{AS_GUEST} ../copy run --as erin -- cat erin/status")), "available\n");
+    assert_eq!(scene.alice("cat erin/status; find $ST_ROOT -user 65534"), "offline\n");
 }

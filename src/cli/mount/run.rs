@@ -63,9 +63,15 @@ impl Seat {
     /// Starts the mount and makes the agent, if need be.
     pub fn prepare(&self) -> Result<()> {
         self.mount.iter().try_for_each(|mount| mount.start(&self.store))?;
-        self.store.create_agent(&self.agent)?;
+        self.reach().create_agent(&self.agent)?;
         self.mount.iter().for_each(|mount| mount.introduce(&self.agent));
         Ok(())
+    }
+
+    /// The tree as the command will reach it: through the mount, if that is another user's or the only way to write.
+    fn reach(&self) -> Store {
+        let through = self.mount.as_ref().and_then(|mount| Store::from_env(Some(mount.path().into())).ok());
+        through.filter(Store::is_through_mount).unwrap_or_else(|| self.store.clone())
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
@@ -82,7 +88,8 @@ impl Seat {
     /// Holds a session for as long as `command` runs, and ends with its status.
     pub fn run(&self, mut command: Command) -> Result<()> {
         let relay = Relay::new()?;
-        let presence = Presence::new(&self.store, &self.agent);
+        let store = self.reach();
+        let presence = Presence::new(&store, &self.agent);
         presence.come_online()?;
         let code = match command.spawn() {
             Ok(child) => relay
@@ -93,7 +100,7 @@ impl Seat {
                 Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
             }
         };
-        self.store.settle();
+        store.settle();
         presence.end();
         Err(Exit(code? as u8).into())
     }
