@@ -1,0 +1,59 @@
+"""The systemd units, installed as the manual says, through restarts, a logout and a reboot."""
+
+from machine import Machine
+from manual import blocks
+
+IS_SUPERVISED = '[ "$(cat ~/st/.st/pid 2>&-)" = "$(systemctl --user show -P MainPID st-mount)" ]'
+IS_MOUNTED = "grep -q fuse.st /proc/mounts"
+
+
+def units(machine: Machine) -> None:
+    ann, root = machine.ann, machine.other
+    ann.run("mkdir -p ~/peer && st peer add near local:$HOME/peer")
+    for line in next(block for block in blocks("docs/install.md", "sh") if "--print-unit" in block).splitlines():
+        ann.run(line)
+    ann.run(f"{IS_SUPERVISED} && mkdir ~/st/alice ~/st/bob")
+    send_and_sync(machine, "started")
+
+    ann.run("echo alice > ~/st/.st/me && mkdir ~/st/@alice/.st/locks/kept")
+    ann.run(f"systemctl --user restart st-mount st-sync && {IS_SUPERVISED}")
+    assert "alice" not in ann.run("cat ~/st/.st/me"), "the manual says that a restart forgets .st/me"
+    assert "alice" in ann.run("cat ~/st/.st/locks/kept/holder")
+    send_and_sync(machine, "restarted")
+
+    ann.run("systemctl --user kill --signal KILL st-mount st-sync")
+    ann.wait_until(IS_SUPERVISED)
+    send_and_sync(machine, "killed")
+
+    ann.run(f"systemctl --user stop st-mount && ! {IS_MOUNTED} && st mount && systemctl --user start st-mount")
+    assert "standing by" in ann.run("systemctl --user status st-mount")
+    ann.run("st unmount")
+    ann.wait_until(IS_SUPERVISED)
+
+    # A logout ends the units, unless the user lingers.
+    root.log_in("root")
+    root.run("loginctl disable-linger ann")
+    ann.log_out()
+    root.wait_until("! pgrep -u ann >/dev/null")
+    root.run(f"! {IS_MOUNTED} && loginctl enable-linger ann")
+    root.wait_until(IS_MOUNTED)
+    ann.log_in("ann")
+
+    ann.run("echo rebooted > ~/st/@alice/bob/inbox/note.md")
+    machine.reboot()
+    ann, root = machine.ann, machine.other
+    root.log_in("root")
+    root.wait_until(f"{IS_MOUNTED} && grep -rq rebooted ~ann/peer")
+    root.log_out()
+    ann.log_in("ann")
+    ann.run(f"{IS_SUPERVISED} && st doctor && st check")
+    assert ann.run("tail -qn 1 ~/st/bob/inbox/*").split() == ["started", "restarted", "killed", "rebooted"]
+    assert ann.run("systemctl --user show -P NRestarts st-mount st-sync").split() == ["0", "0"]
+
+    ann.run("st peer rm near; systemctl --user restart st-sync; sleep 15")
+    assert ann.run("systemctl --user show -P NRestarts st-sync") == "0", "with no peers, the unit keeps restarting"
+
+
+def send_and_sync(machine: Machine, word: str) -> None:
+    machine.ann.run(f"echo {word} > ~/st/@alice/bob/inbox/note.md")
+    machine.ann.wait_until(f"grep -rqx {word} ~/peer")
