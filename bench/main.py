@@ -14,8 +14,9 @@ import load
 import peers
 import scale
 import stalls
+import trims
 
-PARTS = ["peers", "scale", "desks", "claims", "stalls", "load", "listeners", "top"]
+PARTS = ["peers", "scale", "desks", "claims", "trims", "stalls", "load", "listeners", "top"]
 
 
 def main() -> None:
@@ -43,7 +44,7 @@ def main() -> None:
             elif part == "peers":
                 peers.run(folder, only_reads=options.reads)
             else:
-                {"stalls": stalls, "load": load, "listeners": listeners, "top": live_view}[part].run(folder)
+                {"trims": trims, "stalls": stalls, "load": load, "listeners": listeners, "top": live_view}[part].run(folder)
 
 
 if __name__ == "__main__":

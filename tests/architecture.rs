@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
-        "sys text model dir staged local header store status suspicion mounts environment violations holds mail resources tasks \
+        "sys text model dir staged local header store cache status suspicion mounts environment violations holds mail resources tasks \
          journal context compose watch claims threads rows waits audit overview replica",
     ),
     (

@@ -55,6 +55,9 @@ pub struct Meta {
     pub changed: SystemTime,
 }
 
+/// What changes whenever a settled file does, or the names in a settled folder do.
+pub(crate) type Stamp = [u8; 32];
+
 const OPEN_FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// Without `NONBLOCK`, a FIFO swapped in after a check would hang the open.
 const OPEN_FILE: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
@@ -291,6 +294,12 @@ impl Meta {
         let has_whole_seconds = self.changed.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
         let tick = Duration::from_millis(if has_whole_seconds { 2000 } else { 20 });
         time.duration_since(self.changed).is_ok_and(|age| age > tick)
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        let nanos = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+        let parts = [self.identity.1, self.size, nanos(self.modified), nanos(self.changed)].map(u64::to_le_bytes);
+        std::array::from_fn(|index| parts.as_flattened()[index])
     }
 
     // The widths of these fields differ between systems.

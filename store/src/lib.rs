@@ -34,6 +34,7 @@
 #![deny(missing_docs)]
 
 pub mod audit;
+mod cache;
 pub mod claims;
 pub mod compose;
 pub mod context;

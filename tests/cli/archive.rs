@@ -142,3 +142,21 @@ fn trim_needs_a_sound_rule() {
         ],
     );
 }
+
+#[test]
+fn trim_all_trims_every_agent_and_says_whose_each_file_was() {
+    let sandbox = pair();
+    for path in [
+        format!("alice/archive/{A}"),
+        format!("alice/archive/{B}"),
+        format!("bob/archive/{C}"),
+        format!("bob/archive/{D}"),
+    ] {
+        sandbox.write(path, "hi");
+    }
+    sandbox.run("", "message archive trim bob --all --keep-last 1").fails(1, "--all");
+    sandbox
+        .run("", "message archive trim --all --keep-last 1")
+        .prints(&format!("alice\t{A}\nbob\t{C}\n"), "# trimmed 2 files\n");
+    assert_eq!([sandbox.names("alice/archive"), sandbox.names("bob/archive")], [[B], [D]]);
+}

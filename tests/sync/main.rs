@@ -15,5 +15,6 @@ mod play;
 mod rig;
 #[cfg(mount)]
 mod syncthing;
+mod trim_index;
 mod trimmed;
 mod watch;

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use smalltalk_store::mounts::{JobsQuestion, Question};
+use smalltalk_store::mounts::{AgentQuestion, Question};
 use smalltalk_store::{Agent, threads};
 
 use super::requests::{Call, Shared};
@@ -28,8 +28,8 @@ fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = String::new();
     BufReader::new(&stream).take(512).read_line(&mut line).ok()?;
-    if let Some(JobsQuestion { queue, .. }) = JobsQuestion::parse(&line) {
-        return name_jobs(stream, queue, shared);
+    if let Some((question, agent)) = AgentQuestion::parse(&line) {
+        return give_names(stream, question, agent, shared);
     }
     let question = Question::parse(&line)?;
     if question == Question::Settle {
@@ -56,16 +56,23 @@ fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
     Some(())
 }
 
-fn name_jobs(mut stream: UnixStream, queue: Agent, shared: &Shared) -> Option<()> {
+fn give_names(mut stream: UnixStream, question: AgentQuestion, agent: Agent, shared: &Shared) -> Option<()> {
     let caller = shared.with(|core| core.identities().caller(0))?;
-    // The answer is far smaller than the socket's buffer, so writing it never blocks.
+    // It is written under the core's lock. The client does without an answer that is cut short.
+    stream.set_nonblocking(true).ok()?;
     shared.serve(
-        Call { op: "jobs", number: None, caller, ino: ROOT_INO, name: None },
+        Call { op: "names", number: None, caller, ino: ROOT_INO, name: None },
         About::Nothing,
         move |core, _| {
             let core = core?;
             core.catch_up();
-            Ok(stream.write_all(&JobsQuestion::answer(&core.tree.free_jobs(&core.jobs, &queue)?))?)
+            let names = match question {
+                AgentQuestion::Jobs => Some(core.tree.free_jobs(&core.jobs, &agent)?),
+                AgentQuestion::Oldest => Some(core.tree.oldest(&core.jobs, &agent)?),
+                AgentQuestion::TrimRecords => core.tree.trimmed(&core.jobs, &agent)?.records(),
+                _ => None,
+            };
+            Ok(names.map_or(Ok(()), |names| stream.write_all(&AgentQuestion::answer(&names)))?)
         },
     );
     Some(())

@@ -18,7 +18,7 @@ pub(crate) use inboxes::{Inboxes, Messages};
 pub(crate) use indexer::{Indexer, Reindexed};
 use lru::LruCache;
 use queues::Queues;
-use smalltalk_store::mail::MailboxCache;
+use smalltalk_store::mail::{MailboxCache, Trimmed};
 use smalltalk_store::watch::{Change, Scope, Watcher};
 use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mailbox, Mailboxes, Meta, Place, Result, Store};
 use twins::Sweeper;
@@ -166,9 +166,16 @@ impl Tree {
 
     /// Whether some bytes were trimmed on every machine under this name.
     pub fn was_trimmed(&self, jobs: &Jobs, agent: &Agent, name: &FileName) -> Reply<bool> {
-        let known = self.with_mailboxes(agent, |both| both.trimmed_if_known().map(|trimmed| trimmed.lists(name)))?;
+        let known = self.with_mailboxes(agent, |both| both.trimmed_if_known()?.lists_if_quick(name))?;
         let (cache, agent, name) = (self.cache.clone(), agent.clone(), name.clone());
         known.map_or_else(|| jobs.run("trimmed", move || Ok(cache.open(&agent)?.trimmed().lists(&name))), Ok)
+    }
+
+    /// What `agent`'s trim records list.
+    pub fn trimmed(&self, jobs: &Jobs, agent: &Agent) -> Reply<Arc<Trimmed>> {
+        let known = self.with_mailboxes(agent, |both| both.trimmed_if_known().cloned())?;
+        let (cache, agent) = (self.cache.clone(), agent.clone());
+        known.map_or_else(|| jobs.run("trim records", move || Ok(cache.open(&agent)?.trimmed().clone())), Ok)
     }
 
     /// Answers a question about an inbox. `is_quick` says whether it takes no time for that many messages.

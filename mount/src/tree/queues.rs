@@ -80,6 +80,13 @@ impl Tree {
         first.or_else(|| (!self.inboxes.is_being_ordered(queue)).then_some(true))
     }
 
+    /// The oldest messages, a few more than are claimed, and their attachments.
+    pub fn oldest(&self, jobs: &Jobs, queue: &Agent) -> Reply<Vec<FileName>> {
+        let (inboxes, own, most) = (self.inboxes.clone(), queue.clone(), FEW + self.queues.watch.count_taken(queue));
+        let at_hand = self.inboxes.peek_in_order(queue, |waiting| waiting.oldest(most));
+        at_hand.map_or_else(|| jobs.run("oldest", move || Ok(inboxes.in_order(&own, |_, all| all.oldest(most))?)), Ok)
+    }
+
     /// The first few jobs that could be claimed.
     pub fn free_jobs(&self, jobs: &Jobs, queue: &Agent) -> Reply<Vec<FileName>> {
         if let Some(first) = self.peek_at_jobs(queue, FEW) {

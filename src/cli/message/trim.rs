@@ -19,6 +19,9 @@ pub struct Args {
     /// Whose archive [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     agent: Option<String>,
+    /// Trim every agent's archive, and print each file behind its agent
+    #[arg(long, conflicts_with = "agent")]
+    all: bool,
     /// Delete messages sent longer ago than this, such as 30d (s, m, h, d or w), or before a date
     #[arg(long, value_name = "DURATION")]
     older_than: Option<String>,
@@ -46,26 +49,46 @@ impl Args {
         ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
         let store = locate::store()?;
         let store = if self.dry_run { store } else { store.plain()? };
-        let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
-        let mut selection = mailboxes.select_for_trim(&retention, SystemTime::now())?;
-        if self.everywhere && !self.dry_run {
-            let names = [&selection.messages[..], &selection.attachments].concat();
-            progress::during("recording", || mailboxes.record_trim(&names))?;
+        let agents = if self.all { store.agents()? } else { vec![identity::resolve(&store, self.agent.as_deref())?] };
+        let (mut messages, mut attachments, mut errors, mut printed) = (0, 0, Vec::new(), Ok(()));
+        for agent in agents {
+            let trimmed = store.mailboxes(&agent).and_then(|mailboxes| self.trim(&mailboxes, &retention, &mut errors));
+            let trimmed = match trimmed {
+                Err(error) if !self.all => return Err(error.into()),
+                trimmed => trimmed.map_err(|error| errors.push(error)).unwrap_or_default(),
+            };
+            (messages, attachments) = (messages + trimmed.messages.len(), attachments + trimmed.attachments.len());
+            let prefix = if self.all { format!("{agent}\t") } else { String::new() };
+            let mut names = trimmed.messages.iter().chain(&trimmed.attachments);
+            printed = printed
+                .and_then(|()| names.try_for_each(|name| write!(out, "{prefix}").and_then(|()| out.names([name]))));
         }
-        let errors = if self.dry_run { Vec::new() } else { delete(&mailboxes, &mut selection) };
-
-        let printed = out.names(selection.messages.iter().chain(&selection.attachments)).and_then(|()| out.flush());
-        let files = counted(selection.messages.len(), "file");
+        let printed = printed.and_then(|()| out.flush());
+        let files = counted(messages, "file");
         let (summary, also) = match self.dry_run {
             true => (format!("would trim {files} (dry run; nothing deleted)"), "would also trim"),
             false => (format!("trimmed {files}"), "also trimmed"),
         };
         note!("# {summary}");
-        if !selection.attachments.is_empty() {
-            note!("# {also} {}", counted(selection.attachments.len(), "attachment"));
+        if attachments > 0 {
+            note!("# {also} {}", counted(attachments, "attachment"));
         }
         exit::complain_of_all(&errors)?;
         Ok(printed?)
+    }
+
+    /// What was deleted, or would be.
+    fn trim(&self, mailboxes: &Mailboxes, retention: &Retention, errors: &mut Vec<Error>) -> Result<Selection, Error> {
+        let mut selection = mailboxes.select_for_trim(retention, SystemTime::now())?;
+        if self.dry_run {
+            return Ok(selection);
+        }
+        if self.everywhere {
+            let names = [&selection.messages[..], &selection.attachments].concat();
+            progress::during("recording", || mailboxes.record_trim(&names))?;
+        }
+        errors.extend(delete(mailboxes, &mut selection));
+        Ok(selection)
     }
 }
 

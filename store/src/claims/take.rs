@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Job;
 use crate::holds::{Holds, Item, Presence, Record, State, Turn};
 use crate::mail::Waiting;
+use crate::mounts::AgentQuestion;
 use crate::text::shell_word;
 use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result, parse_duration};
 
@@ -43,7 +44,8 @@ impl Holds {
     }
 
     pub(super) fn claim(&self, queue: &Agent, by: &Claimant) -> Result<Claimed> {
-        match self.claim_from(queue, by, self.store.ask_for_jobs(queue).into_iter())? {
+        let offered = self.store.ask_about(queue, AgentQuestion::Jobs).unwrap_or_default();
+        match self.claim_from(queue, by, offered.into_iter())? {
             quick @ Claimed { job: Some(_), .. } => Ok(quick),
             _ => self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names()),
         }

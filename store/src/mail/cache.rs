@@ -7,14 +7,12 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{Mailboxes, Standing, Trimmed};
+use crate::dir::Stamp;
 use crate::{Agent, Dir, FileName, Mailbox, Meta, Place, Result, Store};
 
 /// A file up to this size is read again each time that it is judged.
 const SMALL: u64 = 64 << 10;
 const MAX_VERDICTS: usize = 1024;
-
-/// A file's inode, size and ctime.
-type Stamp = (u64, u64, SystemTime);
 
 /// Remembers each archive's trim records, and what came of comparing large files. Clones share that.
 #[derive(Clone, Debug)]
@@ -91,9 +89,9 @@ impl Mailboxes {
     /// a large file or the trim records.
     pub fn standing_if_quick(&self, mailbox: Mailbox, name: &FileName, meta: &Meta) -> Option<Standing> {
         let Some(dir) = self.dir(mailbox).filter(|_| name.mail_kind().is_some()) else { return Some(Standing::Absent) };
-        let (trimmed, may_be_twin) = (self.trimmed_if_known()?, mailbox == Mailbox::Inbox);
+        let (is_listed, may_be_twin) = (self.trimmed_if_known()?.lists_if_quick(name)?, mailbox == Mailbox::Inbox);
         let has_copy = || self.archive.as_ref().is_some_and(|archive| !matches!(archive.stat(name), Ok(None)));
-        let is_slow = meta.size > SMALL && (trimmed.lists(name) || may_be_twin && has_copy());
+        let is_slow = meta.size > SMALL && (is_listed || may_be_twin && has_copy());
         (!is_slow).then(|| self.judge(dir, name, may_be_twin))
     }
 
@@ -102,7 +100,7 @@ impl Mailboxes {
         let now = SystemTime::now();
         let is_worth_it = files.iter().all(|meta| meta.size > SMALL && meta.had_settled_by(now));
         let Some(known) = self.known.as_ref().filter(|_| is_worth_it) else { return read() };
-        let key: Vec<_> = files.iter().map(|meta| (meta.identity.1, meta.size, meta.changed)).collect();
+        let key: Vec<_> = files.iter().map(Meta::stamp).collect();
         if let Some(verdict) = known.verdicts.lock().get(&key) {
             return Ok(*verdict);
         }

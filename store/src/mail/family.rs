@@ -1,7 +1,6 @@
-//! Archiving a message together with its attachments, and claiming the next one.
+//! Archiving a message together with its attachments.
 
-use super::{Archived, Listing, Mail, Mailboxes, Message, Standing};
-use crate::mounts::{CLAIMS_FOLDER, CONTROL_FOLDER};
+use super::{Archived, Listing, Mail, Mailboxes, Standing};
 use crate::{Error, FileName, Kind, MailKind, Mailbox, Place, Result};
 
 /// What archiving a family did.
@@ -11,17 +10,6 @@ pub struct ArchivedFamily {
     pub message: Archived,
     /// What became of each attachment, in name order.
     pub attachments: Vec<(FileName, Archived)>,
-}
-
-/// What [`Mailboxes::claim_next`] did.
-#[derive(Debug, Default)]
-pub struct Claim {
-    /// The message that this caller alone has won, now in the archive.
-    pub message: Option<Message>,
-    /// Its attachments that were archived with it.
-    pub attachments: Vec<FileName>,
-    /// Why older messages were passed over, or attachments left behind.
-    pub problems: Vec<Error>,
 }
 
 /// What [`Mailboxes::archive_listed`] did.
@@ -117,53 +105,5 @@ impl Mailboxes {
         }
         self.store.sync_dir(&archive)?;
         Ok(cleared)
-    }
-
-    /// Archives the oldest message that can be read and moved, with its attachments. However many
-    /// callers race, each message goes to exactly one. Jobs that others have claimed are passed over.
-    pub fn claim_next(&self) -> Result<Claim> {
-        let mut listing = self.list_and_sweep(Mailbox::Inbox)?;
-        listing.messages.sort_by_cached_key(|name| self.millis(Mailbox::Inbox, name));
-        let (mut claim, mut was_beaten) = (Claim::default(), false);
-        for name in &listing.messages {
-            match listing.check_family(name).and_then(|()| self.take(name)) {
-                Ok(Some(message)) => {
-                    self.bring_attachments(name, &mut claim);
-                    return Ok(Claim { message: Some(message), ..claim });
-                }
-                Ok(None) | Err(Error::NotFound(_)) => was_beaten = true,
-                Err(Error::Held(..)) => {}
-                Err(_) if self.is_claimed_at_mount(name) => {}
-                Err(problem) => claim.problems.push(problem),
-            }
-        }
-        // Mail may have come while others took all that was listed.
-        if was_beaten && self.list(Mailbox::Inbox)?.messages.iter().any(|name| !listing.messages.contains(name)) {
-            return self.store.mailboxes(&self.agent)?.claim_next();
-        }
-        Ok(claim)
-    }
-
-    fn is_claimed_at_mount(&self, name: &FileName) -> bool {
-        let claims = self.store.root().join(CONTROL_FOLDER).join(CLAIMS_FOLDER);
-        self.store.is_through_mount() && claims.join(self.agent.as_str()).join(name).exists()
-    }
-
-    /// Opened first, so that a message is never claimed by someone who cannot read it.
-    fn take(&self, name: &FileName) -> Result<Option<Message>> {
-        let Some(message) = self.open(Mailbox::Inbox, name)? else { return Ok(None) };
-        let is_ours = self.archive(name)? == Archived::Moved;
-        Ok(is_ours.then_some(Message { mail: Mail { mailbox: Mailbox::Archive, ..message.mail }, ..message }))
-    }
-
-    /// Listed anew: a listing made while the family arrived may have had the message alone.
-    fn bring_attachments(&self, name: &FileName, claim: &mut Claim) {
-        match self.attachments(Mailbox::Inbox, name) {
-            Ok(files) => files.into_iter().for_each(|file| match self.archive(&file) {
-                Ok(_) => claim.attachments.push(file),
-                Err(problem) => claim.problems.push(problem),
-            }),
-            Err(problem) => claim.problems.push(problem),
-        }
     }
 }

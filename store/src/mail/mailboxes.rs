@@ -105,19 +105,9 @@ impl Mailboxes {
         self.inbox.is_some() && self.archive.is_some()
     }
 
-    /// What was trimmed on every machine. Finding out lists the archive.
+    /// What was trimmed on every machine. Finding out may list the archive.
     pub fn trimmed(&self) -> &Arc<Trimmed> {
-        self.trimmed.get_or_init(|| self.list_archive(|_| {}))
-    }
-
-    /// Gives `visit` every name in the archive but those of trim records, and returns what these list.
-    pub(super) fn list_archive(&self, mut visit: impl FnMut(&FileName)) -> Arc<Trimmed> {
-        let Some(archive) = &self.archive else { return Arc::default() };
-        let mut records = Vec::new();
-        let listed = archive.for_each(|name, _| if is_trim_record(&name) { records.push(name) } else { visit(&name) });
-        let mut trimmed = Trimmed::load(archive, &records);
-        trimmed.is_partial |= listed.is_err_and(|error| error.is_shortage());
-        Arc::new(trimmed)
+        self.trimmed.get_or_init(|| self.find_trimmed().into())
     }
 
     /// [What was trimmed](Self::trimmed), unless a shortage may have hidden some of it.
@@ -129,10 +119,6 @@ impl Mailboxes {
     #[must_use]
     pub fn with_trimmed(self, trimmed: Arc<Trimmed>) -> Self {
         Self { trimmed: OnceCell::from(trimmed), ..self }
-    }
-
-    pub(super) fn load_trimmed(&self, records: &[FileName]) -> Arc<Trimmed> {
-        Arc::new(self.archive.as_ref().map(|archive| Trimmed::load(archive, records)).unwrap_or_default())
     }
 
     /// Whether the mail called `name` counts. Changes nothing.
@@ -198,7 +184,7 @@ impl Mailboxes {
             Mailbox::Archive => {
                 let records: Vec<_> =
                     listing.others.iter().map(|(name, _)| name.clone()).filter(is_trim_record).collect();
-                self.trimmed.get_or_init(|| self.load_trimmed(&records));
+                self.trimmed.get_or_init(|| self.load_trimmed(&records).into());
                 HashSet::default()
             }
         };
@@ -215,9 +201,8 @@ impl Mailboxes {
 
     /// Which of the sorted `names` the archive has too.
     fn also_archived(&self, names: &[FileName]) -> Result<HashSet<FileName>> {
-        const FEW: usize = 256;
         let Some(archive) = self.archive.as_ref().filter(|_| !names.is_empty()) else { return Ok(HashSet::default()) };
-        if names.len() <= FEW && self.trimmed.get().is_some() {
+        if names.len() <= self.lookups_in_a_listing() {
             return Ok(names.iter().filter(|name| matches!(archive.stat(name), Ok(Some(_)))).cloned().collect());
         }
         let (mut both, mut records) = (HashSet::default(), Vec::new());
@@ -226,7 +211,12 @@ impl Mailboxes {
             Kind::File if names.binary_search(&name).is_ok() => drop(both.insert(name)),
             _ => {}
         })?;
-        self.trimmed.get_or_init(|| self.load_trimmed(&records));
+        self.trimmed.get_or_init(|| self.load_trimmed(&records).into());
         Ok(both)
+    }
+
+    /// About how many names can be looked up in the archive in the time that listing it takes.
+    pub(super) fn lookups_in_a_listing(&self) -> usize {
+        self.archive.as_ref().and_then(|archive| archive.meta().ok()).map_or(0, |meta| (meta.size / 512) as usize)
     }
 }

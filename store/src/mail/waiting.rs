@@ -60,12 +60,17 @@ impl Waiting {
 
     /// The messages and outside messages, in order.
     pub fn names(&self) -> impl Iterator<Item = FileName> {
-        let (mut ordinary, mut outside) = (self.ordinary.iter().peekable(), self.outside.iter().peekable());
-        let by_age = std::iter::from_fn(move || {
-            let older = outside.next_if(|(millis, _)| ordinary.peek().is_none_or(|id| *millis < id.millis()));
-            older.map(|(_, name)| name.clone()).or_else(|| Some(ordinary.next()?.file_name()))
-        });
-        self.urgent.iter().map(|id| id.file_name()).chain(by_age)
+        let others = by_age(self.ordinary.iter().copied(), self.outside.iter().cloned());
+        self.urgent.iter().map(|id| id.file_name()).chain(others)
+    }
+
+    /// The `most` oldest, whatever their priority, and their attachments.
+    pub fn oldest(&self, most: usize) -> Vec<FileName> {
+        let ids: BTreeSet<_> = self.urgent.iter().take(most).chain(self.ordinary.iter().take(most)).copied().collect();
+        let mut names: Vec<_> = by_age(ids.into_iter(), self.outside.iter().cloned()).take(most).collect();
+        let ids: Vec<_> = names.iter().filter_map(FileName::message_id).collect();
+        names.extend(ids.into_iter().flat_map(|id| self.attachments(id)).cloned());
+        names
     }
 
     /// The attachments that lie in the inbox beside the message `id`, in order.
@@ -73,6 +78,18 @@ impl Waiting {
         let from_here = self.attachments.range(FileName::trusted(id.to_bytes())..);
         from_here.take_while(move |name| name.family() == Some(id))
     }
+}
+
+/// Merges messages with outside messages and their mtimes, each oldest first.
+pub(super) fn by_age(
+    messages: impl Iterator<Item = MessageId>,
+    outside: impl Iterator<Item = (u64, FileName)>,
+) -> impl Iterator<Item = FileName> {
+    let (mut messages, mut outside) = (messages.peekable(), outside.peekable());
+    std::iter::from_fn(move || {
+        let older = outside.next_if(|(millis, _)| messages.peek().is_none_or(|id| *millis < id.millis()));
+        older.map(|(_, name)| name).or_else(|| Some(messages.next()?.file_name()))
+    })
 }
 
 /// A message that cannot be read still waits, as an ordinary one.

@@ -12,11 +12,12 @@ impl Mailboxes {
     /// Calls `visit` with each message, outside message and attachment, in no order.
     pub fn walk(&self, mailbox: Mailbox, mut visit: impl FnMut(FileName, Standing)) -> Result<()> {
         let Some(dir) = self.dir(mailbox) else { return Ok(()) };
-        let mut archived = None;
+        let (mut archived, mut lookups) = (None, 0..self.lookups_in_a_listing());
         dir.for_each(|name, kind| {
             if kind == Kind::File && name.mail_kind().is_some() {
-                let may_be_twin =
-                    mailbox == Mailbox::Inbox && archived.get_or_insert_with(|| self.archive_filter()).may_hold(&name);
+                let may_be_twin = mailbox == Mailbox::Inbox
+                    && (lookups.next().is_some()
+                        || archived.get_or_insert_with(|| self.archive_filter()).may_hold(&name));
                 let standing = self.judge(dir, &name, may_be_twin);
                 visit(name, standing);
             }
@@ -34,7 +35,7 @@ impl Mailboxes {
                 _ => records.extend((mailbox == Mailbox::Archive && is_trim_record(&name)).then_some(name)),
             })?;
         }
-        Ok(self.trimmed.get_or_init(|| self.load_trimmed(&records)))
+        Ok(self.trimmed.get_or_init(|| self.load_trimmed(&records).into()))
     }
 
     /// How many messages and outside messages count in a mailbox.
@@ -46,7 +47,7 @@ impl Mailboxes {
 
     fn archive_filter(&self) -> BloomFilter {
         let mut filter = BloomFilter::default();
-        let _ = self.trimmed.set(self.list_archive(|name| filter.add(name)));
+        let _ = self.trimmed.set(self.list_archive(|name| filter.add(name)).into());
         filter
     }
 }

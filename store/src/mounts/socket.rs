@@ -44,24 +44,36 @@ impl Question {
     }
 }
 
-/// A question of its own, since [`Question`] cannot grow: which jobs of this queue are next to be claimed. It is
-/// answered with the first few names, each followed by `/`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a mount can be asked about one agent's mail, to spare going through a folder. It is answered with names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct JobsQuestion {
-    /// Whose inbox.
-    pub queue: Agent,
+pub enum AgentQuestion {
+    /// The first few jobs that could be claimed.
+    Jobs,
+    /// The oldest few messages in the inbox, and their attachments.
+    Oldest,
+    /// All the archive's trim records.
+    TrimRecords,
 }
 
-impl JobsQuestion {
+impl AgentQuestion {
+    const WORDS: [(Self, &str); 3] =
+        [(Self::Jobs, "jobs"), (Self::Oldest, "oldest"), (Self::TrimRecords, "trim-records")];
+
     /// Reads a client's line.
-    pub fn parse(line: &str) -> Option<Self> {
-        Agent::new(line.strip_prefix("jobs ")?.strip_suffix('\n')?).ok().map(|queue| Self { queue })
+    pub fn parse(line: &str) -> Option<(Self, Agent)> {
+        let (word, agent) = line.strip_suffix('\n')?.split_once(' ')?;
+        Some((Self::WORDS.into_iter().find(|(_, known)| *known == word)?.0, Agent::new(agent).ok()?))
     }
 
-    /// The answer that gives these names.
+    /// The answer that gives these names: each with a `/` after it, and then a NUL to show that none is missing.
     pub fn answer(names: &[FileName]) -> Vec<u8> {
-        names.iter().flat_map(|name| [name.as_bytes(), b"/"]).flatten().copied().collect()
+        names.iter().flat_map(|name| [name.as_bytes(), b"/"]).flatten().copied().chain([0]).collect()
+    }
+
+    pub(crate) fn names_in(answer: &[u8]) -> Option<Vec<FileName>> {
+        let names = answer.strip_suffix(&[0])?.split(|byte| *byte == b'/');
+        Some(names.filter_map(|name| FileName::from_bytes(name).ok()).collect())
     }
 }
 
@@ -96,16 +108,11 @@ impl Store {
             .filter_map(move |mut stream| read_by(&mut stream, deadline, u64::MAX))
     }
 
-    /// The next jobs of `queue`, if a mount says so at once. That spares reading every header.
-    pub(crate) fn ask_for_jobs(&self, queue: &Agent) -> Vec<FileName> {
-        let deadline = Instant::now() + SETTLE_LIMIT;
-        let answer =
-            self.ask_each(&format!("jobs {queue}\n")).iter_mut().find_map(|stream| read_by(stream, deadline, u64::MAX));
-        answer
-            .unwrap_or_default()
-            .split(|byte| *byte == b'/')
-            .filter_map(|name| FileName::from_bytes(name).ok())
-            .collect()
+    /// The answer, if a mount gives it at once.
+    pub(crate) fn ask_about(&self, agent: &Agent, question: AgentQuestion) -> Option<Vec<FileName>> {
+        let (_, word) = AgentQuestion::WORDS.into_iter().find(|(known, _)| *known == question)?;
+        let (mut streams, deadline) = (self.ask_each(&format!("{word} {agent}\n")), Instant::now() + SETTLE_LIMIT);
+        streams.iter_mut().find_map(|stream| AgentQuestion::names_in(&read_by(stream, deadline, u64::MAX)?))
     }
 
     fn ask_each(&self, question: &str) -> Vec<UnixStream> {

@@ -1,25 +1,18 @@
 //! Each agent's summaries, saved so that the next scan can `stat` a file instead of reading it.
 //!
-//! An entry is used only while its stamp matches the file, and a cache file only while its checksum
-//! does, so a stale, damaged or missing cache costs time and changes no answer. A folder's own times
-//! would be cheaper to check, but they miss a message that is edited in place.
-
-use std::path::PathBuf;
+//! An entry is used only while its stamp matches the file, so a stale cache costs time and changes no
+//! answer. A folder's own times would be cheaper to check, but they miss a message that is edited in place.
 
 use foldhash::HashMap;
 
 use super::summary::{Summaries, Summary};
-use crate::{Agent, Dir, Mailbox, MessageId, Result, Staged, Store};
+use crate::{Agent, Mailbox, MessageId, Store};
 
 /// Changes whenever the layout or the reading of headers does.
-const MAGIC: &[u8] = b"st-threads 4\n";
-const MAX_SIZE: u64 = 1 << 30;
+const VERSION: &[u8] = b"st-threads 4\n";
 
 /// A folder with a file for each agent.
-pub(super) struct Cache {
-    path: Option<PathBuf>,
-    existing: Option<Dir>,
-}
+pub(super) struct Cache(crate::cache::Cache);
 
 /// One agent's saved summaries.
 #[derive(Default)]
@@ -36,20 +29,15 @@ impl Saved {
 
 impl Cache {
     pub fn of(store: &Store) -> Self {
-        let path = store.local_state().ok().map(|state| state.cache().join("threads"));
-        Self { existing: path.as_ref().and_then(|path| Dir::open(path).ok()?), path }
+        Self(crate::cache::Cache::of(store, "threads", VERSION))
     }
 
     pub fn load(&self, agent: &Agent) -> Option<Saved> {
-        let (bytes, _) = self.existing.as_ref()?.read(&agent.folder_name(), MAX_SIZE).ok()??;
-        let (content, checksum) = bytes.split_last_chunk()?;
-        if crc32fast::hash(content) != u32::from_le_bytes(*checksum) {
-            return None;
-        }
-        let mut rest = content.strip_prefix(MAGIC)?;
+        let bytes = self.0.load(&agent.folder_name())?;
+        let mut rest = &bytes[..];
         let mut offsets = HashMap::with_capacity_and_hasher(rest.len() / 64, Default::default());
         while !rest.is_empty() {
-            let offset = (content.len() - rest.len()) as u32;
+            let offset = (bytes.len() - rest.len()) as u32;
             let summary = Summary::unpack(&mut rest)?;
             offsets.insert((summary.id, summary.mailbox), offset);
         }
@@ -57,27 +45,6 @@ impl Cache {
     }
 
     pub fn save(&self, agent: &Agent, batches: &[Summaries]) {
-        if let Err(error) = self.write(agent, batches) {
-            tracing::debug!(%error, "the thread cache was not saved");
-        }
-    }
-
-    fn write(&self, agent: &Agent, batches: &[Summaries]) -> Result<()> {
-        let Some(path) = &self.path else { return Ok(()) };
-        crate::local::create_private(path)?;
-        let mut staged = Staged::new(&Dir::create(path)?)?;
-        let (mut checksum, mut buffer) = (crc32fast::Hasher::new(), MAGIC.to_vec());
-        for batch in batches {
-            buffer.extend(&batch.bytes);
-            if buffer.len() > 48 << 10 {
-                checksum.update(&buffer);
-                staged.write(&buffer)?;
-                buffer.clear();
-            }
-        }
-        checksum.update(&buffer);
-        buffer.extend(checksum.finalize().to_le_bytes());
-        staged.write(&buffer)?;
-        staged.replace(&agent.folder_name())
+        self.0.save(&agent.folder_name(), batches.iter().map(|batch| &batch.bytes[..]));
     }
 }

@@ -1,0 +1,56 @@
+//! Which trim records an archive holds. They lie among all its mail, so a large one is listed only as a last resort.
+
+use std::time::SystemTime;
+
+use super::Trimmed;
+use crate::mounts::AgentQuestion;
+use crate::{Dir, FileName, Mailboxes, Meta};
+
+/// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
+/// names, since a folder that was emptied may not shrink.
+const SMALL: u64 = 32 << 10;
+
+impl Mailboxes {
+    pub(in crate::mail) fn find_trimmed(&self) -> Trimmed {
+        // A mount shows neither the records nor what they list.
+        let Some(archive) = self.archive.as_ref().filter(|_| !self.store.is_through_mount()) else {
+            return Trimmed::default();
+        };
+        let now = SystemTime::now();
+        let Some(meta) = archive.meta().ok().filter(|meta| meta.size > SMALL) else { return self.list_archive(|_| {}) };
+        if let Some(records) = self.remembered_records(&meta).or_else(|| self.records_by_mount()) {
+            return self.load_trimmed(&records);
+        }
+        let trimmed = self.list_archive(|_| {});
+        if let Some(records) = trimmed.records().filter(|_| meta.had_settled_by(now)) {
+            self.trim_cache().save(&listing_file(), [&meta.stamp()[..], &AgentQuestion::answer(&records)]);
+        }
+        trimmed
+    }
+
+    /// Gives `visit` every name in the archive but those of trim records, and returns what these list.
+    pub(in crate::mail) fn list_archive(&self, mut visit: impl FnMut(&FileName)) -> Trimmed {
+        let mut records = Vec::new();
+        let list = |archive: &Dir| {
+            archive.for_each(|name, _| if name.is_trim_record() { records.push(name) } else { visit(&name) })
+        };
+        let listed = self.archive.as_ref().map_or(Ok(()), list);
+        let mut trimmed = self.load_trimmed(&records);
+        trimmed.is_partial |= listed.is_err_and(|error| error.is_shortage());
+        trimmed
+    }
+
+    /// What a listing found, if no name has come or gone since.
+    fn remembered_records(&self, archive: &Meta) -> Option<Vec<FileName>> {
+        AgentQuestion::names_in(self.trim_cache().load(&listing_file())?.strip_prefix(&archive.stamp())?)
+    }
+
+    fn records_by_mount(&self) -> Option<Vec<FileName>> {
+        // Whoever keeps what is known may be that very mount.
+        self.known.is_none().then(|| self.store.ask_about(&self.agent, AgentQuestion::TrimRecords))?
+    }
+}
+
+fn listing_file() -> FileName {
+    FileName::trusted("listing")
+}
