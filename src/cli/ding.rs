@@ -19,6 +19,7 @@ use crate::{args, identity, locate};
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
+#[command(after_help = ding::VARIABLES)]
 pub struct Args {
     /// The `pty` session to type into, or with --tmux the tmux target
     #[arg(value_name = "pty-session")]

@@ -26,7 +26,7 @@ use crate::tidy::{Drift, Tidy};
 use guard::{Guard, Verdict};
 use notice::Notice;
 use queue::{Queue, Waiting};
-pub use settings::Settings;
+pub use settings::{Settings, VARIABLES};
 pub use terminal::Terminal;
 
 const ATTEMPTS: u32 = 5;

@@ -17,6 +17,12 @@ fn links(page: &Path) -> Vec<(String, PathBuf)> {
     links.collect()
 }
 
+fn anchors(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap().to_lowercase();
+    let headings = text.lines().filter_map(|line| Some(line.strip_prefix('#')?.trim_start_matches(['#', ' '])));
+    headings.map(|heading| heading.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")).collect()
+}
+
 #[test]
 fn every_guarantee_names_a_test_that_exists() {
     let page = project().join("docs/guarantees.md");
@@ -40,6 +46,11 @@ fn the_readme_lists_every_page_and_no_link_is_broken() {
         assert!(page == readme || listed.contains(&page), "the README does not list {}", page.display());
         for (label, file) in links(&page) {
             assert!(file.exists(), "{}: [{label}] leads nowhere", page.display());
+        }
+        let text = std::fs::read_to_string(&page).unwrap();
+        for (file, anchor) in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()?.split_once('#')) {
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            assert!(anchors(&target).iter().any(|known| known == anchor), "{}: no {file}#{anchor}", page.display());
         }
     }
 }

@@ -1,12 +1,7 @@
 //! The manual's examples, run as printed.
 
 use crate::Scene;
-use crate::support::{Run, Sandbox};
-
-pub fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned()).collect()
-}
+use crate::support::{Run, Sandbox, blocks};
 
 /// Without the ids, times and paths that differ from run to run.
 fn outline(text: &str) -> Vec<String> {

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::manual::blocks;
 use crate::released_scripts as released;
-use crate::support::{Background, Run, eventually};
+use crate::support::{Background, Run, blocks, eventually};
 use crate::{ONE, Scene, message};
 
 /// Notes who begins which job and who ends, and dies of a job that says so.

@@ -7,6 +7,9 @@ mod support;
 
 mod doctor;
 mod man_pages;
+#[cfg(mount)]
+mod team;
 mod terminal;
+mod tmux;
 #[cfg(mount)]
 mod units;

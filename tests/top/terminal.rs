@@ -1,46 +1,17 @@
-//! `st top` in real tmux, on a socket in the sandbox.
+//! `st top` in a real terminal.
 
 use std::fs;
-use std::time::Instant;
 
-use crate::support::{PATIENCE, Run, Sandbox, eventually};
-
-struct Tmux(Sandbox);
+use crate::support::{Run, Sandbox, eventually};
+use crate::tmux::Tmux;
 
 impl Tmux {
     /// An interactive shell of 80×24 that notes its terminal's settings and then runs `st top` as alice.
     fn top() -> Self {
-        let tmux = Self(Sandbox::with_agents(&["alice", "bob"]));
-        tmux.run(&["-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "env PS1=ready: dash -i"]);
-        tmux.shows("ready:");
+        let tmux = Self::with_shell(Sandbox::with_agents(&["alice", "bob"]), "dash");
         tmux.keys(&["stty -g >before; sh -c 'echo $$ >pid; exec st top --as alice'", "Enter"]);
         tmux.shows("no mail yet");
         tmux
-    }
-
-    fn run(&self, arguments: &[&str]) -> String {
-        self.0.command("tmux").args(["-u", "-S", "tmux.socket"]).args(arguments).run().ok()
-    }
-
-    fn keys(&self, keys: &[&str]) {
-        self.run(&[&["send-keys"], keys].concat());
-    }
-
-    fn format(&self, format: &str) -> String {
-        self.run(&["display-message", "-p", format]).trim().into()
-    }
-
-    #[track_caller]
-    fn shows(&self, text: &str) {
-        let start = Instant::now();
-        loop {
-            let screen = self.run(&["capture-pane", "-p"]);
-            if screen.contains(text) {
-                return;
-            }
-            assert!(start.elapsed() < PATIENCE, "no {text:?} in\n{screen}");
-            std::thread::sleep(std::time::Duration::from_millis(20));
-        }
     }
 
     fn pid(&self) -> String {
@@ -53,12 +24,6 @@ impl Tmux {
         self.shows("\nready:");
         self.keys(&["code=$?; stty -g | cmp - before && echo restored-$code", "Enter"]);
         self.shows(&format!("restored-{exit_code}"));
-    }
-}
-
-impl Drop for Tmux {
-    fn drop(&mut self) {
-        self.0.command("tmux").args(["-S", "tmux.socket", "kill-server"]).run();
     }
 }
 
