@@ -15,7 +15,7 @@ fn bash_completes_verbs_aliases_flags_and_values() {
         ("st completions fi", "fish"),
     ] {
         let script = format!(
-            "source <(st completions bash); COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            "eval \"$(st completions bash)\"; COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
              _st st \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[@]}}\""
         );
         assert_eq!(sandbox.bash(&script).run().ok().trim(), expected, "{line}");

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::{Run, Sandbox, snapshot};
-use crate::{backdate, json, name, source};
+use crate::{backdate, json, name, put_first_on_path, source};
 
 const NOW: &str = "bob/context/now.md";
 const LOG: &str = "bob/context/.flush-errors.log";
@@ -68,6 +68,8 @@ fn pre_compact_writes_a_stub_only_where_there_are_no_notes() {
     let pre_compact = || {
         let mut command = hook(&sandbox, "pre-compact.sh");
         command.env("ST_PRECOMPACT_TIMEOUT_S", "50");
+        // macOS has none.
+        put_first_on_path(&mut command, sandbox.program("timeout", "exit 127").parent().unwrap());
         command
     };
     is_silent(pre_compact().env_remove("ST_AGENT"));
@@ -94,7 +96,7 @@ fn pre_compact_logs_a_failure_or_a_hang_and_keeps_the_log_short() {
     assert!(sandbox.read(LOG).ends_with("no room for context write\n"));
     assert_eq!(sandbox.read(LOG).len(), 50 << 10);
 
-    let hanging = sandbox.program("hanging", "sleep 600");
+    let hanging = sandbox.program("hanging", "exec sleep 600");
     is_silent(hook(&sandbox, "pre-compact.sh").env("ST_BIN", hanging).env("ST_PRECOMPACT_TIMEOUT_S", "0.1"));
     assert!(sandbox.read(LOG).ends_with("no answer within 0.1 s\n"));
 }

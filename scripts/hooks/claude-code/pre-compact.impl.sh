@@ -17,21 +17,30 @@ seconds=${ST_PRECOMPACT_TIMEOUT_S:-}
 number='^[0-9]*\.?[0-9]+$'
 [[ $seconds =~ $number ]] || seconds=5
 
-error=$(
+# macOS has no `timeout`. The NUL ends the reading, even if a child of the killed program keeps the pipe open.
+IFS= read -r -d '' outcome < <(
   printf '%s\n' "# Compacted at $now" '' \
     'No state was saved before this compaction. Rebuild it from git (status, log) and from your inbox,' \
     'then save it here with: st context write' |
-    timeout -k 1 "$seconds" "${ST_BIN:-st}" context write 2>&1 >/dev/null
-) && exit 0
-status=$?
-[ $status -ne 124 ] || error="no answer within $seconds s"
+    "${ST_BIN:-st}" context write 2>&1 >/dev/null &
+  writer=$!
+  { [[ $seconds =~ [1-9] ]] && sleep "$seconds" && kill -KILL $writer; } >/dev/null 2>&1 &
+  wait $writer
+  printf ':%s\0' $?
+  kill $! 2>/dev/null
+)
+status=${outcome##*:}
+[ "$status" != 0 ] || exit 0
+error=${outcome%:*}
+error=${error%$'\n'}
+[ "$status" != 137 ] || error="no answer within $seconds s"
 
 # Sync can bring a symlink, and the log must not be written through one.
 for path in "${context%/*}" "$context" "$log"; do
   [ ! -L "$path" ] || exit 0
 done
 mkdir -p "$context"
-printf '%s st context write exited with %s: %s\n' "$now" $status "$error" >>"$log"
+printf '%s st context write exited with %s: %s\n' "$now" "$status" "$error" >>"$log"
 if [ "$(wc -c <"$log")" -gt 102400 ]; then
   kept=$(tail -c 51200 "$log")
   printf '%s\n' "$kept" >"$log"

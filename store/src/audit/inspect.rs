@@ -76,7 +76,9 @@ impl<'a> Inspector<'a> {
             (Kind::Folder, _) if self.place.child(name).is_some() => None,
             (Kind::Folder, _) if *self.place == Place::Root && self.holds_an_inbox(name) => {
                 let (advice, better) = rename_advice(name);
-                let command = format!("mv -nT {} {}", path(), shell_path(self.store.root().join(better.as_str())));
+                let (old, new) = (path(), shell_path(self.store.root().join(better.as_str())));
+                // BSD's `mv` has no `-T`, and on a disk that ignores case the new name may be this very folder's.
+                let command = format!("[ -e {new} ] && [ ! {new} -ef {old} ] || mv {old} {new}");
                 Some((Rule::AgentName, Hint::new(format!("{advice}. Rename it"), command)))
             }
             (Kind::Folder, _) if *self.place == Place::Root => {
@@ -90,7 +92,7 @@ impl<'a> Inspector<'a> {
             _ if depth == Depth::Contents && self.is_blank(name, role)? => {
                 let advice = "It is empty or starts with NULs, as a power cut can leave it. Move it out of the tree, \
                     so that a sync can bring a whole copy";
-                Some((Rule::Damaged, Hint::new(advice, format!("mv --backup=numbered {} ~/", path()))))
+                Some((Rule::Damaged, Hint::new(advice, format!("mv {} \"$(mktemp -d ~/damaged.XXXXXX)\"", path()))))
             }
             (_, Role::Mail) => self.mail_fault(name, depth)?,
             (_, Role::Status) => {
