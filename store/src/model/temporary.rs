@@ -2,6 +2,8 @@
 
 use crate::FileName;
 
+const OWN_PREFIX: &str = ".st.tmp-";
+
 /// What sync engines, filesystems and the mount keep for themselves. These stay home at any depth,
 /// with all that they hold.
 pub const ENGINE_FILES: [&str; 7] =
@@ -15,7 +17,12 @@ pub fn unsynced_patterns() -> impl Iterator<Item = &'static str> {
 impl FileName {
     /// Our own name for a file that is not yet whole.
     pub(crate) fn temporary(random: u64) -> Self {
-        Self::trusted(format!(".st.tmp-{random:016x}"))
+        Self::trusted(format!("{OWN_PREFIX}{random:016x}"))
+    }
+
+    /// Whether this is such a name.
+    pub(crate) fn is_own_temporary(&self) -> bool {
+        self.as_bytes().starts_with(OWN_PREFIX.as_bytes())
     }
 
     /// Whether some tool is still writing this file and will rename it: ours, rsync or Syncthing.
