@@ -135,6 +135,25 @@ impl Dir {
         Ok(self.stat(name)?.filter(|meta| meta.kind == Kind::File))
     }
 
+    /// The entries whose names differ from `name` only by case. A disk that ignores case takes them for it.
+    pub fn other_spellings(&self, name: &FileName) -> Result<Vec<FileName>> {
+        let (folded, mut others) = (name.folded(), Vec::new());
+        self.for_each(|other, _| others.extend((other != *name && other.folded() == folded).then_some(other)))?;
+        Ok(others)
+    }
+
+    /// Whether `name` is found here only because the disk ignores case.
+    pub(crate) fn is_misspelled(&self, name: &FileName) -> Result<bool> {
+        let swap = |byte: &u8| if byte.is_ascii_alphabetic() { byte ^ 0x20 } else { *byte };
+        // A disk that tells the two apart is spared the listing.
+        if self.stat(&FileName::trusted(name.as_bytes().iter().map(swap).collect::<Vec<_>>()))?.is_none() {
+            return Ok(false);
+        }
+        let mut is_listed = false;
+        self.for_each(|listed, _| is_listed |= listed == *name)?;
+        Ok(!is_listed && !self.other_spellings(name)?.is_empty() && self.stat(name)?.is_some())
+    }
+
     /// Every entry, in no order.
     pub fn entries(&self) -> Result<Vec<(FileName, Kind)>> {
         let mut entries = Vec::new();

@@ -166,7 +166,7 @@ impl Store {
     /// Opens one of `agent`'s tasks. The error says whose it is, if it is someone else's.
     pub fn open_task(&self, agent: &Agent, name: &FileName) -> Result<Document> {
         let open = |agent| match self.dir(&place(agent))? {
-            Some(dir) if is_task(name) => Document::open(&dir, name),
+            Some(dir) if is_task(name) && !dir.is_misspelled(name)? => Document::open(&dir, name),
             _ => Ok(None),
         };
         if let Some(document) = open(agent)? {

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod case;
 mod commands;
 mod convergence;
 mod guarantees;

@@ -1,5 +1,6 @@
 //! This tree and one peer, and a transfer between them.
 
+mod case;
 mod pull;
 mod push;
 mod transfer;

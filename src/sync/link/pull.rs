@@ -19,7 +19,7 @@ impl Transfer<'_> {
         let offers: HashMap<_, _> = survey.offers.iter().map(|offer| (&offer.path, offer)).collect();
         let mut batches = batches(&survey.offers);
         batches[0].paths.extend(survey.revised());
-        for batch in batches.into_iter().filter(|batch| !batch.paths.is_empty()) {
+        for batch in batches.into_iter().flat_map(Batch::apart).filter(|batch| !batch.paths.is_empty()) {
             let left_out = self.fetch(batch, &offers)?;
             redundant.extend(left_out.iter().filter_map(|path| offers.get(path).copied().cloned()));
         }

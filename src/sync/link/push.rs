@@ -3,6 +3,7 @@
 use anyhow::Result;
 use smalltalk_store::replica::{TreePath, supersedes};
 
+use super::case::is_one_file;
 use super::transfer::Transfer;
 use crate::sync::download::Download;
 use crate::sync::plan::{Batch, batches};
@@ -15,13 +16,20 @@ impl Transfer<'_> {
         let mut survey = self.survey(None)?;
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));
         let [first, attachments, last] = batches(&survey.offers);
-        self.send(&first, &["--ignore-existing"])?;
+        self.send_new(first, &mut survey.changed)?;
         // `--update` guards, to the second, against a change there since we looked.
         let newer = self.newer_here(survey.revised())?;
         self.send(&newer, &["--update", "--ignore-times"])?;
-        self.send(&attachments, &["--ignore-existing"])?;
-        self.send(&last, &["--ignore-existing"])?;
+        self.send_new(attachments, &mut survey.changed)?;
+        self.send_new(last, &mut survey.changed)?;
         self.note_differences(survey)
+    }
+
+    /// Adds to `doubtful` what may have found its name taken by another spelling.
+    fn send_new(&mut self, batch: Batch, doubtful: &mut Vec<TreePath>) -> Result<()> {
+        let parts = batch.apart();
+        doubtful.extend(parts[1..].iter().flat_map(|part| part.paths.iter().cloned()));
+        parts.iter().try_for_each(|part| self.send(part, &["--ignore-existing"]))
     }
 
     fn send(&mut self, batch: &Batch, flags: &[&str]) -> Result<()> {
@@ -39,10 +47,15 @@ impl Transfer<'_> {
         if paths.is_empty() {
             return Ok(newer);
         }
-        let (download, wanted) = (Download::new(self.store)?, Batch { paths, ..Batch::default() });
+        let (download, mut wanted) = (Download::new(self.store)?, Batch { paths: paths.clone(), ..Batch::default() });
+        for path in &paths {
+            wanted.paths.extend(self.store.other_spellings(path)?);
+        }
         self.copy(&wanted, (&self.peer.clone(), &download.location()), &[])?;
-        for path in wanted.paths {
-            if let (Some(ours), Some(theirs)) = (self.store.stat_path(&path)?, download.tree().stat_path(&path)?)
+        for path in paths {
+            if is_one_file(self.store, &download.tree(), &path)? {
+                self.outcome.errors.push(path.case_clash().to_string());
+            } else if let (Some(ours), Some(theirs)) = (self.store.stat_path(&path)?, download.tree().stat_path(&path)?)
                 && supersedes(&ours, &theirs)
             {
                 newer.paths.push(path);

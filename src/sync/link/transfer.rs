@@ -83,7 +83,12 @@ impl Transfer<'_> {
         let suspects: Vec<_> = survey.changed.into_iter().filter(|path| path.travel() == Travel::Once).collect();
         if !suspects.is_empty() {
             let divergent = self.survey(Some(&suspects))?.changed;
-            self.outcome.divergent.extend(divergent);
+            for path in divergent {
+                match self.store.other_spellings(&path)?.is_empty() {
+                    true => self.outcome.divergent.push(path),
+                    false => self.outcome.errors.push(path.case_clash().to_string()),
+                }
+            }
         }
         Ok(())
     }

@@ -28,6 +28,8 @@ impl Mailboxes {
         let place = Place::mailbox(&self.agent, Mailbox::Archive);
         if let Some(inbox) = &self.inbox
             && inbox.stat_file(name)?.is_some()
+            // The move would change the spelling, and other machines would not know it for the same message.
+            && (name.message_id().is_some() || !inbox.is_misspelled(name)?)
         {
             let archive = self.archive.clone().map_or_else(|| self.store.make_dir(&place), Ok)?;
             if self.unless_held(name, || self.move_unless_archived(inbox, &archive, name))? {

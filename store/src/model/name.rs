@@ -85,6 +85,11 @@ impl FileName {
         String::from_utf8_lossy(&self.0)
     }
 
+    /// What all names have in common that differ only by case.
+    pub(crate) fn folded(&self) -> String {
+        self.to_string_lossy().to_lowercase()
+    }
+
     /// What the file is in an inbox or an archive, or `None` if it is not mail.
     pub fn mail_kind(&self) -> Option<MailKind> {
         let name = self.as_bytes();

@@ -27,6 +27,12 @@ impl Store {
         self.parent_of(path)?.map_or(Ok(None), |dir| dir.stat_file(path.name()))
     }
 
+    /// What lies beside `path` under a name that differs only by case.
+    pub fn other_spellings(&self, path: &TreePath) -> Result<Vec<TreePath>> {
+        let names = self.parent_of(path)?.map_or(Ok(Vec::new()), |dir| dir.other_spellings(path.name()))?;
+        Ok(names.into_iter().map(|name| path.with_name(name)).collect())
+    }
+
     /// Whether `path` is a message that someone has opened with `>` and may yet fill. If it
     /// travelled now, the empty copy would never be replaced.
     pub fn awaits_its_text(&self, path: &TreePath) -> bool {

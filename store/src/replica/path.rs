@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{FileName, Mail, Place, Role};
+use crate::{Error, FileName, Mail, Place, Role};
 
 /// A path below the root, which it cannot leave. It need not be one that the convention knows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +33,23 @@ impl TreePath {
     /// The exact path.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.names().map(FileName::as_bytes).collect::<Vec<_>>().join(&b'/')
+    }
+
+    /// What all paths have in common that differ only by case.
+    pub fn folded(&self) -> String {
+        self.names().map(FileName::folded).collect::<Vec<_>>().join("/")
+    }
+
+    /// The error for a file that would take the place of another on a disk that ignores case.
+    pub fn case_clash(&self) -> Error {
+        Error::Invalid(format!(
+            "{self} was not copied: the disk that it would go to ignores case, and has a name that differs only by \
+             that; rename one of them"
+        ))
+    }
+
+    pub(super) fn with_name(&self, name: FileName) -> Self {
+        Self { folders: self.folders.clone(), name }
     }
 
     /// The last name in it.

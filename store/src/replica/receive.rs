@@ -169,6 +169,7 @@ impl FolderPair<'_> {
     fn is_wanted(&self, path: &TreePath, theirs: &Meta, receipt: &mut Receipt) -> Result<bool> {
         match self.target.stat(path.name())? {
             None => Ok(true),
+            Some(_) if self.target.is_misspelled(path.name())? => Err(path.case_clash()),
             Some(ours) if ours.kind == Kind::File && path.travel() == Travel::Newest => Ok(supersedes(theirs, &ours)),
             Some(_) => {
                 receipt.divergent.extend((!self.is_same_in(&self.target, path.name())).then(|| path.clone()));
