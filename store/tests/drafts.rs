@@ -82,6 +82,7 @@ fn a_body_reads_the_same_under_a_rewritten_header() {
 }
 
 #[test]
+#[cfg_attr(any(feature = "portable", not(target_os = "linux")), ignore = "only Linux can link an open file")]
 fn a_large_draft_is_linked_only_if_a_new_file_would_be_open_to_the_same_people() {
     let (tree, large) = (Tree::new(), vec![7; 2 << 20]);
     let (small, is_adopted) = tree.deliver(&tree.draft(b"small"), &Form::Exact);

@@ -17,6 +17,8 @@ mod mcp_protocol;
 mod news;
 mod node_clients;
 mod persona;
+#[cfg(not(mount))]
+mod plain_tree;
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;

@@ -101,6 +101,7 @@ fn a_peer_added_later_is_taken_up_and_mail_is_relayed() {
     assert_eq!(watch.stderr().matches("invalid peer").count(), 1);
 }
 
+#[cfg(not(portable))]
 #[test]
 fn systemd_accepts_the_unit_whatever_the_paths() {
     let here = machine();

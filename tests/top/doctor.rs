@@ -39,7 +39,8 @@ fn a_healthy_machine_passes_every_check_and_is_left_as_it_was() {
     let before = snapshot(sandbox.path());
     let report = sandbox.st_as("alice", &["doctor"]).run().ok();
     let checks: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("ok")?.split_whitespace().next()).collect();
-    let mut expected = vec!["program", "fuse", "mounts", "root", "identity", "inotify", "drafts", "rsync", "peers"];
+    let events = if cfg!(portable) { "events" } else { "inotify" };
+    let mut expected = vec!["program", "fuse", "mounts", "root", "identity", events, "drafts", "rsync", "peers"];
     expected.retain(|check| cfg!(mount) || *check != "mounts");
     assert_eq!(checks, expected, "{report}");
     assert_eq!(snapshot(sandbox.path()), before);
@@ -92,6 +93,7 @@ fn a_peer_is_contacted_only_when_asked() {
     finds(&mut doctor(&sandbox), "peers", "fault", "st peer rm bad");
 }
 
+#[cfg(not(portable))]
 #[test]
 fn it_names_the_inotify_limit_that_has_been_reached() {
     let sandbox = Sandbox::with_agents(&["alice"]);
@@ -141,6 +143,7 @@ fn it_finds_files_in_a_mount_folder_with_nothing_mounted() {
     finds(&mut doctor(&sandbox), "mounts", "warning", "delivers them");
 }
 
+#[cfg(not(portable))]
 #[test]
 fn it_knows_the_cluster_filesystems_that_report_no_changes() {
     let sandbox = Sandbox::with_agents(&["alice"]);

@@ -6,6 +6,8 @@
 mod support;
 
 mod doctor;
+#[cfg(portable)]
+mod launchd;
 mod man_pages;
 #[cfg(mount)]
 mod team;

@@ -2,6 +2,8 @@
 
 mod keys;
 mod screens;
+// It needs every event to be in as soon as the change is made.
+#[cfg(not(portable))]
 mod threads;
 
 use std::fs::{self, File};
