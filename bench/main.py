@@ -6,17 +6,19 @@ import signal
 import tempfile
 from pathlib import Path
 
+import axes
 import claims
 import desks
 import listeners
 import live_view
 import load
 import peers
+import rival
 import scale
 import stalls
 import trims
 
-PARTS = ["peers", "scale", "desks", "claims", "trims", "stalls", "load", "listeners", "top"]
+PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top"]
 
 
 def main() -> None:
@@ -44,7 +46,8 @@ def main() -> None:
             elif part == "peers":
                 peers.run(folder, only_reads=options.reads)
             else:
-                {"trims": trims, "stalls": stalls, "load": load, "listeners": listeners, "top": live_view}[part].run(folder)
+                parts = {"stalls": stalls, "load": load, "listeners": listeners, "top": live_view}
+                (parts | {"rival": rival, "axes": axes, "trims": trims})[part].run(folder)
 
 
 if __name__ == "__main__":
