@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use smalltalk_store::Limit;
 use smalltalk_store::header::decode_text;
+use smalltalk_store::mail::Body;
+use smalltalk_store::{Limit, Store};
 
 use crate::output::program;
 
@@ -20,7 +21,9 @@ pub const STDIN: &str = "-";
 
 /// All of stdin, however long it takes.
 pub fn stdin() -> Result<Vec<u8>> {
-    read_until(None)
+    let mut bytes = Vec::new();
+    read_until(None, |piece| Limit::Message.check((bytes.len() + piece.len()) as u64).map(|()| bytes.extend(piece)))?;
+    Ok(bytes)
 }
 
 /// A positional argument of one line, which may stand for stdin.
@@ -28,27 +31,34 @@ pub fn line(word: &str) -> Result<String> {
     Ok(if word == STDIN { decode_text(&stdin()?).trim().into() } else { word.into() })
 }
 
-/// A message's body from stdin. An agent that forgot it must get an error, not hang.
-pub fn message_body() -> Result<Vec<u8>> {
+/// A message's body from stdin, for `store`. Unless the command line `names_stdin`, there is a time limit.
+pub fn message_body(store: &Store, names_stdin: bool) -> Result<Body<'static>> {
+    let mut body = Body::default();
+    read_until(if names_stdin { None } else { deadline()? }, |piece| body.push(store, piece))?;
+    Ok(body)
+}
+
+/// An agent that forgot the body must get an error, not hang.
+fn deadline() -> Result<Option<Instant>> {
     ensure!(!std::io::stdin().is_terminal(), "no message body — pass -m \"text\", or pipe it in");
     let millis = std::env::var("ST_STDIN_TIMEOUT_MS").ok().and_then(|text| text.trim().parse::<f64>().ok());
     let timeout = millis
         .filter(|millis| *millis > 0.0)
         .map_or(DEFAULT_TIMEOUT, |millis| Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(Duration::MAX));
-    read_until(Instant::now().checked_add(timeout))
+    Ok(Instant::now().checked_add(timeout))
 }
 
-fn read_until(deadline: Option<Instant>) -> Result<Vec<u8>> {
-    let (stdin, mut bytes) = (rustix::stdio::stdin(), Vec::new());
+fn read_until(deadline: Option<Instant>, mut take: impl FnMut(&[u8]) -> smalltalk_store::Result<()>) -> Result<()> {
+    let (stdin, mut piece) = (rustix::stdio::stdin(), Vec::with_capacity(64 << 10));
     loop {
         let left = deadline.and_then(|end| Timespec::try_from(end.saturating_duration_since(Instant::now())).ok());
         if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], left.as_ref()) == Ok(0) {
             bail!("no message body — timed out reading stdin; pass -m \"text\", or raise ST_STDIN_TIMEOUT_MS");
         }
-        bytes.reserve(8 << 10);
-        match rustix::io::read(stdin, rustix::buffer::spare_capacity(&mut bytes)) {
-            Ok(0) => return Ok(bytes),
-            Ok(_) | Err(Errno::INTR | Errno::AGAIN) => Limit::Message.check(bytes.len() as u64)?,
+        piece.clear();
+        match rustix::io::read(stdin, rustix::buffer::spare_capacity(&mut piece)) {
+            Ok(0) => return Ok(()),
+            Ok(_) | Err(Errno::INTR | Errno::AGAIN) => take(&piece)?,
             Err(cause) => return Err(cause).context("cannot read stdin"),
         }
     }

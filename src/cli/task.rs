@@ -53,7 +53,7 @@ impl New {
         let priority = |word| {
             Priority::from_word(word).with_context(|| format!("invalid priority: {word} (use low, normal or high)"))
         };
-        let mut task = NewTask {
+        let task = NewTask {
             title: input::line(given(&self.title).context("task new requires a <title>")?)?,
             priority: given(&self.priority).map(priority).transpose()?,
             tags: tags(&self.tag),
@@ -62,13 +62,17 @@ impl New {
         };
         task.render()?;
         let store = locate::store()?;
+        let mut source = None;
         if let Some(reference) = given(&self.from_message).map(locate::reference).transpose()? {
             let agent = identity::name(None)?;
             let name = store.resolve(&reference, Some(&agent))?;
-            task.body = store.mailboxes(&agent)?.read(&name, Mailbox::Inbox)?.document.body_text()?;
+            source = Some(store.mailboxes(&agent)?.read(&name, Mailbox::Inbox)?.document);
         }
         let agent = identity::resolve(&store, None)?;
-        let name = store.add_task(&agent, &task)?;
+        let name = match source {
+            Some(source) => store.add_task_from(&agent, &task, &source)?,
+            None => store.add_task(&agent, &task)?,
+        };
         out.names([&name])?;
         out.flush()?;
         match Editor::from_env() {

@@ -261,8 +261,12 @@ impl Store {
 
     /// Writes a new file named for the present moment, or the first free millisecond after it.
     pub(crate) fn write_dated(&self, place: &Place, bytes: &[u8], slug: &str) -> Result<FileName> {
+        self.publish_dated(self.stage(place, bytes)?, slug)
+    }
+
+    pub(crate) fn publish_dated(&self, staged: Staged, slug: &str) -> Result<FileName> {
         let mut moments = MessageId::fresh()?.millis()..;
-        self.write_new(place, bytes, || Ok(FileName::dated(moments.next().unwrap_or_default(), slug)))
+        self.publish_new(staged, || Ok(FileName::dated(moments.next().unwrap_or_default(), slug)))
     }
 
     /// The regular files in `place` that have `role`, in order.

@@ -2,6 +2,7 @@
 
 use std::fs::Permissions;
 use std::io::Read;
+use std::ops::ControlFlow;
 use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use crate::header::{DUE, Head, PRIORITY, STATUS, TITLE};
 use crate::text::{one_line, slug};
-use crate::{Agent, Dir, Document, Error, FileName, Folder, Header, Limit, Place, Priority, Result, Store};
+use crate::{Agent, Dir, Document, Error, FileName, Folder, Header, Limit, Place, Priority, Result, Staged, Store};
 
 const SLUG_LENGTH: usize = 32;
 /// How much of a body is searched for its title.
@@ -132,6 +133,10 @@ pub struct NewTask {
 }
 
 impl NewTask {
+    fn slug(&self) -> String {
+        Some(slug(&self.title, SLUG_LENGTH)).filter(|slug| !slug.is_empty()).unwrap_or_else(|| "task".into())
+    }
+
     /// The file's text, or the reason why the task cannot be made.
     pub fn render(&self) -> Result<String> {
         if !self.title.contains(char::is_alphanumeric) {
@@ -181,8 +186,21 @@ impl Store {
 
     /// Creates a task, and returns its name.
     pub fn add_task(&self, agent: &Agent, task: &NewTask) -> Result<FileName> {
-        let slug = Some(slug(&task.title, SLUG_LENGTH)).filter(|slug| !slug.is_empty());
-        self.write_dated(&place(agent), task.render()?.as_bytes(), slug.as_deref().unwrap_or("task"))
+        self.write_dated(&place(agent), task.render()?.as_bytes(), &task.slug())
+    }
+
+    /// The same, with the body of `source` streamed in after the task's own.
+    pub fn add_task_from(&self, agent: &Agent, task: &NewTask, source: &Document) -> Result<FileName> {
+        let (start, mut staged) = (task.render()?, Staged::new(&self.make_dir(&place(agent))?)?);
+        let mut size = 0;
+        let mut write = |text: &str| {
+            size += text.len() as u64;
+            Limit::Message.check(size).and_then(|()| staged.write(text.as_bytes()))
+        };
+        write(&start)?;
+        let copied = source.for_each_text(|text| write(text).map_or_else(ControlFlow::Break, ControlFlow::Continue))?;
+        copied.break_value().map_or_else(|| self.sync_staged(&staged), Err)?;
+        self.publish_dated(staged, &task.slug())
     }
 
     /// Rewrites the `status` line of one of `agent`'s tasks, and returns the status that it had.
@@ -190,21 +208,21 @@ impl Store {
         let document = self.open_task(agent, name)?;
         Limit::Message.check(document.meta().size)?;
         let unreadable = |cause| Error::io("read", document.path(), cause);
-        let mut bytes = Vec::new();
-        document.raw().read_to_end(&mut bytes).map_err(unreadable)?;
+        let (mut old, mut header) = (document.raw(), Vec::new());
+        old.by_ref().take(document.head().body_offset).read_to_end(&mut header).map_err(unreadable)?;
         let says_state = |bytes: &Vec<u8>| {
             Head::parse(bytes, true).header.is_some_and(|header| header.get(STATUS) == Some(state.as_str()))
         };
-        let bytes = match with_status_line(&bytes, document.head(), state).filter(says_state) {
-            Some(bytes) => bytes,
+        let (header, body): (_, Box<dyn Read>) = match with_status_line(&header, document.head(), state).filter(says_state) {
+            Some(header) => (header, Box::new(old)),
             None => {
-                let mut bytes =
-                    document.header().cloned().unwrap_or_default().set(STATUS, state.as_str()).render()?.into_bytes();
-                document.body().read_to_end(&mut bytes).map_err(unreadable)?;
-                bytes
+                let header = document.header().cloned().unwrap_or_default().set(STATUS, state.as_str()).render()?;
+                (header.into_bytes(), document.body())
             }
         };
-        let mut staged = self.stage(&place(agent), &bytes)?;
+        let mut staged = Staged::new(&self.make_dir(&place(agent))?)?;
+        staged.copy(header.chain(body), Limit::Message)?;
+        self.sync_staged(&staged)?;
         // Not every filesystem has modes, and the state matters more.
         let _ = staged.file().set_permissions(Permissions::from_mode(document.meta().mode));
         staged.replace(name)?;
@@ -228,10 +246,9 @@ fn read_listed(dir: &Dir, name: &FileName) -> Option<Task> {
     }
 }
 
-/// `bytes` with the header's last `status` line replaced, or one added, and all else as it was.
-fn with_status_line(bytes: &[u8], head: &Head, state: State) -> Option<Vec<u8>> {
+/// `header` with its last `status` line replaced, or one added, and all else as it was.
+fn with_status_line(header: &[u8], head: &Head, state: State) -> Option<Vec<u8>> {
     head.header.as_ref().filter(|_| !head.is_utf16())?;
-    let (header, body) = bytes.split_at_checked(head.body_offset as usize)?;
     let mut lines: Vec<_> = header.split_inclusive(|byte| *byte == b'\n').collect();
     let is_status = |line: &&[u8]| {
         let key = line.split(|byte| *byte == b':').next();
@@ -243,6 +260,5 @@ fn with_status_line(bytes: &[u8], head: &Head, state: State) -> Option<Vec<u8>> 
         Some(position) => lines[position] = line.as_bytes(),
         None => lines.insert(fence + 1, line.as_bytes()),
     }
-    lines.push(body);
     Some(lines.concat())
 }

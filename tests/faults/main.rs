@@ -14,6 +14,7 @@ mod failing_commands;
 mod failing_mount;
 mod flush;
 mod groups;
+mod large;
 mod letters;
 mod load;
 mod script;

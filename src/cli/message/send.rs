@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use smalltalk_store::mail::{Attachment, Reference};
+use smalltalk_store::mail::{Attachment, Body, Reference};
 use smalltalk_store::{Agent, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store};
 
 use crate::args::{given, parsed, suggest, tags};
@@ -111,19 +111,18 @@ impl Common {
         store: &Store,
         recipients: &[Agent],
         as_group: bool,
-        mut outgoing: Outgoing,
+        outgoing: Outgoing,
         out: &mut Out,
     ) -> Result<()> {
         let files = FileToAttach::check_all(&self.attach, recipients.len())?;
-        outgoing.body = match self.message {
-            Some(body) => body.into_vec(),
-            None if self.names_stdin => input::stdin()?,
-            None => input::message_body()?,
+        let body = match self.message {
+            Some(text) => Body::new(text.into_vec()),
+            None => input::message_body(store, self.names_stdin)?,
         };
-        outgoing.render()?;
+        outgoing.check(&body)?;
         // A sender may be new, and among its own recipients.
         identity::resolve(store, self.from.as_deref())?;
-        let mut mailing = store.mailing(&outgoing, recipients, as_group)?;
+        let mut mailing = store.mailing_of(&outgoing, body, recipients, as_group)?;
         let notes: Vec<_> = recipients.iter().filter_map(|to| store.slip_note(to)).collect();
 
         let size = files.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;

@@ -1,6 +1,6 @@
 //! Sending one message to several agents, a copy each.
 
-use super::{Attachment, Outgoing};
+use super::{Attachment, Body, Outgoing};
 use crate::{Agent, Folder, Kind, Mailbox, MessageId, Place, Result, Store};
 
 /// How much mail is searched for a sign that an agent has ever sent any.
@@ -11,6 +11,7 @@ const SEARCHED: usize = 2000;
 pub struct Mailing<'a> {
     store: &'a Store,
     message: &'a Outgoing,
+    body: Body<'a>,
     /// Empty if the copies are unrelated.
     group: &'a [Agent],
     first: Option<MessageId>,
@@ -22,6 +23,11 @@ impl Store {
     /// With `as_group` the copies name every recipient and form one thread. Then, and at a
     /// [desk](Self::desk), one recipient that does not exist refuses all.
     pub fn mailing<'a>(&'a self, message: &'a Outgoing, to: &'a [Agent], as_group: bool) -> Result<Mailing<'a>> {
+        self.mailing_of(message, Body::new(&message.body), to, as_group)
+    }
+
+    /// Like [`mailing`](Self::mailing), with `body` in place of the message's own.
+    pub fn mailing_of<'a>(&'a self, message: &'a Outgoing, body: Body<'a>, to: &'a [Agent], as_group: bool) -> Result<Mailing<'a>> {
         self.check_author(&message.from)?;
         if (as_group || self.desk().is_some())
             && let Some(unknown) = to.iter().find(|agent| !self.has_agent(agent))
@@ -32,10 +38,10 @@ impl Store {
         Agent::check_group(group)?;
         if !group.is_empty() {
             // The later copies are the longer ones.
-            message.render_copy(group, Some(MessageId::random_at(0)?))?;
+            message.header(&body, group, Some(MessageId::random_at(0)?))?;
         }
         group.iter().try_for_each(|agent| self.check_writable(&Place::mailbox(agent, Mailbox::Inbox)))?;
-        Ok(Mailing { store: self, message, group, first: None })
+        Ok(Mailing { store: self, message, body, group, first: None })
     }
 
     /// A remark for whoever sends to `to`, if that has never been active and is one edit from another agent.
@@ -80,7 +86,8 @@ impl Store {
 impl Mailing<'_> {
     /// Delivers `to`'s copy with its attachments: all of it, or on an error none of it.
     pub fn send(&mut self, to: &Agent, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
-        let id = self.store.deliver(to, &self.message.render_copy(self.group, self.first)?, attachments)?;
+        let header = self.message.header(&self.body, self.group, self.first)?;
+        let id = self.store.deliver(to, &header, &self.body, attachments)?;
         self.first.get_or_insert(id);
         Ok(id)
     }

@@ -1,6 +1,7 @@
 //! Mail: sending, listing, reading, archiving and sweeping it.
 
 mod archive;
+mod body;
 mod cache;
 mod envelope;
 mod family;
@@ -20,6 +21,7 @@ mod walk;
 
 pub use crate::Mail;
 pub use archive::Archived;
+pub use body::Body;
 pub use cache::MailboxCache;
 #[doc(hidden)]
 pub use cache::MailboxCache as Mailrooms;

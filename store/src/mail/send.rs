@@ -4,6 +4,7 @@ use std::io::Read;
 
 use rustix::io::Errno;
 
+use super::Body;
 use crate::header::{PRIORITY, Priority, SUBJECT};
 use crate::{Agent, Dir, Error, FileName, Header, Limit, Mailbox, MessageId, Place, Result, Staged, Store};
 
@@ -40,12 +41,19 @@ impl Outgoing {
 
     /// The file's bytes, or the reason why the message cannot be sent.
     pub fn render(&self) -> Result<Vec<u8>> {
-        self.render_copy(&[], None)
+        let (body, mut bytes) = (Body::new(&self.body), Vec::new());
+        body.write_after(&self.header(&body, &[], None)?, &mut bytes).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        Ok(bytes)
     }
 
-    /// The same for one copy of a message to `group`, unless that is empty.
-    pub(super) fn render_copy(&self, group: &[Agent], first: Option<MessageId>) -> Result<Vec<u8>> {
-        if self.body.is_empty() {
+    /// Fails if the message cannot be sent with `body` in place of its own.
+    pub fn check(&self, body: &Body<'_>) -> Result<()> {
+        self.header(body, &[], None).map(drop)
+    }
+
+    /// The header of one copy of a message to `group`, unless that is empty.
+    pub(super) fn header(&self, body: &Body<'_>, group: &[Agent], first: Option<MessageId>) -> Result<String> {
+        if body.size() == 0 {
             return Err(Error::EmptyBody);
         }
         let mut header = Header::default();
@@ -58,10 +66,9 @@ impl Outgoing {
         if !group.is_empty() {
             header.set_group(group, first);
         }
-        let end: &[u8] = if self.body.ends_with(b"\n") { b"" } else { b"\n" };
-        let bytes = [header.render()?.as_bytes(), &self.body, end].concat();
-        Limit::Message.check(bytes.len() as u64)?;
-        Ok(bytes)
+        let header = header.render()?;
+        Limit::Message.check(header.len() as u64 + body.size())?;
+        Ok(header)
     }
 }
 
@@ -76,11 +83,12 @@ impl Store {
         self.mailing(message, std::slice::from_ref(to), false)?.send(to, attachments)
     }
 
-    pub(super) fn deliver(&self, to: &Agent, bytes: &[u8], attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
+    pub(super) fn deliver(&self, to: &Agent, header: &str, body: &Body<'_>, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
         let sample = MessageId::random_at(0)?;
         attachments.iter().try_for_each(|file| sample.attachment_name(file.suffix.as_bytes()).map(drop))?;
-        let staged = self.stage(&Place::mailbox(to, Mailbox::Inbox), bytes)?;
-        let inbox = staged.dir().clone();
+        let inbox = self.make_dir(&Place::mailbox(to, Mailbox::Inbox))?;
+        let staged = body.stage_after(header, &inbox)?;
+        self.sync_staged(&staged)?;
         let mut files = Vec::new();
         for Attachment { suffix, source } in attachments {
             let mut file = Staged::new(&inbox)?;
