@@ -29,7 +29,7 @@ ARCHIVED, THREAD, UNREAD, ARRIVING = 200_000, 400_000, 500_000, 600_000
 VERBS = """
 message send alice -m hi
 message send newcomer -m hi
-message send alice,agent-1 --group -m hi
+message send alice,peer-1 --group -m hi
 message reply {last} -m hi
 message reply {other} -m hi
 message reply {other6} -m hi
@@ -162,17 +162,17 @@ class Tree:
 
 
 def make(root: Path, sizes: dict[str, int]) -> Tree:
-    """Half of the archived threads are bob's, and fifty others share the rest."""
-    for agent in ["alice", "bob", *(f"agent-{number}" for number in range(sizes["agents"]))]:
+    """Half of the archived threads are bob's, and fifty others, whose names sort last, share the rest."""
+    for agent in ["alice", "bob", *(f"{'peer' if n < 50 else 'agent'}-{n}" for n in range(sizes["agents"]))]:
         for mailbox in ("inbox", "archive"):
             (root / agent / mailbox).mkdir(parents=True)
     for number in range(ARCHIVED, ARCHIVED + sizes["messages"]):
         thread = number // trees.THREAD
-        owner = f"agent-{thread // 2 % 50}" if thread % 2 else "bob"
+        owner = f"peer-{thread // 2 % 50}" if thread % 2 else "bob"
         (root / owner / "archive" / name(number)).write_text(from_alice(number))
     for number in range(UNREAD, UNREAD + sizes["unread"]):
         (root / "bob/inbox" / name(number)).write_text(from_alice(number))
-    trees.one_thread(root / "agent-0/archive", range(THREAD, THREAD + sizes["thread"]), trees.SIZE)
+    trees.one_thread(root / "peer-0/archive", range(THREAD, THREAD + sizes["thread"]), trees.SIZE)
     for number in range(sizes["tasks"]):
         trees.put(root / "bob/tasks" / name(number), f"---\nstatus: todo\n---\n# Task {number}\n")
     trees.trim_records(root / "bob/archive", sizes["trimmed"])

@@ -1,5 +1,6 @@
 //! `st journal`.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
@@ -49,8 +50,8 @@ impl New {
     fn run(self, out: &mut Out) -> Result<()> {
         identity::name(None)?;
         let name = match (self.body.as_deref(), self.stdin, self.edit) {
-            (Some(input::STDIN), _, false) | (None, true, false) => self.add(&input::stdin()?)?,
-            (Some(body), false, false) => self.add(body.as_bytes())?,
+            (Some(input::STDIN), _, false) | (None, true, false) => self.add(input::stdin()?)?,
+            (Some(body), false, false) => self.add(body.into())?,
             (None, false, true) => self.add_from_editor()?,
             (None, false, false) => bail!("journal body is required: give <body>, --stdin or --edit"),
             _ => bail!("<body>, --stdin and --edit are mutually exclusive"),
@@ -58,14 +59,19 @@ impl New {
         Ok(out.names([&name])?)
     }
 
-    fn add(&self, body: &[u8]) -> Result<FileName> {
+    fn add(&self, body: Vec<u8>) -> Result<FileName> {
+        // A large text is not held twice unless decoding changes it.
+        let body = match decode_text(&body) {
+            Cow::Borrowed(text) if text.len() == body.len() => String::from_utf8(body)?,
+            text => text.into(),
+        };
         let entry = NewEntry {
-            body: decode_text(body).into(),
+            body,
             slug: given(&self.slug).map(String::from),
             topic: self.topic.clone(),
             tags: tags(&self.tag),
         };
-        entry.render()?;
+        entry.header()?;
         let store = locate::store()?;
         Ok(store.add_journal_entry(&identity::resolve(&store, None)?, &entry)?)
     }
@@ -73,7 +79,7 @@ impl New {
     fn add_from_editor(&self) -> Result<FileName> {
         let editor = Editor::from_env()?;
         let mut draft = tempfile::Builder::new().prefix("st-journal-").suffix(".md").tempfile()?.into_temp_path();
-        let added = editor.edit(&draft).and_then(|()| self.add(&std::fs::read(&draft)?));
+        let added = editor.edit(&draft).and_then(|()| self.add(std::fs::read(&draft)?));
         if added.is_err() && std::fs::read(&draft).is_ok_and(|text| !text.trim_ascii().is_empty()) {
             draft.disable_cleanup(true);
             note!("# your text is kept in {}", draft.display());

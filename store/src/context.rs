@@ -58,9 +58,9 @@ impl Store {
     /// Replaces `now.md`, adding a final newline if need be. Returns its path and its size.
     pub fn write_context(&self, agent: &Agent, text: &[u8]) -> Result<(PathBuf, usize)> {
         let place = Place::Folder(agent.clone(), Folder::Context);
-        let bytes = [text, if text.ends_with(b"\n") { b"" } else { b"\n" }].concat();
-        self.replace(&place, &FileName::trusted(NOW), &bytes)?;
-        Ok((self.root().join(place.path()).join(NOW), bytes.len()))
+        let end: &[u8] = if text.ends_with(b"\n") { b"" } else { b"\n" };
+        self.replace_with(self.stage_parts(&place, &[text, end])?, &FileName::trusted(NOW))?;
+        Ok((self.root().join(place.path()).join(NOW), text.len() + end.len()))
     }
 
     /// Logs a decision as made now, or at `timestamp`. That is written as given, and also dates the

@@ -43,13 +43,17 @@ pub struct NewEntry {
 impl NewEntry {
     /// The file's text, or the reason why the entry cannot be written.
     pub fn render(&self) -> Result<String> {
-        let body = self.body.trim();
-        if body.is_empty() {
+        Ok(format!("{}{}\n", self.header()?, self.body.trim()))
+    }
+
+    /// The text before the body, which may be empty, or the reason why the entry cannot be written.
+    pub fn header(&self) -> Result<String> {
+        if self.body.trim().is_empty() {
             return Err(Error::Invalid("journal body is required, and this one is blank".into()));
         }
         let mut header = Header::default();
         header.set(TOPIC, self.topic.as_deref().unwrap_or_default()).set_tags(&self.tags);
-        Ok(if header.is_empty() { format!("{body}\n") } else { format!("{}{body}\n", header.render()?) })
+        if header.is_empty() { Ok(String::new()) } else { header.render() }
     }
 }
 
@@ -67,7 +71,9 @@ impl Store {
     /// Writes an entry, and returns its name.
     pub fn add_journal_entry(&self, agent: &Agent, entry: &NewEntry) -> Result<FileName> {
         let slug = chosen_slug(&entry.slug.clone().unwrap_or_else(|| slug_of_body(&entry.body)));
-        self.write_dated(&place(agent), entry.render()?.as_bytes(), &slug)
+        let header = entry.header()?;
+        let parts = [&header, entry.body.trim(), "\n"].map(str::as_bytes);
+        self.publish_dated(self.stage_parts(&place(agent), &parts)?, &slug)
     }
 
     /// The names of the entries written at `since` (Unix milliseconds) or later, newest first.

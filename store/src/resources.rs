@@ -72,8 +72,8 @@ fn place(agent: &Agent) -> Place {
 impl Store {
     /// Writes a resource with `body` unchanged, and returns its name.
     pub fn add_resource(&self, agent: &Agent, resource: &Resource, body: &[u8]) -> Result<FileName> {
-        let bytes = [resource.header()?.render()?.as_bytes(), body].concat();
-        self.write_new(&place(agent), &bytes, || Ok(MessageId::fresh()?.file_name()))
+        let staged = self.stage_parts(&place(agent), &[resource.header()?.render()?.as_bytes(), body])?;
+        self.publish_new(staged, || Ok(MessageId::fresh()?.file_name()))
     }
 
     /// The names of `agent`'s resources, in order.

@@ -259,11 +259,7 @@ impl Store {
         self.publish_new(self.stage(place, bytes)?, names)
     }
 
-    /// Writes a new file named for the present moment, or the first free millisecond after it.
-    pub(crate) fn write_dated(&self, place: &Place, bytes: &[u8], slug: &str) -> Result<FileName> {
-        self.publish_dated(self.stage(place, bytes)?, slug)
-    }
-
+    /// Publishes a file under a name for the present moment, or the first free millisecond after it.
     pub(crate) fn publish_dated(&self, staged: Staged, slug: &str) -> Result<FileName> {
         let mut moments = MessageId::fresh()?.millis()..;
         self.publish_new(staged, || Ok(FileName::dated(moments.next().unwrap_or_default(), slug)))
@@ -304,7 +300,10 @@ impl Store {
 
     /// Replaces a file whole, or creates it.
     pub fn replace(&self, place: &Place, name: &FileName, bytes: &[u8]) -> Result<()> {
-        let mut staged = self.stage(place, bytes)?;
+        self.replace_with(self.stage(place, bytes)?, name)
+    }
+
+    pub(crate) fn replace_with(&self, mut staged: Staged, name: &FileName) -> Result<()> {
         staged.replace(name)?;
         self.sync_published(staged, name)
     }
@@ -315,9 +314,14 @@ impl Store {
     }
 
     pub(crate) fn stage(&self, place: &Place, bytes: &[u8]) -> Result<Staged> {
-        Limit::Message.check(bytes.len() as u64)?;
+        self.stage_parts(place, &[bytes])
+    }
+
+    /// The parts are not joined, since one may be too large to hold twice.
+    pub(crate) fn stage_parts(&self, place: &Place, parts: &[&[u8]]) -> Result<Staged> {
+        Limit::Message.check(parts.iter().map(|part| part.len() as u64).sum())?;
         let mut staged = Staged::new(&self.make_dir(place)?)?;
-        staged.write(bytes)?;
+        parts.iter().try_for_each(|part| staged.write(part))?;
         self.sync_staged(&staged)?;
         Ok(staged)
     }

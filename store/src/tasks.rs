@@ -186,7 +186,7 @@ impl Store {
 
     /// Creates a task, and returns its name.
     pub fn add_task(&self, agent: &Agent, task: &NewTask) -> Result<FileName> {
-        self.write_dated(&place(agent), task.render()?.as_bytes(), &task.slug())
+        self.publish_dated(self.stage(&place(agent), task.render()?.as_bytes())?, &task.slug())
     }
 
     /// The same, with the body of `source` streamed in after the task's own.
@@ -213,13 +213,14 @@ impl Store {
         let says_state = |bytes: &Vec<u8>| {
             Head::parse(bytes, true).header.is_some_and(|header| header.get(STATUS) == Some(state.as_str()))
         };
-        let (header, body): (_, Box<dyn Read>) = match with_status_line(&header, document.head(), state).filter(says_state) {
-            Some(header) => (header, Box::new(old)),
-            None => {
-                let header = document.header().cloned().unwrap_or_default().set(STATUS, state.as_str()).render()?;
-                (header.into_bytes(), document.body())
-            }
-        };
+        let (header, body): (_, Box<dyn Read>) =
+            match with_status_line(&header, document.head(), state).filter(says_state) {
+                Some(header) => (header, Box::new(old)),
+                None => {
+                    let header = document.header().cloned().unwrap_or_default().set(STATUS, state.as_str()).render()?;
+                    (header.into_bytes(), document.body())
+                }
+            };
         let mut staged = Staged::new(&self.make_dir(&place(agent))?)?;
         staged.copy(header.chain(body), Limit::Message)?;
         self.sync_staged(&staged)?;

@@ -27,6 +27,9 @@ fn it_is_sent_read_answered_and_trimmed() {
         task=$(st task new read --from-message "$reply")
         st task done "$task"
         holds_the_log "$ST_ROOT/alice/tasks/$task"
+        for verb in "journal new -" "context write" "resource add a://b --body-stdin"; do st $verb < log; done
+        for note in "$ST_ROOT"/alice/{journal,context,resources}/*; do holds_the_log "$note"; done
+        rm "$ST_ROOT/alice/context/now.md"
         st inbox; st overview; st hooks run start; st tasks
         st message next | cmp - log
 
