@@ -7,7 +7,7 @@ use super::{ClaimWatch, Claimant, Claimed, POLL_INTERVAL};
 use crate::holds::Holds;
 use crate::mail::Waiting;
 use crate::watch::{Arrivals, Deadline, Scope, Waker};
-use crate::{Agent, Mail, Result, Store};
+use crate::{Agent, Mail, Mailbox, Result, Store};
 
 /// Follows the claims for a process that waits, and [tidies](Holds::tidy) as a mount would: what is waited
 /// for may be a job that is freed, or the news that one has failed.
@@ -44,20 +44,27 @@ impl Store {
     /// passes first.
     pub fn wait_for_mail(&self, agent: &Agent, timeout: Option<Duration>) -> Result<Vec<Mail>> {
         let deadline = Deadline::after(timeout);
+        let unclaimed = |mut mail: Vec<Mail>| {
+            let holders = self.holders_in(agent);
+            mail.retain(|mail| !holders.contains_key(&mail.name));
+            Vec::from_iter(BTreeSet::from_iter(mail))
+        };
+        // Only a wait that blocks pays for watching.
+        let listed = self.mailboxes(agent).and_then(|both| both.list(Mailbox::Inbox)).unwrap_or_default().messages;
+        let free = unclaimed(
+            listed.into_iter().map(|name| Mail { agent: agent.clone(), mailbox: Mailbox::Inbox, name }).collect(),
+        );
+        if !free.is_empty() || deadline.has_passed() {
+            return Ok(free);
+        }
         let (mut arrivals, mut mail) = Arrivals::new(self, Scope::MailOf(agent.clone()))?;
-        let mut tending: Option<Tending> = None;
+        let mut tending = Tending::new(self, &arrivals.waker())?;
         loop {
             mail.retain(|mail| arrivals.is_waiting(agent, &mail.name));
-            let holders = self.holders_in(agent);
-            let free: BTreeSet<_> = mail.iter().filter(|mail| !holders.contains_key(&mail.name)).cloned().collect();
+            let free = unclaimed(mail.clone());
             if !free.is_empty() || deadline.has_passed() {
-                return Ok(free.into_iter().collect());
+                return Ok(free);
             }
-            let Some(tending) = &mut tending else {
-                // Only a wait that blocks pays for this. Then it looks again, for what changed meanwhile.
-                tending = Some(Tending::new(self, &arrivals.waker())?);
-                continue;
-            };
             let poll = (self.is_through_mount() && !mail.is_empty()).then_some(POLL_INTERVAL);
             mail.extend(arrivals.wait(tending.limit(deadline.left().into_iter().chain(poll).min())));
             tending.catch_up();

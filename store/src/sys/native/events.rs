@@ -7,8 +7,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
 
+use super::inotify::Inotify;
 use crate::sys::events::{Action, Report, WatchId};
 use crate::sys::host::sends_events;
 
@@ -19,14 +20,14 @@ pub const REPORTS_EVERY_CLOSE: bool = true;
 #[derive(Debug)]
 pub struct Queue {
     /// `None` if the system has no more to give; then nothing can be watched.
-    inotify: Option<OwnedFd>,
+    inotify: Option<Inotify>,
     woken: OwnedFd,
     other: OnceLock<Weak<Queue>>,
 }
 
 impl Queue {
     pub fn new() -> rustix::io::Result<Self> {
-        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+        let inotify = Inotify::new().ok();
         Ok(Self { inotify, woken: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?, other: OnceLock::new() })
     }
 
@@ -36,10 +37,10 @@ impl Queue {
         let flags = flags | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
         let flags = flags | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
         let follow = if may_be_symlink { WatchFlags::empty() } else { WatchFlags::DONT_FOLLOW };
-        let fd = self.inotify.as_ref().filter(|_| sends_events(dir))?;
+        let inotify = self.inotify.as_ref().filter(|_| sends_events(dir))?;
         // Its path may lead through a symlink by now, so that serves only where there is no /proc.
-        let by_descriptor = inotify::add_watch(fd, super::files::path_of(dir), flags);
-        by_descriptor.or_else(|_| inotify::add_watch(fd, path, flags | follow)).ok()
+        let by_descriptor = inotify.watch(&super::files::path_of(dir), flags);
+        by_descriptor.or_else(|_| inotify.watch(path, flags | follow)).ok()
     }
 
     pub fn unwatch(&self, watch: WatchId) {
@@ -76,8 +77,8 @@ impl Queue {
     pub fn wait(&self, timeout: Option<Duration>) -> bool {
         let other = self.other.get().and_then(Weak::upgrade);
         let other = other.as_ref().and_then(|other| other.inotify.as_ref());
-        let fds = [&self.woken].into_iter().chain(other).chain(&self.inotify);
-        let mut sources: Vec<_> = fds.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let fds = [self.woken.as_fd()].into_iter().chain(other.into_iter().chain(&self.inotify).map(AsFd::as_fd));
+        let mut sources: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let _ = poll(&mut sources, timeout.as_ref());
         !sources[0].revents().is_empty() && rustix::io::read(&self.woken, &mut [0; 8]).is_ok()

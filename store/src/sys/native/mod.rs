@@ -2,4 +2,5 @@
 
 pub mod events;
 pub mod files;
+mod inotify;
 pub mod mount_table;
