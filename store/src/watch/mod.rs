@@ -7,6 +7,7 @@ mod arrivals;
 mod deadline;
 mod new_files;
 mod polling;
+mod roll;
 mod waker;
 mod watcher;
 

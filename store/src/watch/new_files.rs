@@ -12,7 +12,7 @@ use super::Event;
 use crate::{FileName, Kind, Meta, Place};
 
 /// How long a file may stay empty or open before it is announced as it is.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 /// How long an unfinished file may still be filled without that counting as an edit.
 const MEMORY: Duration = Duration::from_secs(600);
 /// How long an event may trail the write that it reports.

@@ -151,10 +151,13 @@ impl Watcher {
 
     fn poll(&mut self) {
         let Some(polling) = &mut self.polling else { return };
-        self.changes.extend(polling.changed_files());
-        for place in polling.changed_folders(&self.store) {
-            self.reconcile(&place, false);
-            self.changes.push(Change::Rescan(place));
+        for change in polling.changes(&self.store) {
+            let doubted = match &change {
+                Change::Rescan(place) => Some(place.clone()),
+                Change::Entry { place, name, .. } => place.child(name),
+            };
+            self.changes.push(change);
+            doubted.inspect(|place| self.reconcile(place, false));
         }
     }
 
@@ -274,7 +277,7 @@ impl Watcher {
             None => {
                 let waker = self.waker();
                 let polling = self.polling.get_or_insert_with(|| Polling::new(self.poll_interval, waker));
-                polling.add(dir.path(), place.clone(), meta);
+                polling.add(dir, place.clone(), meta);
             }
         }
         self.watched.insert(place.clone(), Watched { identity: meta.identity, id });
