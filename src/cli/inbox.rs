@@ -4,7 +4,6 @@ use std::io::Write;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use smalltalk_store::mail::Waiting;
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::unix_millis;
 
@@ -28,7 +27,7 @@ impl Args {
         let agent = identity::resolve(&store, given(&self.agent))?;
         let mailboxes = store.mailboxes(&agent)?;
         let limit = if self.json { usize::MAX } else { MAX_ROWS };
-        let page = Page::of_inbox(&mailboxes, &Waiting::load(&mailboxes)?, limit)?;
+        let page = Page::first_in(&mailboxes, limit)?;
         if self.json {
             return Ok(out.json_array(&page.rows)?);
         }

@@ -54,7 +54,9 @@ impl News {
 
     /// Gives `tell` the news, urgent first, and says whether there was any. If `tell` fails, it stays news.
     pub fn tell(&self, moment: Moment, tell: impl FnOnce(&[Envelope]) -> Result<()>) -> Result<bool> {
-        if matches!(self.store.status(&self.agent), Status::Busy | Status::Dnd) {
+        if matches!(self.store.status(&self.agent), Status::Busy | Status::Dnd)
+            || moment == Moment::BetweenTools && self.store.knows_nothing_is_urgent(&self.agent)
+        {
             return Ok(false);
         }
         self.with_record(|told| {

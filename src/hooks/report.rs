@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use smalltalk_store::context::Part;
 use smalltalk_store::header::decode_text;
-use smalltalk_store::mail::Waiting;
 use smalltalk_store::rows::Page;
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Status, Store, env_path, local, mounts, unix_millis};
@@ -43,7 +42,7 @@ pub fn start(store: &Store, agent: &Agent) -> Result<Option<String>> {
     let desk = desk(store, agent).map(|desk| desk.to_string_lossy().into_owned());
     let briefing = (!is_briefed && (desk.is_some() || !launched.is_empty())).then(|| briefing(agent, desk.as_deref()));
     let mailboxes = store.mailboxes(agent)?;
-    let page = Page::of_inbox(&mailboxes, &Waiting::load(&mailboxes)?, super::news::MOST_LISTED)?;
+    let page = Page::first_in(&mailboxes, super::news::MOST_LISTED)?;
     let rows = page.render(unix_millis(SystemTime::now()), "see `st inbox`");
     let inbox =
         (!rows.is_empty()).then(|| format!("## st inbox of {agent} (read, reply, archive)\n{}", rows.trim_end()));

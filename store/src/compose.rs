@@ -160,8 +160,10 @@ impl Store {
         let mut header = head.header.clone().unwrap_or_default();
         match form {
             Form::Message(heading) => {
+                // A mount cannot be asked, since its answer would wait for this very delivery.
+                let others = || self.agent_folders();
                 if let Some(parent) = heading.reply_to.filter(|_| header.subject().is_none())
-                    && let Ok(original) = self.locate(&parent.file_name(), heading.author.as_ref())
+                    && let Ok(original) = self.locate_among(&parent.file_name(), heading.author.as_ref(), others)
                 {
                     header.set(SUBJECT, &original.subject().map(reply_subject).unwrap_or_default());
                 }

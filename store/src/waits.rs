@@ -1,11 +1,14 @@
 //! Blocking until there is a reply, or a message is archived.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use crate::claims::Tending;
-use crate::threads::Index;
-use crate::watch::{Change, Deadline, Event, Scope, Watcher};
-use crate::{Agent, Error, FileName, Folder, Mail, Mailbox, Message, MessageId, Place, Result, Store};
+use crate::mail::MailboxCache;
+use crate::mounts::Lookup;
+use crate::threads::{Backlog, Index};
+use crate::watch::{Change, Deadline, Scope, Watcher};
+use crate::{Agent, Error, FileName, Mail, Mailbox, Message, MessageId, Result, Store};
 
 impl Store {
     /// Where the message `name` is, as soon as `owner` has archived it, or else every agent that holds
@@ -17,9 +20,9 @@ impl Store {
         timeout: Option<Duration>,
     ) -> Result<Option<Mail>> {
         let deadline = Deadline::after(timeout);
-        let mut watcher = Watcher::new(self, Scope::AllMail)?;
-        let mut tending = Tending::new(self, &watcher.waker())?;
-        let mut holders = owner.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))?;
+        let known = owner.map(|agent| vec![agent.clone()]).or_else(|| self.known_holders(name));
+        let mut holders = known.map_or_else(|| self.agent_folders(), Ok)?;
+        let mut watching = None;
         loop {
             let copies: Vec<_> =
                 holders.iter().filter_map(|agent| self.copy_held_by(agent, name).transpose()).collect::<Result<_>>()?;
@@ -27,6 +30,13 @@ impl Store {
             if copies.iter().all(|mail| mail.mailbox == Mailbox::Archive) {
                 return copies.into_iter().next().map(Some).ok_or_else(|| Error::NotFound(name.clone()));
             }
+            let Some((tending, watcher)) = &mut watching else {
+                // Only a wait that blocks pays for this. Then it looks again, for what changed meanwhile.
+                let scope = if let [only] = &holders[..] { Scope::MailOf(only.clone()) } else { Scope::AllMail };
+                let watcher = Watcher::new(self, scope)?;
+                watching = Some((Tending::new(self, &watcher.waker())?, watcher));
+                continue;
+            };
             let may_matter = |change: &Change| !matches!(change, Change::Entry { name: other, .. } if other != name);
             while !watcher.wait(tending.limit(deadline.left())).iter().any(may_matter) {
                 tending.catch_up();
@@ -50,28 +60,34 @@ impl Store {
     /// The oldest reply to message `id`, in any mailbox, as soon as there is one.
     pub fn wait_for_reply(&self, id: MessageId, timeout: Option<Duration>) -> Result<Option<Message>> {
         let deadline = Deadline::after(timeout);
+        // Only a wait that blocks has to watch every mailbox.
+        let known = self
+            .look_up(&Lookup::Replies(id))
+            .and_then(|replies| replies.mail.into_iter().min_by_key(|mail| mail.name.clone()));
+        if let Some(reply) = known.map_or(Ok(None), |reply| self.open(&reply))? {
+            return Ok(Some(reply));
+        }
         let mut watcher = Watcher::new(self, Scope::AllMail)?;
         let mut tending = Tending::new(self, &watcher.waker())?;
-        let mut index = Index::build(self)?;
+        let (mut index, cache) = (Index::of_replies(self, id)?, MailboxCache::new(self));
         loop {
             let reply = index.first_reply(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
             let reply = reply.map_or(Ok(None), |reply| self.open(&reply))?;
             if reply.is_some() || deadline.has_passed() {
                 return Ok(reply);
             }
-            let changes = watcher.wait(tending.limit(deadline.left()));
-            tending.catch_up();
-            if changes.iter().any(|change| matches!(change, Change::Rescan(_))) {
-                index = Index::build(self)?;
-                continue;
+            let mut backlog = Backlog::default();
+            for change in watcher.wait(tending.limit(deadline.left())) {
+                change.stale_mail().inspect(|place| cache.reset(place));
+                backlog.note(&change);
             }
-            for change in changes {
-                if let Change::Entry { place: Place::Folder(agent, Folder::Inbox | Folder::Archive), name, event } =
-                    change
-                    && event != Event::Begun
-                {
-                    index.update(&self.mailboxes(&agent)?, &name);
-                }
+            tending.catch_up();
+            if backlog.is_everything() {
+                index = Index::of_replies(self, id)?;
+            } else {
+                let index = RefCell::new(&mut index);
+                let indexed = |agent: &Agent| index.borrow().names_of(agent);
+                backlog.work_off(&cache, indexed, |mailboxes, name| _ = index.borrow_mut().update(mailboxes, name));
             }
         }
     }

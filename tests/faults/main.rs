@@ -14,6 +14,7 @@ mod failing_commands;
 mod failing_mount;
 mod flush;
 mod groups;
+mod growth;
 mod large;
 mod letters;
 mod load;

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use smalltalk_store::mail::{Archived, Waiting};
+use smalltalk_store::mail::Archived;
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Error, FileName, Limit, Mail, Mailbox, Message, MessageId, Outgoing, Priority};
@@ -236,7 +236,7 @@ pub struct Unread {
 
 pub fn inbox(tools: &Tools, Whose { identity }: Whose) -> Answer<Rows<Unread>> {
     let mailboxes = tools.store.mailboxes(&tools.owner(identity)?)?;
-    let page = Page::of_inbox(&mailboxes, &Waiting::load(&mailboxes)?, MAX_ROWS)?;
+    let page = Page::first_in(&mailboxes, MAX_ROWS)?;
     Ok((counted(page.rows.len() + page.left, "message"), Rows { messages: described(page.rows)?, left: page.left }))
 }
 

@@ -10,6 +10,10 @@ use super::{Trimmed, is_trim_record};
 use crate::holds::Holds;
 use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
 
+/// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
+/// names, since a folder that was emptied may not shrink.
+pub(super) const SMALL_FOLDER: u64 = 32 << 10;
+
 /// An agent's open inbox and archive. Keep one for a single operation, not for ever: it goes on
 /// showing the folders that it opened.
 #[derive(Debug)]

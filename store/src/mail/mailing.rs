@@ -27,7 +27,13 @@ impl Store {
     }
 
     /// Like [`mailing`](Self::mailing), with `body` in place of the message's own.
-    pub fn mailing_of<'a>(&'a self, message: &'a Outgoing, body: Body<'a>, to: &'a [Agent], as_group: bool) -> Result<Mailing<'a>> {
+    pub fn mailing_of<'a>(
+        &'a self,
+        message: &'a Outgoing,
+        body: Body<'a>,
+        to: &'a [Agent],
+        as_group: bool,
+    ) -> Result<Mailing<'a>> {
         self.check_author(&message.from)?;
         if (as_group || self.desk().is_some())
             && let Some(unknown) = to.iter().find(|agent| !self.has_agent(agent))

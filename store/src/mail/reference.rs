@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Component, Path};
 
-use super::{Mail, Message};
+use super::{Mail, Message, Standing};
+use crate::mounts::Lookup;
 use crate::{Agent, Error, FileName, Mailbox, MessageId, Result, Store};
 
 /// A message as someone named it.
@@ -72,17 +73,10 @@ impl Store {
             }
             Reference::Rand6(rand6) => rand6,
         };
-        let (ending, mut found) = (format!("-{rand6}.md"), Vec::new());
-        for agent in within.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))? {
-            let Ok(mailboxes) = self.mailboxes(&agent) else { continue };
-            for mailbox in Mailbox::BOTH {
-                let _ = mailboxes.walk(mailbox, |name, standing| {
-                    if standing.counts() && name.as_bytes().ends_with(ending.as_bytes()) && name.message_id().is_some()
-                    {
-                        found.push(Mail { agent: agent.clone(), mailbox, name });
-                    }
-                });
-            }
+        let mut found = self.look_up(&Lookup::Ending(rand6.clone())).unwrap_or_default().mail;
+        found.retain(|mail| within.is_none_or(|agent| mail.agent == *agent));
+        if found.is_empty() {
+            found = self.search_for_ending(rand6, within)?;
         }
         found.sort_by(|a, b| a.name.cmp(&b.name));
         found.dedup_by(|a, b| a.name == b.name);
@@ -91,6 +85,24 @@ impl Store {
             [only] => Ok(only.name.clone()),
             _ => Err(Error::Ambiguous(rand6.clone(), found)),
         }
+    }
+
+    fn search_for_ending(&self, rand6: &str, within: Option<&Agent>) -> Result<Vec<Mail>> {
+        let (ending, mut found) = (format!("-{rand6}.md"), Vec::new());
+        for agent in within.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))? {
+            let Ok(mailboxes) = self.mailboxes(&agent) else { continue };
+            for (mailbox, dir) in Mailbox::BOTH.into_iter().filter_map(|one| Some((one, mailboxes.dir(one)?))) {
+                let _ = dir.for_each(|name, _| {
+                    if name.as_bytes().ends_with(ending.as_bytes())
+                        && name.message_id().is_some()
+                        && mailboxes.standing(mailbox, &name).is_ok_and(Standing::counts)
+                    {
+                        found.push(Mail { agent: agent.clone(), mailbox, name });
+                    }
+                });
+            }
+        }
+        Ok(found)
     }
 
     /// The one outside message whose name is printed as `shown`, which has spaces for control
@@ -116,6 +128,16 @@ impl Store {
 
     /// Opens a message wherever it is: with `near`, else in others' archives, else in their inboxes.
     pub fn locate(&self, name: &FileName, near: Option<&Agent>) -> Result<Message> {
+        self.locate_among(name, near, || self.known_holders(name).map_or_else(|| self.agent_folders(), Ok))
+    }
+
+    /// The same, where only `others` are tried after `near`.
+    pub(crate) fn locate_among(
+        &self,
+        name: &FileName,
+        near: Option<&Agent>,
+        others: impl FnOnce() -> Result<Vec<Agent>>,
+    ) -> Result<Message> {
         let open = |agent: &Agent, mailbox| {
             let mailboxes = self.mailboxes(agent)?;
             if mailboxes.standing(mailbox, name)?.counts() { mailboxes.open(mailbox, name) } else { Ok(None) }
@@ -125,7 +147,7 @@ impl Store {
                 return Ok(message);
             }
         }
-        let agents = self.agent_folders()?;
+        let agents = others()?;
         // The archives come again last, in case the message moves there meanwhile.
         let found = [Mailbox::Archive, Mailbox::Inbox, Mailbox::Archive]
             .into_iter()

@@ -1,5 +1,6 @@
 //! Finding messages across every agent's mailboxes.
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::os::unix::fs::FileExt;
@@ -7,8 +8,9 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use super::{Mail, Mailboxes, Message};
-use crate::{Agent, Dir, Error, Mailbox, Result, Store};
+use super::{Mail, Mailboxes, Message, OUTSIDE, Standing};
+use crate::mounts::Lookup;
+use crate::{Agent, Dir, Error, FileName, Mailbox, Result, Store};
 
 const MOST_WORKERS: usize = 8;
 const BATCH: usize = 128;
@@ -48,7 +50,7 @@ impl Store {
     /// Like [`search`](Self::search), among the messages sent at `until` or earlier.
     pub fn search_until(&self, query: &Query, until: u64) -> Result<Found> {
         let query = Query { words: query.words.iter().map(|word| fold(word)).collect(), ..query.clone() };
-        let agents = query.to.clone().map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent]))?;
+        let candidates = self.candidates(&query)?;
         let (times, found) = (query.since.unwrap_or(0)..=until, Mutex::new(Found::default()));
         let helpers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS) - 1;
         let (sender, batches) = crossbeam_channel::bounded(4 * helpers);
@@ -59,8 +61,8 @@ impl Store {
                 let _ = thread::Builder::new().spawn_scoped(scope, || batches.iter().for_each(search));
             }
             let hand_out = |batch| sender.try_send(batch).unwrap_or_else(|refused| search(refused.into_inner()));
-            for agent in agents {
-                let listed = self.mailboxes(&agent).and_then(|mailboxes| mailboxes.batches(&times, hand_out));
+            for (agent, names) in candidates {
+                let listed = self.mailboxes(&agent).and_then(|mailboxes| mailboxes.batches(names, &times, hand_out));
                 found.lock().errors.extend(listed.err());
             }
             drop(sender);
@@ -71,6 +73,20 @@ impl Store {
         found.mail.dedup_by(|a, b| a.name == b.name && a.agent == b.agent);
         Ok(found)
     }
+
+    /// Whose mail may match, and which of it if a mount can narrow that down.
+    fn candidates(&self, query: &Query) -> Result<BTreeMap<Agent, Option<Vec<FileName>>>> {
+        let sender = query.from.as_deref().filter(|from| *from != OUTSIDE).and_then(|from| Agent::new(from).ok());
+        let Some(sent) = sender.and_then(|sender| self.look_up(&Lookup::SentBy(sender))) else {
+            let agents = query.to.clone().map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent]))?;
+            return Ok(agents.into_iter().map(|agent| (agent, None)).collect());
+        };
+        let mut candidates: BTreeMap<_, Option<Vec<_>>> = BTreeMap::new();
+        for mail in sent.mail.into_iter().filter(|mail| query.to.as_ref().is_none_or(|to| *to == mail.agent)) {
+            candidates.entry(mail.agent).or_default().get_or_insert_default().push(mail.name);
+        }
+        Ok(candidates)
+    }
 }
 
 /// Some messages of one mailbox.
@@ -80,18 +96,24 @@ struct Batch {
 }
 
 impl Mailboxes {
-    fn batches(&self, times: &RangeInclusive<u64>, take: impl Fn(Batch)) -> Result<()> {
+    fn batches(&self, only: Option<Vec<FileName>>, times: &RangeInclusive<u64>, take: impl Fn(Batch)) -> Result<()> {
         for mailbox in Mailbox::BOTH {
             let Some(dir) = self.dir(mailbox) else { continue };
             let mut mail = Vec::new();
-            let walked = self.walk(mailbox, |name, standing| {
+            let mut visit = |name: FileName, standing: Standing| {
                 if standing.counts() && name.is_message() && times.contains(&self.millis(mailbox, &name)) {
                     mail.push(Mail { agent: self.agent.clone(), mailbox, name });
                 }
                 if mail.len() == BATCH {
                     take(Batch { dir: dir.clone(), mail: std::mem::take(&mut mail) });
                 }
-            });
+            };
+            let walked = match &only {
+                Some(names) => names
+                    .iter()
+                    .try_for_each(|name| self.standing(mailbox, name).map(|standing| visit(name.clone(), standing))),
+                None => self.walk(mailbox, visit),
+            };
             take(Batch { dir: dir.clone(), mail });
             walked?;
         }

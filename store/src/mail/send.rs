@@ -42,7 +42,8 @@ impl Outgoing {
     /// The file's bytes, or the reason why the message cannot be sent.
     pub fn render(&self) -> Result<Vec<u8>> {
         let (body, mut bytes) = (Body::new(&self.body), Vec::new());
-        body.write_after(&self.header(&body, &[], None)?, &mut bytes).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        body.write_after(&self.header(&body, &[], None)?, &mut bytes)
+            .map_err(|cause| Error::Invalid(cause.to_string()))?;
         Ok(bytes)
     }
 
@@ -83,7 +84,13 @@ impl Store {
         self.mailing(message, std::slice::from_ref(to), false)?.send(to, attachments)
     }
 
-    pub(super) fn deliver(&self, to: &Agent, header: &str, body: &Body<'_>, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
+    pub(super) fn deliver(
+        &self,
+        to: &Agent,
+        header: &str,
+        body: &Body<'_>,
+        attachments: Vec<Attachment<'_>>,
+    ) -> Result<MessageId> {
         let sample = MessageId::random_at(0)?;
         attachments.iter().try_for_each(|file| sample.attachment_name(file.suffix.as_bytes()).map(drop))?;
         let inbox = self.make_dir(&Place::mailbox(to, Mailbox::Inbox))?;

@@ -2,11 +2,13 @@
 //! for one without a limit.
 
 mod follow;
+mod lookup;
 mod record;
 mod route;
 mod socket;
 
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
+pub use lookup::{Lookup, Sightings};
 pub(crate) use route::{desk_at, reach};
 pub use socket::{AgentQuestion, Question, SETTLE_LIMIT, socket_path};
 

@@ -115,7 +115,7 @@ impl Store {
         streams.iter_mut().find_map(|stream| AgentQuestion::names_in(&read_by(stream, deadline, u64::MAX)?))
     }
 
-    fn ask_each(&self, question: &str) -> Vec<UnixStream> {
+    pub(super) fn ask_each(&self, question: &str) -> Vec<UnixStream> {
         let spools = self.local_state().ok().and_then(|state| std::fs::read_dir(state.spools()).ok());
         spools.into_iter().flatten().filter_map(|spool| ask(&spool.ok()?.path(), question)).collect()
     }
@@ -123,7 +123,7 @@ impl Store {
 
 /// Reads `limit` bytes, or to the end. What has come already is read even after the deadline, which
 /// a stopped daemon may have used up.
-fn read_by(stream: &mut UnixStream, deadline: Instant, limit: u64) -> Option<Vec<u8>> {
+pub(super) fn read_by(stream: &mut UnixStream, deadline: Instant, limit: u64) -> Option<Vec<u8>> {
     let left = deadline.saturating_duration_since(Instant::now());
     stream.set_read_timeout(Some(left.max(Duration::from_micros(1)))).ok()?;
     let mut answer = Vec::new();

@@ -10,6 +10,7 @@ use super::newest::Newest;
 use super::scan::scan;
 use super::slugs::{Slug, Slugs};
 use super::summary::{Link, Reader, Summary};
+use crate::mounts::Lookup;
 use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Result, Standing, Store};
 
 const NOBODY: u32 = u32::MAX;
@@ -101,6 +102,23 @@ impl Index {
                 keep(summary.id, summary.subject().map(String::from));
             }
         })
+    }
+
+    /// An index of no more than the replies to `id`. A mount names them, or else every header is looked at.
+    pub(crate) fn of_replies(store: &Store, id: MessageId) -> Result<Self> {
+        let mut index = Self::default();
+        if let Some(replies) = store.look_up(&Lookup::Replies(id)) {
+            for mail in replies.mail {
+                index.update(&store.mailboxes(&mail.agent)?, &mail.name);
+            }
+            return Ok(index);
+        }
+        index.is_provisional = scan(store, |mail| {
+            let agent = index.number(&mail.agent);
+            let replies = mail.summaries().filter(|summary| summary.link.map(Link::target) == Some(id));
+            replies.for_each(|reply| index.add(agent, &reply));
+        })?;
+        Ok(index)
     }
 
     fn build_with(store: &Store, mut after_each: impl FnMut(&Self, &Summary<'_>) + Send) -> Result<Self> {
@@ -252,12 +270,30 @@ impl Index {
 
     /// Where a message or an attachment is.
     pub fn locate(&self, name: &FileName) -> Option<Mail> {
-        let spot = match name.mail_kind()? {
-            MailKind::Message(id) => self.first_copy(id)?.spot,
-            MailKind::Attachment(_) => *self.attachments.get(name)?.first()?,
-            MailKind::Outside => return None,
+        self.copies(name).next()
+    }
+
+    /// Where each agent that holds it has it, in agent order.
+    pub(super) fn copies(&self, name: &FileName) -> impl Iterator<Item = Mail> {
+        let (copies, attached) = match name.mail_kind() {
+            Some(MailKind::Message(id)) => (self.forest.get(id), None),
+            _ => (None, self.attachments.get(name)),
         };
-        Some(Mail { agent: self.agents.get(spot.agent as usize)?.clone(), mailbox: spot.mailbox, name: name.clone() })
+        let spots = copies.into_iter().flat_map(|copies| &copies.0).map(|copy| &copy.spot);
+        spots.chain(attached.into_iter().flatten()).filter_map(|spot| {
+            Some(Mail {
+                agent: self.agents.get(spot.agent as usize)?.clone(),
+                mailbox: spot.mailbox,
+                name: name.clone(),
+            })
+        })
+    }
+
+    /// The messages of which some copy names `agent` as its sender, in no order.
+    pub(super) fn with_a_copy_from(&self, agent: &Agent) -> impl Iterator<Item = MessageId> {
+        let number = self.agent_numbers.get(agent).copied();
+        let all = self.forest.iter();
+        all.filter(move |(_, copies)| copies.0.iter().any(|copy| Some(copy.from) == number)).map(|(id, _)| id)
     }
 
     /// Whether some agent holds this message.

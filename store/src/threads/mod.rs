@@ -5,6 +5,7 @@ mod cache;
 mod excerpt;
 mod forest;
 mod index;
+mod lookup;
 mod newest;
 mod one_thread;
 mod scan;

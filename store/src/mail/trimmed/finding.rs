@@ -3,12 +3,9 @@
 use std::time::SystemTime;
 
 use super::Trimmed;
+use crate::mail::mailboxes::SMALL_FOLDER;
 use crate::mounts::AgentQuestion;
 use crate::{Dir, FileName, Mailboxes, Meta};
-
-/// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
-/// names, since a folder that was emptied may not shrink.
-const SMALL: u64 = 32 << 10;
 
 impl Mailboxes {
     pub(in crate::mail) fn find_trimmed(&self) -> Trimmed {
@@ -17,7 +14,9 @@ impl Mailboxes {
             return Trimmed::default();
         };
         let now = SystemTime::now();
-        let Some(meta) = archive.meta().ok().filter(|meta| meta.size > SMALL) else { return self.list_archive(|_| {}) };
+        let Some(meta) = archive.meta().ok().filter(|meta| meta.size > SMALL_FOLDER) else {
+            return self.list_archive(|_| {});
+        };
         if let Some(records) = self.remembered_records(&meta).or_else(|| self.records_by_mount()) {
             return self.load_trimmed(&records);
         }
