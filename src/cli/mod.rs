@@ -127,7 +127,7 @@ verbs! {
         Resource(resource::Args),
         /// Keep working notes that outlive a restart
         Context(context::Args),
-        /// Exchange files with other machines, through rsync
+        /// Exchange files with every peer, or with one, through rsync
         Sync(sync::Args),
         /// Keep the list of machines to sync with
         Peer(peer::Args),

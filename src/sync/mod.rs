@@ -11,10 +11,12 @@ mod peers;
 mod plan;
 mod rsync;
 mod survey;
+mod version;
 mod watch;
 
 pub use link::{Direction, Link, Outcome};
 pub use location::{Location, anchored};
 pub use peers::{Peer, Peers};
 pub use rsync::Rsync;
+pub use version::{Unfit, rsync_version};
 pub use watch::{Report, Watch};

@@ -15,6 +15,7 @@ use smalltalk_store::replica::TreePath;
 use smalltalk_store::text::one_line;
 
 use super::Location;
+use super::version::{PEER_TEST, Unfit, is_refusal};
 
 /// Regular files and folders only, with their times. Owners are not carried, and the receiver's
 /// umask applies. Temporary files are not reused, so a delta would never pay.
@@ -40,8 +41,14 @@ pub(super) struct Job<'a> {
     pub from: &'a Location,
     pub to: &'a Location,
     pub flags: &'a [&'a str],
-    /// `None` for the whole tree.
-    pub paths: Option<&'a [TreePath]>,
+    pub files: Files<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Files<'a> {
+    /// The whole tree, less these folders.
+    AllBut(&'a [TreePath]),
+    Only(&'a [TreePath]),
 }
 
 /// A run that went wrong.
@@ -53,6 +60,7 @@ pub struct Failure {
     /// Whether the peer answered, and only some files failed.
     pub is_partial: bool,
     reason: String,
+    unfit: Option<Unfit>,
 }
 
 impl Rsync {
@@ -83,11 +91,13 @@ impl Rsync {
         if self.is_halted() { Err(anyhow!("interrupted")) } else { Ok(()) }
     }
 
-    /// Checks that a peer's root can be read, changing nothing at either end.
+    /// Checks that a peer's root can be read, changing nothing at either end. The error may be [`Unfit`].
     pub fn probe(&self, peer: &Location) -> Result<()> {
-        let flags = ["--list-only", "--exclude=*"];
-        let job = Job { from: peer, to: &Location::Local(".".into()), flags: &flags, paths: None };
+        let test = matches!(peer, Location::Remote { .. }).then_some(PEER_TEST);
+        let flags: Vec<_> = ["--list-only", "--exclude=*"].into_iter().chain(test).collect();
+        let job = Job { from: peer, to: &Location::Local(".".into()), flags: &flags, files: Files::AllBut(&[]) };
         self.run(&job, |_| {}).map_err(|error| match error.downcast_ref::<Failure>() {
+            Some(Failure { unfit: Some(unfit), .. }) => unfit.clone().into(),
             Some(Failure { stderr, .. }) if !stderr.is_empty() => anyhow!("{} ({error})", stderr[0]),
             _ => error,
         })
@@ -100,7 +110,7 @@ impl Rsync {
         let mut stderr = memory_file(b"").context("cannot run rsync")?;
         let child = self.command(job).and_then(|mut command| command.stderr(stderr.try_clone()?).spawn());
         let mut child = child.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => anyhow!("rsync not found; install it, as with `apt install rsync`"),
+            ErrorKind::NotFound => Unfit::here("rsync not found").into(),
             _ => anyhow!("cannot run rsync: {error}"),
         })?;
         let ended = self.follow(&mut child, on_line);
@@ -114,15 +124,18 @@ impl Rsync {
         }
         self.check_halt()?;
         let stderr = last_lines(&mut stderr).unwrap_or_default();
-        let said = |phrase| stderr.iter().any(|line| line.contains(phrase));
+        if let Some(refusal) = stderr.iter().find(|line| is_refusal(line)).filter(|_| code != Some(SOME_FILES_FAILED)) {
+            // openrsync follows that line with a page of usage.
+            let (stderr, unfit) = (vec![refusal.clone()], Unfit::blame());
+            return Err(Failure { stderr, is_partial: false, reason: unfit.to_string(), unfit: Some(unfit) }.into());
+        }
         let reason = match (status, code) {
             (None, _) | (_, Some(30 | 35)) => "timed out; if the peer is only slow, raise --timeout".into(),
-            _ if said("unknown option") || said("nknown --info") => "both ends need rsync 3.2.4 or later".into(),
             // A failed ssh gives either code, by which of the two ends first.
             (_, Some(12 | 255)) => "the connection failed; check that you can log in there and run rsync".into(),
             (Some(status), _) => status.to_string(),
         };
-        Err(Failure { stderr, is_partial: code == Some(SOME_FILES_FAILED), reason }.into())
+        Err(Failure { stderr, is_partial: code == Some(SOME_FILES_FAILED), reason, unfit: None }.into())
     }
 
     fn command(&self, job: &Job<'_>) -> io::Result<Command> {
@@ -130,15 +143,18 @@ impl Rsync {
         command.args(ALWAYS).args(job.flags).arg(format!("--timeout={}", self.timeout.as_secs()));
         // Only when needed, since it keeps the remote shell from expanding `~`. Its long name varies.
         command.args((job.from.needs_seclusion() || job.to.needs_seclusion()).then_some("-s"));
-        match job.paths {
-            None => command.arg("--recursive").stdin(Stdio::null()),
-            Some(paths) => {
+        let list: Vec<_> = match job.files {
+            Files::AllBut(folders) => {
+                command.args(["--recursive", "--exclude-from=-"]);
+                folders.iter().flat_map(|folder| format!("{}/\0", pattern(folder)).into_bytes()).collect()
+            }
+            Files::Only(paths) => {
+                command.args(["--files-from=-", "--ignore-missing-args"]);
                 // Without `./`, a name that starts with `#` or `;` is a comment.
-                let list: Vec<_> =
-                    paths.iter().flat_map(|path| [b"./", &path.to_bytes()[..], b"\0"].concat()).collect();
-                command.args(["--from0", "--files-from=-", "--ignore-missing-args"]).stdin(memory_file(&list)?)
+                paths.iter().flat_map(|path| [b"./", &path.to_bytes()[..], b"\0"].concat()).collect()
             }
         };
+        command.arg("--from0").stdin(memory_file(&list)?);
         if !self.may_prompt {
             command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         }
@@ -171,6 +187,12 @@ impl Rsync {
         }
         Ok(None)
     }
+}
+
+/// The pattern that matches `path` alone.
+pub(super) fn pattern(path: &TreePath) -> String {
+    let escape = |c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
+    format!("/{}", path.to_string().chars().flat_map(escape).collect::<String>())
 }
 
 /// Asks first, so that rsync removes its temporary file and ends ssh.

@@ -3,6 +3,8 @@
 use smalltalk_store::header::decode_text;
 use smalltalk_store::replica::{Travel, TreePath, unsynced_patterns};
 
+use super::rsync::pattern;
+
 /// `--ignore-existing` makes rsync say how each name that both sides have compares.
 const FLAGS: [&str; 6] =
     ["--dry-run", "--ignore-existing", "--info=skip2", "--modify-window=-1", "--mkpath", "--out-format=%i %l %M %n//"];
@@ -24,17 +26,15 @@ pub struct Survey {
     pub changed: Vec<TreePath>,
     /// The names that are one kind of thing here and another there, such as a folder and a symlink.
     pub clashes: Vec<TreePath>,
+    /// About how many files were compared.
+    pub compared: usize,
 }
 
 impl Survey {
     /// rsync's arguments. The exclusions only spare it the walk: what travels is decided here.
     pub fn flags(skipped_folders: &[TreePath]) -> Vec<String> {
-        let literal = |path: &TreePath| {
-            let escape = |c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
-            format!("/{}/***", path.to_string().chars().flat_map(escape).collect::<String>())
-        };
         let patterns = unsynced_patterns().map(String::from);
-        let patterns = patterns.chain(skipped_folders.iter().map(literal));
+        let patterns = patterns.chain(skipped_folders.iter().map(|folder| format!("{}/***", pattern(folder))));
         FLAGS.into_iter().map(String::from).chain(patterns.map(|pattern| format!("--exclude={pattern}"))).collect()
     }
 
@@ -45,6 +45,7 @@ impl Survey {
 
     /// Takes a line of rsync's output.
     pub fn take(&mut self, line: &[u8]) {
+        self.compared += 1;
         if let Some(item) = line.strip_suffix(b"//") {
             self.offers.extend(offer(item));
         } else if let Some(path) = line.strip_suffix(b" exists (type change)") {
@@ -78,6 +79,11 @@ fn offer(item: &[u8]) -> Option<Offer> {
         _ => return None,
     };
     Some(Offer { path: travelling(path)?, size, modified: decode_text(modified).into() })
+}
+
+/// Reads a line of `--list-only` about a folder whose path has no space.
+pub fn listed_folder(line: &[u8]) -> Option<TreePath> {
+    travelling(line.strip_prefix(b"d")?.rsplit(|byte| *byte == b' ').next()?)
 }
 
 /// A number, with whatever the locale puts between its thousands.

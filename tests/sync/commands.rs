@@ -19,7 +19,7 @@ fn bad_arguments_are_named_and_create_nothing() {
     for (arguments, phrase) in [
         (&["push"][..], "<peer> required for push"),
         (&["pull"], "<peer> required for pull"),
-        (&[], "no verb. Use push|pull|sweep|--all"),
+        (&[], "no peers configured at"),
         (&["fetch"], "unknown verb: fetch"),
         (&["push", "--all", "box"], "--all takes no <peer> argument"),
         (&["sweep", "box"], "sweep takes no <peer> argument"),

@@ -6,6 +6,7 @@ mod watch;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use smalltalk_store::replica::Extent;
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Store, parse_duration};
 
@@ -23,13 +24,13 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to do; with none, --all and --watch both push and pull
+    /// What to do; with none, push to every peer and pull from it
     #[arg(value_name = "verb", value_parser = suggest(["push", "pull", "sweep"]))]
     verb: Option<String>,
     /// A name from `st peer ls`, a host, user@host:path or local:path
     #[arg(value_name = "peer", allow_hyphen_values = true)]
     peer: Option<String>,
-    /// Every peer in peers.yaml
+    /// Every peer in peers.yaml; the default with no verb
     #[arg(long)]
     all: bool,
     /// Keep running: push soon after each change, and pull on an interval
@@ -41,6 +42,9 @@ pub struct Args {
     /// Give up on a peer that is silent for this long [default: 60s]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<String>,
+    /// Let --watch run on while peers.yaml lists nobody, as a service should
+    #[arg(long)]
+    wait_for_peers: bool,
     /// Print a systemd user unit (on macOS, a launchd job) that runs this --watch, and run nothing
     #[arg(long)]
     print_unit: bool,
@@ -59,7 +63,7 @@ impl Args {
         super::sweep::warn_of_suspicious_root(&store);
         match directions {
             [] => super::sweep::sweep_and_report(&store),
-            _ if self.watch => watch::run(&store, peer, directions, &rsync, interval),
+            _ if self.watch => watch::run(&store, peer, directions, &rsync, interval, self.wait_for_peers),
             _ => sync_once(&store, peer, directions, &rsync),
         }
     }
@@ -71,10 +75,11 @@ impl Args {
             bail!("unknown flag: {word} (or an invalid peer: a spec cannot start with -)");
         }
         ensure!(self.watch || !self.print_unit, "--print-unit requires --watch");
+        ensure!(self.watch || !self.wait_for_peers, "--wait-for-peers requires --watch");
         ensure!(self.watch || given(&self.interval).is_none(), "--interval requires --watch");
         match verb {
-            None if self.all || self.watch => Ok(BOTH),
-            None => bail!("no verb. Use push|pull|sweep|--all|--watch"),
+            None if has_peer => bail!("no verb. Use push|pull|sweep|--all|--watch"),
+            None => Ok(BOTH),
             Some("sweep") if self.all => bail!("--all is not meaningful for sweep"),
             Some("sweep") if has_peer => bail!("sweep takes no <peer> argument"),
             Some("sweep") if self.watch => bail!("--watch is not meaningful for sweep; `st gc serve` keeps sweeping"),
@@ -103,10 +108,10 @@ fn sync_once(store: &Store, peer: Option<Location>, directions: &[Direction], rs
     Stop::waking(move || halted.halt())?;
     let reporter = Reporter::default();
     let sync_with = |peer: Location| {
-        let (mut link, mut has_worked) = (Link::new(store, peer.clone(), rsync.clone()), true);
+        let (link, mut has_worked) = (Link::new(store, peer.clone(), rsync.clone()), true);
         for &direction in directions.iter().take_while(|_| !rsync.is_halted()) {
             note!("# {direction}: {}", link.route(direction));
-            let outcome = link.transfer(direction, &|_| false);
+            let outcome = link.transfer(direction, &Extent::default(), &|_| false);
             reporter.once(&peer, direction, &outcome);
             has_worked &= outcome.errors.is_empty();
         }

@@ -29,7 +29,7 @@ impl Reporter {
     }
 
     /// For the log of a watch.
-    pub fn watched(&self, Report { peer, direction, outcome, retry, has_recovered }: Report<'_>) {
+    pub fn watched(&self, Report { peer, direction, outcome, retry, has_recovered, is_pass }: Report<'_>) {
         // Held throughout, so that the lines about two peers do not mix.
         let mut last_errors = self.last_errors.lock();
         let label = format!("{direction} {peer}");
@@ -40,7 +40,7 @@ impl Reporter {
             note!("# {peer}: {}", moved(direction, outcome.files));
         }
         self.notices(peer, &outcome);
-        if last_errors.insert(label.clone(), outcome.errors.clone()).as_ref() != Some(&outcome.errors) {
+        if is_pass && last_errors.insert(label.clone(), outcome.errors.clone()).as_ref() != Some(&outcome.errors) {
             errors(&outcome);
         }
         if let Some(retry) = retry {

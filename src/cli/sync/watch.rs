@@ -22,8 +22,9 @@ pub fn run(
     directions: &[Direction],
     rsync: &Rsync,
     interval: Duration,
+    waits_for_peers: bool,
 ) -> Result<()> {
-    if peer.is_none() {
+    if peer.is_none() && !waits_for_peers {
         Peers::load()?.at_least_one()?;
     }
     Dir::create(store.root())?;
@@ -47,10 +48,10 @@ pub fn run(
 fn configured(last_errors: &mut Vec<String>) -> Option<Vec<Location>> {
     let mut errors = Vec::new();
     let mut keep = |error: anyhow::Error| errors.push(format!("{error:#}"));
-    let locations = Peers::load()
-        .map_err(&mut keep)
-        .ok()
-        .map(|peers| peers.list().iter().filter_map(|peer| peers.locate(&peer.spec).map_err(&mut keep).ok()).collect());
+    let locations = Peers::load().map_err(&mut keep).ok().map(|peers| {
+        let listed = peers.at_least_one().map_err(&mut keep).unwrap_or_default();
+        listed.iter().filter_map(|peer| peers.locate(&peer.spec).map_err(&mut keep).ok()).collect()
+    });
     errors.iter().filter(|error| !last_errors.contains(error)).for_each(complain);
     *last_errors = errors;
     locations
@@ -60,6 +61,8 @@ pub fn print_unit(args: &Args, store: &Store, out: &mut Out) -> Result<()> {
     let peer = given(&args.peer).map(anchored).transpose()?;
     let mut words = vec!["sync"];
     words.extend(given(&args.verb).into_iter().chain(peer.as_deref()).chain(["--watch"]));
+    // A service that ended for want of peers would only be started again.
+    words.extend(peer.is_none().then_some("--wait-for-peers"));
     for (flag, value) in [("--interval", &args.interval), ("--timeout", &args.timeout)] {
         words.extend(given(value).into_iter().flat_map(|value| [flag, value]));
     }

@@ -5,22 +5,23 @@ mod pull;
 mod push;
 mod transfer;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use smalltalk_store::mail::Sweep;
-use smalltalk_store::replica::TreePath;
-use smalltalk_store::{Dir, Store, local};
+use parking_lot::{Mutex, ReentrantMutex};
+use smalltalk_store::mail::{MailboxCache, Sweep};
+use smalltalk_store::replica::{Extent, TreePath};
+use smalltalk_store::{Dir, Place, Store, local};
 
-use super::rsync::Failure;
-use super::survey::Offer;
+use super::rsync::{Failure, Files, Job};
+use super::survey::{Offer, listed_folder};
 use super::{Location, Rsync};
 use transfer::Transfer;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
     Push,
     Pull,
@@ -37,7 +38,10 @@ pub struct Link {
     peer: Location,
     rsync: Rsync,
     /// Mail that the peer goes on offering, since nobody sweeps there, and that we need not fetch again.
-    redundant: HashSet<Offer>,
+    redundant: Mutex<HashSet<Offer>>,
+    mailboxes: MailboxCache,
+    /// Held while a push replaces files, and throughout a push of named files.
+    turn: ReentrantMutex<()>,
 }
 
 /// What came of a transfer.
@@ -56,11 +60,38 @@ pub struct Outcome {
     pub errors: Vec<String>,
     /// Whether an error ended the transfer, rather than cost it some files.
     pub is_cut_short: bool,
+    /// About how many files were compared.
+    pub compared: usize,
+    /// The places where the sender had something new.
+    pub unsettled: HashSet<Place>,
 }
 
 impl Link {
     pub fn new(store: &Store, peer: Location, rsync: Rsync) -> Self {
-        Self { store: store.clone(), peer, rsync, redundant: HashSet::new() }
+        Self {
+            store: store.clone(),
+            peer,
+            rsync,
+            redundant: Mutex::default(),
+            mailboxes: MailboxCache::new(store),
+            turn: ReentrantMutex::new(()),
+        }
+    }
+
+    /// For transfers of less than the whole tree, whose caller keeps `mailboxes` up to date.
+    pub fn with_cache(self, mailboxes: &MailboxCache) -> Self {
+        Self { mailboxes: mailboxes.clone(), ..self }
+    }
+
+    /// The size and time of each of these folders that can be found at the peer, as rsync prints them.
+    pub fn describe_folders(&self, folders: &[TreePath]) -> HashMap<TreePath, Vec<u8>> {
+        let mut found = HashMap::new();
+        if let Ok(peer) = self.prepare(Direction::Pull) {
+            let to = Location::Local(".".into());
+            let job = Job { from: &peer, to: &to, flags: &["--list-only"], files: Files::Only(folders) };
+            let _ = self.rsync.run(&job, |line| found.extend(listed_folder(line).map(|path| (path, line.to_vec()))));
+        }
+        found
     }
 
     /// `<source> -> <destination>`.
@@ -73,27 +104,31 @@ impl Link {
     }
 
     /// Sweeps, transfers, and sweeps again. A push leaves out the files that are `unfinished`.
-    pub fn transfer(&mut self, direction: Direction, unfinished: &dyn Fn(&TreePath) -> bool) -> Outcome {
+    pub fn transfer(&self, direction: Direction, extent: &Extent, unfinished: &dyn Fn(&TreePath) -> bool) -> Outcome {
         let mut outcome = Outcome::default();
+        let skipped: Vec<_> = extent.skipped.iter().filter_map(TreePath::of).collect();
+        let files = extent.only.as_deref().map_or(Files::AllBut(&skipped), Files::Only);
+        let _turn = extent.only.as_ref().map(|_| self.turn.lock());
         self.store.settle();
         // The closing sweep meets the same conflicts and errors, and reports them.
-        let _ = self.store.sweep();
+        self.store.sweep_within(extent, &self.mailboxes);
         let route = self.route(direction);
         let ended = self.prepare(direction).and_then(|peer| {
             let (store, rsync, here) = (&self.store, &self.rsync, Location::Local(self.store.root().into()));
-            let mut transfer = Transfer { store, here, peer, rsync, direction, route: &route, outcome: &mut outcome };
+            let mut transfer =
+                Transfer { store, here, peer, rsync, direction, route: &route, files, outcome: &mut outcome };
             match direction {
-                Direction::Push => transfer.push(unfinished),
-                Direction::Pull => transfer.pull(&mut self.redundant),
+                Direction::Push => transfer.push(unfinished, &self.turn),
+                Direction::Pull => transfer.pull(&mut self.redundant.lock()),
             }
         });
         if let Err(error) = ended {
             outcome.is_cut_short = true;
             outcome.add_error(&error, direction, &route);
         }
-        outcome.sweep = self.store.sweep().unwrap_or_else(|error| Sweep { errors: vec![error], ..Sweep::default() });
+        outcome.sweep = self.store.sweep_within(extent, &self.mailboxes);
         // Only tidying: a leftover is never listed and never travels.
-        let _ = self.store.remove_leftovers(SystemTime::now());
+        let _ = self.store.remove_leftovers_within(extent, SystemTime::now());
         outcome
     }
 

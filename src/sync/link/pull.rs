@@ -14,8 +14,9 @@ use crate::sync::survey::Offer;
 impl Transfer<'_> {
     /// `redundant` is what earlier pulls fetched for nothing, and is brought up to date.
     pub fn pull(&mut self, redundant: &mut HashSet<Offer>) -> Result<()> {
-        let mut survey = self.survey(None)?;
+        let mut survey = self.survey()?;
         *redundant = survey.offers.extract_if(.., |offer| redundant.contains(offer)).collect();
+        self.note_offers(&survey);
         let offers: HashMap<_, _> = survey.offers.iter().map(|offer| (&offer.path, offer)).collect();
         let mut batches = batches(&survey.offers);
         batches[0].paths.extend(survey.revised());

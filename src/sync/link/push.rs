@@ -1,6 +1,7 @@
 //! A push: rsync writes in the peer's tree, which needs nothing of ours installed.
 
 use anyhow::Result;
+use parking_lot::ReentrantMutex;
 use smalltalk_store::replica::{TreePath, supersedes};
 
 use super::case::is_one_file;
@@ -12,14 +13,19 @@ use crate::sync::plan::{Batch, batches};
 const MOST_SYNCED: usize = 1000;
 
 impl Transfer<'_> {
-    pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool) -> Result<()> {
-        let mut survey = self.survey(None)?;
+    pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool, turn: &ReentrantMutex<()>) -> Result<()> {
+        let mut survey = self.survey()?;
+        self.note_offers(&survey);
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));
         let [first, attachments, last] = batches(&survey.offers);
+        // What a push of named files is sending meanwhile need not go twice.
+        drop(turn.lock());
         self.send_new(first, &mut survey.changed)?;
         // `--update` guards, to the second, against a change there since we looked.
+        let alone = turn.lock();
         let newer = self.newer_here(survey.revised())?;
         self.send(&newer, &["--update", "--ignore-times"])?;
+        drop(alone);
         self.send_new(attachments, &mut survey.changed)?;
         self.send_new(last, &mut survey.changed)?;
         self.note_differences(survey)

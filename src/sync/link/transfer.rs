@@ -10,7 +10,7 @@ use smalltalk_store::replica::{Travel, TreePath};
 use super::{Direction, Outcome};
 use crate::output::progress::Progress;
 use crate::sync::plan::Batch;
-use crate::sync::rsync::{Failure, Job};
+use crate::sync::rsync::{Failure, Files, Job};
 use crate::sync::survey::{Survey, number};
 use crate::sync::{Location, Rsync};
 
@@ -25,32 +25,44 @@ pub(super) struct Transfer<'a> {
     pub rsync: &'a Rsync,
     pub direction: Direction,
     pub route: &'a str,
+    pub files: Files<'a>,
 }
 
 impl Transfer<'_> {
-    /// How the sender's tree differs from the receiver's, or only the bytes of `paths`.
-    pub fn survey(&mut self, paths: Option<&[TreePath]>) -> Result<Survey> {
-        let (mut survey, mut ran) = self.dry_run(paths, &[]);
+    /// How the sender's files differ from the receiver's.
+    pub fn survey(&mut self) -> Result<Survey> {
+        let survey = self.compare(self.files, &[])?;
+        self.outcome.compared = survey.compared;
+        Ok(survey)
+    }
+
+    /// Records where there are offers. Some may be held back, and become fit to go with no change to their folder.
+    pub fn note_offers(&mut self, survey: &Survey) {
+        self.outcome.unsettled = survey.offers.iter().filter_map(|offer| offer.path.place()).collect();
+    }
+
+    fn compare(&mut self, files: Files<'_>, flags: &[&str]) -> Result<Survey> {
+        let (mut survey, mut ran) = self.dry_run(files, flags, &[]);
         // rsync fails on what it cannot look at behind a clash, which is not to travel anyway.
         if !survey.clashes.is_empty() && ran.as_ref().is_err_and(is_partial) {
             let clashes = survey.clashes;
-            (survey, ran) = self.dry_run(paths, &clashes);
+            (survey, ran) = self.dry_run(files, flags, &clashes);
             survey.clashes.extend(clashes);
         }
         self.excuse_partial(ran)?;
         Ok(survey.finish())
     }
 
-    fn dry_run(&self, paths: Option<&[TreePath]>, skipped: &[TreePath]) -> (Survey, Result<()>) {
+    fn dry_run(&self, files: Files<'_>, extra: &[&str], skipped: &[TreePath]) -> (Survey, Result<()>) {
         let flags = Survey::flags(skipped);
-        let flags: Vec<_> = flags.iter().map(String::as_str).chain(paths.map(|_| "--checksum")).collect();
+        let flags: Vec<_> = flags.iter().map(String::as_str).chain(extra.iter().copied()).collect();
         let (from, to) = match self.direction {
             Direction::Push => (&self.here, &self.peer),
             Direction::Pull => (&self.peer, &self.here),
         };
         let mut survey = Survey::default();
         let spinner = LazyCell::new(|| shown(|| Progress::spinner("comparing")));
-        let ran = self.rsync.run(&Job { from, to, flags: &flags, paths }, |line| {
+        let ran = self.rsync.run(&Job { from, to, flags: &flags, files }, |line| {
             LazyCell::force(&spinner);
             survey.take(line);
         });
@@ -66,7 +78,7 @@ impl Transfer<'_> {
         let label = format!("{} {}", self.direction, self.peer);
         let bar = LazyCell::new(|| shown(|| Progress::bytes(&label, batch.bytes)));
         let mut counted = 0;
-        let ran = self.rsync.run(&Job { from, to, flags: &flags, paths: Some(&batch.paths) }, |line| {
+        let ran = self.rsync.run(&Job { from, to, flags: &flags, files: Files::Only(&batch.paths) }, |line| {
             let done = line.trim_ascii_start().split(|byte| *byte == b' ').next().and_then(number);
             if let (Some(done), Some((bar, _))) = (done, &*bar) {
                 bar.advance(done.saturating_sub(counted));
@@ -82,7 +94,7 @@ impl Transfer<'_> {
         self.outcome.clashes = survey.clashes;
         let suspects: Vec<_> = survey.changed.into_iter().filter(|path| path.travel() == Travel::Once).collect();
         if !suspects.is_empty() {
-            let divergent = self.survey(Some(&suspects))?.changed;
+            let divergent = self.compare(Files::Only(&suspects), &["--checksum"])?.changed;
             for path in divergent {
                 match self.store.other_spellings(&path)?.is_empty() {
                     true => self.outcome.divergent.push(path),

@@ -23,7 +23,7 @@ impl Mailboxes {
         }
     }
 
-    fn sweep(&self, sweep: &mut Sweep) -> Result<()> {
+    pub(crate) fn sweep(&self, sweep: &mut Sweep) -> Result<()> {
         for mailbox in Mailbox::BOTH {
             if mailbox == Mailbox::Archive && self.trimmed().is_empty() {
                 break;

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::time::{Duration, SystemTime};
 
+use super::Extent;
 use crate::{Dir, FileName, Mailbox, Mailboxes, Result, Store, same_bytes};
 
 /// Younger files may belong to a transfer that is still running.
@@ -12,9 +13,19 @@ impl Store {
     /// Deletes each abandoned `.<mail>.XXXXXX` that is the start of mail that has since come whole,
     /// so no byte is lost, and each of our own, which no sender was told had been delivered.
     pub fn remove_leftovers(&self, now: SystemTime) -> Result<()> {
+        self.remove_leftovers_within(&Extent::default(), now)
+    }
+
+    /// The same in the mailboxes that `extent` covers whole.
+    pub fn remove_leftovers_within(&self, extent: &Extent, now: SystemTime) -> Result<()> {
         for agent in self.agent_folders()? {
+            let covered: Vec<_> =
+                Mailbox::BOTH.into_iter().filter(|mailbox| extent.has_whole(&agent, *mailbox)).collect();
+            if covered.is_empty() {
+                continue;
+            }
             let mailboxes = self.mailboxes(&agent)?;
-            for dir in Mailbox::BOTH.into_iter().filter_map(|mailbox| mailboxes.dir(mailbox)) {
+            for dir in covered.into_iter().filter_map(|mailbox| mailboxes.dir(mailbox)) {
                 let mut temporary = Vec::new();
                 dir.for_each(|name, _| temporary.extend(name.is_temporary().then_some(name)))?;
                 for name in temporary.iter().filter(|name| is_superseded(&mailboxes, dir, name, now).is_some()) {

@@ -3,11 +3,13 @@
 //! Nothing here moves bytes between machines. A transport brings a peer's files to a scratch
 //! folder, and [`Store::receive`](crate::Store::receive) takes them from there.
 
+mod extent;
 mod leftovers;
 mod path;
 mod receive;
 
 pub use crate::model::temporary::{ENGINE_FILES, unsynced_patterns};
+pub use extent::Extent;
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;
 

@@ -30,6 +30,17 @@ impl TreePath {
         Some(Self { name: folders.pop()?, folders })
     }
 
+    /// The path of `name` in `place`.
+    pub fn within(place: &Place, name: &FileName) -> Self {
+        let folders = Self::of(place).map(|path| path.names().cloned().collect());
+        Self { folders: folders.unwrap_or_default(), name: name.clone() }
+    }
+
+    /// The path of `place`. The root has none.
+    pub fn of(place: &Place) -> Option<Self> {
+        place.parent().map(|(parent, name)| Self::within(&parent, &name))
+    }
+
     /// The exact path.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.names().map(FileName::as_bytes).collect::<Vec<_>>().join(&b'/')
