@@ -1,7 +1,7 @@
 //! Asking rsync, in a dry run, how two trees differ.
 
 use smalltalk_store::header::decode_text;
-use smalltalk_store::replica::{Travel, TreePath, unsynced_patterns};
+use smalltalk_store::replica::{Offered, Travel, TreePath, unsynced_patterns};
 
 use super::rsync::pattern;
 
@@ -10,13 +10,19 @@ const FLAGS: [&str; 6] =
     ["--dry-run", "--ignore-existing", "--info=skip2", "--modify-window=-1", "--mkpath", "--out-format=%i %l %M %n//"];
 
 /// Something that only the sender has.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub struct Offer {
     pub path: TreePath,
     /// `None` for a folder.
     pub size: Option<u64>,
     /// As rsync prints it, which is good only for comparing.
     modified: String,
+}
+
+impl Offer {
+    pub fn mail(&self) -> Option<Offered> {
+        Some(Offered::new(self.path.mail()?, self.size?, &self.modified))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -41,6 +47,12 @@ impl Survey {
     /// The changed files that are meant to change.
     pub fn revised(&self) -> Vec<TreePath> {
         self.changed.iter().filter(|path| path.travel() == Travel::Newest).cloned().collect()
+    }
+
+    /// The offers that were written in the present second.
+    pub fn of_this_second(&self) -> impl Iterator<Item = &Offer> {
+        let now = jiff::ZonedDateTime::now().strftime("%Y/%m/%d-%H:%M:%S").to_string();
+        self.offers.iter().filter(move |offer| offer.modified == now)
     }
 
     /// Takes a line of rsync's output.

@@ -9,7 +9,9 @@ mod case;
 mod commands;
 mod convergence;
 mod guarantees;
+mod idle;
 mod interrupted;
+mod old_rsync;
 mod peers;
 #[cfg(mount)]
 mod play;

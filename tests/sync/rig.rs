@@ -32,6 +32,8 @@ pub trait Machine {
     /// Puts a bash script first on the `PATH` of [`sync`](Self::sync).
     fn stand_in(&self, program: &str, script: &str);
     fn sync(&self, arguments: &[&str]) -> Command;
+    /// Any other command of `st`, with the same stand-ins.
+    fn with_stand_ins(&self, words: &[&str]) -> Command;
     fn local(&self) -> String;
     /// The root by way of a stand-in for ssh.
     fn remote(&self) -> String;
@@ -54,10 +56,14 @@ impl Machine for Sandbox {
     }
 
     fn sync(&self, arguments: &[&str]) -> Command {
+        self.with_stand_ins(&[&["sync"], arguments].concat())
+    }
+
+    fn with_stand_ins(&self, words: &[&str]) -> Command {
         let path = format!("{}/bin:{}", self.home.display(), std::env::var("PATH").unwrap());
-        let mut command = self.st(&["sync"]);
+        let mut command = self.st(words);
         // By its full path, so that the real ssh never runs in a stand-in's place.
-        command.args(arguments).env("PATH", path).env("RSYNC_RSH", self.home.join("bin/ssh"));
+        command.env("PATH", path).env("RSYNC_RSH", self.home.join("bin/ssh"));
         command
     }
 

@@ -103,6 +103,19 @@ fn a_peer_added_later_is_taken_up_and_mail_is_relayed() {
 
 #[cfg(not(portable))]
 #[test]
+fn the_units_command_runs_on_with_no_peers_and_takes_up_the_first() {
+    let (here, there) = (machine(), machine());
+    here.write(INBOX, "hi");
+    let unit = here.sync(&["--watch", "--interval", "1s", "--print-unit"]).run().ok();
+    let command = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")?.split_once(" sync ")).unwrap().1;
+    let watch = here.sync(&command.split(' ').collect::<Vec<_>>()).start();
+    eventually("it says what it lacks", || watch.stderr().contains("no peers configured"));
+    here.st(&["peer", "add", "first", &there.local()]).run().ok();
+    eventually("it pushes", || there.has(INBOX));
+    assert_eq!(watch.stderr().matches("no peers").count(), 1);
+}
+
+#[test]
 fn systemd_accepts_the_unit_whatever_the_paths() {
     let here = machine();
     let odd = here.home.join("a b 100%h $HOME \"it's\" \\ é");

@@ -11,13 +11,13 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use parking_lot::{Mutex, ReentrantMutex};
+use parking_lot::ReentrantMutex;
 use smalltalk_store::mail::{MailboxCache, Sweep};
 use smalltalk_store::replica::{Extent, TreePath};
 use smalltalk_store::{Dir, Place, Store, local};
 
 use super::rsync::{Failure, Files, Job};
-use super::survey::{Offer, listed_folder};
+use super::survey::listed_folder;
 use super::{Location, Rsync};
 use transfer::Transfer;
 
@@ -37,8 +37,6 @@ pub struct Link {
     store: Store,
     peer: Location,
     rsync: Rsync,
-    /// Mail that the peer goes on offering, since nobody sweeps there, and that we need not fetch again.
-    redundant: Mutex<HashSet<Offer>>,
     mailboxes: MailboxCache,
     /// Held while a push replaces files, and throughout a push of named files.
     turn: ReentrantMutex<()>,
@@ -68,14 +66,7 @@ pub struct Outcome {
 
 impl Link {
     pub fn new(store: &Store, peer: Location, rsync: Rsync) -> Self {
-        Self {
-            store: store.clone(),
-            peer,
-            rsync,
-            redundant: Mutex::default(),
-            mailboxes: MailboxCache::new(store),
-            turn: ReentrantMutex::new(()),
-        }
+        Self { store: store.clone(), peer, rsync, mailboxes: MailboxCache::new(store), turn: ReentrantMutex::new(()) }
     }
 
     /// For transfers of less than the whole tree, whose caller keeps `mailboxes` up to date.
@@ -119,7 +110,7 @@ impl Link {
                 Transfer { store, here, peer, rsync, direction, route: &route, files, outcome: &mut outcome };
             match direction {
                 Direction::Push => transfer.push(unfinished, &self.turn),
-                Direction::Pull => transfer.pull(&mut self.redundant.lock()),
+                Direction::Pull => transfer.pull(),
             }
         });
         if let Err(error) = ended {

@@ -1,34 +1,48 @@
 //! A pull: rsync writes in a folder of its own, and the store decides what enters the tree.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::Result;
-use smalltalk_store::replica::{Travel, TreePath};
+use smalltalk_store::replica::{Redundant, Travel, TreePath};
 
 use super::transfer::{Transfer, shown};
 use crate::output::progress::Progress;
 use crate::sync::download::Download;
 use crate::sync::plan::{Batch, batches};
-use crate::sync::survey::Offer;
+use crate::sync::rsync::Files;
+use crate::sync::survey::{Offer, Survey};
 
 impl Transfer<'_> {
-    /// `redundant` is what earlier pulls fetched for nothing, and is brought up to date.
-    pub fn pull(&mut self, redundant: &mut HashSet<Offer>) -> Result<()> {
+    pub fn pull(&mut self) -> Result<()> {
         let mut survey = self.survey()?;
-        *redundant = survey.offers.extract_if(.., |offer| redundant.contains(offer)).collect();
+        let mut redundant = Redundant::of(self.store, &self.peer.to_string());
+        survey.offers.retain(|offer| !offer.mail().is_some_and(|mail| redundant.has(&mail)));
         self.note_offers(&survey);
+        let fetched = self.fetch_all(&survey, &mut redundant);
+        redundant.save(matches!(self.files, Files::AllBut([])));
+        fetched.and_then(|()| self.note_differences(survey))
+    }
+
+    fn fetch_all(&mut self, survey: &Survey, redundant: &mut Redundant) -> Result<()> {
+        // What is redundant is remembered by its time in seconds, so that second must be over before it is read.
+        if survey.of_this_second().filter_map(Offer::mail).any(|mail| redundant.may_be(&mail)) {
+            std::thread::sleep(Duration::from_secs(1));
+        }
         let offers: HashMap<_, _> = survey.offers.iter().map(|offer| (&offer.path, offer)).collect();
         let mut batches = batches(&survey.offers);
         batches[0].paths.extend(survey.revised());
-        for batch in batches.into_iter().flat_map(Batch::apart).filter(|batch| !batch.paths.is_empty()) {
-            let left_out = self.fetch(batch, &offers)?;
-            redundant.extend(left_out.iter().filter_map(|path| offers.get(path).copied().cloned()));
-        }
-        self.note_differences(survey)
+        let mut batches = batches.into_iter().flat_map(Batch::apart).filter(|batch| !batch.paths.is_empty());
+        batches.try_for_each(|batch| self.fetch(batch, &offers, redundant))
     }
 
-    /// Brings a batch into the tree, and gives the part that was redundant.
-    fn fetch(&mut self, mut batch: Batch, offers: &HashMap<&TreePath, &Offer>) -> Result<Vec<TreePath>> {
+    /// Brings a batch into the tree, and notes the part that was redundant.
+    fn fetch(
+        &mut self,
+        mut batch: Batch,
+        offers: &HashMap<&TreePath, &Offer>,
+        redundant: &mut Redundant,
+    ) -> Result<()> {
         let download = Download::new(self.store)?;
         // Even after a failure, each file that has its name there is whole and worth keeping.
         let copied = self.copy(&batch, (&self.peer.clone(), &download.location()), &[]);
@@ -47,6 +61,8 @@ impl Transfer<'_> {
         self.outcome.divergent.extend(receipt.divergent);
         self.outcome.errors.extend(receipt.errors.iter().map(ToString::to_string));
         self.rsync.check_halt()?;
-        copied.map(|_| receipt.redundant)
+        let left_out = receipt.redundant.iter().filter_map(|path| offers.get(path)?.mail());
+        left_out.for_each(|mail| redundant.learn(&mail, &arrived));
+        copied.map(drop)
     }
 }

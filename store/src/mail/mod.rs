@@ -37,5 +37,6 @@ pub use search::{Found, Query};
 pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;
 pub use trim::{Retention, Selection};
+pub(crate) use trimmed::{Hash, hash_file};
 pub use trimmed::{Trimmed, is_trim_record};
 pub use waiting::Waiting;

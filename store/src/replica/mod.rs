@@ -7,11 +7,13 @@ mod extent;
 mod leftovers;
 mod path;
 mod receive;
+mod redundant;
 
 pub use crate::model::temporary::{ENGINE_FILES, unsynced_patterns};
 pub use extent::Extent;
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;
+pub use redundant::{Offered, Redundant};
 
 use std::time::Duration;
 

@@ -11,7 +11,7 @@ mod record;
 use std::path::Path;
 
 use self::index::Index;
-use self::record::{Hash, hash_file};
+pub(crate) use self::record::{Hash, hash_file};
 use super::Mailboxes;
 use crate::cache::Cache;
 use crate::{Dir, FileName, Mailbox, Place, Store};
@@ -66,7 +66,7 @@ impl Trimmed {
         !listed.is_empty() && matches!(hash_file(dir, name), Ok(Some(hash)) if listed.contains(&hash))
     }
 
-    fn hashes(&self, name: &FileName) -> Vec<Hash> {
+    pub(crate) fn hashes(&self, name: &FileName) -> Vec<Hash> {
         self.index.hashes(name, || self.archive.as_ref().and_then(|(store, place)| store.dir(place).ok()?))
     }
 }

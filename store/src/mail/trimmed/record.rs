@@ -15,7 +15,7 @@ const MAX_LINE: usize = 64 + 1 + 3 * FileName::MAX_LEN + 2;
 const NAMES_PER_RECORD: usize = 10_000;
 pub(super) const MAX_SIZE: u64 = 16 << 20;
 
-pub(super) type Hash = [u8; 32];
+pub(crate) type Hash = [u8; 32];
 
 impl Mailboxes {
     /// Records that these archive files are trimmed on every machine. It deletes nothing itself.
@@ -88,7 +88,7 @@ fn hex_byte(digits: &[u8]) -> Option<u8> {
     digits.iter().try_fold(0, |byte, digit| Some(byte << 4 | char::from(*digit).to_digit(16)? as u8))
 }
 
-pub(super) fn hash_file(dir: &Dir, name: &FileName) -> Result<Option<Hash>> {
+pub(crate) fn hash_file(dir: &Dir, name: &FileName) -> Result<Option<Hash>> {
     let digest = |mut file: File| {
         let (mut hasher, mut buffer) = (Sha256::new(), [0; 32 << 10]);
         loop {
