@@ -16,16 +16,17 @@ import peers
 import rival
 import scale
 import stalls
+import syncing
 import trims
 
-PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top"]
+PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top", "sync"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument(
-        "--counts", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for scale and desks"
+        "--counts", nargs="+", type=int, default=[10_000, 100_000, 1_000_000], help="for scale, desks and sync"
     )
     parser.add_argument("--reads", action="store_true", help="for peers: only `cat *` and `grep -r`, idle and busy")
     options = parser.parse_args()
@@ -41,6 +42,8 @@ def main() -> None:
                 scale.run(folder, options.counts)
             elif part == "desks":
                 desks.run(folder, options.counts)
+            elif part == "sync":
+                syncing.run(folder, options.counts)
             elif part == "claims":
                 claims.run(folder)
             elif part == "peers":
