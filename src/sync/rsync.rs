@@ -143,6 +143,8 @@ impl Rsync {
         command.args(ALWAYS).args(job.flags).arg(format!("--timeout={}", self.timeout.as_secs()));
         // Only when needed, since it keeps the remote shell from expanding `~`. Its long name varies.
         command.args((job.from.needs_seclusion() || job.to.needs_seclusion()).then_some("-s"));
+        // Before the options that name a list, since exclusions are read at once.
+        command.arg("--from0");
         let list: Vec<_> = match job.files {
             Files::AllBut(folders) => {
                 command.args(["--recursive", "--exclude-from=-"]);
@@ -154,7 +156,7 @@ impl Rsync {
                 paths.iter().flat_map(|path| [b"./", &path.to_bytes()[..], b"\0"].concat()).collect()
             }
         };
-        command.arg("--from0").stdin(memory_file(&list)?);
+        command.stdin(memory_file(&list)?);
         if !self.may_prompt {
             command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         }

@@ -96,8 +96,8 @@ fn walks(here: &Sandbox) -> Vec<usize> {
 
 fn wait_for_skipping(here: &Sandbox) {
     let before = walks(here).len();
-    eventually("a push and a pull skip the archive", || {
-        walks(here)[before..].windows(2).any(|pair| pair.iter().all(|files| *files < 10))
+    eventually("a push and a pull skip the mailboxes", || {
+        walks(here)[before..].windows(2).any(|pair| pair.iter().all(|files| *files == 0))
     });
 }
 
@@ -146,11 +146,13 @@ fn a_change_is_pushed_with_no_walk_and_keeps_the_guarantees() {
 #[test]
 fn a_pass_skips_a_mailbox_until_it_changes_at_either_end() {
     let (here, there) = archived(5000);
-    there.write("bob/inbox/empty.md", "");
     let _watch = watch(&here, "1s");
     wait_for_skipping(&here);
     assert!(walks(&here)[0] > 5000);
 
+    there.write("bob/inbox/empty.md", "");
+    let before = walks(&here).len();
+    eventually("passes meet the empty message", || walks(&here).len() > before + 3);
     there.write("bob/inbox/empty.md", "filled in place");
     eventually("what was held back arrives", || here.has("bob/inbox/empty.md"));
     fs::rename(there.root.join("bob/inbox/first.md"), there.root.join("bob/archive/first.md")).unwrap();
