@@ -86,14 +86,23 @@ class Watch:
             time.sleep(0.002)
         return time.perf_counter() - start
 
-    def pull(self) -> list[float]:
-        """Waits for a pull to bring a status, and gives the delays of messages that are sent meanwhile."""
+    def pull(self, is_sending: bool = False) -> list[float]:
+        """Waits for a pull to bring a status, and gives the delays of the messages that are sent meanwhile."""
         text, status, delays = f"busy {time.time()}\n", self.here / "bob/status", []
         trees.put(self.there / "bob/status", text)
         while not status.exists() or status.read_text() != text:
-            delays.append(self.send())
-            time.sleep(0.5)
+            if is_sending:
+                delays.append(self.send())
+            time.sleep(0.3)
         return delays
+
+    def archiving(self) -> float:
+        """The CPU time from the archiving of one message until both passes have compared that archive."""
+        cpu = self.cpu()
+        st(self.environment, "message", "archive", "bob", self.last)
+        self.pull()
+        self.pull()
+        return self.cpu() - cpu
 
     def steadily(self, messages: int) -> tuple[float, list[float]]:
         """The CPU time of an interval in which `messages` are sent, and their delays."""
@@ -107,13 +116,11 @@ class Watch:
     def measure(self) -> list[float]:
         with ExitStack() as stack:
             self.start(stack)
-            first = self.pull()
-            # A pass that a change of the archive calls for costs the same as this one.
-            first_cpu = self.cpu()
-            time.sleep(INTERVAL + 3)
+            first = self.pull(is_sending=True)
+            self.pull()
             idle_cpu, _ = self.steadily(0)
             busy_cpu, delays = self.steadily(MESSAGES_PER_INTERVAL)
-            return [statistics.median(delays), statistics.median(first), idle_cpu, busy_cpu, first_cpu]
+            return [statistics.median(delays), statistics.median(first), idle_cpu, busy_cpu, self.archiving()]
 
 
 def run(folder: Path, counts: list[int]) -> None:
@@ -122,7 +129,7 @@ def run(folder: Path, counts: list[int]) -> None:
         row(label, *idle(folder / peer, peer))
 
     busy = f"CPU, {MESSAGES_PER_INTERVAL} messages an interval"
-    table("Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy, "CPU, first pass")
+    table("Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy, "CPU, one archiving")
     none: list[float] = []
     for count in [0, *counts]:
         figures = Watch(folder / str(count), count).measure()
