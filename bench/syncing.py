@@ -12,8 +12,9 @@ import trees
 from measure import duration, row, table
 
 INTERVAL = 5
-ROUNDS = 3
+ROUNDS = 4
 MESSAGES_PER_INTERVAL = 4
+LINKS = 10_000
 
 
 def script(path: Path, text: str) -> None:
@@ -35,7 +36,9 @@ def st(environment: dict[str, str], *words: str) -> str:
 def idle(folder: Path, peer: str) -> list[str]:
     """What rsync sends and receives, by its own count, in the first and second sync after each step."""
     environment, log = machine(folder, peer), folder / "log"
-    script(folder / "bin/rsync", f'[ $1 = --server ] || set -- --log-file={log} "$@"; exec {shutil.which("rsync")} "$@"')
+    script(
+        folder / "bin/rsync", f'[ $1 = --server ] || set -- --log-file={log} "$@"; exec {shutil.which("rsync")} "$@"'
+    )
     environment.update(PATH=f"{folder}/bin:{os.environ['PATH']}", ST_AGENT="bob")
 
     def moved() -> str:
@@ -60,10 +63,16 @@ class Watch:
     def __init__(self, folder: Path, count: int) -> None:
         self.here, self.there = folder / "here", folder / "there"
         self.environment = machine(folder, "local")
-        for mailbox in ("inbox", "archive"):
-            (self.here / "bob" / mailbox).mkdir(parents=True)
-        trees.write(self.here, ("bob/archive" for _ in range(count)))
-        subprocess.run(["cp", "-al", self.here, self.there], check=True)
+        for root in (self.here, self.there):
+            for mailbox in ("inbox", "archive"):
+                (root / "bob" / mailbox).mkdir(parents=True)
+        # Nothing reads these, so they are hard links, which are quick to make.
+        for number in range(count):
+            original = folder / f"original-{number // LINKS}"
+            if number % LINKS == 0:
+                original.write_text(trees.text(number))
+            for root in (self.here, self.there):
+                os.link(original, f"{root}/bob/archive/{trees.message_id(number)}.md")
 
     def start(self, stack: ExitStack) -> None:
         words = ["st", "sync", "--watch", "--interval", f"{INTERVAL}s"]
@@ -118,6 +127,7 @@ class Watch:
             self.start(stack)
             first = self.pull(is_sending=True)
             self.pull()
+            self.pull()
             idle_cpu, _ = self.steadily(0)
             busy_cpu, delays = self.steadily(MESSAGES_PER_INTERVAL)
             return [statistics.median(delays), statistics.median(first), idle_cpu, busy_cpu, self.archiving()]
@@ -129,10 +139,13 @@ def run(folder: Path, counts: list[int]) -> None:
         row(label, *idle(folder / peer, peer))
 
     busy = f"CPU, {MESSAGES_PER_INTERVAL} messages an interval"
-    table("Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy, "CPU, one archiving")
+    table(
+        "Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy, "CPU, one archiving"
+    )
     none: list[float] = []
     for count in [0, *counts]:
         figures = Watch(folder / str(count), count).measure()
-        none = none or figures
+        # With none, the first pass is over too soon to time.
+        none = none or [figures[0], figures[0], *figures[2:]]
         row(f"{count:,}", *(f"{duration(one)} ({one / base:.1f})" for one, base in zip(figures, none, strict=True)))
         shutil.rmtree(folder / str(count))
