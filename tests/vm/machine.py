@@ -11,6 +11,12 @@ from pathlib import Path
 from terminal import PATIENCE, Terminal
 
 WRITES_A_SECOND = 10
+QEMU = """nice -n 2 qemu-system-x86_64 -nodefaults -display none -nic none -no-reboot -accel tcg -m 1024
+    -virtfs local,path=share,mount_tag=share,security_model=none
+    -chardev file,id=console,path=console.log,append=on -serial chardev:console"""
+# On a busy host, systemd's usual time-out would give up on the serial lines.
+KERNEL_ARGUMENTS = "console=ttyS0 rw mitigations=off no_timer_check panic=-1 systemd.default_timeout_start_sec=600"
+KERNEL_ARGUMENTS += " loglevel=4"
 
 
 class Machine:
@@ -35,11 +41,8 @@ class Machine:
 
     def boot(self) -> None:
         """Starts it, with nobody logged in."""
-        command = "nice qemu-system-x86_64 -nodefaults -display none -nic none -no-reboot -accel tcg -m 1024".split()
+        command = [*QEMU.split(), "-append", KERNEL_ARGUMENTS]
         command += ["-kernel", str(self.image / "kernel"), "-initrd", str(self.image / "initrd")]
-        command += ["-append", "console=ttyS0 rw quiet mitigations=off no_timer_check panic=-1"]
-        command += "-virtfs local,path=share,mount_tag=share,security_model=none".split()
-        command += "-chardev file,id=console,path=console.log,append=on -serial chardev:console".split()
         for disk in ["disk", *(disk.name for disk in self.slow_disks)]:
             # A killed qemu loses nothing that it has written, so the host need not sync.
             throttle = f",throttling.iops-write={WRITES_A_SECOND}" if disk != "disk" else ""

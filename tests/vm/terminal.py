@@ -5,7 +5,7 @@ import socket
 import time
 from pathlib import Path
 
-PATIENCE = 300.0
+PATIENCE = 600.0
 PROMPT = r"<status (\d+)>"
 
 

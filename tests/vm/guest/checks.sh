@@ -34,7 +34,7 @@ count() {
 
 # Mounts at ~/st, with three agents, and goes there.
 mount_team() {
-  st mount "$@"
+  st mount
   cd ~/st
   mkdir -p alice bob carol
   root=$(cat .st/root)
