@@ -1,6 +1,7 @@
 """What a long history of trims, and a long queue, cost the verbs that take the next message."""
 
 import hashlib
+import itertools
 import os
 import shutil
 import time
@@ -15,6 +16,7 @@ from measure import Trial, by_turns, command, duration, row, table
 TRIMMED = [0, 300_000, 1_000_000]
 SHORT, LONG = 200, 20_000
 ROUNDS = 40
+LATER = itertools.count(2 * TRIMMED[-1])
 
 
 def fill_inbox(root: Path, numbers: range) -> None:
@@ -41,15 +43,13 @@ def st(root: Path, *words: str) -> Trial:
 
 
 def taking(root: Path) -> Trial:
-    """Times `next`, and puts the message back."""
-    oldest, take = min(os.listdir(root / "bob/inbox")), st(root, "message", "next")
+    """Times `next`, and sends another message so that as many wait as before."""
+    take = st(root, "message", "next")
 
     def run() -> float:
-        taken = take()
-        (root / "bob/archive" / oldest).rename(root / "bob/inbox" / oldest)
-        # A message that has only just come makes `next` look again for its attachments.
-        time.sleep(0.03)
-        return taken
+        number = next(LATER)
+        fill_inbox(root, range(number, number + 1))
+        return take()
 
     return run
 
@@ -63,13 +63,13 @@ def by_history(folder: Path) -> None:
     roots = [with_history(folder / f"trimmed-{count}", count) for count in TRIMMED]
     oldest = f"{trees.message_id(0)}.md"
     verbs: dict[str, Callable[[Path], Trial]] = {
-        "`st message next`": taking,
         "`st message ls`": lambda root: st(root, "message", "ls"),
         "`st message read`": lambda root: st(root, "message", "read", oldest),
         "`st message thread`": lambda root: st(root, "message", "thread", oldest),
         "`st inbox`": lambda root: st(root, "inbox"),
         "`st overview`": lambda root: st(root, "overview"),
         "`st sweep`": lambda root: st(root, "sweep"),
+        "`st message next`": taking,
     }
     table(f"Names trimmed, with {SHORT} unread", *(f"{count:,}" for count in TRIMMED), "Worst ratio")
     time.sleep(0.1)
@@ -110,8 +110,9 @@ def by_queue(folder: Path) -> None:
     for root, count in zip(roots, (SHORT, LONG), strict=True):
         fill_inbox(root, range(count))
     table("Unread", f"{SHORT}", f"{LONG:,}", "Ratio")
-    compare("`ls -f`", [command("ls", "-f", root / "bob/inbox") for root in roots])
-    compare("`st message next`", [taking(root) for root in roots])
+    times = by_turns(ROUNDS, *(command("ls", "-f", root / "bob/inbox") for root in roots), *map(taking, roots))
+    for work, (short, long) in {"`ls -f`": times[:2], "`st message next`": times[2:]}.items():
+        row(work, duration(short), duration(long), f"{long / short:.2f}")
     with ExitStack() as stack:
         for root in roots:
             stack.enter_context(mounts.ours(root)).wait_for_index()
