@@ -39,7 +39,7 @@ pub struct Queue {
     folders: Mutex<Folders>,
     /// The files that were written in place: how each looked last, and when to look again.
     written: Mutex<HashMap<PathBuf, (Look, Instant)>>,
-    woken: Bell,
+    woken: WakePipe,
     other: OnceLock<Weak<Queue>>,
 }
 
@@ -47,7 +47,7 @@ pub struct Queue {
 struct Unread {
     events: Mutex<Vec<(PathBuf, EventKind)>>,
     has_lost_some: AtomicBool,
-    bell: Bell,
+    arrived: WakePipe,
 }
 
 #[derive(Debug, Default)]
@@ -61,12 +61,13 @@ type Look = (u64, Option<SystemTime>);
 
 impl Queue {
     pub fn new() -> Result<Self> {
-        let unread = Arc::new(Unread { events: Mutex::default(), has_lost_some: false.into(), bell: Bell::new()? });
+        let unread =
+            Arc::new(Unread { events: Mutex::default(), has_lost_some: false.into(), arrived: WakePipe::new()? });
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(EventKindMask::CORE);
         let shared = unread.clone();
         let watcher = RecommendedWatcher::new(move |event| shared.push(event), config).ok().map(Mutex::new);
         let (folders, written) = Default::default();
-        Ok(Self { watcher, unread, folders, written, woken: Bell::new()?, other: OnceLock::new() })
+        Ok(Self { watcher, unread, folders, written, woken: WakePipe::new()?, other: OnceLock::new() })
     }
 
     /// Watches the open folder `dir`, for as long as it is at `path`. `None` if its changes would not be reported.
@@ -94,7 +95,7 @@ impl Queue {
 
     /// Gives `take` all that has come so far, in order. Never blocks.
     pub fn read(&self, mut take: impl FnMut(Report<'_>)) {
-        self.unread.bell.silence();
+        self.unread.arrived.drain();
         let events = std::mem::take(&mut *self.unread.events.lock());
         if self.unread.has_lost_some.swap(false, Ordering::SeqCst) {
             return take(Report::Overflow);
@@ -146,7 +147,7 @@ impl Queue {
 
     /// Ends the wait that is under way, or else the next one.
     pub fn wake(&self) {
-        self.woken.ring();
+        self.woken.wake();
     }
 
     /// Takes the unread events of one other queue for being woken.
@@ -157,14 +158,15 @@ impl Queue {
     /// Sleeps until there are events, a signal is handled or `timeout` passes, or else says that it was woken.
     pub fn wait(&self, timeout: Option<Duration>) -> bool {
         let other = self.other.get().and_then(Weak::upgrade);
-        let bells = [&self.woken, &self.unread.bell].into_iter().chain(other.iter().map(|other| &other.unread.bell));
-        let mut sources: Vec<_> = bells.map(|bell| PollFd::new(&bell.heard, PollFlags::IN)).collect();
+        let pipes =
+            [&self.woken, &self.unread.arrived].into_iter().chain(other.iter().map(|other| &other.unread.arrived));
+        let mut sources: Vec<_> = pipes.map(|pipe| PollFd::new(&pipe.reader, PollFlags::IN)).collect();
         let next_look = self.written.lock().values().map(|(_, due)| *due).min();
         let timeout = next_look.map(|due| due.saturating_duration_since(Instant::now())).into_iter().chain(timeout);
         // `poll` counts milliseconds in 32 bits, and refuses more.
         let timeout = timeout.min().and_then(|timeout| Timespec::try_from(timeout.min(Duration::from_hours(24))).ok());
         let _ = poll(&mut sources, timeout.as_ref());
-        self.woken.silence() || sources.get(2).is_some_and(|other| !other.revents().is_empty())
+        self.woken.drain() || sources.get(2).is_some_and(|other| !other.revents().is_empty())
     }
 }
 
@@ -178,7 +180,7 @@ impl Unread {
         } else {
             events.extend(event.paths.into_iter().map(|path| (path, event.kind)));
         }
-        self.bell.ring();
+        self.arrived.wake();
     }
 }
 
@@ -198,28 +200,28 @@ fn look(file: &Metadata) -> Look {
     (file.len(), file.modified().ok())
 }
 
-/// A pipe that is readable from when it is rung until it is silenced.
+/// A pipe that is readable from when it is woken until it is drained.
 #[derive(Debug)]
-struct Bell {
-    heard: PipeReader,
-    rung: PipeWriter,
+struct WakePipe {
+    reader: PipeReader,
+    writer: PipeWriter,
 }
 
-impl Bell {
+impl WakePipe {
     fn new() -> Result<Self> {
-        let (heard, rung) = std::io::pipe().map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::MFILE))?;
-        rustix::io::ioctl_fionbio(&heard, true)?;
-        rustix::io::ioctl_fionbio(&rung, true)?;
-        Ok(Self { heard, rung })
+        let (reader, writer) = std::io::pipe().map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::MFILE))?;
+        rustix::io::ioctl_fionbio(&reader, true)?;
+        rustix::io::ioctl_fionbio(&writer, true)?;
+        Ok(Self { reader, writer })
     }
 
-    fn ring(&self) {
-        let _ = rustix::io::write(&self.rung, b".");
+    fn wake(&self) {
+        let _ = rustix::io::write(&self.writer, b".");
     }
 
-    /// Says whether it was ringing.
-    fn silence(&self) -> bool {
-        std::iter::repeat_with(|| rustix::io::read(&self.heard, &mut [0; 4096])).take_while(Result::is_ok).count() > 0
+    /// Says whether it had been woken.
+    fn drain(&self) -> bool {
+        std::iter::repeat_with(|| rustix::io::read(&self.reader, &mut [0; 4096])).take_while(Result::is_ok).count() > 0
     }
 }
 
