@@ -5,9 +5,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
 use smalltalk_store::mail::Waiting;
-use smalltalk_store::mounts::{AgentQuestion, Lookup, Question, Sightings};
+use smalltalk_store::mounts::{Lookup, Question, Sightings};
 use smalltalk_store::threads::Index;
-use smalltalk_store::{Agent, Mail, Mailbox, threads};
+use smalltalk_store::{Agent, FileName, Mail, Mailbox, threads};
 
 use super::requests::{Call, Shared};
 use crate::fs::{About, Core};
@@ -30,11 +30,10 @@ fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = String::new();
     BufReader::new(&stream).take(512).read_line(&mut line).ok()?;
-    if let Some((question, agent)) = AgentQuestion::parse(&line) {
-        return give_names(stream, question, agent, shared);
-    }
     match Lookup::parse(&line) {
-        Some(Lookup::Waiting(agent, most)) => return give_waiting(stream, agent, most, shared),
+        Some(lookup @ (Lookup::Waiting(..) | Lookup::Oldest(_) | Lookup::Jobs(_) | Lookup::TrimRecords(_))) => {
+            return answer_from_core(stream, lookup, shared);
+        }
         Some(lookup) => return stream.write_all(&ask_index(shared, |index| index.look_up(&lookup))??.encode()).ok(),
         None => {}
     }
@@ -64,43 +63,38 @@ fn ask_index<T>(shared: &Shared, question: impl FnOnce(&mut Index) -> T) -> Opti
     Some(question(&mut indexer.index())).filter(|_| indexer.is_built())
 }
 
-fn give_waiting(stream: UnixStream, agent: Agent, most: usize, shared: &Shared) -> Option<()> {
-    answer_from_core(stream, shared, move |core| {
-        let (inboxes, agent) = (core.tree.inboxes.clone(), agent.clone());
-        core.jobs.run("waiting", move || Ok(inboxes.in_order(&agent, |_, all| first_of(all, &agent, most))?.encode()))
-    })
-}
-
-fn first_of(waiting: &Waiting, agent: &Agent, most: usize) -> Sightings {
-    let ids = waiting.names().take(most).filter_map(|name| name.message_id());
-    let names = waiting.names().take(most).chain(ids.flat_map(|id| waiting.attachments(id)).cloned());
-    let mail = names.map(|name| Mail { agent: agent.clone(), mailbox: Mailbox::Inbox, name });
-    Sightings::new(mail.collect(), waiting.len().saturating_sub(most))
-}
-
-fn give_names(stream: UnixStream, question: AgentQuestion, agent: Agent, shared: &Shared) -> Option<()> {
-    answer_from_core(stream, shared, move |core| {
-        let names = match question {
-            AgentQuestion::Jobs => Some(core.tree.free_jobs(&core.jobs, &agent)?),
-            AgentQuestion::Oldest => Some(core.tree.oldest(&core.jobs, &agent)?),
-            AgentQuestion::TrimRecords => core.tree.trimmed(&core.jobs, &agent)?.records(),
-            _ => None,
-        };
-        Ok(names.map(|names| AgentQuestion::answer(&names)).unwrap_or_default())
-    })
-}
-
-fn answer_from_core(
-    mut stream: UnixStream,
-    shared: &Shared,
-    answer: impl Fn(&Core) -> Reply<Vec<u8>> + Send + 'static,
-) -> Option<()> {
+fn answer_from_core(mut stream: UnixStream, lookup: Lookup, shared: &Shared) -> Option<()> {
     // It is written under the core's lock. The client does without an answer that is cut short.
     stream.set_nonblocking(true).ok()?;
     shared.serve(call("names", 0, shared)?, About::Nothing, move |core, _| {
         let core = core?;
         core.catch_up();
-        Ok(stream.write_all(&answer(core)?)?)
+        Ok(stream.write_all(&look_in_mailbox(core, &lookup)?.unwrap_or_default())?)
     });
     Some(())
+}
+
+fn look_in_mailbox(Core { tree, jobs, .. }: &Core, lookup: &Lookup) -> Reply<Option<Vec<u8>>> {
+    Ok(match lookup {
+        Lookup::Waiting(agent, most) => {
+            let (inboxes, agent, most) = (tree.inboxes.clone(), agent.clone(), *most);
+            Some(jobs.run("waiting", move || Ok(inboxes.in_order(&agent, |_, all| first_of(all, &agent, most))?))?)
+        }
+        Lookup::Oldest(agent) => Some(encoded(agent, Mailbox::Inbox, tree.oldest(jobs, agent)?, 0)),
+        Lookup::Jobs(agent) => Some(encoded(agent, Mailbox::Inbox, tree.free_jobs(jobs, agent)?, 0)),
+        Lookup::TrimRecords(agent) => {
+            tree.trimmed(jobs, agent)?.records().map(|records| encoded(agent, Mailbox::Archive, records, 0))
+        }
+        _ => None,
+    })
+}
+
+fn first_of(waiting: &Waiting, agent: &Agent, most: usize) -> Vec<u8> {
+    let ids = waiting.names().take(most).filter_map(|name| name.message_id());
+    let names = waiting.names().take(most).chain(ids.flat_map(|id| waiting.attachments(id)).cloned());
+    encoded(agent, Mailbox::Inbox, names, waiting.len().saturating_sub(most))
+}
+
+fn encoded(agent: &Agent, mailbox: Mailbox, names: impl IntoIterator<Item = FileName>, left: usize) -> Vec<u8> {
+    Sightings::new(names.into_iter().map(|name| Mail { agent: agent.clone(), mailbox, name }).collect(), left).encode()
 }

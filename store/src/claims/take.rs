@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Job;
 use crate::holds::{Holds, Item, Presence, Record, State, Turn};
 use crate::mail::Waiting;
-use crate::mounts::AgentQuestion;
+use crate::mounts::Lookup;
 use crate::text::shell_word;
 use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result, parse_duration};
 
@@ -44,7 +44,7 @@ impl Holds {
     }
 
     pub(super) fn claim(&self, queue: &Agent, by: &Claimant) -> Result<Claimed> {
-        let offered = self.store.ask_about(queue, AgentQuestion::Jobs).unwrap_or_default();
+        let offered = self.store.look_up_names(&Lookup::Jobs(queue.clone())).unwrap_or_default();
         match self.claim_from(queue, by, offered.into_iter())? {
             quick @ Claimed { job: Some(_), .. } => Ok(quick),
             _ => self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names()),

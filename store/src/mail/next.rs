@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use foldhash::HashSet;
 
 use super::{Archived, Mail, Mailboxes, Message, Standing};
-use crate::mounts::{AgentQuestion, CLAIMS_FOLDER, CONTROL_FOLDER};
+use crate::mounts::{CLAIMS_FOLDER, CONTROL_FOLDER, Lookup};
 use crate::{Error, FileName, Kind, MailKind, Mailbox, MessageId, Result};
 
 /// What [`Mailboxes::claim_next`] did.
@@ -57,7 +57,7 @@ impl Mailboxes {
     /// callers race, each message goes to exactly one. Jobs that others have claimed are passed over.
     pub fn claim_next(&self) -> Result<Claim> {
         let (mut offered, mut lost) = (Seen::new(), HashSet::default());
-        let oldest = self.store.ask_about(&self.agent, AgentQuestion::Oldest);
+        let oldest = self.store.look_up_names(&Lookup::Oldest(self.agent.clone()));
         oldest.into_iter().flatten().for_each(|name| offered.add(name));
         if let claim @ Claim { message: Some(_), .. } = self.take_first(offered, &mut lost) {
             return Ok(claim);

@@ -21,6 +21,12 @@ pub enum Lookup {
     SentBy(Agent),
     /// The first so many messages that wait in an inbox, the urgent first, and then their attachments.
     Waiting(Agent, usize),
+    /// The oldest few messages in an inbox, and their attachments.
+    Oldest(Agent),
+    /// The first few jobs in a queue that could be claimed.
+    Jobs(Agent),
+    /// All the trim records in an archive.
+    TrimRecords(Agent),
 }
 
 /// The answer to a [`Lookup`]. Any of it may have moved since.
@@ -42,6 +48,9 @@ impl Lookup {
             ["ending", rand6] => Some(Self::Ending(rand6.into())),
             ["sent-by", agent] => Agent::new(agent).ok().map(Self::SentBy),
             ["waiting", agent, most] => Some(Self::Waiting(Agent::new(agent).ok()?, most.parse().ok()?)),
+            ["oldest", agent] => Agent::new(agent).ok().map(Self::Oldest),
+            ["jobs", agent] => Agent::new(agent).ok().map(Self::Jobs),
+            ["trim-records", agent] => Agent::new(agent).ok().map(Self::TrimRecords),
             _ => None,
         }
     }
@@ -53,6 +62,9 @@ impl Lookup {
             Self::Ending(rand6) => format!("ending {rand6}\n"),
             Self::SentBy(agent) => format!("sent-by {agent}\n"),
             Self::Waiting(agent, most) => format!("waiting {agent} {most}\n"),
+            Self::Oldest(agent) => format!("oldest {agent}\n"),
+            Self::Jobs(agent) => format!("jobs {agent}\n"),
+            Self::TrimRecords(agent) => format!("trim-records {agent}\n"),
         }
     }
 }
@@ -87,6 +99,11 @@ impl Store {
     pub(crate) fn look_up(&self, lookup: &Lookup) -> Option<Sightings> {
         let (mut streams, deadline) = (self.ask_each(&lookup.line()), Instant::now() + PATIENCE);
         streams.iter_mut().find_map(|stream| Sightings::decode(&read_by(stream, deadline, u64::MAX)?))
+    }
+
+    /// The names in that answer.
+    pub(crate) fn look_up_names(&self, lookup: &Lookup) -> Option<Vec<FileName>> {
+        Some(self.look_up(lookup)?.mail.into_iter().map(|mail| mail.name).collect())
     }
 
     /// The agents that hold the message `name`, in order, if a mount knows of any.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::net::SocketAddrUnix;
 
-use crate::{Agent, Dir, FileName, MessageId, Store};
+use crate::{Dir, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
@@ -44,39 +44,6 @@ impl Question {
     }
 }
 
-/// What a mount can be asked about one agent's mail, to spare going through a folder. It is answered with names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum AgentQuestion {
-    /// The first few jobs that could be claimed.
-    Jobs,
-    /// The oldest few messages in the inbox, and their attachments.
-    Oldest,
-    /// All the archive's trim records.
-    TrimRecords,
-}
-
-impl AgentQuestion {
-    const WORDS: [(Self, &str); 3] =
-        [(Self::Jobs, "jobs"), (Self::Oldest, "oldest"), (Self::TrimRecords, "trim-records")];
-
-    /// Reads a client's line.
-    pub fn parse(line: &str) -> Option<(Self, Agent)> {
-        let (word, agent) = line.strip_suffix('\n')?.split_once(' ')?;
-        Some((Self::WORDS.into_iter().find(|(_, known)| *known == word)?.0, Agent::new(agent).ok()?))
-    }
-
-    /// The answer that gives these names: each with a `/` after it, and then a NUL to show that none is missing.
-    pub fn answer(names: &[FileName]) -> Vec<u8> {
-        names.iter().flat_map(|name| [name.as_bytes(), b"/"]).flatten().copied().chain([0]).collect()
-    }
-
-    pub(crate) fn names_in(answer: &[u8]) -> Option<Vec<FileName>> {
-        let names = answer.strip_suffix(&[0])?.split(|byte| *byte == b'/');
-        Some(names.filter_map(|name| FileName::from_bytes(name).ok()).collect())
-    }
-}
-
 /// The address of the socket in `spool`. The folder's real path may be too long for an address.
 pub fn socket_path(spool: &Dir) -> PathBuf {
     crate::sys::files::path_of(spool).join("socket")
@@ -106,13 +73,6 @@ impl Store {
         self.ask_each(&question.line())
             .into_iter()
             .filter_map(move |mut stream| read_by(&mut stream, deadline, u64::MAX))
-    }
-
-    /// The answer, if a mount gives it at once.
-    pub(crate) fn ask_about(&self, agent: &Agent, question: AgentQuestion) -> Option<Vec<FileName>> {
-        let (_, word) = AgentQuestion::WORDS.into_iter().find(|(known, _)| *known == question)?;
-        let (mut streams, deadline) = (self.ask_each(&format!("{word} {agent}\n")), Instant::now() + SETTLE_LIMIT);
-        streams.iter_mut().find_map(|stream| AgentQuestion::names_in(&read_by(stream, deadline, u64::MAX)?))
     }
 
     pub(super) fn ask_each(&self, question: &str) -> Vec<UnixStream> {

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::Trimmed;
 use crate::mail::mailboxes::SMALL_FOLDER;
-use crate::mounts::AgentQuestion;
+use crate::mounts::Lookup;
 use crate::{Dir, FileName, Mailboxes, Meta};
 
 impl Mailboxes {
@@ -22,7 +22,8 @@ impl Mailboxes {
         }
         let trimmed = self.list_archive(|_| {});
         if let Some(records) = trimmed.records().filter(|_| meta.had_settled_by(now)) {
-            self.trim_cache().save(&listing_file(), [&meta.stamp()[..], &AgentQuestion::answer(&records)]);
+            let names = records.iter().map(FileName::as_bytes).collect::<Vec<_>>().join(&b'/');
+            self.trim_cache().save(&listing_file(), [&meta.stamp()[..], &names]);
         }
         trimmed
     }
@@ -41,12 +42,14 @@ impl Mailboxes {
 
     /// What a listing found, if no name has come or gone since.
     fn remembered_records(&self, archive: &Meta) -> Option<Vec<FileName>> {
-        AgentQuestion::names_in(self.trim_cache().load(&listing_file())?.strip_prefix(&archive.stamp())?)
+        let listing = self.trim_cache().load(&listing_file())?;
+        let names = listing.strip_prefix(&archive.stamp())?.split(|byte| *byte == b'/');
+        Some(names.filter_map(|name| FileName::from_bytes(name).ok()).collect())
     }
 
     fn records_by_mount(&self) -> Option<Vec<FileName>> {
         // Whoever keeps what is known may be that very mount.
-        self.known.is_none().then(|| self.store.ask_about(&self.agent, AgentQuestion::TrimRecords))?
+        self.known.is_none().then(|| self.store.look_up_names(&Lookup::TrimRecords(self.agent.clone())))?
     }
 }
 
