@@ -115,6 +115,7 @@ fn the_units_command_runs_on_with_no_peers_and_takes_up_the_first() {
     assert_eq!(watch.stderr().matches("no peers").count(), 1);
 }
 
+#[cfg(not(portable))]
 #[test]
 fn systemd_accepts_the_unit_whatever_the_paths() {
     let here = machine();
