@@ -47,6 +47,18 @@ fn mounting_makes_both_folders_returns_when_ready_and_can_be_repeated() {
 }
 
 #[test]
+fn an_ordinary_users_unmount_outlasts_a_signal_to_its_helper() {
+    let sandbox = Sandbox::new();
+    let _mount = sandbox.mount(&[]);
+    let script = r#"mkdir helpers
+        printf '#!/bin/sh\nmkdir ~/killed 2>&- && kill $$\nexec %s "$@"\n' "$(command -v fusermount3)" > helpers/fusermount3
+        chmod +x helpers/fusermount3
+        PATH=~/helpers:$PATH strace -o /dev/null -e trace=umount2 -e inject=umount2:error=EPERM st unmount"#;
+    sandbox.bash(script).run().ok();
+    assert!(sandbox.home.join("killed").exists() && mounts_in(&sandbox).is_empty());
+}
+
+#[test]
 fn a_killed_daemon_is_replaced_by_the_next_mount() {
     let mut scene = Scene::new();
     scene.alice("echo hi > bob/inbox/x.md; echo unfinished > bob/inbox/.draft; ls bob/inbox");

@@ -25,7 +25,11 @@ def units(machine: Machine) -> None:
     ann.wait_until(IS_SUPERVISED)
     send_and_sync(machine, "killed")
 
-    ann.run(f"systemctl --user stop st-mount && ! {IS_MOUNTED} && st mount && systemctl --user start st-mount")
+    # systemd's signal races with the helper that unmounts.
+    for _ in range(10):
+        ann.run("systemctl --user reset-failed st-mount; systemctl --user start st-mount")
+        ann.run(f"systemctl --user stop st-mount && ! {IS_MOUNTED}")
+    ann.run("st mount && systemctl --user start st-mount")
     assert "standing by" in ann.run("systemctl --user status st-mount")
     ann.run("st unmount")
     ann.wait_until(IS_SUPERVISED)

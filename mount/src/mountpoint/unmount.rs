@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
@@ -28,9 +28,7 @@ pub(crate) fn detach(path: &Path, is_lazy: bool) -> Result<()> {
         Err(Errno::PERM) => {}
         Err(cause) => return Err(failed(cause.to_string())),
     }
-    let mut helper = Command::new(HELPER);
-    helper.env("LC_ALL", "C").stdin(Stdio::null()).arg(if is_lazy { "-uz" } else { "-u" }).arg("--").arg(path);
-    let output = helper.output().map_err(|_| Error::NoHelper)?;
+    let output = run_helper(path, is_lazy).map_err(|_| Error::NoHelper)?;
     match String::from_utf8_lossy(&output.stderr).trim() {
         _ if output.status.success() => Ok(()),
         complaint if complaint.contains("busy") => Err(Error::Busy(path.into())),
@@ -38,6 +36,20 @@ pub(crate) fn detach(path: &Path, is_lazy: bool) -> Result<()> {
             Err(failed("this process is confined; run `st unmount` where it was mounted".into()))
         }
         complaint => Err(failed(complaint.into())),
+    }
+}
+
+/// systemd stops a unit or a login by signalling its processes until no new one appears, so it can kill the helper too.
+fn run_helper(path: &Path, is_lazy: bool) -> std::io::Result<Output> {
+    let mut helper = Command::new(HELPER);
+    helper.env("LC_ALL", "C").stdin(Stdio::null()).arg(if is_lazy { "-uz" } else { "-u" }).arg("--").arg(path);
+    let deadline = Instant::now() + EXIT_LIMIT;
+    loop {
+        let output = helper.output()?;
+        if output.status.code().is_some() || Instant::now() > deadline {
+            return Ok(output);
+        }
+        std::thread::sleep(Duration::from_millis(100));
     }
 }
 
