@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::strace::Tracer;
 use crate::support::{Run, Sandbox, eventually};
 
@@ -67,6 +69,37 @@ fn beside_a_mount_a_verb_gives_the_same_answer_and_lists_no_large_mailbox() {
     assert!(traced(&sandbox, "inbox").0.starts_with(&name(9001)));
     sandbox.write(format!("alice/inbox/{}", name(1).replace("178", "179")), message("carol", ""));
     sandbox.st_as("bob", &["wait", "--done", "000001"]).run().fails(1, "1790000000001-000001.md");
+}
+
+#[test]
+fn beside_a_mount_an_overview_follows_a_large_archive_without_listing_it() {
+    let sandbox = crowded();
+    let _mount = sandbox.mount(&[]);
+    let overview = |recent: usize| {
+        let mut json: Value =
+            serde_json::from_str(&traced(&sandbox, &format!("overview --json --recent {recent}")).0).unwrap();
+        let events = json["recent"].as_array().unwrap().iter().take(10).map(|event| event["filename"].clone());
+        (events.collect::<Vec<_>>(), json["members"].take())
+    };
+    let in_archive = |script: &str| sandbox.bash(&format!("cd $ST_ROOT/bob/archive; {script}")).run().ok();
+    for change in [
+        "touch -d +1hour *-00070?.md",
+        "touch -d +2hours ../inbox/*-001600.md; mv ../inbox/*-001600.md .",
+        "touch -d +3hours *.taken.txt; touch -d +4hours .stray",
+        "touch -d -1hour *-000709.md",
+        "rm *.taken.txt *-001600.md",
+        "touch *-000*.md *-001*.md",
+        "st message archive trim bob --keep-last 3 --everywhere; touch -d +5hours *.md",
+    ] {
+        in_archive(change);
+        // No mount is asked for so many events.
+        assert_eq!(overview(10), overview(11), "{change}");
+        eventually("it stats no old mail", || {
+            let tracer = Tracer(&sandbox);
+            tracer.command(&["--trace=%%stat".into()]).args(["st", "agents", "--json", "--enrich"]).run().ok();
+            tracer.calls().iter().all(|call| !call.line.contains(&name(5)))
+        });
+    }
 }
 
 #[test]

@@ -31,9 +31,7 @@ fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
     let mut line = String::new();
     BufReader::new(&stream).take(512).read_line(&mut line).ok()?;
     match Lookup::parse(&line) {
-        Some(lookup @ (Lookup::Waiting(..) | Lookup::Oldest(_) | Lookup::Jobs(_) | Lookup::TrimRecords(_))) => {
-            return answer_from_core(stream, lookup, shared);
-        }
+        Some(lookup) if !lookup.is_for_index() => return answer_from_core(stream, lookup, shared),
         Some(lookup) => return stream.write_all(&ask_index(shared, |index| index.look_up(&lookup))??.encode()).ok(),
         None => {}
     }
@@ -84,6 +82,10 @@ fn look_in_mailbox(Core { tree, jobs, .. }: &Core, lookup: &Lookup) -> Reply<Opt
         Lookup::Jobs(agent) => Some(encoded(agent, Mailbox::Inbox, tree.free_jobs(jobs, agent)?, 0)),
         Lookup::TrimRecords(agent) => {
             tree.trimmed(jobs, agent)?.records().map(|records| encoded(agent, Mailbox::Archive, records, 0))
+        }
+        Lookup::NewestArchived => {
+            let find = tree.newest_archived();
+            Some(jobs.run("newest", move || Ok(Sightings::new(find()?, 0).encode()))?)
         }
         _ => None,
     })

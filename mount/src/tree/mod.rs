@@ -19,8 +19,9 @@ pub(crate) use indexer::{Indexer, Reindexed};
 use lru::LruCache;
 use queues::Queues;
 use smalltalk_store::mail::{MailboxCache, Trimmed};
+use smalltalk_store::overview::NewestArchived;
 use smalltalk_store::watch::{Change, Scope, Watcher};
-use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mailbox, Mailboxes, Meta, Place, Result, Store};
+use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Store};
 use twins::Sweeper;
 
 use crate::jobs::Jobs;
@@ -41,6 +42,7 @@ pub(crate) struct Tree {
     pub queues: Queues,
     pub sweeper: Arc<Sweeper>,
     cache: MailboxCache,
+    newest: Arc<NewestArchived>,
     watcher: Watcher,
     /// Counts the batches of changes.
     version: u64,
@@ -66,6 +68,7 @@ impl Tree {
             indexer: Arc::new(Indexer::new(store, cache.clone())),
             sweeper: Arc::new(Sweeper::new(is_read_only, clock.clone())),
             cache,
+            newest: Arc::default(),
             version: 1,
             open: RefCell::new(LruCache::new(MOST_OPEN)),
             open_until: Cell::new(None),
@@ -94,6 +97,7 @@ impl Tree {
             }
             self.indexer.note(change);
             self.queues.note(change);
+            self.newest.note(change);
         }
         if !changes.is_empty() {
             self.version += 1;
@@ -169,6 +173,12 @@ impl Tree {
         let known = self.with_mailboxes(agent, |both| both.trimmed_if_known()?.lists_if_quick(name))?;
         let (cache, agent, name) = (self.cache.clone(), agent.clone(), name.clone());
         known.map_or_else(|| jobs.run("trimmed", move || Ok(cache.open(&agent)?.trimmed().lists(&name))), Ok)
+    }
+
+    /// Finds what an overview needs of the archives.
+    pub fn newest_archived(&self) -> Slow<Vec<Mail>> {
+        let (newest, store, cache) = (self.newest.clone(), self.store.clone(), self.cache.clone());
+        Box::new(move || newest.find(&store, &cache))
     }
 
     /// What `agent`'s trim records list.

@@ -12,8 +12,8 @@ use crate::identity::Caller;
 use crate::model::{Overview, Reply};
 use crate::tree::Slow;
 
-/// The latest overview, with the version of the tree that it is of. Gathering one takes a `stat` of all
-/// the mail, so only jobs lock this.
+/// The latest overview, with the version of the tree that it is of. Gathering one can take a `stat` of
+/// all the mail, so only jobs lock this.
 pub(super) type Survey = Mutex<(Option<(u64, overview::Overview)>, Cache)>;
 
 impl View for Overview {
@@ -23,12 +23,15 @@ impl View for Overview {
             return Ok(Content::text(format!("You are unknown. Say who you are:\n  {introduce}\n")));
         };
         let (store, survey) = (sources.tree.store.clone(), sources.views.survey.clone());
-        let (version, now) = (sources.tree.version(), sources.clock.wall());
+        let (version, now, archived) = (sources.tree.version(), sources.clock.wall(), sources.tree.newest_archived());
         let text = sources.jobs.run(self, move || {
             let (latest, cache) = &mut *survey.lock();
             let current = latest.take().filter(|(seen, _)| *seen >= version);
             let gathered = current.map_or_else(
-                || overview::Overview::gather(&store, DEFAULT_RECENT, cache).map(|new| (version, new)),
+                || {
+                    overview::Overview::gather_with(&store, DEFAULT_RECENT, cache, archived().ok())
+                        .map(|new| (version, new))
+                },
                 Ok,
             );
             let text =

@@ -27,6 +27,8 @@ pub enum Lookup {
     Jobs(Agent),
     /// All the trim records in an archive.
     TrimRecords(Agent),
+    /// What [`NewestArchived`](crate::overview::NewestArchived) finds.
+    NewestArchived,
 }
 
 /// The answer to a [`Lookup`]. Any of it may have moved since.
@@ -40,6 +42,11 @@ pub struct Sightings {
 }
 
 impl Lookup {
+    /// Whether a thread [`Index`](crate::threads::Index) answers it.
+    pub fn is_for_index(&self) -> bool {
+        matches!(self, Self::Family(_) | Self::Replies(_) | Self::Ending(_) | Self::SentBy(_))
+    }
+
     /// Reads a client's line.
     pub fn parse(line: &str) -> Option<Self> {
         match line.strip_suffix('\n')?.split(' ').collect::<Vec<_>>()[..] {
@@ -51,6 +58,7 @@ impl Lookup {
             ["oldest", agent] => Agent::new(agent).ok().map(Self::Oldest),
             ["jobs", agent] => Agent::new(agent).ok().map(Self::Jobs),
             ["trim-records", agent] => Agent::new(agent).ok().map(Self::TrimRecords),
+            ["newest-archived"] => Some(Self::NewestArchived),
             _ => None,
         }
     }
@@ -65,6 +73,7 @@ impl Lookup {
             Self::Oldest(agent) => format!("oldest {agent}\n"),
             Self::Jobs(agent) => format!("jobs {agent}\n"),
             Self::TrimRecords(agent) => format!("trim-records {agent}\n"),
+            Self::NewestArchived => "newest-archived\n".into(),
         }
     }
 }

@@ -3,17 +3,22 @@
 //! [`Overview::gather`] reads the tree. [`Overview::report`] and [`Overview::render`] work out ages
 //! and stale statuses for any moment, without reading it again.
 
+mod newest;
 mod report;
 mod survey;
 
 use std::time::SystemTime;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
+pub use newest::NewestArchived;
 pub use report::{Event, Inbox, Oldest, Report};
 pub use survey::Cache;
 
+use self::survey::Survey;
 use crate::mail::Envelope;
+use crate::mounts::Lookup;
 use crate::status::StatusFile;
 use crate::tasks::{State, Task};
 use crate::{Agent, FileName, Mail, Mailbox, Result, Status, Store, unix_millis};
@@ -74,8 +79,14 @@ impl Store {
 
     /// Like [`members`](Self::members), with each one's [`Activity`].
     pub fn enriched_members(&self, status: Option<Status>) -> Result<Vec<Member>> {
-        let enrich = |member: Member| Gathering::new(self, 0, &mut Cache::default()).add(member).member;
-        Ok(self.members(status)?.into_iter().map(enrich).collect())
+        let mut cache = Cache::default();
+        let mut gathering = Gathering::new(self, 0, &mut cache, self.newest_archived(0));
+        Ok(self.members(status)?.into_iter().map(|member| gathering.add(member).member).collect())
+    }
+
+    /// What a mount knows, if that covers so many events.
+    fn newest_archived(&self, recent: usize) -> Option<Vec<Mail>> {
+        (recent <= DEFAULT_RECENT).then(|| Some(self.look_up(&Lookup::NewestArchived)?.mail))?
     }
 
     fn member(&self, agent: Agent) -> Member {
@@ -102,9 +113,14 @@ impl Overview {
     /// Reads the tree, keeping the `recent` newest events. Memory does not grow with the amount of
     /// mail, and only the headers that will be shown are read. Keep `cache` for the next call.
     pub fn gather(store: &Store, recent: usize, cache: &mut Cache) -> Result<Self> {
+        Self::gather_with(store, recent, cache, store.newest_archived(recent))
+    }
+
+    /// The same. Given what [`NewestArchived`] found, it looks at nothing else in any archive.
+    pub fn gather_with(store: &Store, recent: usize, cache: &mut Cache, archived: Option<Vec<Mail>>) -> Result<Self> {
         let members = store.members(None)?;
         cache.keep_only(|agent| members.binary_search_by(|member| member.identity.cmp(agent)).is_ok());
-        let mut gathering = Gathering::new(store, recent, cache);
+        let mut gathering = Gathering::new(store, recent, cache, archived);
         let members = members.into_iter().map(|member| gathering.add(member)).collect();
         let recent = gathering.recent.into_iter().map(|candidate| candidate.into_event(store)).collect();
         Ok(Self { members, recent })
@@ -120,6 +136,7 @@ struct Gathering<'a> {
     store: &'a Store,
     limit: usize,
     cache: &'a mut Cache,
+    archived: Option<HashMap<Agent, Vec<FileName>>>,
     recent: Vec<Candidate>,
 }
 
@@ -138,8 +155,13 @@ enum Source {
 }
 
 impl<'a> Gathering<'a> {
-    fn new(store: &'a Store, limit: usize, cache: &'a mut Cache) -> Self {
-        Self { store, limit, cache, recent: Vec::new() }
+    fn new(store: &'a Store, limit: usize, cache: &'a mut Cache, archived: Option<Vec<Mail>>) -> Self {
+        let archived = archived.map(|mail| {
+            let mut names = HashMap::<_, Vec<_>>::default();
+            mail.into_iter().for_each(|mail| names.entry(mail.agent).or_default().push(mail.name));
+            names
+        });
+        Self { store, limit, cache, archived, recent: Vec::new() }
     }
 
     /// What cannot be read counts as empty: one agent's folder never stops the roster.
@@ -156,8 +178,13 @@ impl<'a> Gathering<'a> {
         let mut oldest = None;
         if let Ok(mailboxes) = self.store.mailboxes(agent) {
             for mailbox in Mailbox::BOTH {
-                let survey = self.cache.survey(&mailboxes, mailbox, self.limit);
-                latest = latest.max(survey.latest);
+                let survey = match self.archived.as_mut().filter(|_| mailbox == Mailbox::Archive) {
+                    Some(names) => {
+                        &Survey::of_archived(&mailboxes, names.remove(agent).unwrap_or_default(), self.limit)
+                    }
+                    None => self.cache.survey(&mailboxes, mailbox, self.limit),
+                };
+                latest = latest.max(survey.latest.as_ref().map(|(time, _)| *time));
                 events.extend(survey.newest.iter().map(|(time, name)| (*time, Source::Mail(name.clone(), mailbox))));
                 if mailbox == Mailbox::Inbox {
                     activity.inbox = survey.count;

@@ -5,12 +5,13 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 
-use crate::{Agent, FileName, Mailbox, Mailboxes, Meta, unix_millis};
+use super::DEFAULT_RECENT;
+use crate::{Agent, FileName, Mailbox, Mailboxes, Meta, Standing, unix_millis};
 
 /// Spares a repeated [overview](super::Overview::gather) from going through a mailbox whose folder
 /// has not changed. Mail is immutable, so it misses only a `touch` of a message.
 #[derive(Debug, Default)]
-pub struct Cache(HashMap<(Agent, Mailbox), Survey>);
+pub struct Cache(HashMap<(Agent, Mailbox), (Survey, Option<Basis>)>);
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
@@ -19,10 +20,10 @@ pub(super) struct Survey {
     pub oldest: Option<(u64, FileName)>,
     /// The messages with the newest mtimes.
     pub newest: BTreeSet<(SystemTime, FileName)>,
-    /// The newest mtime, attachments included.
-    pub latest: Option<SystemTime>,
-    /// `None` if the survey must not be used again.
-    basis: Option<Basis>,
+    /// The file with the newest mtime, attachments included.
+    pub latest: Option<(SystemTime, FileName)>,
+    /// Whether all of the folder could be read.
+    pub is_whole: bool,
 }
 
 /// The folders that a survey depends on, and how many messages it was to keep.
@@ -36,32 +37,49 @@ impl Cache {
     pub(super) fn survey(&mut self, mailboxes: &Mailboxes, mailbox: Mailbox, limit: usize) -> &Survey {
         // The archive decides which of the inbox's files are twins.
         let metas = [mailbox, Mailbox::Archive].map(|mailbox| mailboxes.dir(mailbox)?.meta().ok());
-        let survey = self.0.entry((mailboxes.agent().clone(), mailbox)).or_default();
-        if survey.basis != Some((metas, limit)) {
-            let basis =
-                metas.iter().flatten().all(|meta| meta.had_settled_by(SystemTime::now())).then_some((metas, limit));
-            *survey = Survey::take(mailboxes, mailbox, limit, basis);
+        let (survey, basis) = self.0.entry((mailboxes.agent().clone(), mailbox)).or_default();
+        if *basis != Some((metas, limit)) {
+            let had_settled = metas.iter().flatten().all(|meta| meta.had_settled_by(SystemTime::now()));
+            *survey = Survey::take(mailboxes, mailbox, limit);
+            *basis = (had_settled && survey.is_whole).then_some((metas, limit));
         }
         survey
     }
 }
 
 impl Survey {
-    fn take(mailboxes: &Mailboxes, mailbox: Mailbox, limit: usize, basis: Option<Basis>) -> Self {
-        let mut survey = Self { basis, ..Self::default() };
-        let Some(dir) = mailboxes.dir(mailbox) else { return survey };
+    pub fn take(mailboxes: &Mailboxes, mailbox: Mailbox, limit: usize) -> Self {
+        let mut survey = Self::default();
         let walked = mailboxes.walk(mailbox, |name, standing| {
-            if standing.counts()
-                && let Ok(Some(meta)) = dir.stat(&name)
-            {
-                survey.add(name, meta.modified, limit);
+            if standing.counts() {
+                survey.add(mailboxes, mailbox, name, limit);
             }
         });
-        Self { basis: basis.filter(|_| walked.is_ok()), ..survey }
+        Self { is_whole: walked.is_ok(), ..survey }
     }
 
-    fn add(&mut self, name: FileName, modified: SystemTime, limit: usize) {
-        self.latest = self.latest.max(Some(modified));
+    /// Of these files of the archive alone.
+    pub fn of_archived(mailboxes: &Mailboxes, names: impl IntoIterator<Item = FileName>, limit: usize) -> Self {
+        let mut survey = Self { is_whole: true, ..Self::default() };
+        names.into_iter().for_each(|name| survey.add(mailboxes, Mailbox::Archive, name, limit));
+        survey
+    }
+
+    /// The newest of an archive in which only `names` have changed. `None` if one of the newest has gone or changed,
+    /// since any file may then take its place.
+    pub fn of_archive_after(self, mailboxes: &Mailboxes, names: Vec<FileName>) -> Option<Self> {
+        let counts = |name: &FileName| mailboxes.standing(Mailbox::Archive, name).is_ok_and(Standing::counts);
+        let kept = self.newest.iter().chain(&self.latest).map(|(_, name)| name.clone()).filter(counts);
+        let again = Self::of_archived(mailboxes, kept.clone(), DEFAULT_RECENT);
+        let is_same = again.newest == self.newest && again.latest == self.latest;
+        is_same.then(|| Self::of_archived(mailboxes, kept.chain(names.into_iter().filter(counts)), DEFAULT_RECENT))
+    }
+
+    fn add(&mut self, mailboxes: &Mailboxes, mailbox: Mailbox, name: FileName, limit: usize) {
+        let Some(Ok(Some(Meta { modified, .. }))) = mailboxes.dir(mailbox).map(|dir| dir.stat(&name)) else { return };
+        if self.latest.as_ref().is_none_or(|(time, latest)| (modified, &name) > (*time, latest)) {
+            self.latest = Some((modified, name.clone()));
+        }
         if !name.is_message() {
             return;
         }

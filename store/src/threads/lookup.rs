@@ -13,7 +13,7 @@ impl Index {
             Lookup::Replies(id) => self.replies(*id).map(MessageId::file_name).collect(),
             Lookup::Ending(rand6) => self.ids_ending_in(rand6).into_iter().map(MessageId::file_name).collect(),
             Lookup::SentBy(agent) => self.with_a_copy_from(agent).map(MessageId::file_name).collect(),
-            Lookup::Waiting(..) | Lookup::Oldest(_) | Lookup::Jobs(_) | Lookup::TrimRecords(_) => return None,
+            _ => return None,
         };
         Some(Sightings::new(names.iter().flat_map(|name| self.copies(name)).collect(), 0))
     }
