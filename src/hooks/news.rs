@@ -45,6 +45,7 @@ impl News {
     }
 
     /// Makes all of the inbox news again, for a session that has heard nothing.
+    /// The session waits for this, or else it hears again what it was told meanwhile.
     pub fn forget(&self) -> Result<()> {
         self.with_record(|told| {
             told.clear();

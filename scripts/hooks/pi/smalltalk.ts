@@ -207,13 +207,15 @@ export default function smalltalk(pi: ExtensionAPI): void {
 
   registerTools(pi);
 
-  pi.on("session_start", (_event, ctx) => {
+  pi.on("session_start", async (_event, ctx) => {
     stopWatching?.();
     isBriefed = false;
     // `pi -p` answers one prompt.
     if (!ctx.hasUI) return;
     ctx.ui.notify(`smalltalk: watching ${agent}/inbox/`, "info");
     ctx.ui.setStatus(STATUS_KEY, `smalltalk: ${agent}/inbox/`);
+    // If `st` cannot run, the watcher says why.
+    await runSt(["hooks", "run", "forget"]).catch(() => "");
     stopWatching = watchInbox(pi, ctx, agent);
   });
 

@@ -31,6 +31,8 @@ enum Job {
         #[arg(long)]
         urgent: bool,
     },
+    /// Make all unread mail news again, for a new session
+    Forget,
     /// Print a line whenever there may be news, with the name and subject of any arrival
     Bell,
     /// Answer an event of Claude Code, Codex or Gemini CLI
@@ -109,6 +111,7 @@ impl Args {
                 let moment = if urgent { Moment::BetweenTools } else { Moment::BetweenTurns };
                 news.tell(moment, |mail| print(Some(news.announcement(mail)), out)).map(drop)
             }
+            Job::Forget => news.forget(),
             Job::Bell => ring(&news, out),
             Job::Event { name } => answer(name, &news, out),
             Job::ClaudeWake { backlog } => wake_claude(&news, backlog),
@@ -160,7 +163,6 @@ fn is_new_session(news: &News) -> Result<bool> {
 
 fn ring(news: &News, out: &mut Out) -> Result<()> {
     signal::exit_when_reader_leaves();
-    news.forget()?;
     news.watch(|arrived| {
         for mail in arrived {
             writeln!(out, "{}\t{}", mail.name, one_line(&news.store.envelope(mail).subject.unwrap_or_default()))?;

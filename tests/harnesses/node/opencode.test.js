@@ -2,14 +2,18 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Smalltalk } from "../../../scripts/hooks/opencode/smalltalk.js";
 import { Tree, eventually, name } from "./support.js";
 
 const same = assert.deepEqual;
+// The plugin reads ST_BIN as it loads.
+process.env.ST_BIN = new Tree().slowSt();
+const { Smalltalk } = await import("../../../scripts/hooks/opencode/smalltalk.js");
 
 test("an idle session is prompted in its own mode, and a working one hears only urgent mail", async (t) => {
   const tree = new Tree();
   Object.assign(process.env, tree.env("bob"));
+  tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");
+  assert.match(tree.st("bob", "hooks", "run", "news"), /calm/, "an earlier session was told");
   const prompts = [];
   const client = { session: { promptAsync: async (request) => prompts.push(request) }, app: { log: assert.fail } };
   const hooks = await Smalltalk({ client, directory: "/project" });
@@ -17,16 +21,16 @@ test("an idle session is prompted in its own mode, and a working one hears only 
   same(await Smalltalk({ client, directory: "/project" }), {});
   const config = {};
   await hooks.config(config);
-  same(config.mcp.st.command, ["st", "mcp", "--all-tools"]);
+  same(config.mcp.st.command, [process.env.ST_BIN, "mcp", "--all-tools"]);
 
   const status = (type) => hooks.event({ event: { type: "session.status", properties: { sessionID: "s", status: { type } } } });
-  await hooks["chat.message"]({ sessionID: "s" }, { message: { id: "m", agent: "plan", model: "small" }, parts: [] });
+  const prompted = hooks["chat.message"]({ sessionID: "s" }, { message: { id: "m", agent: "plan", model: "small" }, parts: [] });
   await status("busy");
-  tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");
   tree.write(`bob/inbox/${name(2)}`, "---\nsubject: alarm\npriority: high\n---\n");
   const result = { output: "done" };
   await hooks["tool.execute.after"]({ sessionID: "s" }, result);
   assert(/^done\n\n.*alarm/s.test(result.output) && !result.output.includes("calm"));
+  await prompted;
   same(prompts, []);
 
   await status("idle");

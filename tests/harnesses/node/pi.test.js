@@ -35,6 +35,7 @@ test("a session gets the backlog in one message, and then each arrival", async (
   const tree = new Tree();
   tree.write(`bob/inbox/${name(1)}`, '---\nsubject: "one\\ntwo"\n---\n');
   tree.write(`bob/inbox/${name(2)}`, "bare");
+  assert.match(tree.st("bob", "hooks", "run", "news"), /2 new messages/, "an earlier session was told");
   const pi = await load(t, tree, { ST_AGENT: "", ST_IDENTITY: "bob" });
   await pi.emit("session_start");
   same(pi.status.get("smalltalk"), "smalltalk: bob/inbox/");
@@ -54,7 +55,7 @@ test("a session gets the backlog in one message, and then each arrival", async (
 
 test("during a turn or a compaction only urgent mail is told, and the rest follows", async (t) => {
   const tree = new Tree();
-  const pi = await load(t, tree);
+  const pi = await load(t, tree, { ST_BIN: tree.slowSt() });
   pi.isIdle = false;
   await pi.emit("session_start");
   tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");

@@ -42,6 +42,13 @@ export class Tree {
     return fs.readFileSync(this.path(file), "utf8");
   }
 
+  /** An `st` for ST_BIN that is slow to start a session's jobs, as on a busy machine. */
+  slowSt() {
+    const file = `${this.root}-slow-st`;
+    fs.writeFileSync(file, '#!/bin/sh\n[ "$3" = news ] || sleep 0.5\nexec st "$@"\n', { mode: 0o755 });
+    return file;
+  }
+
   /** Runs the command line as `agent`. */
   st(agent, ...args) {
     return execFileSync("st", args, { env: this.env(agent), encoding: "utf8", stdio: "pipe" }).trimEnd();
