@@ -26,20 +26,23 @@ def power(machine: Machine) -> None:
     cuts = send_and_cut(machine)
     machine.boot()
     machine.ann.log_in("ann")
-    totals = {way: Counter[str]() for way in WAYS}
+    # Sets, since what one cut loses the next may lose again.
+    lost = {way: set[int]() for way in WAYS}
+    damaged = {way: set[str]() for way in WAYS}
     for cut, acknowledged in enumerate(cuts):
         for way in WAYS:
             status, report = machine.ann.attempt(f"bash /share/recover.sh {way} {cut}")
             assert status == 0 or way in CONTROLS, f"after cut {cut} of {way}:\n{report}"
-            kept, damaged = read_tree(machine.share / f"{way}.{cut}.tar", 2 if way == "group-sync" else 1)
-            totals[way].update(lost=len(acknowledged[way] - kept), damaged=damaged)
+            kept, torn = read_tree(machine.share / f"{way}.{cut}.tar", 2 if way == "group-sync" else 1)
+            lost[way] |= acknowledged[way] - kept
+            damaged[way] |= torn
     print(f"{'way of sending':18}{'cuts':>6}{'acknowledged':>14}{'lost':>7}{'damaged':>9}")
-    for way, total in totals.items():
-        print(f"{way:18}{CUTS:6}{len(cuts[-1][way]):14}{total['lost']:7}{total['damaged']:9}")
-    for way, total in totals.items():
-        assert total["lost"] == 0 or way not in DURABLE, f"{way} lost mail"
-        assert total["damaged"] == 0 or way in CONTROLS, f"{way} left a damaged file"
-        assert total["lost"] > 0 or way not in CONTROLS, f"{way} lost nothing, so the cuts prove nothing"
+    for way in WAYS:
+        print(f"{way:18}{CUTS:6}{len(cuts[-1][way]):14}{len(lost[way]):7}{len(damaged[way]):9}")
+    for way in WAYS:
+        assert not lost[way] or way not in DURABLE, f"{way} lost mail"
+        assert not damaged[way] or way in CONTROLS, f"{way} left a damaged file"
+        assert lost[way] or way not in CONTROLS, f"{way} lost nothing, so the cuts prove nothing"
 
 
 def send_and_cut(machine: Machine) -> list[Acknowledged]:
@@ -75,13 +78,15 @@ def copy_disks(machine: Machine, cut: int) -> None:
         subprocess.run(["cp", "--sparse=always", disk, machine.share / f"{disk.name}.{cut}"], check=True)
 
 
-def read_tree(archive: Path, copies: int) -> tuple[set[int], int]:
-    """The numbers of the messages that every recipient has once and whole, and how many files are not whole."""
-    found, damaged = Counter[int](), 0
+def read_tree(archive: Path, copies: int) -> tuple[set[int], set[str]]:
+    """The numbers of the messages that every recipient has once and whole, and the files that are not whole."""
+    found, damaged = Counter[int](), set[str]()
     with tarfile.open(archive) as tree:
         for entry in tree:
             if file := tree.extractfile(entry):
                 whole = re.fullmatch(rb"---\n(?:[ -~]+\n)+?---\n(\d+) x{5000} \1\n", file.read())
-                found.update([int(whole[1])] if whole else [])
-                damaged += not whole
+                if whole:
+                    found[int(whole[1])] += 1
+                else:
+                    damaged.add(entry.name)
     return {number for number, count in found.items() if count == copies}, damaged
