@@ -3,13 +3,11 @@
 //! The reply's name is recorded first, and the record goes last. So whoever finds the record can carry on
 //! from any point, and knows whether the reply is there.
 
-use crate::header::reply_subject;
+use crate::header::{FAILED, reply_subject};
 use crate::holds::{Failure, Holds, Item, Record, State};
 use crate::text::clip;
 use crate::{Agent, Error, FileName, Mailbox, Message, MessageId, Outgoing, Place, Priority, Result};
 
-/// The tag of such a reply.
-const FAILED: &str = "failed";
 const MAX_SUBJECT: usize = 1000;
 
 impl Holds {

@@ -47,6 +47,9 @@ pub(crate) const TITLE: &str = "title";
 pub(crate) const STATUS: &str = "status";
 pub(crate) const DUE: &str = "due";
 
+/// The tag of the report that `st` sends when a job has failed.
+pub(crate) const FAILED: &str = "failed";
+
 const MAIL_KEYS: [&str; 5] = [FROM, SUBJECT, IN_REPLY_TO, TAGS, PRIORITY];
 const OTHER_KEYS: [&str; 6] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE];
 
@@ -133,6 +136,11 @@ impl Header {
     /// The priority, if it is one of the three.
     pub fn priority(&self) -> Option<Priority> {
         Priority::from_word(self.get(PRIORITY)?)
+    }
+
+    /// Whether `st` wrote this about a failed job. Such a report is in the queue's name, but no agent sent it.
+    pub fn is_failure_report(&self) -> bool {
+        self.tags() == [FAILED] && self.priority() == Some(Priority::High)
     }
 
     /// Sets `key`, in its old place or else at the end. Empty text changes nothing.
