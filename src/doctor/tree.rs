@@ -1,6 +1,7 @@
 //! The root, the identity and the drafts that were set aside.
 
 use std::fmt::Display;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{Access, access, statvfs};
@@ -50,8 +51,17 @@ pub fn root(store: &Store) -> Finding {
         None if nearest != store.root() => {
             ROOT.warning(format!("{path} does not exist yet"), "the first message makes it")
         }
+        None if is_open_to_all(store) => ROOT.warning(
+            format!("{path} is open to every user of this machine, who can read its mail"),
+            format!("unless you share it on purpose: chmod go-rwx {path}"),
+        ),
         None => ROOT.ok(format!("{path}, with {}", counted(agents.len(), "agent"))),
     }
+}
+
+/// A folder that lets others in shows them any file whose name they can guess.
+fn is_open_to_all(store: &Store) -> bool {
+    !store.is_through_mount() && store.root().metadata().is_ok_and(|meta| meta.mode() & 0o001 != 0)
 }
 
 pub fn identity(store: Option<&Store>) -> Finding {

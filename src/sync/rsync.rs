@@ -103,6 +103,13 @@ impl Rsync {
         })
     }
 
+    /// Makes a peer's missing root for its user alone, by copying the folder `empty` there.
+    pub(super) fn make_private_root(&self, empty: &Location, peer: &Location) -> Result<()> {
+        let job =
+            Job { from: empty, to: peer, flags: &["--mkpath", "--perms", "--chmod=D700"], files: Files::AllBut(&[]) };
+        self.run(&job, |_| {})
+    }
+
     /// Runs `job`, handing each line of its output to `on_line`.
     pub(super) fn run(&self, job: &Job<'_>, on_line: impl FnMut(&[u8])) -> Result<()> {
         self.check_halt()?;

@@ -32,6 +32,8 @@ pub struct Survey {
     pub changed: Vec<TreePath>,
     /// The names that are one kind of thing here and another there, such as a folder and a symlink.
     pub clashes: Vec<TreePath>,
+    /// Whether the receiver has no root yet.
+    pub lacks_root: bool,
     /// About how many files were compared.
     pub compared: usize,
 }
@@ -59,6 +61,7 @@ impl Survey {
     pub fn take(&mut self, line: &[u8]) {
         self.compared += 1;
         if let Some(item) = line.strip_suffix(b"//") {
+            self.lacks_root |= item.starts_with(b"cd+") && item.splitn(4, |byte| *byte == b' ').nth(3) == Some(b"./");
             self.offers.extend(offer(item));
         } else if let Some(path) = line.strip_suffix(b" exists (type change)") {
             self.clashes.extend(travelling(path));

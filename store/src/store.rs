@@ -150,7 +150,7 @@ impl Store {
 
     /// Opens a place, making it and those above it if need be.
     pub fn make_dir(&self, place: &Place) -> Result<Dir> {
-        let Some((parent, name)) = self.above(place) else { return Dir::create(&self.root) };
+        let Some((parent, name)) = self.above(place) else { return self.make_root() };
         let parent = self.make_dir(&parent)?;
         if let Some(dir) = parent.child(&name)? {
             return Ok(dir);
@@ -158,6 +158,20 @@ impl Store {
         parent.make_child(&name)?;
         self.sync_dir(&parent)?;
         parent.child(&name)?.ok_or_else(|| parent.error("open", &name, Errno::NOTDIR))
+    }
+
+    /// A new root is for this user alone, since it holds mail. What is inside follows the umask, so one `chmod`
+    /// of the root lets a second user in.
+    fn make_root(&self) -> Result<Dir> {
+        if let Some(root) = Dir::open(&self.root)? {
+            return Ok(root);
+        }
+        self.root
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .map_err(|cause| Error::io("create", &self.root, cause))?;
+        crate::local::create_private(&self.root)?;
+        Dir::create(&self.root)
     }
 
     /// Fails if the tree's filesystem is plainly read-only or full, for a caller that writes later.

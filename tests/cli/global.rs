@@ -152,3 +152,10 @@ fn an_unknown_verb_runs_a_plugin() {
     slow.signal(Signal::TERM);
     assert_eq!(slow.wait().status.code(), Some(9));
 }
+
+#[test]
+fn a_new_root_is_private_and_one_chmod_opens_it() {
+    let script = "umask 022; export ST_ROOT=~/new/root; ST_AGENT=alice st message send bob hi >/dev/null
+                  stat -c %a ~/new $ST_ROOT $ST_ROOT/bob $ST_ROOT/bob/inbox/*";
+    assert_eq!(Sandbox::new().bash(script).run().ok(), "755\n700\n755\n644\n");
+}

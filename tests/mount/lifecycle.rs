@@ -182,3 +182,11 @@ fn only_the_mounting_user_gets_in_unless_others_could_write_the_root() {
         assert_eq!(scene.texts("bob/inbox").len(), usize::from(is_admitted));
     }
 }
+
+#[test]
+fn a_root_that_the_mount_makes_is_private() {
+    let sandbox = Sandbox::new();
+    std::fs::remove_dir(&sandbox.root).unwrap();
+    let _mount = sandbox.mount(&[]);
+    assert_eq!(sandbox.bash("stat -c %a $ST_ROOT").run().ok(), "700\n");
+}

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use smalltalk_store::Store;
+use smalltalk_store::{Place, Store};
 
 /// The `st` under test: the one that cargo built, unless `ST_TEST_BINARY` gives another's absolute path.
 pub fn binary() -> PathBuf {
@@ -27,7 +27,7 @@ impl Sandbox {
         let path = folder.path().canonicalize().unwrap();
         let sandbox = Self { home: path.join("home"), root: path.join("root"), folder };
         fs::create_dir(&sandbox.home).unwrap();
-        fs::create_dir(&sandbox.root).unwrap();
+        sandbox.store().make_dir(&Place::Root).unwrap();
         sandbox
     }
 

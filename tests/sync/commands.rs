@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{ARCHIVE, INBOX, Machine, machine};
+use crate::rig::{ARCHIVE, INBOX, Machine, every_way, machine};
 use crate::support::{Run, Sandbox, names_in};
 
 /// A machine whose rsync only records its last three arguments.
@@ -181,4 +181,19 @@ fn a_terminal_is_shown_progress() {
     crate::support::eventually("the bar is full", || terminal.stdout().contains("1.00 MiB/1.00 MiB"));
     fs::write(here.home.join("seen"), "").unwrap();
     assert!(terminal.wait().ok().contains("# pushed 1 file"));
+}
+
+#[test]
+fn a_new_root_is_private_at_either_end_and_an_old_one_keeps_its_mode() {
+    let mode = |machine: &Sandbox| machine.bash("stat -c %a $ST_ROOT").run().ok();
+    every_way(|pair| {
+        pair.from.write(INBOX, "hello\n");
+        fs::remove_dir(&pair.to.root).unwrap();
+        pair.transfer();
+        assert_eq!((mode(&pair.to), pair.to.read(INBOX)), ("700\n".into(), "hello\n".into()));
+
+        pair.to.bash("chmod 775 $ST_ROOT; rm -r $ST_ROOT/bob").run().ok();
+        pair.transfer();
+        assert_eq!(mode(&pair.to), "775\n");
+    });
 }

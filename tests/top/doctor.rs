@@ -59,6 +59,16 @@ fn it_finds_a_root_that_is_missing_a_file_too_shallow_or_unset() {
 }
 
 #[test]
+fn it_mentions_a_root_that_other_users_can_read_and_leaves_it_so() {
+    let sandbox = Sandbox::with_agents(&["alice"]);
+    let script = "chmod 755 $ST_ROOT; ST_AGENT=alice st message send bob hi >/dev/null; stat -c %a $ST_ROOT";
+    assert_eq!(sandbox.bash(script).run().ok(), "755\n");
+    let cure = finds(&mut doctor(&sandbox), "root", "warning", "open to every user");
+    sandbox.bash(cure.split_once(": ").unwrap().1).run().ok();
+    finds(&mut doctor(&sandbox), "root", "ok", "2 agents");
+}
+
+#[test]
 fn it_finds_an_identity_that_is_unset_invalid_or_mistyped() {
     let sandbox = Sandbox::with_agents(&["alice"]);
     finds(doctor(&sandbox).env_remove("ST_AGENT"), "identity", "warning", "export ST_AGENT=");

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use smalltalk_store::mounts::{self, CONTROL_FOLDER, DRAFTS_FOLDER, ME_FILE, PID_FILE, briefly};
 pub(crate) use smalltalk_store::mounts::{MOUNT_TABLE, SUBTYPE};
-use smalltalk_store::{Dir, Store};
+use smalltalk_store::{Dir, Place, Store};
 pub(crate) use unmount::detach;
 pub use unmount::{holder, unmount};
 
@@ -154,7 +154,7 @@ pub fn prepare_and_report(store: &Store, path: &Path, mut report: impl FnMut(&st
     if !folder.entries()?.is_empty() {
         bare_folder::clear(store, &folder, &mut report)?;
     }
-    Dir::create(store.root())?;
+    store.make_dir(&Place::Root)?;
     if let Err(error) = store.remember_mount_folder(path) {
         report(&format!("{error}; so `st` will not find the plain tree from this folder without the daemon"));
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use smalltalk_store::{Dir, Store, format_age};
+use smalltalk_store::{Place, Store, format_age};
 
 use super::Args;
 use super::report::Reporter;
@@ -27,7 +27,7 @@ pub fn run(
     if peer.is_none() && !waits_for_peers {
         Peers::load()?.at_least_one()?;
     }
-    Dir::create(store.root())?;
+    store.make_dir(&Place::Root)?;
     let watch = Watch::new(store, rsync, directions, interval)?;
     let (halted, waker) = (rsync.clone(), watch.waker());
     Stop::waking(move || {

@@ -132,7 +132,7 @@ impl Link {
             Location::Local(path) => Location::Local(prepare_local(path, root, direction)?.root().into()),
             remote => remote.clone(),
         };
-        Dir::create(root)?;
+        self.store.make_dir(&Place::Root)?;
         Ok(peer)
     }
 }
@@ -143,7 +143,7 @@ fn prepare_local(path: &Path, root: &Path, direction: Direction) -> Result<Store
     let is_nested = here != there && (here.starts_with(&there) || there.starts_with(&here));
     ensure!(!is_nested, "invalid peer: {} and ST_ROOT lie inside one another", path.display());
     match direction {
-        Direction::Push => drop(Dir::create(peer.root())?),
+        Direction::Push => drop(peer.make_dir(&Place::Root)?),
         Direction::Pull => ensure!(Dir::open(peer.root())?.is_some(), "no such peer directory: {}", path.display()),
     }
     peer.settle();
