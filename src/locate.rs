@@ -9,7 +9,7 @@ use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{FileName, Store, mounts};
 
-use crate::exit;
+use crate::{exit, identity};
 
 /// The tree to work on, with everything that was written through its mounts in place.
 pub fn store() -> Result<Store> {
@@ -18,10 +18,16 @@ pub fn store() -> Result<Store> {
 
 /// Like [`store`], for a verb with a `--root` flag.
 pub fn store_at(root: Option<PathBuf>) -> Result<Store> {
-    let store = Store::from_env(root)?;
+    let store = under_launch(Store::from_env(root)?)?;
     store.settle();
     store.tidy_holds().iter().for_each(exit::complain);
     Ok(store)
+}
+
+/// A launched agent runs some commands unasked, so it keeps its desk's rules even where there is no desk.
+pub fn under_launch(store: Store) -> Result<Store> {
+    let is_launched = std::env::var_os("ST_LAUNCH").is_some_and(|harness| !harness.is_empty());
+    Ok(if is_launched { store.seated(identity::name(None)?) } else { store })
 }
 
 /// Reads an argument that names a message. A path into a mount is not looked up there, since its

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use smalltalk_store::{Agent, MessageId, Store};
 
-use crate::identity;
 use crate::mcp::{self, Session, Tools};
 use crate::output::{Out, note};
 use crate::signal::Stop;
+use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +16,9 @@ pub struct Args {
     /// Also offer replies, status, the inbox summary, search, claims and locks
     #[arg(long)]
     all_tools: bool,
+    /// Keep a desk's rules, as under `st launch`: write in no other name, and leave other agents' mail alone
+    #[arg(long)]
+    desk_rules: bool,
 }
 
 impl Args {
@@ -26,7 +29,8 @@ impl Args {
             None if std::env::var_os("ST_ANONYMOUS").is_some_and(|value| value == "0") => return mcp::serve_nobody(),
             None => Agent::new(&format!("anon-{}", MessageId::fresh()?.rand6()))?,
         };
-        let tools = Tools { store: Store::from_env(None)?.acting_as(Some(agent.clone())), agent };
+        let store = locate::under_launch(Store::from_env(None)?)?.acting_as(Some(agent.clone()));
+        let tools = Tools { store: if self.desk_rules { store.seated(agent.clone()) } else { store }, agent };
         let session = Session::new(tools.clone(), self.channel, self.all_tools);
         let signalled = session.clone();
         Stop::waking(move || signalled.exit())?;

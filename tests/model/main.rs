@@ -64,7 +64,7 @@ fn desks_and_the_top_agree_with_the_model_after_every_command() {
         seen.append(&mut run.seen);
     }
     let outcomes = "group, attachment, edit, reply, renamed, removed, unknown recipient, archived name, a file at the top, \
-                    unknown original, no sender, another sender, gets no copy";
+                    unknown original, no sender, another sender, gets no copy, another's inbox";
     let missed: Vec<_> = outcomes.split(", ").filter(|outcome| !seen.contains(outcome)).collect();
     assert!(missed.is_empty() || seeds(0..0) != (0..0), "no command led to {missed:?}");
 }

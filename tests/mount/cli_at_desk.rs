@@ -4,7 +4,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::support::{Run, binary};
+use crate::support::{Run, binary, blocks};
 use crate::{ONE, Scene, message};
 
 fn team() -> Scene {
@@ -18,7 +18,7 @@ fn team() -> Scene {
 
 /// A script in a container that has alice's desk at `/desk`, and no `/proc`, local state or plain tree. Its
 /// environment says that it is bob.
-fn contained(scene: &Scene, script: &str) -> Command {
+pub fn contained(scene: &Scene, script: &str) -> Command {
     let mut command = scene.command("bwrap");
     command.args(["--unshare-pid", "--die-with-parent", "--dev", "/dev", "--tmpfs", "/tmp", "--chdir", "/tmp"]);
     for folder in ["/usr", "/bin", "/lib", "/lib64"] {
@@ -92,6 +92,18 @@ fn groups_replies_and_attachments_work_at_a_desk_that_is_bound_alone() {
 }
 
 #[test]
+fn the_manuals_worker_runs_at_a_desk_that_is_bound_alone() {
+    let scene = team();
+    scene.store().create_agent(&"workers".parse().unwrap()).unwrap();
+    let job = scene.st_as("bob", &["message", "send", "workers", "quiet"]).run().ok();
+    let mut command = contained(&scene, "st run --as alice -- sh -c \"$WORKER\"");
+    command.env("WORKER", &blocks("docs/shell-agents.md", "sh")[0]).env("ST_MOUNT", &scene.mount.path);
+    let _worker = command.start();
+    assert!(scene.st_as("bob", &["wait", "--reply-to", job.trim()]).run().ok().contains("QUIET"));
+    contained(&scene, "st run --as bob -- true").run().fails(1, "alice's desk");
+}
+
+#[test]
 fn each_verb_works_at_a_desk_that_is_bound_alone_or_says_why_not() {
     let scene = team();
     for (script, expected) in [
@@ -119,7 +131,7 @@ fn each_verb_works_at_a_desk_that_is_bound_alone_or_says_why_not() {
         let printed = contained(&scene, script).run().ok();
         assert!(printed.contains(expected), "{script}: {printed}");
     }
-    for verb in ["check", "sweep", "sync sweep", "violations", "message archive trim --keep-last 0"] {
+    for verb in ["check", "sweep", "sync sweep", "violations"] {
         contained(&scene, &format!("st {verb}")).run().fails(1, "plain tree is out of reach");
     }
     contained(&scene, "st mount").run().fails(1, "cannot read /proc/self/mountinfo");

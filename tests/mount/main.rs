@@ -27,6 +27,7 @@ mod manual;
 mod mount_folder;
 mod overwrites;
 mod owned;
+mod owners;
 mod refusals;
 mod released_scripts;
 mod run;

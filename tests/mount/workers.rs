@@ -105,7 +105,9 @@ fn every_job_is_answered_or_failed_and_never_held_twice_while_workers_and_the_da
 
 #[test]
 fn the_released_scripts_work_beside_the_new_ones_on_one_inbox() {
-    let (scene, [worker, manager]) = (Scene::new(), printed());
+    // The old workers answer in the queue's own name, which gives its inbox an owner.
+    let scene = Scene::with(&["--shared", "workers"], |_| {});
+    let [worker, manager] = printed();
     let _old = [released::FIRST_WORKER, released::WORKER].map(|text| released::script(&scene, text).start());
     let _new = ["w1", "w2"].map(|agent| run(&scene, agent, &worker).start());
     let input = jobs(60);

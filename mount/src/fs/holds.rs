@@ -75,8 +75,7 @@ impl Core {
             Node::View(ViewNode::Held(Held::Claim(Some(queue)))) => {
                 let agent = self.known(caller, "open", node)?;
                 let inbox = Node::Folder(Place::mailbox(queue, Mailbox::Inbox));
-                let ruling = self.reporter.rules(caller).check_archiving(queue);
-                ruling.or_else(|breach| self.refuse(caller, "claim", &inbox, &breach))?;
+                self.permit_taking(caller, "claim", queue, &inbox)?;
                 Handle::Claiming(Claiming {
                     queue: queue.clone(),
                     by: self.tree.queues.holds.claimant(&agent)?,

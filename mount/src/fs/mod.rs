@@ -16,6 +16,7 @@ mod other_users;
 mod placeholders;
 mod reading;
 mod rename;
+mod taking;
 mod waiting;
 mod writing;
 

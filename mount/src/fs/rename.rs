@@ -68,6 +68,7 @@ impl Core {
         let ruling = self.reporter.rules(caller).check_rename(&source, &folder, to.1);
         ruling.or_else(|breach| self.refuse(caller, CALL, &source, &breach))?;
         if let Some(Node::File(Place::Folder(agent, _), name)) = Some(&source).filter(is_mail) {
+            self.permit_taking(caller, CALL, agent, &source)?;
             let archived = self.archive(caller, agent, name, replaced.is_some())?;
             return self.finish_archiving(caller, &source, stays_at_desk.then_some(destination), archived);
         }

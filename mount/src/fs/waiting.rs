@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use smalltalk_store::mounts::SETTLE_LIMIT;
-use smalltalk_store::{FileName, Mailbox, Place};
+use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place};
 
 use super::Core;
 use crate::delivery::{Delivery, Lane};
 use crate::identity::Caller;
 use crate::kernel_cache::{Claiming, Handle};
-use crate::model::{Address, Desk, DraftId, HandleId, Ino, Node, ReplyName, ViewNode};
+use crate::model::{Address, Desk, DraftId, HandleId, Held, Ino, Node, ReplyName, ViewNode};
 use crate::views::{Need, view};
 
 /// How long new waits fail after the old ones were ended, so that a loop lets go of the mount too.
@@ -25,6 +25,8 @@ pub enum About<'a> {
     Nothing,
     /// A name in a folder.
     Name(Ino, &'a FileName),
+    /// A name that is to leave its folder.
+    Moving(Ino, &'a FileName),
     /// An inode's attributes.
     Attributes(Ino),
     /// A file's bytes or a folder's entries.
@@ -121,7 +123,15 @@ impl Core {
                 .filter(|view| view.need() != Need::Nothing)
                 .and_then(|view| showing(&view.place(), view.need()))
         };
+        // An agent that has only just sent its first message owns its inbox already.
+        let on_owner = |agent: &Agent| {
+            let deliveries = self.courier.pending(|delivery, _| delivery.author.agent() == Some(agent));
+            wait(deliveries, Until::Landed, Need::Index)
+        };
         let on_contents = |ino| match node(ino)? {
+            Node::View(ViewNode::Held(Held::Claim(Some(queue)))) if self.taking_needs_index(caller, queue) => {
+                on_owner(queue)
+            }
             Node::Folder(place @ (Place::Agent(_) | Place::Folder(..))) => showing(place, Need::Events),
             // Writing a sent name again starts a draft, as a create does.
             Node::Draft(id) if self.drafts.outline(*id)?.is_sent => wait(Vec::new(), Until::Room, Need::Nothing),
@@ -133,12 +143,18 @@ impl Core {
             About::Nothing => None,
             About::Creating => wait(Vec::new(), Until::Room, Need::Nothing),
             About::Threads => showing(&Place::Root, Need::Index),
-            About::Name(parent, name) => match node(parent)? {
+            About::Name(parent, name) | About::Moving(parent, name) => match node(parent)? {
                 // The create or the rename that follows finds the parent in the index.
                 folder if names_a_reply(self.cache.desk(parent), folder, name) => showing(&Place::Root, Need::Index),
                 Node::Folder(place) => {
                     let deliveries = self.courier.pending(|delivery, _| delivery.lands_as(place, name));
-                    wait(deliveries, Until::Landed, Need::Nothing)
+                    let is_taken = |agent| name.mail_kind().is_some() && self.taking_needs_index(caller, agent);
+                    let mut wait = match (about, place) {
+                        (About::Moving(..), Place::Folder(agent, Folder::Inbox)) if is_taken(agent) => on_owner(agent),
+                        _ => wait(Vec::new(), Until::Landed, Need::Nothing),
+                    }?;
+                    wait.deliveries.extend(deliveries);
+                    Some(wait)
                 }
                 Node::View(shown) => on_view(shown),
                 _ => None,

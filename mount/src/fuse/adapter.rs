@@ -238,10 +238,13 @@ impl Filesystem for Adapter {
             _ if flags.is_empty() => RenameMode::Replace,
             _ => return reply.error(fuser::Errno::EINVAL),
         };
-        let Ok(new_name) = FileName::new(new_name) else { return reply.error(fuser::Errno::ENAMETOOLONG) };
-        self.serve_name(request, "rename", (parent, name), reply, move |core, caller, name| {
+        let (Ok(name), Ok(new_name)) = (FileName::new(name), FileName::new(new_name)) else {
+            return reply.error(fuser::Errno::ENAMETOOLONG);
+        };
+        let call = Call { name: Some(name.clone()), ..self.call(request, "rename", parent) };
+        self.answer(call, Enter, About::Moving(parent.0, &name.clone()), reply, move |core, caller, _| {
             core.admit(caller, new_parent.0, Enter)?;
-            core.rename(caller, (parent.0, name), (new_parent.0, &new_name), mode)
+            core.rename(caller, (parent.0, &name), (new_parent.0, &new_name), mode)
         });
     }
 

@@ -16,8 +16,6 @@ pub struct Options {
     pub read_only: bool,
     /// Refuse unknown callers, a false `from`, and archiving in another agent's inbox.
     pub strict: bool,
-    /// The inboxes in which anyone may archive under `strict`.
-    pub shared: Vec<Agent>,
     /// Admit the other users who could write the plain root.
     pub allow_other: bool,
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use smalltalk_store::holds::{Item, LockName};
 use smalltalk_store::mounts::{
     CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, HOLDINGS_FILE,
-    LOCKS_FOLDER, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE, SESSION_FILE, WAIT_FOLDER,
+    LOCKS_FOLDER, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE, SESSION_FILE, WAIT_FOLDER, WHY_FILE,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, MessageId};
@@ -172,7 +172,7 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 22] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     ("last", ViewNode::Control(Control::Last)),
-    ("why", ViewNode::Control(Control::Why)),
+    (WHY_FILE, ViewNode::Control(Control::Why)),
     ("new-id", ViewNode::Control(Control::NewId)),
     ("violations", ViewNode::Control(Control::Violations(Format::Text))),
     ("violations.jsonl", ViewNode::Control(Control::Violations(Format::JsonLines))),

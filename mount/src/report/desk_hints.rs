@@ -4,7 +4,7 @@ use std::path::Path;
 
 use smalltalk_store::text::{clip, shell_path};
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{Agent, FileName, Limit, Mailbox, Place};
+use smalltalk_store::{Agent, FileName, Folder, Limit, Mailbox, Place};
 
 use crate::model::{Address, Paths, place_path};
 use crate::rules::Breach;
@@ -60,6 +60,10 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
             Hint::new("Each of a group's copies gets an id of its own. Use a name that is no id", send("note.md"))
         }
         _ if !is_at_desk => return None,
+        Breach::Delete if address.place.folder() == Some(Folder::Archive) => Hint::new(
+            "Archived mail is kept until a person deletes it with `st message archive trim`, away from any desk. Leave it, or read it",
+            paths.read(folder.join(name)),
+        ),
         Breach::FalseSender => Hint::new(
             format!(
                 "This is {}'s desk, so from cannot be anyone else. Leave it out. To pass on another's message, send its path",

@@ -160,16 +160,18 @@ impl Subject<'_> {
                 format!("Only {owner} may delete this, and you are unknown. If you are {owner}"),
                 format!("{} && rm {}", paths.introduce(owner.as_str()), shell_path(self.path())),
             ),
-            Breach::PrivateInbox if self.name.is_none() => Hint::new(
-                format!("This mount is strict, and {owner}'s inbox is not named by --shared. Only look at it"),
-                format!("ls {}", shell_path(self.path())),
-            ),
-            Breach::PrivateInbox => Hint::new(
-                format!(
-                    "This mount is strict, and {owner}'s inbox is not named by --shared. Leave the message there, and read it"
-                ),
-                format!("cat {}", shell_path(self.path())),
-            ),
+            Breach::PrivateInbox | Breach::OwnedInbox => {
+                let cause = match breach {
+                    Breach::PrivateInbox => format!("This mount is strict, and {owner}'s inbox is not shared"),
+                    _ => format!("{owner} owns that inbox, so only {owner} may claim or archive its mail"),
+                };
+                let cure = format!("If it is meant as a queue, a person can share it with `st mount --shared {owner}`");
+                let look = if self.name.is_none() { "ls" } else { "cat" };
+                Hint::new(
+                    format!("{cause}. {cure}. Until then, only read"),
+                    format!("{look} {}", shell_path(self.path())),
+                )
+            }
             Breach::FalseSender => Hint::new(
                 "This mount is strict, and from must be who you are. Leave it out",
                 paths.send(owner, "note.md"),

@@ -39,7 +39,10 @@ pub(crate) enum Breach {
     Unwritable(Errno),
     UnknownCaller,
     FalseSender,
+    /// Claiming or archiving in another agent's inbox, on a strict mount.
     PrivateInbox,
+    /// Claiming or archiving, at a desk, in an inbox that another agent owns.
+    OwnedInbox,
     /// Making an agent at a desk, or writing to one that is not there.
     NoSuchAgent(String),
     /// The header names some who would get no copy. These are all who were meant.
@@ -77,7 +80,7 @@ impl Breach {
             Self::AgentName | Self::OwnName => (Rule::AgentName, Errno::INVAL),
             Self::StatusValue => (Rule::StatusValue, Errno::INVAL),
             Self::ResourceUrl => (Rule::ResourceUrl, Errno::INVAL),
-            Self::NotOwner(_) | Self::UnknownDeleter | Self::PrivateInbox | Self::Held(_) => {
+            Self::NotOwner(_) | Self::UnknownDeleter | Self::PrivateInbox | Self::OwnedInbox | Self::Held(_) => {
                 (Rule::OwnerOnly, Errno::ACCESS)
             }
             Self::Unreadable | Self::Layout | Self::AttachedElsewhere(_) => (Rule::Layout, Errno::PERM),

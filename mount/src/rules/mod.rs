@@ -98,10 +98,11 @@ impl Rules<'_> {
             _ => return self.check(Op::Remove, from),
         };
         match (role_of(place, old_name), place, to) {
+            // Whose mail may be archived is for `check_archiving`.
             (Role::Mail, Place::Folder(agent, Folder::Inbox), Node::Folder(Place::Folder(keeper, Folder::Archive)))
                 if agent == keeper && name == old_name =>
             {
-                self.check_archiving(agent)
+                Ok(())
             }
             (Role::Mail, ..) => Err(Breach::Move(to.place().and_then(Place::agent).cloned())),
             (Role::Task, _, Node::Folder(same)) if same == place => self.owner_of(place),
@@ -119,14 +120,19 @@ impl Rules<'_> {
         }
     }
 
-    /// Whether `owner`'s mail may be archived, and so claimed.
-    pub fn check_archiving(&self, owner: &Agent) -> Ruling {
+    /// Whether `agent`'s mail may be archived, and so claimed. The tree may still excuse a
+    /// [`PrivateInbox`](Breach::PrivateInbox) or an [`OwnedInbox`](Breach::OwnedInbox).
+    pub fn check_archiving(&self, agent: &Agent) -> Ruling {
         if self.options.read_only {
             return Err(Breach::ReadOnlyMount);
         }
         self.known_if_strict()?;
-        let is_private = self.options.strict && !self.options.shared.contains(owner);
-        if is_private && self.principal.agent.as_ref() != Some(owner) { Err(Breach::PrivateInbox) } else { Ok(()) }
+        match &self.principal.agent {
+            Some(own) if own == agent => Ok(()),
+            _ if self.options.strict => Err(Breach::PrivateInbox),
+            _ if self.principal.is_at_desk => Err(Breach::OwnedInbox),
+            _ => Ok(()),
+        }
     }
 
     fn known_if_strict(&self) -> Ruling {

@@ -65,7 +65,11 @@ impl Args {
         let priority = parsed(&self.priority)?;
         let parent = given(&self.in_reply_to).map(locate::reference).transpose()?;
         // Only a search for a message needs what the mounts still hold.
-        let store = if matches!(parent, Some(Reference::Rand6(_))) { locate::store()? } else { Store::from_env(None)? };
+        let store = if matches!(parent, Some(Reference::Rand6(_))) {
+            locate::store()?
+        } else {
+            locate::under_launch(Store::from_env(None)?)?
+        };
         let outgoing = Outgoing {
             subject: self.common.subject.take(),
             in_reply_to: parent.map(|parent| store.resolve_id(&parent)).transpose()?,

@@ -48,7 +48,8 @@ impl Args {
         };
         ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
         let store = locate::store()?;
-        let store = if self.dry_run { store } else { store.plain()? };
+        let store =
+            if self.dry_run { store } else { store.check_person("delete mail").and_then(|()| store.plain())? };
         let agents = if self.all { store.agents()? } else { vec![identity::resolve(&store, self.agent.as_deref())?] };
         let (mut messages, mut attachments, mut errors, mut printed) = (0, 0, Vec::new(), Ok(()));
         for agent in agents {

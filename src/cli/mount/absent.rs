@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use smalltalk_store::{Agent, Store};
 
-use crate::output::Out;
+use super::sharing::Sharing;
+use crate::output::{Out, note};
 use crate::sys::WHY_NO_MOUNT;
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Args {
+    #[command(flatten)]
+    sharing: Sharing,
     /// Ignored: this st has no mount
     #[arg(value_name = "ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
     _arguments: Vec<OsString>,
@@ -20,6 +23,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
+        // Launched agents keep a desk's rules here too, so a queue with an owner must be shared.
+        if !self.sharing.changes()?.is_empty() {
+            self.sharing.apply(&Store::from_env(None)?)?;
+            note!("# recorded which inboxes are shared; {WHY_NO_MOUNT}");
+            return Ok(());
+        }
         bail!("{WHY_NO_MOUNT}; the other commands work on the plain tree, `st run` and `st launch` among them")
     }
 }
@@ -27,12 +36,16 @@ impl Args {
 pub struct Site(Infallible);
 
 impl Site {
-    pub fn choose(named: Option<PathBuf>) -> Result<(Store, Option<Self>)> {
+    pub fn choose(named: Option<PathBuf>, _: &Agent) -> Result<(Store, Option<Self>)> {
         ensure!(named.is_none(), "{WHY_NO_MOUNT}; leave out --mount to use the plain tree");
         Ok((Store::from_env(None)?.plain()?.resolved(), None))
     }
 
     pub fn path(&self) -> &Path {
+        match self.0 {}
+    }
+
+    pub fn desk(&self, _: &Agent) -> PathBuf {
         match self.0 {}
     }
 

@@ -3,6 +3,7 @@
 
 pub mod launch;
 pub mod run;
+mod sharing;
 
 #[cfg(mount)]
 pub mod list;

@@ -52,12 +52,13 @@ pub struct Seat {
 impl Seat {
     /// Changes nothing.
     pub fn choose(agent: Option<&str>, named: Option<PathBuf>) -> Result<Self> {
-        let (agent, (store, mount)) = (identity::name(agent)?, Site::choose(named)?);
+        let agent = identity::name(agent)?;
+        let (store, mount) = Site::choose(named, &agent)?;
         Ok(Self { store, agent, mount })
     }
 
     pub fn desk(&self) -> Option<PathBuf> {
-        self.mount.as_ref().map(|mount| mount.path().join(self.agent.desk_name()))
+        self.mount.as_ref().map(|mount| mount.desk(&self.agent))
     }
 
     /// Starts the mount and makes the agent, if need be.

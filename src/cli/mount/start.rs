@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use smalltalk_mount::Options;
-use smalltalk_store::header::split_tags;
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::Store;
 
+use super::sharing::Sharing;
 use crate::args::parsed;
 use crate::daemon::{self, Starter};
 use crate::locate;
@@ -35,9 +35,8 @@ pub struct Args {
     /// Refuse unknown callers, a false from, and archiving in another agent's inbox
     #[arg(long)]
     strict: bool,
-    /// Inboxes in which anyone may archive, even with --strict
-    #[arg(long, value_name = "A,B")]
-    shared: Vec<String>,
+    #[command(flatten)]
+    sharing: Sharing,
     /// Admit the other users who could write the plain root
     #[arg(long)]
     allow_other: bool,
@@ -56,19 +55,19 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let mut options = Options::new(locate::mount_folder(self.folder)?);
         options.fallback_agent = parsed(&self.agent)?;
-        options.shared = self
-            .shared
-            .iter()
-            .flat_map(|list| split_tags(list))
-            .map(|name| Agent::new(&name))
-            .collect::<Result<_, _>>()?;
         (options.read_only, options.strict, options.allow_other) = (self.read_only, self.strict, self.allow_other);
         let store = locate::plain_store(self.root)?;
         if self.print_unit {
-            let words = arguments(&store, &options).into_iter().chain(["--notify".into()]);
+            let sharing =
+                self.sharing.changes()?.into_iter().map(|(agent, is_shared)| {
+                    format!("--{}={agent}", if is_shared { "shared" } else { "unshare" }).into()
+                });
+            let words = arguments(&store, &options).into_iter().chain(sharing).chain(["--notify".into()]);
             let unit = Unit::new("smalltalk mount", &store, words)?.with_setting("Type=notify");
-            Ok(write!(out, "{}", unit.render()?)?)
-        } else if self.foreground {
+            return Ok(write!(out, "{}", unit.render()?)?);
+        }
+        self.sharing.apply(&store)?;
+        if self.foreground {
             let starter = match (self.detach, self.notify) {
                 (true, _) => Starter::Launcher,
                 (_, true) => Starter::Systemd,
@@ -86,7 +85,6 @@ pub(super) fn arguments(store: &Store, options: &Options) -> Vec<OsString> {
     let mut words: Vec<OsString> = ["mount", "--foreground", "--root"].map(Into::into).into();
     words.extend([store.root().into(), options.mountpoint.clone().into()]);
     words.extend(options.fallback_agent.iter().map(|agent| format!("--as={agent}").into()));
-    words.extend(options.shared.iter().map(|agent| format!("--shared={agent}").into()));
     let switches =
         [("--read-only", options.read_only), ("--strict", options.strict), ("--allow-other", options.allow_other)];
     words.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.into()));

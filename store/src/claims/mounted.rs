@@ -32,7 +32,9 @@ impl<'a> Mounted<'a> {
         loop {
             match (read(), timeout.unwrap_or_default().saturating_sub(start.elapsed())) {
                 (Ok(_), _) => break,
-                (Err(cause), _) if cause.kind() != ErrorKind::WouldBlock => return Err(Error::io("read", path, cause)),
+                (Err(cause), _) if cause.kind() != ErrorKind::WouldBlock => {
+                    return Err(self.0.with_mounts_reason(Error::io("read", path, cause)));
+                }
                 (Err(_), Duration::ZERO) => return Ok(Claimed::default()),
                 (Err(_), left) => std::thread::sleep(left.min(POLL_INTERVAL)),
             }

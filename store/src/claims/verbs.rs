@@ -16,6 +16,7 @@ impl Store {
         if let Some(mounted) = Mounted::of(self) {
             return mounted.claim(queue, agent, timeout);
         }
+        self.check_taking(queue)?;
         let holds = self.holds()?;
         let by = holds.claimant(agent)?;
         match holds.claim(queue, &by)? {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::fields::{split_key, text_value};
-use super::{COPY_OF, FROM, Header, IN_REPLY_TO, SUBJECT, scalar};
+use super::{COPY_OF, FAILED, FROM, Header, IN_REPLY_TO, SUBJECT, TAGS, scalar};
 use crate::MessageId;
 
 /// A message's sender, subject and parent. An absent text is empty.
@@ -36,6 +36,8 @@ impl<'a> ThreadFields<'a> {
             match &*key {
                 // That may start a comment.
                 FROM | IN_REPLY_TO | COPY_OF if value.contains('#') => return None,
+                // That may be one of st's reports.
+                TAGS if value.contains(FAILED) => return None,
                 FROM => fields.from = text_value(FROM, value, &[]),
                 SUBJECT => fields.subject = text_value(SUBJECT, value, &[]),
                 IN_REPLY_TO => fields.parent = MessageId::from_reference(&scalar::text(value, &[])),

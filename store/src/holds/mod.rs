@@ -75,7 +75,8 @@ impl Store {
             return Err(Error::Invalid("the records of claims are out of reach behind a mount".into()));
         }
         let state = self.local_state()?;
-        Ok(Holds { store: self.clone(), path: state.path().join("holds"), state })
+        // Failing a job is st's own doing, whoever happens to run the command.
+        Ok(Holds { store: self.clone().at_desk(None), path: state.path().join("holds"), state })
     }
 }
 

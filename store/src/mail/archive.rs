@@ -25,6 +25,7 @@ impl Mailboxes {
         if name.mail_kind().is_none() {
             return Err(name.invalid());
         }
+        self.check_taking()?;
         let place = Place::mailbox(&self.agent, Mailbox::Archive);
         if let Some(inbox) = &self.inbox
             && inbox.stat_file(name)?.is_some()
@@ -43,6 +44,14 @@ impl Mailboxes {
             Some(archive) if archive.stat_file(name)?.is_some() => Ok(Archived::Idempotent),
             _ => Err(Error::NotFound(name.clone())),
         }
+    }
+
+    pub(super) fn check_taking(&self) -> Result<()> {
+        if !self.may_take.get() {
+            self.store.check_taking(&self.agent)?;
+        }
+        self.may_take.set(true);
+        Ok(())
     }
 
     /// The turn keeps anyone from claiming the message between the look and the move.
@@ -71,7 +80,7 @@ impl Mailboxes {
                     _ => Err(Error::Conflict(name.clone())),
                 }
             }
-            Err(error) => Err(error),
+            Err(error) => Err(self.store.with_mounts_reason(error)),
         }
     }
 }

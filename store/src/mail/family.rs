@@ -102,6 +102,7 @@ impl Mailboxes {
         }
         let archive = self.store.make_dir(&Place::mailbox(&self.agent, Mailbox::Archive))?;
         let unsynced = self.store.clone().with_durability(false).mailboxes(&self.agent)?;
+        unsynced.check_taking()?;
         for name in &listing.messages {
             step();
             let checked = if with_attachments { listing.check_family(name) } else { Ok(()) };

@@ -1,6 +1,6 @@
 //! One agent's inbox and archive together, because each decides what counts in the other.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -25,6 +25,8 @@ pub struct Mailboxes {
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
     pub(super) known: Option<Arc<Known>>,
     pub(super) holds: OnceCell<Option<Holds>>,
+    /// Whether the caller was found to have the right to archive here.
+    pub(super) may_take: Cell<bool>,
 }
 
 /// Whether a name in a mailbox counts.
@@ -82,6 +84,7 @@ impl Store {
             trimmed: OnceCell::new(),
             known: None,
             holds: OnceCell::new(),
+            may_take: Cell::new(false),
         })
     }
 }

@@ -8,6 +8,7 @@ mod family;
 mod mailboxes;
 mod mailing;
 mod next;
+mod owner;
 mod read;
 mod reference;
 mod reply;

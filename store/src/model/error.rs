@@ -63,6 +63,21 @@ pub enum Error {
     /// Another agent has this claim or lock.
     #[error("owner-only: {0} is held by {holder}, and {end}; leave it, or ask {holder} to release it", holder = .1.holder, end = .1.end())]
     Held(String, Box<Hold>),
+    /// A desk tried to claim or archive in an inbox that this other agent owns.
+    #[error(
+        "owner-only: {0} owns that inbox, so only {0} may claim or archive its mail; \
+         if it is meant as a queue, a person can share it with `st mount --shared {0}`"
+    )]
+    Owned(Agent),
+    /// This agent, at its desk, tried to do this, which only a person may.
+    #[error(
+        "st is at {0}'s desk or under `st launch`, where it does not {1}; a person does that from a shell of \
+         their own, in which ST_ROOT is no desk and ST_LAUNCH is not set"
+    )]
+    OnlyAPerson(Agent, &'static str),
+    /// A mount refused, for this reason.
+    #[error("{}", one_line(.0))]
+    Refused(String),
     /// Nobody has this claim or lock.
     #[error("nobody holds {0}; it was released, or it has lapsed")]
     NotHeld(String),
@@ -103,7 +118,7 @@ impl Error {
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) => Errno::EXIST,
-            Self::Held(..) => Errno::ACCESS,
+            Self::Held(..) | Self::Owned(_) | Self::OnlyAPerson(..) | Self::Refused(_) => Errno::ACCESS,
             Self::NotHeld(_) => Errno::NOENT,
             Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,

@@ -19,6 +19,8 @@ pub enum Lookup {
     Ending(String),
     /// Every copy of the messages from an agent.
     SentBy(Agent),
+    /// Whether an agent has itself sent mail. The answer lists none, and leaves one out if so.
+    HasSent(Agent),
     /// The first so many messages that wait in an inbox, the urgent first, and then their attachments.
     Waiting(Agent, usize),
     /// The oldest few messages in an inbox, and their attachments.
@@ -44,7 +46,7 @@ pub struct Sightings {
 impl Lookup {
     /// Whether a thread [`Index`](crate::threads::Index) answers it.
     pub fn is_for_index(&self) -> bool {
-        matches!(self, Self::Family(_) | Self::Replies(_) | Self::Ending(_) | Self::SentBy(_))
+        matches!(self, Self::Family(_) | Self::Replies(_) | Self::Ending(_) | Self::SentBy(_) | Self::HasSent(_))
     }
 
     /// Reads a client's line.
@@ -54,6 +56,7 @@ impl Lookup {
             ["replies", id] => MessageId::parse(id).map(Self::Replies),
             ["ending", rand6] => Some(Self::Ending(rand6.into())),
             ["sent-by", agent] => Agent::new(agent).ok().map(Self::SentBy),
+            ["has-sent", agent] => Agent::new(agent).ok().map(Self::HasSent),
             ["waiting", agent, most] => Some(Self::Waiting(Agent::new(agent).ok()?, most.parse().ok()?)),
             ["oldest", agent] => Agent::new(agent).ok().map(Self::Oldest),
             ["jobs", agent] => Agent::new(agent).ok().map(Self::Jobs),
@@ -69,6 +72,7 @@ impl Lookup {
             Self::Replies(id) => format!("replies {id}\n"),
             Self::Ending(rand6) => format!("ending {rand6}\n"),
             Self::SentBy(agent) => format!("sent-by {agent}\n"),
+            Self::HasSent(agent) => format!("has-sent {agent}\n"),
             Self::Waiting(agent, most) => format!("waiting {agent} {most}\n"),
             Self::Oldest(agent) => format!("oldest {agent}\n"),
             Self::Jobs(agent) => format!("jobs {agent}\n"),

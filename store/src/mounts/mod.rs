@@ -9,6 +9,7 @@ mod socket;
 
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
 pub use lookup::{Lookup, Sightings};
+pub use route::bound_desk;
 pub(crate) use route::{desk_at, reach};
 pub use socket::{Question, SETTLE_LIMIT, socket_path};
 
@@ -27,6 +28,8 @@ pub const ROOT_INODE_FILE: &str = "root-inode";
 pub const PID_FILE: &str = "pid";
 /// The control file that holds the caller's name, and takes a new one.
 pub const ME_FILE: &str = "me";
+/// The control file that holds the caller's latest refusal, with its cure.
+pub const WHY_FILE: &str = "why";
 /// The control file that ends every blocked wait when it is written.
 pub const END_WAITS_FILE: &str = "end-waits";
 /// The control folder whose files block until an agent has mail.

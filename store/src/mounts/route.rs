@@ -53,6 +53,12 @@ pub(crate) fn desk_at(root: &Path, state_home: Option<&Path>) -> Result<Option<A
     })
 }
 
+/// The agent whose desk is bound at `path`, apart from the mount that it belongs to.
+pub fn bound_desk(path: &Path) -> Option<Agent> {
+    let is_in_its_mount = path.parent().is_some_and(is_mount);
+    if is_in_its_mount || is_mount(path) { None } else { ask(path)?.desk }
+}
+
 /// The agent and the top, for `<mount>/@alice`. This needs no daemon, nor even that the mount is still there.
 fn desk_by_name(path: &Path, state_home: Option<&Path>) -> Result<Option<(Agent, PathBuf)>> {
     let agent = path.file_name().and_then(|name| Agent::of_desk(name.to_str()?));
@@ -127,6 +133,19 @@ impl Store {
                 "{} is a mount whose plain tree is out of reach; do this where it is mounted from",
                 shell_path(self.root())
             ))),
+        }
+    }
+
+    /// The same tree under the rules of `agent`'s desk, unless it was named by a desk already.
+    #[must_use]
+    pub fn seated(self, agent: Agent) -> Self {
+        match (self.desk(), self.route().clone()) {
+            (Some(_), _) => self,
+            (None, Route::Direct) => self.at_desk(Some(agent)),
+            (None, route) => {
+                let desk = self.root().join(agent.desk_name());
+                self.moved_to(desk).routed(route).at_desk(Some(agent))
+            }
         }
     }
 

@@ -27,6 +27,8 @@ pub struct Index {
     agent_numbers: HashMap<Agent, u32>,
     /// By the sender's number.
     sent: HashMap<u32, Newest>,
+    /// How many copies each sender has written itself, by its number.
+    written: HashMap<u32, usize>,
     is_provisional: bool,
 }
 
@@ -65,6 +67,7 @@ struct Spot {
 struct Copy {
     spot: Spot,
     from: u32,
+    is_report: bool,
     fingerprint: u32,
     link: Option<Link>,
     slug: Slug,
@@ -165,6 +168,7 @@ impl Index {
         Copy {
             spot: Spot { agent, mailbox: summary.mailbox },
             from: sender.unwrap_or(NOBODY),
+            is_report: summary.is_report,
             fingerprint: summary.fingerprint,
             link: summary.link,
             slug: self.slugs.add(summary.subject().unwrap_or_default()),
@@ -173,6 +177,9 @@ impl Index {
 
     /// Returns the agent's former copy, without its slug.
     fn set_copy(&mut self, id: MessageId, agent: u32, copy: Option<Copy>) -> Option<Copy> {
+        if let Some(copy) = copy.as_ref().filter(|copy| !copy.is_report) {
+            *self.written.entry(copy.from).or_default() += 1;
+        }
         let (agents, sent) = (&self.agents, &mut self.sent);
         let sender = |copies: &[Copy]| copies.first().map(|copy| copy.from);
         let mut old = self.forest.edit(id, |Copies(copies)| {
@@ -187,6 +194,7 @@ impl Index {
             old
         })?;
         self.slugs.remove(std::mem::take(&mut old.slug));
+        self.written.entry(old.from).and_modify(|count| *count -= usize::from(!old.is_report));
         Some(old)
     }
 
@@ -380,6 +388,11 @@ impl Index {
             self.sent.insert(number, newest);
         }
         self.sent.entry(number).or_default().first(wanted)
+    }
+
+    /// Whether `agent` has itself sent any of the tree's mail. The reports that `st` writes in its name do not count.
+    pub fn has_sent_mail(&self, agent: &Agent) -> bool {
+        self.agent_numbers.get(agent).and_then(|number| self.written.get(number)).is_some_and(|count| *count > 0)
     }
 
     /// The messages that `agent` sent, in no order.

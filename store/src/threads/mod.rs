@@ -23,7 +23,7 @@ pub use index::{Index, Member, Update};
 pub use transcript::Transcript;
 
 use crate::header::ThreadFields;
-use crate::mounts::Question;
+use crate::mounts::{Lookup, Question};
 use crate::{Agent, Error, Folder, Mail, MessageId, Result, Store};
 
 /// One message of a thread, as a listing shows it.
@@ -40,6 +40,14 @@ pub struct ThreadEntry {
 }
 
 impl Store {
+    /// See [`Index::has_sent_mail`]. With no mount to ask, every header is looked at.
+    pub(crate) fn has_sent_mail(&self, agent: &Agent) -> Result<bool> {
+        match self.look_up(&Lookup::HasSent(agent.clone())) {
+            Some(answer) => Ok(answer.left > 0),
+            None => Ok(Index::build(self)?.has_sent_mail(agent)),
+        }
+    }
+
     /// The thread of message `id`, depth first with replies in name order.
     ///
     /// A live mount's index answers if there is one. Otherwise each header is read at most once.

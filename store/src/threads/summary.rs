@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::header::{Head, ThreadFields};
 use crate::text::clip;
-use crate::{Dir, Mailbox, MessageId, Meta, Result};
+use crate::{Dir, Header, Mailbox, MessageId, Meta, Result};
 
 /// Bounds the memory that a tree full of 64 KiB subjects can take.
 const MAX_TEXT: usize = u8::MAX as usize;
@@ -15,6 +15,7 @@ const IS_ARCHIVED: u8 = 1;
 const IS_CLIPPED: u8 = 2;
 const HAS_PARENT: u8 = 4;
 const IS_GROUP_COPY: u8 = 8;
+const IS_REPORT: u8 = 16;
 
 /// What ties a message to its thread.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +45,8 @@ pub(super) struct Summary<'a> {
     subject: &'a [u8],
     /// Whether `from` or `subject` is longer than what is held here.
     pub is_clipped: bool,
+    /// Whether `st` wrote it in the name of `from`.
+    pub is_report: bool,
     /// A checksum of the size and the first 4 KiB; 0 for a file that is empty or unreadable.
     pub fingerprint: u32,
     /// The file's [`stamp`], or 0 if that could miss a change.
@@ -73,6 +76,7 @@ impl<'a> Summary<'a> {
             mailbox: if flags & IS_ARCHIVED == 0 { Mailbox::Inbox } else { Mailbox::Archive },
             link: if flags & HAS_PARENT == 0 { None } else { Some(link(MessageId::unpack(take(bytes)?))) },
             is_clipped: flags & IS_CLIPPED != 0,
+            is_report: flags & IS_REPORT != 0,
             fingerprint: u32::from_le_bytes(take(bytes)?),
             stamp: u64::from_le_bytes(take(bytes)?),
             from: bytes.split_off(..usize::from(from))?,
@@ -100,6 +104,7 @@ impl Summaries {
     pub fn push(&mut self, summary: Summary<'_>) {
         let flags = (u8::from(summary.mailbox == Mailbox::Archive) * IS_ARCHIVED)
             | (u8::from(summary.is_clipped) * IS_CLIPPED)
+            | (u8::from(summary.is_report) * IS_REPORT)
             | (u8::from(summary.link.is_some()) * HAS_PARENT)
             | (u8::from(summary.link.is_some_and(Link::is_group_copy)) * IS_GROUP_COPY);
         self.bytes.extend([flags, summary.from.len() as u8, summary.subject.len() as u8]);
@@ -130,8 +135,17 @@ impl Reader {
     /// Adds a message from its file in `dir`, and says whether that is there. One that cannot be read
     /// is a message with no header.
     pub fn read(&mut self, dir: &Dir, mailbox: Mailbox, id: MessageId) -> bool {
-        let blank =
-            Summary { id, mailbox, link: None, from: b"", subject: b"", is_clipped: false, fingerprint: 0, stamp: 0 };
+        let blank = Summary {
+            id,
+            mailbox,
+            link: None,
+            from: b"",
+            subject: b"",
+            is_clipped: false,
+            is_report: false,
+            fingerprint: 0,
+            stamp: 0,
+        };
         self.fill_in(blank, dir).unwrap_or_else(|error| {
             self.is_provisional |= error.is_shortage();
             self.summaries.push(blank);
@@ -145,10 +159,12 @@ impl Reader {
         let Some((file, meta)) = dir.open_for_scan(&name)? else { return Ok(false) };
         let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
         let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
+        let mut is_report = false;
         let ((fields, original), checksum) = match ThreadFields::of_plain_with_original(start).filter(|_| is_filled) {
             Some(fields) => (fields, crc32fast::hash(start)),
             None => {
                 let (head, start) = Head::read(&file, meta.size).map_err(failed)?;
+                is_report = head.header.as_ref().is_some_and(Header::is_failure_report);
                 let fields = head.header.as_ref().map(|header| (header.into(), header.copy_of()));
                 (fields.unwrap_or_default(), crc32fast::hash(&start))
             }
@@ -158,6 +174,7 @@ impl Reader {
             from: clip(&fields.from, MAX_TEXT).as_bytes(),
             subject: clip(&fields.subject, MAX_TEXT).as_bytes(),
             is_clipped: fields.from.len().max(fields.subject.len()) > MAX_TEXT,
+            is_report,
             fingerprint: if meta.size == 0 { 0 } else { (checksum ^ meta.size as u32).max(1) },
             stamp: if meta.had_settled_by(self.started) { stamp(&meta) } else { 0 },
             ..blank

@@ -11,7 +11,7 @@ use reference::{Last, Model, Refusal, Seat, Sending};
 
 use crate::mounted::Mounted;
 use crate::reference::Mode;
-use crate::reference::names::{Text, is_attachment, split};
+use crate::reference::names::{Text, is_attachment, owner, split};
 use crate::run::{Answer, Subject, same};
 use crate::steps::{Call, caller};
 use crate::support::{Sandbox, snapshot};
@@ -95,6 +95,10 @@ impl<'a> Run<'a> {
             }
             Command::Archive(path) => {
                 let archived = path.replace("/inbox/", "/archive/");
+                if seat.desk.is_some_and(|desk| desk != owner(path)) && self.model.has_sent(owner(path)) {
+                    self.seen.insert("another's inbox");
+                    return agree(self.call(seat, |at| Call::Rename(at(path), at(&archived))), None);
+                }
                 let text = self.model.files.remove(path).unwrap();
                 self.model.files.insert(archived.clone(), text);
                 agree(self.call(seat, |at| Call::Rename(at(path), at(&archived))), Some(""))

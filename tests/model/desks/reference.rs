@@ -130,6 +130,10 @@ impl Model {
         Ok(Sending { recipients, name: is_exact.then(|| name.into()), text, attachment })
     }
 
+    pub fn has_sent(&self, agent: &str) -> bool {
+        self.messages().any(|path| Text::parse(&self.files[path]).get("from") == Some(agent))
+    }
+
     pub fn holds_a_file(&self, agent: &str) -> bool {
         self.files.keys().any(|path| owner(path) == agent)
     }
