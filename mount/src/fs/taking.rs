@@ -10,11 +10,10 @@ use crate::rules::Breach;
 impl Core {
     /// Refuses to let the caller take `node`, which is `agent`'s inbox or a file in it.
     pub(super) fn permit_taking(&self, caller: &Caller, call: &str, agent: &Agent, node: &Node) -> Reply<()> {
-        let store = &self.tree.store;
         match self.reporter.rules(caller).check_archiving(agent) {
             Ok(()) => Ok(()),
-            Err(Breach::PrivateInbox | Breach::OwnedInbox) if store.is_shared(agent) => Ok(()),
             Err(Breach::OwnedInbox) if !self.has_owner(agent)? => Ok(()),
+            Err(Breach::PrivateInbox | Breach::OwnedInbox) if self.tree.store.is_shared(agent) => Ok(()),
             Err(breach) => self.refuse(caller, call, node, &breach),
         }
     }
@@ -27,6 +26,5 @@ impl Core {
     /// Whether the answer may depend on what `agent` has sent, which only the thread index knows.
     pub(super) fn taking_needs_index(&self, caller: &Caller, agent: &Agent) -> bool {
         self.reporter.rules(caller).check_archiving(agent) == Err(Breach::OwnedInbox)
-            && !self.tree.store.is_shared(agent)
     }
 }

@@ -33,7 +33,7 @@ impl<'a> Mounted<'a> {
             match (read(), timeout.unwrap_or_default().saturating_sub(start.elapsed())) {
                 (Ok(_), _) => break,
                 (Err(cause), _) if cause.kind() != ErrorKind::WouldBlock => {
-                    return Err(self.0.with_mounts_reason(Error::io("read", path, cause)));
+                    return Err(self.0.with_mounts_reason(queue, Error::io("read", path, cause)));
                 }
                 (Err(_), Duration::ZERO) => return Ok(Claimed::default()),
                 (Err(_), left) => std::thread::sleep(left.min(POLL_INTERVAL)),

@@ -25,7 +25,10 @@ impl Mailboxes {
         if name.mail_kind().is_none() {
             return Err(name.invalid());
         }
-        self.check_taking()?;
+        if !self.may_take.get() {
+            self.store.check_taking(&self.agent)?;
+            self.may_take.set(true);
+        }
         let place = Place::mailbox(&self.agent, Mailbox::Archive);
         if let Some(inbox) = &self.inbox
             && inbox.stat_file(name)?.is_some()
@@ -44,14 +47,6 @@ impl Mailboxes {
             Some(archive) if archive.stat_file(name)?.is_some() => Ok(Archived::Idempotent),
             _ => Err(Error::NotFound(name.clone())),
         }
-    }
-
-    pub(super) fn check_taking(&self) -> Result<()> {
-        if !self.may_take.get() {
-            self.store.check_taking(&self.agent)?;
-        }
-        self.may_take.set(true);
-        Ok(())
     }
 
     /// The turn keeps anyone from claiming the message between the look and the move.
@@ -80,7 +75,7 @@ impl Mailboxes {
                     _ => Err(Error::Conflict(name.clone())),
                 }
             }
-            Err(error) => Err(self.store.with_mounts_reason(error)),
+            Err(error) => Err(self.store.with_mounts_reason(&self.agent, error)),
         }
     }
 }

@@ -102,15 +102,17 @@ impl Mailboxes {
         }
         let archive = self.store.make_dir(&Place::mailbox(&self.agent, Mailbox::Archive))?;
         let unsynced = self.store.clone().with_durability(false).mailboxes(&self.agent)?;
-        unsynced.check_taking()?;
         for name in &listing.messages {
             step();
             let checked = if with_attachments { listing.check_family(name) } else { Ok(()) };
-            if let Err(error) = checked.and_then(|()| unsynced.archive(name)) {
-                cleared.errors.push(error);
-                continue;
+            match checked.and_then(|()| unsynced.archive(name)) {
+                Ok(_) => cleared.messages += 1,
+                Err(refusal @ Error::Owned(_)) => return Err(refusal),
+                Err(error) => {
+                    cleared.errors.push(error);
+                    continue;
+                }
             }
-            cleared.messages += 1;
             for file in listing.attachments_of(name).iter().filter(|_| with_attachments) {
                 unsynced.archive(file).map_or_else(|error| cleared.errors.push(error), |_| cleared.attachments += 1);
             }

@@ -56,7 +56,6 @@ impl Mailboxes {
     /// Archives the oldest message that can be read and moved, with its attachments. However many
     /// callers race, each message goes to exactly one. Jobs that others have claimed are passed over.
     pub fn claim_next(&self) -> Result<Claim> {
-        self.check_taking()?;
         let (mut offered, mut lost) = (Seen::new(), HashSet::default());
         let oldest = self.store.look_up_names(&Lookup::Oldest(self.agent.clone()));
         oldest.into_iter().flatten().for_each(|name| offered.add(name));
@@ -97,6 +96,7 @@ impl Mailboxes {
                 Ok(None) | Err(Error::NotFound(_)) => _ = lost.insert(name),
                 Err(Error::Held(..)) => {}
                 Err(_) if self.is_claimed_at_mount(&name) => {}
+                Err(refusal @ Error::Owned(_)) => return Claim { problems: vec![refusal], ..claim },
                 Err(problem) => claim.problems.push(problem),
             }
         }

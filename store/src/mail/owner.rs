@@ -49,16 +49,12 @@ impl Store {
         }
     }
 
-    /// A mount refuses with a bare errno, and keeps the reason and the cure in a file.
-    pub(crate) fn with_mounts_reason(&self, error: Error) -> Error {
-        if !self.is_through_mount() || error.errno() != rustix::io::Errno::ACCESS {
-            return error;
-        }
-        match std::fs::read_to_string(self.root().join(CONTROL_FOLDER).join(WHY_FILE)) {
-            Ok(why) if why.starts_with("refused") => {
-                Error::Refused(why.split_whitespace().collect::<Vec<_>>().join(" "))
-            }
-            _ => error,
-        }
+    /// A mount refuses to take from `inbox` with a bare errno. Its `.st/why` tells whether an owner was the reason.
+    pub(crate) fn with_mounts_reason(&self, inbox: &Agent, error: Error) -> Error {
+        let why = || std::fs::read_to_string(self.root().join(CONTROL_FOLDER).join(WHY_FILE)).unwrap_or_default();
+        let is_owned = self.is_through_mount()
+            && error.errno() == rustix::io::Errno::ACCESS
+            && why().contains(&format!("`st mount --shared {inbox}`"));
+        if is_owned { Error::Owned(inbox.clone()) } else { error }
     }
 }

@@ -75,9 +75,6 @@ pub enum Error {
          their own, in which ST_ROOT is no desk and ST_LAUNCH is not set"
     )]
     OnlyAPerson(Agent, &'static str),
-    /// A mount refused, for this reason.
-    #[error("{}", one_line(.0))]
-    Refused(String),
     /// Nobody has this claim or lock.
     #[error("nobody holds {0}; it was released, or it has lapsed")]
     NotHeld(String),
@@ -118,7 +115,7 @@ impl Error {
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) => Errno::EXIST,
-            Self::Held(..) | Self::Owned(_) | Self::OnlyAPerson(..) | Self::Refused(_) => Errno::ACCESS,
+            Self::Held(..) | Self::Owned(_) | Self::OnlyAPerson(..) => Errno::ACCESS,
             Self::NotHeld(_) => Errno::NOENT,
             Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,
