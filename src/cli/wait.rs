@@ -16,7 +16,7 @@ pub struct Args {
     /// Whose inbox [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     agent: Option<String>,
-    /// Wait for a reply to this message instead, in any mailbox, and print it
+    /// Wait for someone else's reply to this message instead, in any mailbox, and print it
     #[arg(long, value_name = "FILE")]
     reply_to: Option<String>,
     /// Wait until this message is archived instead, and print where it is

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use crate::claims::Tending;
 use crate::mail::MailboxCache;
-use crate::mounts::Lookup;
 use crate::threads::{Backlog, Index};
 use crate::watch::{Change, Deadline, Scope, Watcher};
 use crate::{Agent, Error, FileName, Mail, Mailbox, Message, MessageId, Result, Store};
@@ -57,13 +56,11 @@ impl Store {
         Ok(None)
     }
 
-    /// The oldest reply to message `id`, in any mailbox, as soon as there is one.
+    /// The oldest [answer](Index::answers) to message `id`, in any mailbox, as soon as there is one.
     pub fn wait_for_reply(&self, id: MessageId, timeout: Option<Duration>) -> Result<Option<Message>> {
         let deadline = Deadline::after(timeout);
         // Only a wait that blocks has to watch every mailbox.
-        let known = self
-            .look_up(&Lookup::Replies(id))
-            .and_then(|replies| replies.mail.into_iter().min_by_key(|mail| mail.name.clone()));
+        let known = Index::of_known_replies(self, id)?.and_then(|index| index.first_answer(id));
         if let Some(reply) = known.map_or(Ok(None), |reply| self.open(&reply))? {
             return Ok(Some(reply));
         }
@@ -71,7 +68,7 @@ impl Store {
         let mut tending = Tending::new(self, &watcher.waker())?;
         let (mut index, cache) = (Index::of_replies(self, id)?, MailboxCache::new(self));
         loop {
-            let reply = index.first_reply(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
+            let reply = index.first_answer(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
             let reply = reply.map_or(Ok(None), |reply| self.open(&reply))?;
             if reply.is_some() || deadline.has_passed() {
                 return Ok(reply);

@@ -129,3 +129,38 @@ fn st_wait_does_the_same_with_no_mount() {
     sandbox.write(format!("carol/archive/{TWO}.md"), reply("bob", ONE, "yes"));
     assert_eq!(answer.wait().ok(), reply("bob", ONE, "yes"));
 }
+
+#[test]
+fn a_wait_for_a_reply_passes_over_the_senders_own_unless_the_message_was_to_itself() {
+    let scene = Scene::with(&[], |sandbox| sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "deploy?")));
+    let at_the_mount = waiter(&scene, ".st/reply/$ONE");
+    let beside_it = scene.st(&["wait", "--reply-to", ONE]).start();
+    scene.alice("st reply $ONE -m PS");
+    for root in ["$ST_ROOT", "$PWD/@alice"] {
+        scene.anonymous(&format!("ST_ROOT={root} st wait --reply-to $ONE --timeout 0s")).run().fails(124, "");
+    }
+    scene.anonymous("timeout 0.2 cat @alice/.st/reply/$ONE").run().fails(124, "");
+    scene.shell("bob", "st reply $ONE -m yes").run().ok();
+    assert_eq!(at_the_mount.wait().ok(), reply("bob", ONE, "yes"));
+    assert_eq!(beside_it.wait().ok(), reply("bob", ONE, "yes"));
+    assert_eq!(scene.alice("st wait --reply-to $ONE"), reply("bob", ONE, "yes"));
+
+    scene.write(format!("alice/inbox/{TWO}.md"), message("alice", "remember"));
+    let twice = scene.alice("st reply $TWO -m did > /dev/null; cat .st/reply/$TWO; st wait --reply-to $TWO");
+    assert_eq!(twice, reply("alice", TWO, "did").repeat(2));
+}
+
+#[test]
+fn with_no_mount_a_wait_passes_over_the_senders_own_reply_too() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    sandbox.write(format!("bob/inbox/{ONE}.md"), message("alice", "deploy?"));
+    let waiting = sandbox.st(&["wait", "--reply-to", ONE]).start();
+    sandbox.st_as("alice", &["reply", ONE, "-m", "PS"]).run().ok();
+    sandbox.st(&["wait", "--reply-to", ONE, "--timeout", "0s"]).run().fails(124, "");
+    sandbox.st_as("bob", &["reply", ONE, "-m", "yes"]).run().ok();
+    assert_eq!(waiting.wait().ok(), reply("bob", ONE, "yes"));
+
+    sandbox.write(format!("alice/inbox/{TWO}.md"), message("alice", "remember"));
+    sandbox.st_as("alice", &["reply", TWO, "-m", "did"]).run().ok();
+    assert_eq!(sandbox.st(&["wait", "--reply-to", TWO]).run().ok(), reply("alice", TWO, "did"));
+}

@@ -32,7 +32,7 @@ impl Sources<'_> {
     pub fn does_index_meet(&self, need: &Need) -> Option<bool> {
         let index = self.tree.indexer.index_if_free(false)?;
         Some(match need {
-            Need::Reply(id) => index.replies(*id).next().is_some(),
+            Need::Reply(id) => index.answers(*id).next().is_some(),
             // A message that is gone ends the wait too, but every message is gone while the index is built anew.
             Need::Done(id) => index.is_archived(*id).unwrap_or_else(|| self.tree.indexer.is_built()),
             _ => true,
@@ -57,7 +57,7 @@ impl Sources<'_> {
                 )?;
                 Ok((!lines.is_empty()).then_some(Content::Text(lines)))
             }
-            Waits::Reply(Some(id)) => Ok(self.tree.indexer.index_for(self.jobs)?.first_reply(*id).map(Content::mail)),
+            Waits::Reply(Some(id)) => Ok(self.tree.indexer.index_for(self.jobs)?.first_answer(*id).map(Content::mail)),
             Waits::Done(Some(id)) => {
                 let index = self.tree.indexer.index_for(self.jobs)?;
                 match index.locate(&id.file_name()) {

@@ -107,19 +107,27 @@ impl Index {
         })
     }
 
-    /// An index of no more than the replies to `id`. A mount names them, or else every header is looked at.
-    pub(crate) fn of_replies(store: &Store, id: MessageId) -> Result<Self> {
+    /// An index of no more than message `id` and its replies, if a mount names them.
+    pub(crate) fn of_known_replies(store: &Store, id: MessageId) -> Result<Option<Self>> {
+        let Some(replies) = store.look_up(&Lookup::Replies(id)) else { return Ok(None) };
+        let Some(family) = store.look_up(&Lookup::Family(id)) else { return Ok(None) };
         let mut index = Self::default();
-        if let Some(replies) = store.look_up(&Lookup::Replies(id)) {
-            for mail in replies.mail {
-                index.update(&store.mailboxes(&mail.agent)?, &mail.name);
-            }
+        for mail in replies.mail.iter().chain(&family.mail).filter(|mail| mail.name.is_message()) {
+            index.update(&store.mailboxes(&mail.agent)?, &mail.name);
+        }
+        Ok(Some(index))
+    }
+
+    /// An index of no more than message `id` and its replies. With no mount to name them, every header is looked at.
+    pub(crate) fn of_replies(store: &Store, id: MessageId) -> Result<Self> {
+        if let Some(index) = Self::of_known_replies(store, id)? {
             return Ok(index);
         }
+        let mut index = Self::default();
         index.is_provisional = scan(store, |mail| {
             let agent = index.number(&mail.agent);
-            let replies = mail.summaries().filter(|summary| summary.link.map(Link::target) == Some(id));
-            replies.for_each(|reply| index.add(agent, &reply));
+            let wanted = mail.summaries().filter(|one| one.id == id || one.link.map(Link::target) == Some(id));
+            wanted.for_each(|summary| index.add(agent, &summary));
         })?;
         Ok(index)
     }
@@ -363,9 +371,15 @@ impl Index {
         self.forest.replies(id)
     }
 
-    /// Where the oldest reply to `id` is.
-    pub fn first_reply(&self, id: MessageId) -> Option<Mail> {
-        self.locate(&self.replies(id).min()?.file_name())
+    /// The replies to `id` without its sender's own follow-ups, unless the message was to nobody but its sender.
+    pub fn answers(&self, id: MessageId) -> impl Iterator<Item = MessageId> {
+        let asker = self.sender(id).filter(|sender| self.copies(&id.file_name()).any(|copy| copy.agent != **sender));
+        self.replies(id).filter(move |reply| asker.is_none() || self.sender(*reply) != asker)
+    }
+
+    /// Where the oldest of the [answers](Self::answers) to `id` is.
+    pub fn first_answer(&self, id: MessageId) -> Option<Mail> {
+        self.locate(&self.answers(id).min()?.file_name())
     }
 
     /// The thread of `id`, depth first with replies in name order.
