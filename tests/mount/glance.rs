@@ -48,6 +48,35 @@ fn sent_says_what_became_of_each_message() {
 }
 
 #[test]
+fn sent_has_a_state_for_each_recipient_of_one_id() {
+    let scene = Scene::with(&[], |sandbox| {
+        for folder in ["bob/inbox", "carol/archive", "dave/archive"] {
+            sandbox.write(format!("{folder}/{ONE}.md"), message("alice", "ship?"));
+        }
+        sandbox.write(format!("erin/inbox/{ONE}.md"), message("bob", "the same id by chance"));
+        sandbox.write(format!("alice/inbox/{TWO}.md"), reply("carol", ONE, "yes"));
+        sandbox.write(format!("bob/inbox/{THREE}.md"), reply("alice", ONE, "PS"));
+    });
+    let sent = |change: &str| scene.alice(&format!("{change}\ngrep $ONE @alice/SENT | cut -f3,4"));
+    assert_eq!(sent(""), "bob\tunread\ncarol\treplied\ndave\tarchived\n");
+    assert_eq!(scene.alice("cut -f3,4 @bob/SENT; tail -n1 .st/sent/bob/*"), "erin\tunread\nthe same id by chance\n");
+    assert_eq!(sent("echo no > @bob/alice/inbox/re-$ONE.md"), "bob\treplied\ncarol\treplied\ndave\tarchived\n");
+    assert_eq!(sent("rm $ST_ROOT/bob/inbox/$ONE.md"), "carol\treplied\ndave\tarchived\n");
+}
+
+#[test]
+fn sent_counts_each_recipient_of_one_id_towards_its_fifty_rows() {
+    let scene = Scene::with(&[], |sandbox| {
+        (100..300).for_each(|number| sandbox.write(format!("w{number}/inbox/{ONE}.md"), message("alice", "all")));
+    });
+    for (change, first, left) in [("", 100, 150), ("rm $ST_ROOT/w1*/inbox/*", 200, 50)] {
+        let rows: String = (first..first + 50).map(|number| format!("w{number}\n")).collect();
+        let sent = scene.alice(&format!("{change}\ncut -f3 @alice/SENT"));
+        assert!(sent.starts_with(&format!("{rows}{left} more")), "{sent}");
+    }
+}
+
+#[test]
 fn each_list_stops_at_fifty_rows_and_says_how_to_see_the_rest() {
     let scene = Scene::with(&[], |sandbox| {
         for number in 0..200 {

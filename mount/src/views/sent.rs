@@ -29,7 +29,7 @@ impl View for Sent {
             }
             Self::Message(agent, id) => {
                 let index = sources.tree.indexer.index_for(sources.jobs)?;
-                Ok(index.locate(&id.file_name()).filter(|_| index.sender(*id) == Some(agent)).map(Content::mail))
+                Ok(index.locate_sent(agent, *id).map(Content::mail))
             }
         }
     }

@@ -14,7 +14,7 @@ pub enum SentState {
     Claimed,
     /// It is in the archive.
     Archived,
-    /// Someone else has replied to it, wherever it is.
+    /// Its recipient, or a worker for it, has replied, wherever it is.
     Replied,
 }
 
@@ -30,7 +30,7 @@ impl SentState {
     }
 }
 
-/// A message that was sent.
+/// One recipient's copy of a message that was sent.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SentRow {
@@ -49,18 +49,15 @@ impl Page<SentRow> {
     /// [`with_headlines`](Self::with_headlines) does that.
     pub fn of_sent(index: &mut Index, sender: &Agent) -> Self {
         let (newest, count) = index.newest_sent_by(sender, MAX_ROWS);
-        let row = |id: MessageId| {
-            let mail = index.locate(&id.file_name())?;
-            // The sender's own follow-up says nothing of what the recipient did.
-            let is_answer = |reply| index.sender(reply) != Some(sender) || mail.agent == *sender;
+        let row = |(id, mail): (MessageId, Mail)| {
             let state = match mail.mailbox {
-                _ if index.replies(id).any(is_answer) => SentState::Replied,
+                _ if has_replied(index, id, &mail) => SentState::Replied,
                 Mailbox::Inbox => SentState::Unread,
                 Mailbox::Archive => SentState::Archived,
             };
-            Some(SentRow { id, mail, state, headline: String::new() })
+            SentRow { id, mail, state, headline: String::new() }
         };
-        Self { left: count - newest.len(), rows: newest.into_iter().filter_map(row).collect() }
+        Self { left: count - newest.len(), rows: newest.into_iter().map(row).collect() }
     }
 
     /// Reads each message's headline, and whether it is claimed.
@@ -95,5 +92,14 @@ impl Page<SentRow> {
             ]
         };
         self.render_with(cells, how_to_see_more)
+    }
+}
+
+/// A worker answers for its queue, but among several recipients nothing says for which of them.
+fn has_replied(index: &Index, id: MessageId, copy: &Mail) -> bool {
+    let is_only_recipient = index.copies(&copy.name).all(|other| other.agent == copy.agent);
+    match is_only_recipient {
+        true => index.answers(id).next().is_some(),
+        false => index.replies(id).any(|reply| index.sender(reply) == Some(&copy.agent)),
     }
 }

@@ -25,7 +25,7 @@ pub struct Index {
     slugs: Slugs,
     agents: Vec<Agent>,
     agent_numbers: HashMap<Agent, u32>,
-    /// By the sender's number.
+    /// By the sender's number. An id is there once for each copy.
     sent: HashMap<u32, Newest>,
     /// How many copies each sender has written itself, by its number.
     written: HashMap<u32, usize>,
@@ -76,6 +76,12 @@ struct Copy {
 /// In agent order. The first speaks for the message, should they differ.
 #[derive(Debug, Default)]
 struct Copies(SmallVec<[Copy; 1]>);
+
+impl Copies {
+    fn sent_by(&self, sender: u32) -> impl Iterator<Item = &Copy> {
+        self.0.iter().filter(move |copy| copy.from == sender)
+    }
+}
 
 impl Linked for Copies {
     fn is_present(&self) -> bool {
@@ -189,16 +195,14 @@ impl Index {
             *self.written.entry(copy.from).or_default() += 1;
         }
         let (agents, sent) = (&self.agents, &mut self.sent);
-        let sender = |copies: &[Copy]| copies.first().map(|copy| copy.from);
         let mut old = self.forest.edit(id, |Copies(copies)| {
-            let before = sender(copies);
             let old = copies.iter().position(|copy| copy.spot.agent == agent).map(|position| copies.remove(position));
+            if old.as_ref().map(|old| old.from) != copy.as_ref().map(|copy| copy.from) {
+                old.as_ref().inspect(|old| sent.entry(old.from).or_default().remove(id));
+                copy.as_ref().inspect(|copy| sent.entry(copy.from).or_default().add(id));
+            }
             copies.extend(copy);
             copies.sort_unstable_by_key(|copy| agents.get(copy.spot.agent as usize));
-            if before != sender(copies) {
-                before.inspect(|from| sent.entry(*from).or_default().remove(id));
-                sender(copies).inspect(|from| sent.entry(*from).or_default().add(id));
-            }
             old
         })?;
         self.slugs.remove(std::mem::take(&mut old.slug));
@@ -290,26 +294,17 @@ impl Index {
     }
 
     /// Where each agent that holds it has it, in agent order.
-    pub(super) fn copies(&self, name: &FileName) -> impl Iterator<Item = Mail> {
+    pub(crate) fn copies(&self, name: &FileName) -> impl Iterator<Item = Mail> {
         let (copies, attached) = match name.mail_kind() {
             Some(MailKind::Message(id)) => (self.forest.get(id), None),
             _ => (None, self.attachments.get(name)),
         };
         let spots = copies.into_iter().flat_map(|copies| &copies.0).map(|copy| &copy.spot);
-        spots.chain(attached.into_iter().flatten()).filter_map(|spot| {
-            Some(Mail {
-                agent: self.agents.get(spot.agent as usize)?.clone(),
-                mailbox: spot.mailbox,
-                name: name.clone(),
-            })
-        })
+        spots.chain(attached.into_iter().flatten()).filter_map(|spot| self.mail_at(*spot, name.clone()))
     }
 
-    /// The messages of which some copy names `agent` as its sender, in no order.
-    pub(super) fn with_a_copy_from(&self, agent: &Agent) -> impl Iterator<Item = MessageId> {
-        let number = self.agent_numbers.get(agent).copied();
-        let all = self.forest.iter();
-        all.filter(move |(_, copies)| copies.0.iter().any(|copy| Some(copy.from) == number)).map(|(id, _)| id)
+    fn mail_at(&self, spot: Spot, name: FileName) -> Option<Mail> {
+        Some(Mail { agent: self.agents.get(spot.agent as usize)?.clone(), mailbox: spot.mailbox, name })
     }
 
     /// Whether some agent holds this message.
@@ -394,14 +389,17 @@ impl Index {
         from_here.map(|(name, _)| name).take_while(move |name| name.family() == Some(id))
     }
 
-    /// The newest `wanted` messages that `agent` sent, newest first, and how many it sent in all.
-    pub(crate) fn newest_sent_by(&mut self, agent: &Agent, wanted: usize) -> (Vec<MessageId>, usize) {
-        let number = self.number(agent);
-        if self.sent.entry(number).or_default().lacks(wanted) {
-            let newest = self.sent_by(agent).collect();
-            self.sent.insert(number, newest);
+    /// The newest `wanted` copies that `agent` sent, newest first, and how many it sent in all.
+    pub(crate) fn newest_sent_by(&mut self, agent: &Agent, wanted: usize) -> (Vec<(MessageId, Mail)>, usize) {
+        let sender = self.number(agent);
+        if self.sent.entry(sender).or_default().lacks(wanted) {
+            let each_copy = self.forest.iter().flat_map(|(id, copies)| copies.sent_by(sender).map(move |_| id));
+            self.sent.insert(sender, each_copy.collect());
         }
-        self.sent.entry(number).or_default().first(wanted)
+        let (mut ids, count) = self.sent.entry(sender).or_default().first(wanted);
+        ids.dedup();
+        let copies = ids.into_iter().flat_map(|id| self.copies_sent_by(sender, id).map(move |mail| (id, mail)));
+        (copies.take(wanted).collect(), count)
     }
 
     /// Whether `agent` has itself sent any of the tree's mail. The reports that `st` writes in its name do not count.
@@ -409,9 +407,20 @@ impl Index {
         self.agent_numbers.get(agent).and_then(|number| self.written.get(number)).is_some_and(|count| *count > 0)
     }
 
-    /// The messages that `agent` sent, in no order.
+    fn copies_sent_by(&self, sender: u32, id: MessageId) -> impl Iterator<Item = Mail> {
+        let copies = self.forest.get(id).into_iter().flat_map(move |copies| copies.sent_by(sender));
+        copies.filter_map(move |copy| self.mail_at(copy.spot, id.file_name()))
+    }
+
+    /// The messages of which some copy names `agent` as its sender, in no order.
     pub fn sent_by(&self, agent: &Agent) -> impl Iterator<Item = MessageId> {
-        let number = self.agent_numbers.get(agent).copied();
-        self.forest.iter().filter(move |(_, copies)| copies.0.first().map(|copy| copy.from) == number).map(|(id, _)| id)
+        let sender = self.agent_numbers.get(agent).copied();
+        let is_sent = move |copies: &Copies| sender.is_some_and(|sender| copies.sent_by(sender).next().is_some());
+        self.forest.iter().filter(move |(_, copies)| is_sent(copies)).map(|(id, _)| id)
+    }
+
+    /// Where message `id` is, as `agent` sent it.
+    pub fn locate_sent(&self, agent: &Agent, id: MessageId) -> Option<Mail> {
+        self.copies_sent_by(*self.agent_numbers.get(agent)?, id).next()
     }
 }

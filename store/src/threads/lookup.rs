@@ -12,8 +12,8 @@ impl Index {
             Lookup::Family(id) => self.attachments(*id).cloned().chain([id.file_name()]).collect(),
             Lookup::Replies(id) => self.replies(*id).map(MessageId::file_name).collect(),
             Lookup::Ending(rand6) => self.ids_ending_in(rand6).into_iter().map(MessageId::file_name).collect(),
-            Lookup::SentBy(agent) => self.with_a_copy_from(agent).map(MessageId::file_name).collect(),
             Lookup::HasSent(agent) => return Some(Sightings::new(Vec::new(), self.has_sent_mail(agent).into())),
+            Lookup::SentBy(agent) => self.sent_by(agent).map(MessageId::file_name).collect(),
             _ => return None,
         };
         Some(Sightings::new(names.iter().flat_map(|name| self.copies(name)).collect(), 0))

@@ -7,7 +7,7 @@ const KEPT: usize = 128;
 
 #[derive(Debug, Default)]
 pub(super) struct Newest {
-    /// Newest first. Every other message of the sender is older than all of these.
+    /// Newest first. No other message of the sender is newer than any of these. An id may repeat.
     ids: Vec<MessageId>,
     count: usize,
 }
@@ -27,7 +27,9 @@ impl Newest {
 
     pub fn remove(&mut self, id: MessageId) {
         self.count -= 1;
-        self.ids.retain(|other| *other != id);
+        if let Some(position) = self.ids.iter().position(|other| *other == id) {
+            self.ids.remove(position);
+        }
     }
 
     /// Whether so many have gone that the newest `wanted` are no longer known.
