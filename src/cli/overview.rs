@@ -27,12 +27,12 @@ impl Args {
         let store = locate::store()?;
         let agent = identity::resolve(&store, None)?;
         let overview = progress::during("counting", || Overview::gather(&store, recent, &mut Cache::default()))?;
-        let report = overview.report(&agent, SystemTime::now());
         if self.json {
-            return Ok(out.json(&report)?);
+            return Ok(out.json(&overview.report(&agent, SystemTime::now()))?);
         }
+        let sent = progress::during("counting", || store.last_sent())?;
         let palette = out.palette();
-        for line in report.to_string().lines() {
+        for line in overview.render(&agent, SystemTime::now(), &sent).lines() {
             let is_heading = line.starts_with(char::is_alphabetic);
             writeln!(out, "{}", palette.paint(if is_heading { Tone::Strong } else { Tone::Plain }, line))?;
         }

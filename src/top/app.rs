@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
 use smalltalk_store::{Agent, Store};
 
@@ -62,6 +63,8 @@ pub struct App {
     pub page_rows: usize,
 
     pub roster: Option<Roster>,
+    /// `None` until the threads are read.
+    pub last_sent: Option<LastSent>,
     pub member: Selection,
 
     pub holds: Vec<Held>,
@@ -90,6 +93,7 @@ impl App {
             notice: None,
             page_rows: 1,
             roster: None,
+            last_sent: None,
             member: Selection::default(),
             holds: Vec::new(),
             hold: Selection::default(),
@@ -105,6 +109,7 @@ impl App {
 
     pub fn learn(&mut self, news: News) {
         match news {
+            News::LastSent(sent) => self.last_sent = Some(sent),
             News::Roster(roster) => {
                 // The selection stays with its member, so that a newcomer never changes who is written to.
                 let (selected, members) = (self.selected_member(), roster.overview.members(SystemTime::now()));

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::overview::Overview;
+use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId, Priority, Store};
 
@@ -11,6 +12,7 @@ const ASKED_FOR_PRIORITY: usize = 50;
 
 pub enum News {
     Roster(Roster),
+    LastSent(LastSent),
     Holds(Vec<Held>),
     /// Every thread, the one with the newest message first.
     Threads(Vec<Arc<Thread>>),

@@ -68,7 +68,7 @@ fn the_overview_shows_the_inbox_the_members_and_the_latest_events() {
     sandbox.age("bob/status", 90_000);
     let expected = format!(
         "You are alice.\n\nInbox:\n  1 new (oldest 2h ago: bob — \"lunch\")\n\nMembers (3):\n  \
-         alice        offline    last active 1h ago\n  bob          unknown    Working on 1 task\n  \
+         alice        offline    —\n  bob          unknown    Working on 1 task\n  \
          carol        offline    —\n\nRecent activity:\n  1h    bob → alice — lunch\n  \
          2h    archive unknown → bob — {A}\n  3h    task bob: fix login\n  1d    bob status changed\n"
     );
@@ -91,6 +91,37 @@ fn the_overview_shows_the_inbox_the_members_and_the_latest_events() {
     );
     assert_eq!(report["members"], sandbox.run("", "agents --json --enrich").json());
     assert_eq!(sandbox.run("bob", "overview --json").json()["inbox"], json!({"unread": 0, "oldest": null}));
+}
+
+#[test]
+fn the_overview_shows_when_each_agent_last_did_something_itself() {
+    let sandbox = pair();
+    let sent = |hours: u64| format!("{}-aaaaaa.md", unix_millis(SystemTime::now()) - hours * 3_600_000 - 1000);
+    let wrote = |path: &str, hours: u64| {
+        sandbox.write(path, "x\n");
+        sandbox.age(path, hours * 3600 + 1);
+    };
+    for agent in ["bob", "decider", "linker", "noter", "planner", "reader", "writer"] {
+        wrote(&format!("{agent}/status"), 20);
+    }
+    sandbox.put("bob/inbox", &sent(1), "from: alice\ntags: [failed]");
+    sandbox.put("bob/inbox", &sent(9), "from: alice");
+    wrote(&format!("decider/context/decisions/{A}"), 2);
+    wrote(&format!("linker/resources/{A}"), 3);
+    wrote("noter/context/now.md", 4);
+    wrote("planner/tasks/a.md", 5);
+    wrote(&format!("reader/archive/{A}"), 6);
+    wrote(&format!("writer/journal/{A}"), 7);
+    wrote(&format!("queue/archive/{B}"), 0);
+    sandbox.put("alice/inbox", &sent(0), "from: queue\ntags: [failed]\npriority: high");
+    let rows = sandbox.run("alice", "overview | grep -E ' (offline|unknown)  ' | cut -c3-15,27- | tr -s ' '").ok();
+    assert_eq!(
+        rows.replace("last active ", "").replace(" ago", "").replace('\n', ", "),
+        "alice 1h, bob 20h, decider 2h, linker 3h, noter 4h, planner 5h, queue —, reader 6h, writer 7h, "
+    );
+    let arrived = std::fs::metadata(sandbox.root.join("bob/inbox").join(&sandbox.names("bob/inbox")[0])).unwrap();
+    let bob = &sandbox.run("alice", "overview --json").json()["members"][1];
+    assert_eq!(bob["lastActivity"], unix_millis(arrived.modified().unwrap()));
 }
 
 #[test]

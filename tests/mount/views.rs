@@ -136,3 +136,25 @@ fn what_an_agent_sent_is_listed_wherever_it_is() {
     assert_eq!(scene.alice("ls .st/sent/alice"), format!("{ONE}.md\n{THREE}.md\n"));
     assert_eq!(scene.alice("mv alice/inbox/* alice/archive/; cat .st/sent/bob/*"), reply("bob", ONE, "yes, needle"));
 }
+
+#[test]
+fn the_overview_goes_by_what_each_agent_sent_and_not_by_what_it_got() {
+    let scene = Scene::with(&[], |sandbox| {
+        sandbox.write(format!("alice/inbox/{ONE}.md"), message("bob", "long ago"));
+        // More reports than the index keeps at hand.
+        let now = smalltalk_store::unix_millis(std::time::SystemTime::now());
+        for number in 0..150 {
+            let report = "---\nfrom: bob\ntags: [failed]\npriority: high\n---\nThis job failed\n";
+            sandbox.write(format!("alice/inbox/{}-aaaaaa.md", now - number), report);
+        }
+    });
+    let units = |change: &str| {
+        let script = format!(
+            "{change}\n(cat overview; st overview) | sed -nE 's/^  (alice|bob) +offline +(last active [0-9]+)?//p'"
+        );
+        scene.alice(&script).replace("m ago", "s ago")
+    };
+    assert_eq!(units(""), "—\nd ago\n".repeat(2));
+    assert_eq!(units("echo there? > bob/inbox/x.md"), "s ago\nd ago\n".repeat(2));
+    assert_eq!(units("echo yes > @bob/alice/inbox/x.md"), "s ago\ns ago\n".repeat(2));
+}

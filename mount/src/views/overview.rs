@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use smalltalk_store::Folder;
 use smalltalk_store::overview::{self, Cache, DEFAULT_RECENT};
 
-use super::{Content, Sources, View};
+use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
 use crate::model::{Overview, Reply};
 use crate::tree::Slow;
@@ -24,7 +24,9 @@ impl View for Overview {
         };
         let (store, survey) = (sources.tree.store.clone(), sources.views.survey.clone());
         let (version, now, archived) = (sources.tree.version(), sources.clock.wall(), sources.tree.newest_archived());
+        let indexer = sources.tree.indexer.clone();
         let text = sources.jobs.run(self, move || {
+            let sent = indexer.index().last_sent();
             let (latest, cache) = &mut *survey.lock();
             let current = latest.take().filter(|(seen, _)| *seen >= version);
             let gathered = current.map_or_else(
@@ -34,11 +36,15 @@ impl View for Overview {
                 },
                 Ok,
             );
-            let text =
-                gathered.map_or_else(|problem| format!("{problem}\n"), |new| latest.insert(new).1.render(&agent, now));
+            let text = gathered
+                .map_or_else(|problem| format!("{problem}\n"), |new| latest.insert(new).1.render(&agent, now, &sent));
             Ok(Arc::from(text.as_bytes()))
         });
         text.map(|text| Some(Content::Text(text)))
+    }
+
+    fn need(&self) -> Need {
+        Need::Index
     }
 
     fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {

@@ -20,7 +20,7 @@ const EXCERPT: usize = 120;
 pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(News)) {
     let mut list = ThreadList::new(store);
     let mut refresh = |batches: Vec<Changes>| match list.refresh(batches.iter().flat_map(|batch| batch.iter())) {
-        Ok(true) => tell(News::Threads(list.threads())),
+        Ok(true) => list.news().into_iter().for_each(tell),
         Ok(false) => {}
         Err(error) => tell(News::Trouble(error.to_string())),
     };
@@ -50,6 +50,10 @@ impl ThreadList {
             latest: HashMap::new(),
             by_latest: BTreeMap::new(),
         }
+    }
+
+    pub fn news(&self) -> [News; 2] {
+        [News::LastSent(self.index.last_sent()), News::Threads(self.threads())]
     }
 
     pub fn threads(&self) -> Vec<Arc<Thread>> {

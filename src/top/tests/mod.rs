@@ -88,7 +88,7 @@ impl Rig {
     fn reload(&mut self) {
         let mut list = ThreadList::new(&self.app.store);
         list.refresh([]).unwrap();
-        self.app.learn(News::Threads(list.threads()));
+        list.news().into_iter().for_each(|news| self.app.learn(news));
         self.app.learn(News::Roster(roster::gather(&self.app.store, &mut Cache::default()).unwrap()));
     }
 

@@ -114,3 +114,15 @@ fn fitting_is_exact_and_wrapping_loses_nothing() {
         assert_eq!(lines.concat().replace(' ', ""), text.replace([' ', '\t'], ""));
     }
 }
+
+#[test]
+fn a_member_shows_when_it_last_did_something_and_not_when_it_was_written_to() {
+    let mut rig = Rig::empty(None);
+    rig.write("dead/status", 180, "available\n");
+    rig.mail("dead/inbox", 2, "from: alice", "are you there?");
+    rig.mail("alice/inbox", 1, "from: dead\ntags: [failed]\npriority: high", "This job failed");
+    rig.reload();
+    let screen = rig.screen();
+    let age = |agent| screen.lines().find_map(|line| line.split_once(agent))?.1.split_whitespace().nth(3);
+    assert_eq!([age("  alice  "), age("  dead  ")], [Some("2m"), Some("3h")], "{screen}");
+}

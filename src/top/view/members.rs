@@ -1,4 +1,4 @@
-//! The members: status, unread count, last activity and current task.
+//! The members: status, unread count, when each last did something, and current task.
 
 use std::time::SystemTime;
 
@@ -22,7 +22,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
     let lines = rows.map(|row| {
         let (member, activity) = (&members[row], members[row].activity.clone().unwrap_or_default());
         let unread = if activity.inbox == 0 { String::new() } else { format!("{} unread", activity.inbox) };
-        let seen = activity.last_activity.map(|then| age(then, unix_millis(now))).unwrap_or_default();
+        let last_deed = app.last_sent.as_ref().and_then(|sent| member.last_deed(sent));
+        let seen = last_deed.map(|then| age(then, unix_millis(now))).unwrap_or_default();
         let mut line = Line::from(vec![
             paint(Tone::Agent, format!("  {}  ", fit(member.identity.as_str(), name_width))),
             paint(member.status.into(), format!("{:9}", member.status)),

@@ -31,6 +31,8 @@ pub enum Lookup {
     TrimRecords(Agent),
     /// What [`NewestArchived`](crate::overview::NewestArchived) finds.
     NewestArchived,
+    /// One copy of the newest message that each agent sent itself.
+    LastSent,
 }
 
 /// The answer to a [`Lookup`]. Any of it may have moved since.
@@ -46,7 +48,10 @@ pub struct Sightings {
 impl Lookup {
     /// Whether a thread [`Index`](crate::threads::Index) answers it.
     pub fn is_for_index(&self) -> bool {
-        matches!(self, Self::Family(_) | Self::Replies(_) | Self::Ending(_) | Self::SentBy(_) | Self::HasSent(_))
+        matches!(
+            self,
+            Self::Family(_) | Self::Replies(_) | Self::Ending(_) | Self::SentBy(_) | Self::HasSent(_) | Self::LastSent
+        )
     }
 
     /// Reads a client's line.
@@ -61,6 +66,7 @@ impl Lookup {
             ["oldest", agent] => Agent::new(agent).ok().map(Self::Oldest),
             ["jobs", agent] => Agent::new(agent).ok().map(Self::Jobs),
             ["trim-records", agent] => Agent::new(agent).ok().map(Self::TrimRecords),
+            ["last-sent"] => Some(Self::LastSent),
             ["newest-archived"] => Some(Self::NewestArchived),
             _ => None,
         }
@@ -77,6 +83,7 @@ impl Lookup {
             Self::Oldest(agent) => format!("oldest {agent}\n"),
             Self::Jobs(agent) => format!("jobs {agent}\n"),
             Self::TrimRecords(agent) => format!("trim-records {agent}\n"),
+            Self::LastSent => "last-sent\n".into(),
             Self::NewestArchived => "newest-archived\n".into(),
         }
     }

@@ -3,6 +3,7 @@
 //! [`Overview::gather`] reads the tree. [`Overview::report`] and [`Overview::render`] work out ages
 //! and stale statuses for any moment, without reading it again.
 
+mod deeds;
 mod newest;
 mod report;
 mod survey;
@@ -16,6 +17,7 @@ pub use newest::NewestArchived;
 pub use report::{Event, Inbox, Oldest, Report};
 pub use survey::Cache;
 
+use self::deeds::Deeds;
 use self::survey::Survey;
 use crate::mail::Envelope;
 use crate::mounts::Lookup;
@@ -44,12 +46,15 @@ pub struct Member {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Activity {
-    /// The newest mtime of its status, mail and tasks, in Unix milliseconds.
+    /// The newest mtime of its status, mail and tasks, in Unix milliseconds. Mail that it is sent moves this, and
+    /// not [`Member::last_deed`].
     pub last_activity: Option<u64>,
     /// How many tasks it has in each state.
     pub tasks: TaskCounts,
     /// How many messages wait in its inbox.
     pub inbox: usize,
+    #[serde(skip)]
+    deeds: Deeds,
 }
 
 /// A number of tasks for each [`State`].
@@ -125,11 +130,6 @@ impl Overview {
         let recent = gathering.recent.into_iter().map(|candidate| candidate.into_event(store)).collect();
         Ok(Self { members, recent })
     }
-
-    /// The text of `st overview` for `agent` at `now`.
-    pub fn render(&self, agent: &Agent, now: SystemTime) -> String {
-        self.report(agent, now).to_string()
-    }
 }
 
 struct Gathering<'a> {
@@ -175,6 +175,7 @@ impl<'a> Gathering<'a> {
             .chain(status.map(|file| (file.modified, Source::Status)))
             .collect();
         let mut latest = events.iter().map(|(modified, _)| *modified).max();
+        activity.deeds.wrote = latest.max(self.store.last_note(agent));
         let mut oldest = None;
         if let Ok(mailboxes) = self.store.mailboxes(agent) {
             for mailbox in Mailbox::BOTH {
@@ -189,6 +190,8 @@ impl<'a> Gathering<'a> {
                 if mailbox == Mailbox::Inbox {
                     activity.inbox = survey.count;
                     oldest = survey.oldest.as_ref().map(|(_, name)| mailboxes.envelope(mailbox, name));
+                } else {
+                    activity.deeds.archived = survey.latest.as_ref().map(|(time, _)| *time);
                 }
             }
         }

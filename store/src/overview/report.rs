@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::{Member, Overview};
 use crate::text::{counted, one_line};
+use crate::threads::LastSent;
 use crate::{Agent, FileName, Status, format_age, unix_millis};
 
 pub(super) const UNKNOWN: &str = "unknown";
 
-/// Serialises as `st overview --json`, and prints as `st overview`.
+/// Serialises as `st overview --json`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     /// Who is looking.
@@ -22,8 +23,6 @@ pub struct Report {
     pub members: Vec<Member>,
     /// The latest events, newest first.
     pub recent: Vec<Event>,
-    #[serde(skip)]
-    now: u64,
 }
 
 /// An inbox at a glance.
@@ -108,13 +107,18 @@ impl Overview {
             inbox: Inbox { unread, oldest },
             members: self.members(now),
             recent: self.recent(now),
-            now: unix_millis(now),
         }
+    }
+
+    /// The text of `st overview` for `agent` at `now`.
+    pub fn render(&self, agent: &Agent, now: SystemTime, sent: &LastSent) -> String {
+        let report = self.report(agent, now);
+        fmt::from_fn(|f| report.write(f, unix_millis(now), sent)).to_string()
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>, now: u64, sent: &LastSent) -> fmt::Result {
         writeln!(f, "You are {}.\n\nInbox:", self.identity)?;
         match &self.inbox.oldest {
             None => writeln!(f, "  (empty)")?,
@@ -131,9 +135,9 @@ impl fmt::Display for Report {
         writeln!(f, "\nMembers ({}):", self.members.len())?;
         write_rows(f, &self.members, |member| {
             let activity = member.activity.clone().unwrap_or_default();
-            let doing = match (activity.tasks.doing, activity.last_activity) {
+            let doing = match (activity.tasks.doing, member.last_deed(sent)) {
                 (0, None) => "—".into(),
-                (0, Some(then)) => format!("last active {} ago", format_age(self.now.saturating_sub(then))),
+                (0, Some(then)) => format!("last active {} ago", format_age(now.saturating_sub(then))),
                 (count, _) => format!("Working on {}", counted(count, "task")),
             };
             format!("{:12} {:10} {doing}", member.identity, member.status)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::LastSent;
 use super::forest::{Forest, Linked};
 use super::newest::Newest;
 use super::scan::scan;
@@ -417,6 +418,19 @@ impl Index {
         let sender = self.agent_numbers.get(agent).copied();
         let is_sent = move |copies: &Copies| sender.is_some_and(|sender| copies.sent_by(sender).next().is_some());
         self.forest.iter().filter(move |(_, copies)| is_sent(copies)).map(|(id, _)| id)
+    }
+
+    /// The newest message that each agent sent itself.
+    pub fn last_sent(&self) -> LastSent {
+        let last = self.sent.iter().filter_map(|(sender, newest)| {
+            let agent = self.agents.get(*sender as usize).filter(|agent| self.has_sent_mail(agent))?;
+            let is_own = |id: &MessageId| {
+                self.forest.get(*id).is_some_and(|copies| copies.sent_by(*sender).any(|copy| !copy.is_report))
+            };
+            let at_hand = newest.first(usize::MAX).0.into_iter().find(is_own);
+            Some((agent.clone(), at_hand.or_else(|| self.sent_by(agent).filter(is_own).max())?))
+        });
+        last.collect()
     }
 
     /// Where message `id` is, as `agent` sent it.

@@ -14,6 +14,10 @@ impl Index {
             Lookup::Ending(rand6) => self.ids_ending_in(rand6).into_iter().map(MessageId::file_name).collect(),
             Lookup::HasSent(agent) => return Some(Sightings::new(Vec::new(), self.has_sent_mail(agent).into())),
             Lookup::SentBy(agent) => self.sent_by(agent).map(MessageId::file_name).collect(),
+            Lookup::LastSent => {
+                let mail = self.last_sent().into_iter().filter_map(|(sender, id)| self.locate_sent(&sender, id));
+                return Some(Sightings::new(mail.collect(), 0));
+            }
             _ => return None,
         };
         Some(Sightings::new(names.iter().flat_map(|name| self.copies(name)).collect(), 0))

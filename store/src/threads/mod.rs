@@ -5,6 +5,7 @@ mod cache;
 mod excerpt;
 mod forest;
 mod index;
+mod last_sent;
 mod lookup;
 mod newest;
 mod one_thread;
@@ -20,6 +21,7 @@ pub use excerpt::Excerpt;
 #[doc(hidden)]
 pub use excerpt::Excerpt as Passage;
 pub use index::{Index, Member, Update};
+pub use last_sent::LastSent;
 pub use transcript::Transcript;
 
 use crate::header::ThreadFields;
