@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use smalltalk_store::tasks::{State, Task};
+use smalltalk_store::text::has_tag;
 use smalltalk_store::watch::{Change, Event, Scope, Watcher};
 use smalltalk_store::{Agent, FileName, Folder, Place, Priority, Store};
 
@@ -59,7 +60,7 @@ impl Filter {
         tasks.into_iter().filter(move |task| {
             given(&self.status).is_none_or(|status| task.status == status)
                 && given(&self.priority).is_none_or(|priority| task.priority.as_deref() == Some(priority))
-                && tags.iter().all(|tag| task.tags.contains(tag))
+                && tags.iter().all(|tag| has_tag(&task.tags, tag))
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Choosing threads by what the user typed after `/`.
 
+use smalltalk_store::text::fold;
+
 use super::model::Thread;
 
 /// Terms that must all match.
@@ -20,7 +22,7 @@ impl Filter {
             None if word == "is:unread" => Term::Unread,
             None => Term::Text(word.into()),
         };
-        Self(text.to_lowercase().split_whitespace().map(term).collect())
+        Self(fold(text).split_whitespace().map(term).collect())
     }
 
     pub fn matches(&self, thread: &Thread) -> bool {

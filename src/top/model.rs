@@ -46,7 +46,7 @@ pub struct Thread {
     pub people: Vec<Agent>,
     /// Oldest first, and never empty.
     pub messages: Vec<(MessageId, Mail)>,
-    /// Every subject and person, and the root's id, in lowercase.
+    /// Every subject and person, and the root's id, folded as for a search.
     pub search_text: String,
     /// Those of every message, in order. These names are as they are on disk.
     pub attachments: Vec<FileName>,

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::io;
 
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
 /// Whether `c` could end a line, start an escape sequence or reorder what a terminal shows.
 pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -12,6 +14,23 @@ pub fn is_control(c: char) -> bool {
 /// `text` with each control character turned into one space.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     if text.contains(is_control) { text.replace(is_control, " ").into() } else { text.into() }
+}
+
+/// `text` with each letter and its accents as one character, where Unicode has one.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    let is_composed = text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes;
+    if is_composed { text.into() } else { text.nfc().collect() }
+}
+
+/// `text` as a search compares it: [`composed`], and in a lowercase that does not depend on where in a word a
+/// letter stands.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { composed(&text.to_lowercase()).replace('ς', "σ") }
+}
+
+/// Whether `wanted` is among `tags`, in either Unicode form.
+pub fn has_tag(tags: &[String], wanted: &str) -> bool {
+    tags.iter().any(|tag| composed(tag) == composed(wanted))
 }
 
 /// `1 file`, `2 files`.

@@ -137,3 +137,20 @@ fn a_search_goes_by_what_a_file_means_and_not_by_its_bytes() {
         assert_eq!(found.lines().collect::<Vec<_>>(), names, "{word}");
     }
 }
+
+#[test]
+fn a_search_matches_both_forms_of_an_accent() {
+    for (written, other) in [("CAFE\u{301}", "café"), ("café", "cafe\u{301}"), ("\u{1112}\u{1161}\u{11ab}", "한")] {
+        let sandbox = pair();
+        sandbox.write(format!("bob/inbox/{A}"), format!("---\nfrom: alice\n---\n{written}\n"));
+        sandbox.put("bob/inbox", B, &format!("subject: {written}"));
+        sandbox.put("bob/inbox", C, &format!("tags: [{}]", written.to_lowercase()));
+        // One read ends between the last letter and its accent.
+        let last = written.char_indices().last().unwrap().0;
+        sandbox.write(format!("bob/inbox/{D}"), format!("{}{written}", "x".repeat((64 << 10) - last)));
+        for word in [written, other] {
+            sandbox.run("", &format!("message search {word} | cut -f1")).prints(&format!("{A}\n{B}\n{C}\n{D}\n"), "");
+        }
+        assert_eq!(sandbox.line("", &format!("message search --tag {other} | cut -f1")), C);
+    }
+}

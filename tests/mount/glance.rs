@@ -116,6 +116,19 @@ fn a_search_gives_the_newest_first_each_with_a_matching_line() {
 }
 
 #[test]
+fn a_search_shows_the_word_whichever_form_its_accents_have() {
+    let scene = Scene::with(&[], |sandbox| {
+        sandbox
+            .write(format!("bob/inbox/{ONE}.md"), message("alice", &format!("{} cafe\u{301}", "e\u{301}".repeat(200))));
+        sandbox.write(format!("bob/inbox/{TWO}.md"), message("alice", "a cafe\u{301}"));
+    });
+    for word in ["café", "cafe\u{301}"] {
+        let lines = scene.alice(&format!("cut -f5 .st/search/{word}"));
+        assert_eq!(lines, format!("a cafe\u{301}\n{} café\n", "é".repeat(29)));
+    }
+}
+
+#[test]
 fn a_wait_for_a_message_to_be_done_ends_when_it_is_archived_or_gone() {
     let scene = Scene::new();
     let waiter = |id: &str| {

@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::mail::MailboxCache;
-use smalltalk_store::text::{clip, one_line};
+use smalltalk_store::text::{clip, fold, one_line};
 use smalltalk_store::threads::{Backlog, Excerpt, Index};
 use smalltalk_store::watch::Change;
 use smalltalk_store::{MessageId, Result, Store};
@@ -134,7 +134,7 @@ impl ThreadList {
             words.extend([" ", word]);
         }
         let attachments = messages.iter().flat_map(|(id, _)| self.index.attachments(*id)).cloned().collect();
-        let search_text = words.to_lowercase();
+        let search_text = fold(&words);
         Thread { root, subject, people, messages, search_text, attachments, is_urgent: OnceLock::new() }
     }
 

@@ -115,3 +115,15 @@ fn every_line_of_a_long_thread_can_be_reached() {
     }
     rig.press("p").shows("▌ line 2.1.").press("k").shows("  line 2.1.").press("G").shows("▌ line 1.1.");
 }
+
+#[test]
+fn the_filter_matches_both_forms_of_an_accent() {
+    for word in ["café", "cafe\u{301}"] {
+        let mut rig = Rig::empty(None);
+        rig.mail("bob/inbox", 1, "from: alice\nsubject: first café", "x");
+        rig.mail("bob/inbox", 2, "from: alice\nsubject: second cafe\u{301}", "x");
+        rig.mail("bob/inbox", 3, "from: alice\nsubject: third", "x");
+        rig.reload();
+        assert!(!rig.press(&format!("/{word}\n")).shows("first").shows("second").screen().contains("third"));
+    }
+}

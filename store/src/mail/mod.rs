@@ -33,7 +33,6 @@ pub use mailing::Mailing;
 pub use next::Claim;
 pub use read::{Message, OUTSIDE};
 pub use reference::Reference;
-pub(crate) use search::fold;
 pub use search::{Found, Query};
 pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;

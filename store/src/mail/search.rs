@@ -10,17 +10,20 @@ use parking_lot::Mutex;
 
 use super::{Mail, Mailboxes, Message, OUTSIDE, Standing};
 use crate::mounts::Lookup;
+use crate::text::{fold, has_tag};
 use crate::{Agent, Dir, Error, FileName, Mailbox, Result, Store};
 
 const MOST_WORKERS: usize = 8;
 const BATCH: usize = 128;
 /// A file up to this size is first looked at without reading its header.
 const SMALL: usize = 32 << 10;
+/// No text is more than so many times as long as its folded form.
+const MOST_SHRINKAGE: usize = 4;
 
 /// What to look for. A message must meet every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Query {
-    /// Texts that must each occur in the subject, a tag or the body, in any letter case.
+    /// Texts that must each occur in the subject, a tag or the body, in any letter case and Unicode form.
     pub words: Vec<String>,
     /// The sender.
     pub from: Option<String>,
@@ -146,7 +149,7 @@ impl Query {
         let message = Message::new(dir, mail, (file, meta))?;
         let tags = message.header().map(|header| header.tags()).unwrap_or_default();
         let is_match = self.from.as_deref().is_none_or(|from| message.from() == Some(from))
-            && self.tags.iter().all(|tag| tags.contains(tag))
+            && self.tags.iter().all(|tag| has_tag(tags, tag))
             && self.has_words(&message, tags)?;
         Ok(is_match.then_some(message.mail))
     }
@@ -160,10 +163,12 @@ impl Query {
         let Some(longest) = missing.iter().map(|word| word.len()).max() else { return Ok(true) };
         let mut window = String::new();
         let scanned = message.document.for_each_text(|text| {
-            // The end of the last piece stays, for a word that spans two.
-            window.drain(..window.floor_char_boundary(window.len().saturating_sub(longest)));
-            window.push_str(&fold(text));
-            missing.retain(|word| !window.contains(word));
+            // The end of the last piece stays, for a word that spans two. It is folded again with the next,
+            // since the cut may part a letter from its accent.
+            window.drain(..window.floor_char_boundary(window.len().saturating_sub(longest * MOST_SHRINKAGE)));
+            window.push_str(text);
+            let folded = fold(&window);
+            missing.retain(|word| !folded.contains(word));
             if missing.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         Ok(scanned.is_break())
@@ -184,10 +189,4 @@ fn has_words_if_plain(bytes: &[u8], words: &[String]) -> Option<bool> {
     }
     let (_, body) = text.strip_prefix("---\n")?.split_once("\n---\n")?;
     words.iter().all(|word| body.contains(word)).then_some(true)
-}
-
-/// Lowercase that does not depend on where in a word a letter stands.
-pub(crate) fn fold(text: &str) -> String {
-    let lower = text.to_lowercase();
-    if lower.contains('ς') { lower.replace('ς', "σ") } else { lower }
 }

@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use super::{MAX_ROWS, MAX_TEXT, Page, cut};
-use crate::mail::{Query, fold};
+use crate::mail::Query;
+use crate::text::{composed, fold};
 use crate::{Day, Mail, Message, MessageId, Result, Store};
 
 /// How many characters are shown before a word that lies far into its line.
@@ -80,8 +81,14 @@ fn matching_line(message: &Message, words: &[String]) -> Option<String> {
 
 /// As much of `line` as fits in a cell, such that one of `words` is in it.
 fn around_a_word(line: &str, words: &[String]) -> Option<String> {
-    let (line, folded) = (line.trim(), fold(line.trim()));
+    let line = line.trim();
+    let folded = fold(line);
     let (start, word) = words.iter().filter_map(|word| Some((folded.find(word)?, word))).min()?;
+    if line.chars().count() <= MAX_TEXT {
+        return Some(cut(line));
+    }
+    // Only a composed line has its characters where the folded one has.
+    let line = composed(line);
     let before = folded[..start].chars().count();
     let skipped = if before + word.chars().count() > MAX_TEXT { before.saturating_sub(LEAD_IN) } else { 0 };
     Some(cut(&line.chars().skip(skipped).take(MAX_TEXT).collect::<String>()))
