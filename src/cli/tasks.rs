@@ -6,14 +6,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use smalltalk_store::tasks::{State, Task};
-use smalltalk_store::text::has_tag;
+use smalltalk_store::tasks::{OTHER, State, Task};
+use smalltalk_store::text::{fold, has_tag};
 use smalltalk_store::watch::{Change, Event, Scope, Watcher};
 use smalltalk_store::{Agent, FileName, Folder, Place, Priority, Store};
 
 use super::watch::Interval;
 use crate::args::{given, parsed, suggest, tags};
-use crate::output::{Out, Tone};
+use crate::output::{Out, Tone, note};
 use crate::{locate, signal};
 
 /// How often a watch looks for a change that raised no event.
@@ -43,8 +43,8 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Filter {
-    /// Only tasks in this state
-    #[arg(long, value_name = "STATE", value_parser = suggest(State::ALL.map(State::as_str)))]
+    /// Only tasks in this state; `other` is any but the four
+    #[arg(long, value_name = "STATE", value_parser = suggest(State::ALL.map(State::as_str).into_iter().chain([OTHER])))]
     status: Option<String>,
     /// Only tasks with this tag; may be repeated
     #[arg(long, value_name = "T")]
@@ -58,8 +58,9 @@ impl Filter {
     pub fn apply(&self, tasks: Vec<Task>) -> impl Iterator<Item = Task> + use<'_> {
         let tags = tags(&self.tag);
         tasks.into_iter().filter(move |task| {
-            given(&self.status).is_none_or(|status| task.status == status)
-                && given(&self.priority).is_none_or(|priority| task.priority.as_deref() == Some(priority))
+            given(&self.status).is_none_or(|status| task.has_status(status))
+                && given(&self.priority)
+                    .is_none_or(|priority| task.priority.as_deref().map(fold) == Some(fold(priority)))
                 && tags.iter().all(|tag| has_tag(&task.tags, tag))
         })
     }
@@ -118,8 +119,8 @@ impl Args {
             return self.follow(out, &store, interval, agents);
         }
         let agents = agents()?;
-        let mut items =
-            agents.iter().flat_map(|agent| self.items(&store, agent, store.tasks(agent).unwrap_or_default()));
+        let tasks = |agent| store.tasks(agent).inspect_err(|error| note!("# skipped: {error}")).unwrap_or_default();
+        let mut items = agents.iter().flat_map(|agent| self.items(&store, agent, tasks(agent)));
         Ok(if self.json { out.json_array(items) } else { items.try_for_each(|item| item.print(out)) }?)
     }
 

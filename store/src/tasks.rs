@@ -9,12 +9,16 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::header::{DUE, Head, PRIORITY, STATUS, TITLE};
-use crate::text::{one_line, slug};
+use crate::text::{fold, one_line, slug};
 use crate::{Agent, Dir, Document, Error, FileName, Folder, Header, Limit, Place, Priority, Result, Staged, Store};
 
 const SLUG_LENGTH: usize = 32;
 /// How much of a body is searched for its title.
 const TITLE_WINDOW: u64 = 4096;
+/// The key that GitHub's issues have for `status`.
+const STATE: &str = "state";
+/// The word for every status that is none of the four states.
+pub const OTHER: &str = "other";
 
 /// A state that a task can be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,6 +50,42 @@ impl State {
     /// A state by its exact word.
     pub fn from_word(word: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|state| state.as_str() == word)
+    }
+
+    /// A state as people and other trackers spell it, whatever the case, spacing and punctuation.
+    ///
+    /// A word such as `cancelled`, `deferred` or `in review` is none of the four.
+    pub fn from_spelling(text: &str) -> Option<Self> {
+        let letters: String = text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+        // A checkbox has nothing but its mark.
+        let word = if letters.is_empty() { text.trim_matches(['[', ']', ' ']) } else { &letters };
+        Some(match word {
+            "todo"
+            | "open"
+            | "new"
+            | "backlog"
+            | "pending"
+            | "ready"
+            | "planned"
+            | "queued"
+            | "next"
+            | "upnext"
+            | "notstarted"
+            | "unstarted"
+            | "notdone"
+            | "incomplete"
+            | "reopened"
+            | "triage"
+            | "needsaction"
+            | "selectedfordevelopment"
+            | "" => Self::Todo,
+            "doing" | "inprogress" | "inprocess" | "wip" | "workinprogress" | "started" | "active" | "ongoing"
+            | "working" | "underway" | "indevelopment" | "/" => Self::Doing,
+            "done" | "complete" | "completed" | "closed" | "finished" | "resolved" | "fixed" | "merged" | "shipped"
+            | "x" => Self::Done,
+            "blocked" | "waiting" | "waitingfor" | "waitingonothers" | "onhold" | "hold" | "stuck" => Self::Blocked,
+            _ => return None,
+        })
     }
 }
 
@@ -84,14 +124,14 @@ impl Task {
     pub fn of(name: &FileName, document: &Document) -> Self {
         let get = |key| document.header()?.get(key).map(String::from);
         let start = document.body_start(TITLE_WINDOW).unwrap_or_default();
-        let first_line = start.lines().map(str::trim).find(|line| !line.is_empty());
-        let heading = first_line.and_then(|line| line.strip_prefix("# "));
-        let status = get(STATUS).unwrap_or_else(|| State::Todo.as_str().into());
+        let first_line = start.split(['\n', '\r']).map(str::trim).find(|line| !line.is_empty());
+        let heading = first_line.and_then(|line| line.strip_prefix('#')?.strip_prefix(char::is_whitespace));
+        let status = get(STATUS).or_else(|| get(STATE)).unwrap_or_else(|| State::Todo.as_str().into());
         Self {
             name: name.clone(),
             title: (heading.map(|heading| heading.trim().into()).or_else(|| get(TITLE)))
                 .unwrap_or_else(|| title_from_name(name)),
-            status: State::from_word(&slug(&status, SLUG_LENGTH)).map_or(status, |state| state.as_str().into()),
+            status: State::from_spelling(&status).map_or(status, |state| state.as_str().into()),
             priority: get(PRIORITY),
             tags: document.header().map(|header| header.tags().to_vec()).unwrap_or_default(),
             due: get(DUE),
@@ -102,6 +142,14 @@ impl Task {
     /// The state, if the status is one of the four.
     pub fn state(&self) -> Option<State> {
         State::from_word(&self.status)
+    }
+
+    /// Whether `wanted` is its state in any spelling, or else its own status or [`OTHER`].
+    pub fn has_status(&self, wanted: &str) -> bool {
+        match self.state() {
+            Some(state) => State::from_spelling(wanted) == Some(state),
+            None => wanted == OTHER || fold(wanted) == fold(&self.status),
+        }
     }
 }
 

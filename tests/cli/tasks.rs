@@ -43,6 +43,59 @@ fn tasks_are_listed_and_filtered() {
 }
 
 #[test]
+fn the_usual_spellings_of_a_state_count_and_no_task_is_left_out() {
+    let sandbox = pair();
+    let spellings = [
+        ("todo", &["To Do", "to-do", "TODO", "open", "Backlog", "pending", "Not Started", "'[ ]'", ""][..]),
+        ("doing", &["In Progress", "in_progress", "InProgress", "in\u{a0}progress", "🚧 WIP", "started", "'[/]'"]),
+        (
+            "done",
+            &["Completed", "closed", "Resolved", "'✅ Done'", "\"[[Done]]\"", "[x]", "\n  - Done", "Done # at last"],
+        ),
+        ("blocked", &["BLOCKED", "On Hold", "waiting"]),
+        ("other", &["Cancelled", "Won't Do", "deferred", "未done", "❓"]),
+    ];
+    let counts = spellings.map(|(state, texts)| {
+        let names: Vec<_> = (0..texts.len()).map(|number| format!("{state}{number}.md")).collect();
+        names.iter().zip(texts).for_each(|(name, text)| sandbox.put("bob/tasks", name, &format!("status: {text}")));
+        (state, names)
+    });
+    for (state, names) in &counts {
+        assert_eq!(sandbox.line("", &format!("tasks --status {state} | cut -f2")), names.join("\n"));
+    }
+    let totals = sandbox.run("", "agents --json --enrich").json()[1]["tasks"].to_string();
+    assert_eq!(totals, r#"{"todo":9,"doing":7,"done":8,"blocked":3,"other":5}"#);
+    assert!(sandbox.run("bob", "overview").ok().contains("Working on 7 tasks"));
+    assert_eq!(sandbox.line("bob", "task ls --status 'In Progress' | cut -f2"), ["doing"; 7].join("\n"));
+    assert_eq!(sandbox.line("bob", "task ls --status cancelled | cut -f2"), "Cancelled");
+
+    sandbox.put("alice/tasks", "issue.md", "state: CLOSED\npriority: Medium");
+    assert_eq!(sandbox.line("alice", "task ls --priority medium"), "issue.md\tdone\tMedium\tissue");
+    assert_eq!(sandbox.line("alice", "task status issue.md doing"), "alice/issue.md: done → doing");
+    assert_eq!(sandbox.line("alice", "task ls | cut -f2"), "doing");
+}
+
+#[test]
+fn a_heading_is_the_title_whatever_its_line_ends_and_spaces() {
+    let sandbox = pair();
+    for text in [
+        "# Fix it\rmore\r",
+        "\r# Fix it\r\rmore",
+        "---\rstatus: todo\r---\r\r# Fix it\rmore",
+        "---\nstatus: todo\n---\n\r# Fix it\rmore",
+        "#\u{a0}Fix it\n",
+        "\u{a0}\n\u{a0}#\tFix it\u{a0}\n",
+    ] {
+        sandbox.write("bob/tasks/a.md", text);
+        assert_eq!(sandbox.line("bob", "task ls"), "a.md\ttodo\t-\tFix it", "{text:?}");
+        sandbox.line("bob", "task done a.md");
+        assert_eq!(sandbox.line("bob", "task ls"), "a.md\tdone\t-\tFix it", "{text:?}");
+    }
+    sandbox.write("bob/tasks/a.md", "#tag\n");
+    assert_eq!(sandbox.line("bob", "task ls | cut -f4"), "a");
+}
+
+#[test]
 fn a_change_of_state_rewrites_only_the_status_line() {
     let sandbox = pair();
     for (before, was, after) in [

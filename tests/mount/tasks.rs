@@ -77,3 +77,17 @@ for path, plain in [(task, task), ('tasks/todo/alice.t.md', task), ('alice/.extr
         os.close(old); os.close(new)",
     );
 }
+
+#[test]
+fn the_board_reads_the_usual_spellings_and_hides_no_task() {
+    let scene = Scene::with(&[], |sandbox| {
+        for (name, status) in ["To Do", "In Progress", "Completed", "On Hold", "Won't Do", "未done"].iter().enumerate()
+        {
+            sandbox.write(format!("bob/tasks/{name}.md"), format!("---\nstatus: {status}\n---\n"));
+        }
+    });
+    assert_eq!(
+        scene.alice("cd tasks; echo */*"),
+        "blocked/bob.3.md doing/bob.1.md done/bob.2.md other/bob.5.md todo/bob.0.md won-t-do/bob.4.md\n"
+    );
+}

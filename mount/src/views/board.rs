@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use smalltalk_store::tasks::{State, Task, is_task};
+use smalltalk_store::tasks::{OTHER, State, Task, is_task};
 use smalltalk_store::text::{shell_path, slug};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, Document, FileName, Folder, Place, Result, Store};
@@ -15,7 +15,9 @@ use crate::tree::Slow;
 
 /// A state other than the four gets a column too, so that no task is hidden.
 fn column(task: &Task) -> Option<FileName> {
-    FileName::new(slug(&task.status, 32)).or_else(|_| FileName::new("other")).ok()
+    // A slug drops letters, and what is left must not pass for a state that the task is not in.
+    let name = Some(slug(&task.status, 32)).filter(|name| !name.is_empty() && State::from_word(name) == task.state());
+    FileName::new(name.as_deref().unwrap_or(OTHER)).ok()
 }
 
 /// Every task's column and name.

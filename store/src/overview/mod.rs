@@ -65,14 +65,21 @@ pub struct TaskCounts {
     pub doing: usize,
     pub done: usize,
     pub blocked: usize,
+    /// Those whose status is none of the four.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub other: usize,
 }
 
 impl TaskCounts {
     fn of(tasks: &[Task]) -> Self {
         let [todo, doing, done, blocked] =
             State::ALL.map(|state| tasks.iter().filter(|task| task.state() == Some(state)).count());
-        Self { todo, doing, done, blocked }
+        Self { todo, doing, done, blocked, other: tasks.len() - (todo + doing + done + blocked) }
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Store {
