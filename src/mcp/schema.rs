@@ -10,7 +10,13 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use smalltalk_store::context::Part;
 use smalltalk_store::mail::Archived;
+use smalltalk_store::text::{clip, one_line};
 use smalltalk_store::{Mailbox, Priority, Status};
+
+/// Gemini CLI adds this argument to every tool, obeys it itself, and still passes it on.
+const IN_ORDER: &str = "wait_for_previous";
+/// How much of an unknown argument's name is compared and shown.
+const MAX_NAME: usize = 64;
 
 /// A name of the store's, which is a string in JSON.
 #[derive(Serialize, JsonSchema)]
@@ -91,13 +97,30 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
     schema
 }
 
-/// A null counts as absent, and `1.7e12` as an integer.
-pub fn parse<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T, String> {
-    arguments.retain(|_, value| !value.is_null());
+/// A null counts as absent, and `1.7e12` as an integer. An argument that the schema does not name is refused.
+pub fn parse<T: DeserializeOwned + JsonSchema>(mut arguments: Map<String, Value>) -> Result<T, String> {
+    arguments.retain(|name, value| !value.is_null() && name != IN_ORDER);
+    // Serde's own check does not see through a flattened field.
+    let schema = of_input::<T>();
+    let known: Vec<_> = schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).collect();
+    if let Some(name) = arguments.keys().find(|name| !known.contains(name)) {
+        return Err(unknown_argument(name, &known));
+    }
     for value in arguments.values_mut().filter(|value| value.is_f64()) {
         if let Some(whole) = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0) {
             *value = (whole as u64).into();
         }
     }
     serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| error.to_string())
+}
+
+fn unknown_argument(name: &str, known: &[&String]) -> String {
+    let name = one_line(clip(name, MAX_NAME));
+    let letters = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let likeness = |other: &str| strsim::jaro_winkler(&letters(&name), &letters(other));
+    let Some(nearest) = known.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other))) else {
+        return format!("unknown argument `{name}`. This tool takes none.");
+    };
+    let all = known.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+    format!("unknown argument `{name}`; the nearest is `{nearest}`. This tool takes: {all}.")
 }

@@ -49,7 +49,7 @@ impl Service<RoleServer> for Server {
                 };
                 Ok(ServerResult::CustomResult(CustomResult(result)))
             }
-            other if ["initialize", "ping", "tools/list"].contains(&other.method()) => {
+            other if ["initialize", "ping", "tools/list", "tools/call"].contains(&other.method()) => {
                 Err(ErrorData::invalid_params(format!("invalid parameters for {}", other.method()), None))
             }
             _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),

@@ -187,3 +187,57 @@ fn a_backlog_of_10_000_waits_for_the_handshake_and_then_each_message_is_pushed_o
     let pushed = lines[2..].iter().map(|line| line["params"]["meta"]["messageFilename"].as_str().unwrap());
     assert!(pushed.eq((1..=10_000).chain([0, 10_001]).map(name)));
 }
+
+/// The result of one call to a server with every tool.
+fn call(sandbox: &Sandbox, tool: &str, arguments: Value) -> Value {
+    let input = request(1, "tools/call", json!({"name": tool, "arguments": arguments}));
+    answers(sandbox, &["--all-tools"], input)[0]["result"].clone()
+}
+
+#[test]
+fn every_tool_refuses_an_unknown_argument_and_names_the_nearest() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    let list = answers(&sandbox, &["--all-tools"], request(1, "tools/list", json!({})));
+    let before = crate::support::snapshot(&sandbox.root);
+    let mut cases = vec![
+        (json!("st_msg_send"), json!({"to": "alice", "body": "x", "in_reply_to": name(1)}), "`inReplyTo`".into()),
+        (json!("st_msg_ls"), json!({"from": "alice"}), "`fromFilter`".into()),
+        (json!("st_lock_ls"), json!({"name": "x"}), "takes none".into()),
+    ];
+    for tool in list[0]["result"]["tools"].as_array().unwrap() {
+        for known in tool["inputSchema"]["properties"].as_object().unwrap().keys() {
+            cases.push((tool["name"].clone(), json!({format!("{known}x"): 1}), format!("the nearest is `{known}`")));
+        }
+    }
+    let calls =
+        cases.iter().zip(1..).map(|(case, id)| request(id, "tools/call", json!({"name": case.0, "arguments": case.1})));
+    let answers = answers(&sandbox, &["--all-tools"], calls.collect::<String>());
+    assert!(answers.len() == cases.len() && cases.len() > 50, "{}", answers.len());
+    for (answer, (_, _, phrase)) in answers.iter().zip(&cases) {
+        let text = answer["result"]["content"][0]["text"].as_str().unwrap();
+        assert!(answer["result"]["isError"] == true && text.contains(phrase), "{phrase}: {text}");
+    }
+    assert_eq!(crate::support::snapshot(&sandbox.root), before);
+}
+
+#[test]
+fn the_argument_that_gemini_cli_adds_to_every_tool_is_no_mistake() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    let sent = call(&sandbox, "st_msg_send", json!({"to": "alice", "body": "x", "wait_for_previous": true}));
+    assert_eq!(json!(sandbox.names("alice/inbox")), json!([sent["structuredContent"]["filename"]]));
+}
+
+#[test]
+fn a_known_argument_has_an_effect_or_is_refused() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    for folder in ["alice/inbox", "bob/inbox", "carol/archive"] {
+        sandbox.write(format!("{folder}/{}", name(1)), "---\nfrom: dave\n---\nhi\n");
+    }
+    let thread = call(&sandbox, "st_msg_thread", json!({"filename": name(1), "identity": "carol"}));
+    let copy = &thread["structuredContent"]["messages"][0];
+    assert_eq!([&copy["identity"], &copy["folder"]], ["carol", "archive"]);
+    let claim = call(&sandbox, "st_msg_claim", json!({"queue": ""}));
+    assert_eq!(claim["_meta"]["st/error"]["code"], "INVALID_IDENTITY");
+    let as_text = request(1, "tools/call", json!({"name": "st_msg_ls", "arguments": r#"{"archive":true}"#}));
+    assert_eq!(answers(&sandbox, &[], as_text)[0]["error"]["code"], -32602);
+}

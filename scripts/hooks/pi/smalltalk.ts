@@ -52,6 +52,16 @@ async function callTool(name: string, params: object, signal: AbortSignal | unde
   return [answer.content[0].text, answer.structuredContent];
 }
 
+/** Pi lets any argument through. `callTool` has `st` refuse it, and a tool that does without needs this. */
+function refuseUnknown(tool: string, params: object, known: string[]): void {
+  const name = Object.entries(params).find(([key, value]) => value !== null && !known.includes(key))?.[0];
+  if (name === undefined) return;
+  const likeness = (other: string): number => other.split("").filter((_, at) => name.includes(other.slice(at, at + 2))).length;
+  const nearest = known.reduce((best, other) => (likeness(other) > likeness(best) ? other : best));
+  const cure = `the nearest is \`${nearest}\`. This tool takes: ${known.join(", ")}.`;
+  throw new Error(`Invalid arguments for ${tool}: unknown argument \`${name}\`; ${cure}`);
+}
+
 /** Pi shows the model only `content`, so a result that it must read goes there too. */
 function withData(summary: string, details: Details): AgentToolResult<Details> {
   return { content: [summary, JSON.stringify(details)].map((text) => ({ type: "text", text })), details };
@@ -93,6 +103,7 @@ function registerTools(pi: ExtensionAPI): void {
       withMeta: Type.Optional(Type.Boolean({ description: "Add each message's sender, subject and tags." })),
     }),
     async execute(_id, params, signal) {
+      refuseUnknown("st_msg_ls", params, ["identity", "archive", "since", "from", "withMeta"]);
       const owner = params.identity === "" ? undefined : params.identity;
       const args = ["message", "ls", "--json", `--from=${params.from ?? ""}`, `--since=${String(params.since ?? 0)}`];
       if (params.archive) args.push("--archive");

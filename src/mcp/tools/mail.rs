@@ -186,8 +186,10 @@ pub fn archive(tools: &Tools, which: Which) -> Answer<Moved> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Following {
-    #[serde(flatten)]
-    which: Which,
+    /// The file's name, such as 1780000000000-k3m9qa.md.
+    filename: String,
+    /// Whose copy to give of a message that several agents hold.
+    identity: Option<String>,
     /// Put each reply after its parent, not in time order.
     #[serde(default)]
     tree: bool,
@@ -198,14 +200,21 @@ pub struct Thread {
     messages: Vec<Located>,
 }
 
-pub fn thread(tools: &Tools, Following { which, tree }: Following) -> Answer<Thread> {
-    let (id, owner) = (MessageId::from_file_name(&which.filename)?, tools.owner(which.identity)?);
+pub fn thread(tools: &Tools, Following { filename, identity, tree }: Following) -> Answer<Thread> {
+    let id = MessageId::from_file_name(&filename)?;
+    let identity = given(identity);
+    let owner = tools.owner(identity.clone())?;
+    let preferred = identity.map(|_| tools.store.mailboxes(&owner)).transpose()?;
     let mut entries = tools.store.thread(id).map_err(Failure::in_mail_of(&owner))?;
     if !tree {
         entries.sort_by_key(|entry| entry.member.id);
     }
     let mut size = 0;
-    let messages = entries.iter().filter_map(|entry| tools.store.open(&entry.member.mail).ok()?);
+    let messages = entries.iter().filter_map(|entry| {
+        let mail = &entry.member.mail;
+        let copy = preferred.as_ref().and_then(|mailboxes| mailboxes.read(&mail.name, Mailbox::Inbox).ok());
+        copy.or_else(|| tools.store.open(mail).ok()?)
+    });
     let messages = messages.map(|message| located(&message, &[], &mut size)).collect::<Result<Vec<_>>>()?;
     Ok((format!("{} in thread", counted(messages.len(), "message")), Thread { messages }))
 }

@@ -106,7 +106,8 @@ pub struct Claimed {
 }
 
 pub fn claim(tools: &Tools, Queue { queue }: Queue) -> Answer<Claimed> {
-    let queue = tools.owner(Some(queue))?;
+    // An empty name would otherwise stand for the caller's own inbox.
+    let queue = tools.owner(Some(Agent::new(&queue)?.to_string()))?;
     // Requests are answered one at a time, so a wait would hold up every other tool.
     let claimed = tools.store.claim(&queue, &tools.agent, Some(Duration::ZERO))?;
     let mut summary = match &claimed.job {

@@ -119,6 +119,16 @@ test("the five tools send, list, read, thread and archive, and throw on failure"
 
   await assert.rejects(call("st_msg_read", { filename: name(1) }), /MESSAGE_NOT_FOUND/);
   await assert.rejects(call("st_msg_ls", { identity: "--all" }), /invalid agent name/);
+  for (const [tool, params, nearest] of [
+    ["st_msg_send", { to: "bob", body: "x", in_reply_to: filename }, "inReplyTo"],
+    ["st_msg_ls", { with_meta: true }, "withMeta"],
+    ["st_msg_ls", { fromFilter: "alice" }, "from"],
+    ["st_msg_read", { filename, from_archive: true }, "fromArchive"],
+    ["st_msg_archive", { filename, Identity: "alice" }, "identity"],
+    ["st_msg_thread", { filename, asTree: true }, "tree"],
+  ]) {
+    await assert.rejects(call(tool, params), new RegExp(`the nearest is \`${nearest}\``));
+  }
 });
 
 test("without an agent it does nothing, and without st it says so", async (t) => {

@@ -60,7 +60,7 @@ test("all tools add status, the summary, search, claims and locks", async (t) =>
 test("send and reply write the same bytes as the command line", async (t) => {
   const tree = new Tree();
   const { call } = await connect(t, tree);
-  const fields = { subject: 'a: "b"\n---', inReplyTo: name(1), tags: ["x, y", " "], priority: "high", extra: 1 };
+  const fields = { subject: 'a: "b"\n---', inReplyTo: name(1), tags: ["x, y", " "], priority: "high" };
   const sent = await call("st_msg_send", { to: "sam", body: " ", ...fields }, (r) => `sent: sam/${r.filename}`);
   same(sent.identity, "sam");
   const flags = ["--subject", fields.subject, "--in-reply-to", name(1), "--tags", "x,y", "--priority", "high"];
@@ -97,9 +97,9 @@ test("ls, read and archive know filters, twins, outside files and malformed head
   same((await call("st_msg_ls", { fromFilter: "outside" }, "1 message in inbox")).matches, ["note.md"]);
   same((await call("st_msg_ls", { identity: "alice", archive: true }, "0 messages in archive")).archive, true);
 
-  const archived = { filename: "note.md", identity: "bob", outcome: "moved" };
-  same(await call("st_msg_archive", archived, "archived: bob/note.md"), archived);
-  same((await call("st_msg_archive", archived, "archived (idempotent): bob/note.md")).outcome, "idempotent");
+  const note = { filename: "note.md", identity: "bob" };
+  same(await call("st_msg_archive", note, "archived: bob/note.md"), { ...note, outcome: "moved" });
+  same((await call("st_msg_archive", note, "archived (idempotent): bob/note.md")).outcome, "idempotent");
   tree.write("bob/inbox/note.md", "another");
   await call("st_msg_read", { filename: "note.md", fromArchive: true }, "archive/bob/note.md");
 });
