@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rustix::fs::{Access, access};
 #[cfg(mount)]
 use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
@@ -41,6 +42,13 @@ pub fn reference(word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> 
         Some(name) => Ok(Reference::Path { name, owner: None }),
         None => Err(smalltalk_store::Error::InvalidFileName(path.to_string_lossy().into())),
     })
+}
+
+pub fn is_on_path(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path)
+        .map(|folder| folder.join(program))
+        .any(|file| file.is_file() && access(&file, Access::EXEC_OK).is_ok())
 }
 
 /// The `named` folder, else `$ST_MOUNT`, else `~/st`, as the mount table would show it.

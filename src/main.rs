@@ -11,6 +11,7 @@ mod exit;
 mod hooks;
 mod identity;
 mod input;
+mod json_file;
 mod launch;
 mod launchd;
 mod locate;

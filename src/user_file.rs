@@ -6,7 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use serde_json::{Map, Value};
 use smalltalk_store::Error;
 use smalltalk_store::header::decode_text;
 
@@ -17,22 +16,6 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(cause) => Err(Error::io("read", path, cause).into()),
     }
-}
-
-/// The JSON object in a file, or `None` if there is no such file.
-pub fn read_json_object(path: &Path) -> Result<Option<Map<String, Value>>> {
-    let Some(text) = read(path)? else { return Ok(None) };
-    let flaw = match serde_json::from_str(&text) {
-        Ok(Value::Object(object)) => return Ok(Some(object)),
-        Ok(_) => "it must hold an object".into(),
-        Err(error) => error.to_string(),
-    };
-    bail!("{} is not valid JSON ({flaw}); it was left as it is, so mend or remove it and try again", path.display())
-}
-
-/// JSON as people keep it: indented by two spaces, with a final newline.
-pub fn pretty_json(object: Map<String, Value>) -> String {
-    format!("{:#}\n", Value::Object(object))
 }
 
 pub fn require_folder(path: &Path) -> Result<()> {

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use smalltalk_store::text::one_line;
 
+use crate::json_file::{self, Dialect};
 use crate::output::{Out, note};
-use crate::user_file;
+use crate::{locate, user_file};
 
 const SERVERS: &str = "mcpServers";
 const SERVER: &str = "st";
@@ -31,10 +32,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let program = std::env::current_exe().context("cannot find the path of st")?;
-        let program = program.to_str().context("the path of st is not UTF-8, so JSON cannot hold it; move st")?;
         let args: &[&str] = if self.no_channel { &["mcp"] } else { &["mcp", "--channel"] };
-        let entry = json!({"type": "stdio", "command": program, "args": args, "env": {}});
+        let entry_for = |program: &str| json!({"type": "stdio", "command": program, "args": args, "env": {}});
+        // The file is committed, so it names no path of one machine.
+        let entry = entry_for("st");
         if self.print {
             return Ok(out.write_all(with_entry(Map::new(), entry).as_bytes())?);
         }
@@ -42,13 +43,15 @@ impl Args {
         let dir = std::path::absolute(&self.dir)?;
         user_file::require_folder(&dir)?;
         let path = dir.join(".mcp.json");
-        let config = user_file::read_json_object(&path)?;
+        let config = user_file::read(&path)?.map(|text| Dialect::Strict.parse(&text)?.context("it is empty"));
+        let config = config.transpose().map_err(|flaw| json_file::invalid(&path, flaw))?;
+        let with_own_path = entry_for(&std::env::current_exe().unwrap_or_default().to_string_lossy());
         let shown = one_line(&path.to_string_lossy()).into_owned();
         let (is_changed, report) = match config.as_ref().map(|config| config.get(SERVERS)?.get(SERVER)) {
             None => (true, format!("wrote {shown}")),
             Some(None) => (true, format!("added st entry to existing {shown}")),
             Some(Some(old)) if *old == entry => (false, format!("{shown} already has matching st entry")),
-            Some(Some(_)) if self.force || may_overwrite(&shown) => {
+            Some(Some(old)) if self.force || *old == with_own_path || may_overwrite(&shown) => {
                 (true, format!("overwrote divergent st entry in {shown}"))
             }
             Some(Some(_)) => (false, format!("skipped {shown}; --force replaces its st entry")),
@@ -57,6 +60,9 @@ impl Args {
             user_file::replace(&path, &with_entry(config.unwrap_or_default(), entry))?;
         }
         note!("st init: {report}");
+        if !locate::is_on_path("st") {
+            note!("st init: the entry runs `st`, which is not on PATH; add its folder before you start Claude Code");
+        }
         Ok(())
     }
 }
@@ -67,7 +73,7 @@ fn with_entry(mut config: Map<String, Value>, entry: Value) -> String {
         *servers = json!({});
     }
     servers[SERVER] = entry;
-    user_file::pretty_json(config)
+    json_file::pretty(config)
 }
 
 fn may_overwrite(path: &str) -> bool {

@@ -2,43 +2,42 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
-use smalltalk_store::text::shell_path;
+use anyhow::{Context, Result, anyhow, ensure};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
-use super::{Family, SERVER_VARIABLES, runs_script};
+use super::{Family, Place, SERVER_VARIABLES, runs_script};
 use crate::user_file;
 
+const NATIVE: &str = " --native";
 const EVENTS: [(&str, &str); 2] = [("SessionStart", "session-start.sh"), ("Stop", "stop.sh")];
 
 /// The new text of the configuration at `path`, or `None` if it needs no change.
-pub fn wire(path: &Path, folder: &Path) -> Result<Option<String>> {
+pub fn wire(path: &Path, place: &Place) -> Result<Option<String>> {
     let old = user_file::read(path)?.unwrap_or_default();
-    merged(&old, folder).map_err(|flaw| {
-        anyhow!(
-            "{} is not valid TOML for Codex ({flaw}); it was left as it is, so mend it and try again",
-            path.display()
-        )
-    })
+    let new = merged(&old, place)
+        .map_err(|flaw| anyhow!("{}: {flaw}; it was left as it is, so mend it and try again", path.display()))?;
+    // The editor ends every line with a bare line feed.
+    Ok(new.map(|new| if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new }))
 }
 
-fn merged(old: &str, folder: &Path) -> Result<Option<String>> {
+fn merged(old: &str, place: &Place) -> Result<Option<String>> {
     let mut config = old.parse::<DocumentMut>().map_err(|error| {
         let line = old.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count() + 1;
-        anyhow!("line {line}: {}", error.message())
+        anyhow!("line {line} is not valid TOML ({})", error.message())
     })?;
     let before = config.to_string();
 
-    let features = table(config.as_table_mut(), "features")?;
-    // Codex warns of the old name.
-    features.remove("codex_hooks");
-    if features.get("hooks").and_then(Item::as_bool) != Some(true) {
-        features.insert("hooks", value(true));
+    // Hooks are on unless someone turns them off.
+    if let Some(features) = config.get_mut("features").and_then(Item::as_table_like_mut) {
+        // Codex warns of the old name.
+        let old_name = features.remove("codex_hooks");
+        let is_on = features.get("hooks").or(old_name.as_ref()).and_then(Item::as_bool);
+        ensure!(is_on != Some(false), "`features` turns hooks off, so ours would not run");
     }
     wire_server(table(table(config.as_table_mut(), "mcp_servers")?, "smalltalk")?)?;
     let hooks = table(config.as_table_mut(), "hooks")?;
     for (event, script) in EVENTS {
-        wire_event(hooks, event, script, &shell_path(folder.join(script)))?;
+        wire_event(hooks, event, script, place)?;
     }
 
     let after = config.to_string();
@@ -47,6 +46,10 @@ fn merged(old: &str, folder: &Path) -> Result<Option<String>> {
 
 /// Adds what the entry lacks, and keeps what the user or an earlier install put there.
 fn wire_server(server: &mut dyn TableLike) -> Result<()> {
+    // Codex refuses an entry that has both an address and a command.
+    if server.contains_key("url") {
+        return Ok(());
+    }
     server.entry("command").or_insert(value("st"));
     server.entry("args").or_insert(value(Array::from_iter(["mcp"])));
     let names = server.entry("env_vars").or_insert(value(Array::new())).as_array_mut();
@@ -62,18 +65,20 @@ fn wire_server(server: &mut dyn TableLike) -> Result<()> {
     Ok(())
 }
 
-fn wire_event(hooks: &mut dyn TableLike, event: &str, script: &str, path: &str) -> Result<()> {
-    let wanted = format!("{path} --native");
+fn wire_event(hooks: &mut dyn TableLike, event: &str, script: &str, place: &Place) -> Result<()> {
     let ours = (tables(hooks.get_mut(event)).into_iter().flat_map(|group| tables(group.get_mut("hooks"))))
         .filter_map(|handler| handler.get_mut("command"))
         .find(|command| command.as_str().is_some_and(|command| runs_script(command, Family::Codex, script)));
     if let Some(command) = ours {
-        if !command.as_str().is_some_and(|command| command.contains(path)) {
-            *command = value(wanted);
+        let old = command.as_str().unwrap_or_default();
+        let new = place.updated(old, script, NATIVE);
+        if new != old {
+            *command = value(new);
         }
         return Ok(());
     }
 
+    let wanted = place.command(script, NATIVE);
     let handler = Table::from_iter([("type", value("command")), ("command", value(wanted)), ("timeout", value(5))]);
     let group = Table::from_iter([("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])))]);
     match hooks.get_mut(event) {

@@ -4,6 +4,7 @@ mod codex;
 mod install;
 mod json_settings;
 pub mod news;
+mod place;
 pub mod report;
 
 use std::path::{Path, PathBuf};
@@ -13,10 +14,13 @@ use serde::Serialize;
 use serde_json::Value;
 use smalltalk_store::env_path;
 
-pub use {install::Change, json_settings::gemini_server};
+pub use install::Change;
+pub use json_settings::{gemini_server, is_our_server};
+use place::Place;
 
 /// What the MCP server needs from a harness that passes on only the variables that it is told to.
-pub const SERVER_VARIABLES: [&str; 6] = ["ST_ROOT", "ST_AGENT", "ST_DESK", "ST_MOUNT", "ST_FSYNC", "XDG_STATE_HOME"];
+pub const SERVER_VARIABLES: [&str; 7] =
+    ["ST_ROOT", "ST_AGENT", "ST_DESK", "ST_MOUNT", "ST_LAUNCH", "ST_FSYNC", "XDG_STATE_HOME"];
 /// The [file](news::News::file) in which a hook notes the thread that Codex is in.
 pub const CODEX_THREAD: &str = "codex-thread";
 
@@ -168,7 +172,9 @@ impl Family {
             scripts,
             settings_target,
             note: format!("`st hooks install --for {}` writes these files and wires them in. {advice}", self.name()),
-            settings: matches!(self, Self::ClaudeCode | Self::Gemini).then(|| json_settings::settings(self, &folder)),
+            settings: matches!(self, Self::ClaudeCode | Self::Gemini).then(|| {
+                json_settings::settings(&Place { family: self, folder: folder.clone(), is_for_project: false })
+            }),
             example_config: example.map(|file| text(folder.join(file.name))),
         })
     }

@@ -13,8 +13,7 @@ fn it_writes_what_it_would_print_and_a_second_run_changes_nothing() {
     let sandbox = Sandbox::new();
     let printed = sandbox.st(&["init", "--print"]).run().ok();
     assert!(names_in(&sandbox.home).is_empty());
-    let program = fs::canonicalize(crate::support::binary()).unwrap();
-    let entry = json!({"type": "stdio", "command": program, "args": ["mcp", "--channel"], "env": {}});
+    let entry = json!({"type": "stdio", "command": "st", "args": ["mcp", "--channel"], "env": {}});
     assert_eq!(printed, format!("{:#}\n", json!({"mcpServers": {"st": entry}})));
 
     let ran = sandbox.st(&["init"]).run();
@@ -66,9 +65,20 @@ fn a_different_entry_is_replaced_only_on_yes_or_force() {
 }
 
 #[test]
+fn an_entry_with_this_machines_path_is_replaced_unasked_and_a_missing_st_is_named() {
+    let sandbox = Sandbox::new();
+    let new = sandbox.st(&["init", "--print"]).run().ok();
+    let mut old = json(&new);
+    old["mcpServers"]["st"]["command"] = json!(fs::canonicalize(crate::support::binary()).unwrap());
+    sandbox.put(".mcp.json", old.to_string());
+    sandbox.st(&["init"]).env("PATH", "/nowhere").run().fails(0, "not on PATH");
+    assert_eq!(sandbox.get(".mcp.json"), new);
+}
+
+#[test]
 fn a_broken_file_or_a_missing_folder_is_an_error_even_with_force() {
     let sandbox = Sandbox::new();
-    for broken in ["{", "[]", "null", ""] {
+    for broken in ["{", "[]", "null", "", "{} // Claude Code takes no comment."] {
         sandbox.put(".mcp.json", broken);
         sandbox.st(&["init", "--force"]).run().fails(1, "is not valid JSON");
         assert_eq!(sandbox.get(".mcp.json"), broken);

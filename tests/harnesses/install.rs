@@ -61,25 +61,28 @@ fn a_missing_or_unknown_subcommand_family_or_folder_exits_1() {
 }
 
 #[test]
-fn claudes_other_settings_are_kept_and_a_moved_hook_is_repointed_and_runs() {
+fn claudes_other_settings_are_kept_and_a_hook_is_found_wherever_the_data_is() {
     let sandbox = Sandbox::new();
     let own = json!({"matcher": "startup", "hooks": [{"type": "command", "command": "mine"}]});
     sandbox.put(CLAUDE, json!({"model": "x", "hooks": {"SessionStart": [own], "Stop": []}}).to_string());
-    sandbox.st(&["hooks", "install"]).run().ok();
     let data = sandbox.home.join("it's $(odd) data");
     sandbox.st(&["hooks", "install"]).env("XDG_DATA_HOME", &data).run().ok();
 
-    let ours =
-        &json(&sandbox.st(&["hooks", "path", "--json"]).env("XDG_DATA_HOME", &data).run().ok())["settings"]["hooks"];
-    let start = &ours["SessionStart"][0];
+    let ours = &json(&sandbox.get(CLAUDE))["hooks"];
+    let start = &ours["SessionStart"][1];
     let hooks = json!({"SessionStart": [own, start], "Stop": [], "PreCompact": ours["PreCompact"], "StopFailure": ours["StopFailure"]});
     assert_eq!(json(&sandbox.get(CLAUDE)), json!({"model": "x", "hooks": hooks}));
     let handler = &start["hooks"][0];
     assert_eq!((&handler["async"], &handler["asyncRewake"]), (&json!(true), &json!(true)));
     sandbox.write("bob/inbox/note.md", "x");
-    sandbox.bash(handler["command"].as_str().unwrap()).env("ST_AGENT", "bob").run().fails(2, "note.md");
-    let context = sandbox.bash(start["hooks"][1]["command"].as_str().unwrap()).env("ST_AGENT", "bob").run().ok();
+    let run = |handler: &serde_json::Value, agent| {
+        sandbox.bash(handler["command"].as_str().unwrap()).env("XDG_DATA_HOME", &data).env("ST_AGENT", agent).run()
+    };
+    run(handler, "bob").fails(2, "note.md");
+    let context = run(&start["hooks"][1], "bob").ok();
     assert!(context.contains("additionalContext"));
+    fs::remove_dir_all(&data).unwrap();
+    assert_eq!(run(handler, "").ok(), "", "someone who does not use smalltalk is not troubled");
 }
 
 #[test]
@@ -103,7 +106,7 @@ fn codexs_comments_and_settings_are_kept_however_they_are_written() {
         let text = sandbox.get(CODEX);
         assert!(text.starts_with("# mine\nmodel = \"x\" # why\n"), "{text}");
         let config: DocumentMut = text.parse().unwrap();
-        assert_eq!(["other", "hooks"].map(|key| config["features"][key].as_bool()), [Some(true); 2]);
+        assert_eq!(config["features"]["other"].as_bool(), Some(true));
         assert_eq!(config["mcp_servers"]["smalltalk"]["command"].as_str(), Some("st"));
         let command =
             |event: &str, index: usize| config["hooks"][event][index]["hooks"][0]["command"].as_str().unwrap();
@@ -130,11 +133,53 @@ fn what_an_earlier_release_installed_is_brought_up_to_date() {
 }
 
 #[test]
+fn geminis_comments_and_layout_are_kept() {
+    let old = "// Top.\n{\n\t/* Why. */\n\t\"url\": \"http://x/*\\u00e9\", // Beside.\n\t\"hooks\": {},\n\t\"hooks\": {\n\t\t\"AfterTool\": [\n\t\t\t// None yet.\n\t\t]\n\t}\n}\n";
+    for old in [old, &old.replace('\n', "\r\n"), "// Nothing else.\n", "", "{}"] {
+        let sandbox = Sandbox::new();
+        sandbox.put(GEMINI, old);
+        sandbox.st(&["hooks", "install", "gemini"]).run().ok();
+        let new = sandbox.get(GEMINI);
+        let mut rest = new.chars();
+        assert!(old.chars().all(|kept| rest.any(|found| found == kept)), "{new}");
+        assert!(!old.contains('\r') || !new.replace("\r\n", "").contains('\n'), "{new}");
+        let settings: serde_json::Value = jsonc_parser::parse_to_serde_value(&new, &Default::default()).unwrap();
+        let wanted = &json(&sandbox.st(&["hooks", "path", "--json", "--for", "gemini"]).run().ok())["settings"];
+        assert_eq!([&settings["hooks"], &settings["mcpServers"]], [&wanted["hooks"], &wanted["mcpServers"]]);
+        sandbox.st(&["hooks", "install", "gemini"]).run().fails(0, "already installed");
+    }
+}
+
+#[test]
+fn a_projects_files_hold_no_path_of_this_machine_even_where_they_did() {
+    for (family, own, target) in [
+        ("claude-code", CLAUDE, CLAUDE),
+        ("codex", CODEX, CODEX),
+        ("gemini", GEMINI, GEMINI),
+        ("pi", PI, ".pi/extensions/smalltalk.ts"),
+        ("opencode", OPENCODE, ".opencode/plugins/smalltalk.js"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.st(&["hooks", "install", family]).run().ok();
+        // An earlier release wrote into a project what it wrote into the user's own settings.
+        sandbox.bash(&format!("mkdir -p $(dirname project/{target}); mv {own} project/{target}")).run().ok();
+        let install = || sandbox.st(&["hooks", "install", "project", "--for", family]).run();
+        install().ok();
+        assert_eq!(sandbox.bash("find project -type l; ! grep -r \"$HOME\" project").run().ok(), "");
+        install().fails(0, "already installed");
+    }
+}
+
+#[test]
 fn settings_that_cannot_be_understood_stop_everything() {
     for (family, target, text) in [
         ("claude-code", CLAUDE, "{ // comment"),
         ("claude-code", CLAUDE, r#"{"hooks":[]}"#),
         ("claude-code", CLAUDE, r#"{"hooks":{"StopFailure":7}}"#),
+        ("claude-code", CLAUDE, "{} // Claude Code would ignore this file."),
+        ("gemini", GEMINI, r#"{"trailing":1,}"#),
+        ("codex", CODEX, "features.hooks = false"),
+        ("codex", CODEX, "features.codex_hooks = false"),
         ("codex", CODEX, "[features"),
         ("codex", CODEX, "hooks = 7"),
         ("codex", CODEX, "hooks.Stop = 7"),
