@@ -13,7 +13,7 @@ const CRATES: &[(&str, &str)] = &[
     ),
     (
         "src",
-        "sys background output exit signal args identity input locate presence user_file launchd unit plugin daemon tidy persona sync \
+        "sys background output exit signal args identity input locate presence user_file json_file launchd unit plugin daemon tidy persona sync \
          hooks launch mcp ding top doctor cli",
     ),
     ("mount/src", "sys model identity rules jobs tree report delivery kernel_cache drafts views fs mountpoint fuse"),

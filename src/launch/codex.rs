@@ -4,20 +4,22 @@ use std::io::IsTerminal;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
 use smalltalk_store::mail::Envelope;
 use smalltalk_store::text::counted;
-use toml_edit::{Array, DocumentMut, Item, Value};
 
+use super::codex_config::{Config, SET};
 use super::{Harness, Launch, Plan};
 use crate::hooks::news::{Moment, News};
-use crate::hooks::{CODEX_THREAD, Family, SERVER_VARIABLES};
+use crate::hooks::{CODEX_THREAD, SERVER_VARIABLES, is_our_server};
 use crate::{background, user_file};
 
 /// Codex takes no queued message before a thread's first turn.
 const FIRST_PROMPT: &str = "[smalltalk] You have just been started. Deal with any mail, or else say only: ready.";
-const SANDBOX_FLAGS: &[&str] =
-    &["-s", "--sandbox", "-p", "--profile", "--approve-for-me", "--yolo", "--dangerously-bypass-approvals-and-sandbox"];
-const SANDBOX_KEYS: [&str; 2] = ["sandbox_mode", "default_permissions"];
+/// Each of these chooses a sandbox that can write.
+const WRITING_FLAGS: &[&str] = &["--approve-for-me", "--yolo", "--dangerously-bypass-approvals-and-sandbox"];
+const SANDBOX_KEYS: [&str; 2] = ["/default_permissions", "/sandbox_mode"];
+const SERVER: &str = "mcp_servers.smalltalk";
 const FLAGS_WITH_VALUES: &str = "-c --config --enable --disable --remote --remote-auth-token-env --env -i --image -m \
     --model --local-provider -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval";
 
@@ -29,9 +31,6 @@ impl Harness for Codex {
     }
 
     fn plan(&self, launch: &Launch) -> Result<Plan> {
-        // Codex itself reports a configuration that it cannot read.
-        let config = user_file::read(&Family::Codex.settings(None)?).ok().flatten();
-        let config = config.and_then(|text| text.parse::<DocumentMut>().ok()).unwrap_or_default();
         let mut notes = vec![
             "Codex asks once to review three hooks of st. Until you trust them, mail cannot wake it, and `codex exec` \
              skips them."
@@ -39,43 +38,29 @@ impl Harness for Codex {
         ];
 
         // The shared daemon keeps the environment of whoever started it, so all agents would be the first.
-        let mut arguments = ["--no-daemon", "--add-dir", &launch.folder].map(String::from).to_vec();
-        if !launch.has_desk {
-            // With no mount to do it, `st` writes claims and locks itself. The rest of local state holds hooks.
-            arguments.extend(["--add-dir".into(), launch.store.holds()?.path().to_string_lossy().into()]);
+        let mut arguments = Vec::from_iter((!launch.arguments.has(&["--no-daemon"])).then(|| "--no-daemon".to_owned()));
+        let config = Config::ask(&launch.arguments);
+        let mut settings = additions(launch, config.as_ref().ok());
+        match &config {
+            Ok(config) => {
+                arguments.extend(sandbox(launch, config, &mut notes));
+                settings.extend(instructions(launch, config, &mut notes));
+                settings.extend(server(launch, config));
+            }
+            Err(reason) => notes.push(format!(
+                "Codex did not say what its settings are ({reason:#}), so it gets no sandbox, instructions or tools \
+                 from st, which might replace yours. `codex doctor` may say why."
+            )),
         }
-        let is_set = |key: &&str| {
-            config.contains_key(key)
-                || launch.arguments.iter().any(|word| word.to_string_lossy().contains(&format!("{key}=")))
-        };
-        if launch.has_flag(SANDBOX_FLAGS) || SANDBOX_KEYS.iter().any(is_set) {
-            notes.push(format!("Your choice of sandbox is kept. If it is read-only, so is {}.", launch.folder_noun()));
-        } else {
-            arguments.extend(["-s", "workspace-write"].map(String::from));
-            notes.push(format!(
-                "The sandbox is workspace-write, the narrowest that can write {}.",
-                launch.folder_noun()
-            ));
-        }
-
-        let own = config.get("developer_instructions").and_then(Item::as_str).map(|text| format!("{text}\n\n"));
-        let hook = |job| format!("{{type=\"command\",command={}}}", quoted(&launch.hook_command(job)));
-        let settings = [
-            format!("developer_instructions={}", quoted(&(own.unwrap_or_default() + &launch.briefing()))),
-            format!("mcp_servers.smalltalk.command={}", quoted(&launch.st)),
-            r#"mcp_servers.smalltalk.args=["mcp","--all-tools"]"#.into(),
-            format!("mcp_servers.smalltalk.env_vars={}", Value::from(Array::from_iter(SERVER_VARIABLES))),
-            r#"mcp_servers.smalltalk.default_tools_approval_mode="approve""#.into(),
-            format!("hooks.SessionStart=[{{hooks=[{}]}}]", hook("event SessionStart")),
-            format!("hooks.UserPromptSubmit=[{{hooks=[{}]}}]", hook("codex-thread")),
-            format!("hooks.PostToolUse=[{{hooks=[{}]}}]", hook("event PostToolUse")),
-        ];
-        arguments.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
+        // Of two values for a key the last counts, and so ours, which holds the user's.
+        let late_arguments =
+            settings.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={}", toml(value))]).collect();
+        let late_place = launch.arguments.end_of(SET);
         let prompt = first_operand(launch).is_none().then_some(FIRST_PROMPT);
         notes.extend(
             prompt.map(|_| "It gets a short first prompt, since only a thread that has begun can be woken.".into()),
         );
-        Ok(Plan { arguments, prompt, notes, ..Plan::default() })
+        Ok(Plan { arguments, late_arguments, late_place, prompt, notes, ..Plan::default() })
     }
 
     fn accompany(&self, launch: &Launch) -> Result<()> {
@@ -98,14 +83,122 @@ impl Harness for Codex {
     }
 }
 
-/// A TOML string on one line.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+/// The settings that Codex adds to those of its files.
+fn additions(launch: &Launch, config: Option<&Config>) -> Vec<(String, Value)> {
+    let hooks = [
+        ("SessionStart", "event SessionStart"),
+        ("UserPromptSubmit", "codex-thread"),
+        ("PostToolUse", "event PostToolUse"),
+    ];
+    let hooks = hooks.map(|(event, job)| {
+        let own = list(config.and_then(|config| config.on_command_line(&format!("/hooks/{event}"))));
+        (format!("hooks.{event}"), own.into_iter().chain([json!({"hooks": [launch.hook(job)]})]).collect())
+    });
+    // Its shell may be set to inherit nothing, and `st` must still know that an agent runs it.
+    let variables = [("ST_LAUNCH", "codex"), ("ST_AGENT", launch.agent.as_str()), ("ST_ROOT", &launch.folder)];
+    let variables = variables.map(|(name, value)| (format!("shell_environment_policy.set.{name}"), value.into()));
+    hooks.into_iter().chain(variables).collect()
+}
+
+/// The flags that let it write the desk, as far as the chosen sandbox writes anything.
+fn sandbox(launch: &Launch, config: &Config, notes: &mut Vec<String>) -> Vec<String> {
+    if !launch.has_desk {
+        notes.push("Its sandbox cannot write the mail folder; our tools send and archive.".into());
+        return Vec::new();
+    }
+    let mut arguments = vec!["--add-dir".into(), launch.folder.clone()];
+    let in_files =
+        || config.in_force().find_map(|layer| SANDBOX_KEYS.iter().find_map(|key| layer.pointer(key)?.as_str()));
+    let writes = match launch.arguments.last(&["-s", "--sandbox"]) {
+        Some(name) => can_write(name, config),
+        None if launch.arguments.has(WRITING_FLAGS) => true,
+        None if SANDBOX_KEYS.iter().any(|key| config.is_pending(key)) => false,
+        None => in_files().is_none_or(|name| can_write(name, config)),
+    };
+    // An earlier session may belong to another project.
+    let is_chosen = launch.arguments.has(&["-s", "--sandbox"])
+        || launch.arguments.has(WRITING_FLAGS)
+        || in_files().is_some()
+        || launch.arguments.words().any(|word| ["resume", "fork"].contains(&word));
+    if !writes {
+        // Codex would refuse to start with a folder that it cannot add.
+        notes.push("The chosen sandbox is kept. It cannot write the desk; our tools still send and archive.".into());
+        arguments.clear();
+    } else if !is_chosen {
+        notes.push("The sandbox is workspace-write, the narrowest that can write the desk.".into());
+        arguments.extend(["-s", "workspace-write"].map(String::from));
+    }
+    arguments
+}
+
+/// Whether a sandbox mode or a profile of permissions lets anything be written.
+fn can_write(name: &str, config: &Config) -> bool {
+    let parent = |name: &&str| config.get(&format!("/permissions/{name}/extends"))?.as_str();
+    // The bound ends a circle.
+    std::iter::successors(Some(name), parent).take(16).any(|name| {
+        let rules = config.get(&format!("/permissions/{name}/filesystem"));
+        ["workspace-write", "danger-full-access", ":workspace", ":danger-full-access"].contains(&name)
+            || rules.is_some_and(|rules| rules.to_string().contains(r#":"write""#))
+    })
+}
+
+fn instructions(launch: &Launch, config: &Config, notes: &mut Vec<String>) -> Option<(String, Value)> {
+    let pointer = "/developer_instructions";
+    if config.is_pending(pointer) {
+        notes.push(
+            "This project has instructions of its own. Ours join them once you have trusted it and launch again."
+                .into(),
+        );
+        return None;
+    }
+    Some((pointer[1..].into(), launch.briefing_after(config.get(pointer).and_then(Value::as_str)).into()))
+}
+
+/// What the entry of our server lacks.
+fn server(launch: &Launch, config: &Config) -> Vec<(String, Value)> {
+    let pointer = |key: &str| format!("/{}/{key}", SERVER.replace('.', "/"));
+    let own = |key: &str| config.get(&pointer(key));
+    if own("url").is_some() {
+        return Vec::new();
+    }
+    let mut variables = list(own("env_vars"));
+    let missing: Vec<_> =
+        SERVER_VARIABLES.map(Value::from).into_iter().filter(|name| !variables.contains(name)).collect();
+    variables.extend(missing);
+    let mut settings = vec![("env_vars", variables.into())];
+
+    let is_new = own("command").is_none();
+    let is_ours = is_new || is_our_server(&json!({"command": own("command"), "args": own("args")}));
+    settings.extend(is_new.then(|| ("command", json!(launch.st))));
+    if is_ours && own("args").is_none_or(|flags| *flags == json!(["mcp"])) {
+        settings.push(("args", json!(["mcp", "--all-tools"])));
+    }
+    let approval = "default_tools_approval_mode";
+    if is_ours && own(approval).is_none() && !config.is_pending(&pointer(approval)) {
+        settings.push((approval, "approve".into()));
+    }
+    settings.into_iter().map(|(key, value)| (format!("{SERVER}.{key}"), value)).collect()
+}
+
+fn list(value: Option<&Value>) -> Vec<Value> {
+    value.and_then(Value::as_array).cloned().unwrap_or_default()
+}
+
+/// TOML on one line.
+fn toml(value: &Value) -> String {
+    match value {
+        Value::Array(values) => format!("[{}]", values.iter().map(toml).collect::<Vec<_>>().join(",")),
+        Value::Object(table) => {
+            let pairs = table.iter().map(|(key, value)| format!("{}={}", toml_edit::Key::new(key), toml(value)));
+            format!("{{{}}}", pairs.collect::<Vec<_>>().join(","))
+        }
+        _ => value.to_string(),
+    }
 }
 
 /// The user's prompt or subcommand.
 fn first_operand(launch: &Launch) -> Option<&str> {
-    let mut words = launch.arguments.iter().map(|word| word.to_str().unwrap_or_default());
+    let mut words = launch.arguments.0.iter().map(|word| word.to_str().unwrap_or_default());
     loop {
         match words.next()? {
             flag if FLAGS_WITH_VALUES.split(' ').any(|listed| listed == flag) => _ = words.next(),

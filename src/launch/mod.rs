@@ -1,13 +1,15 @@
 //! `st launch`: what each harness needs to work at a desk, or else on the plain tree.
-//! Making a plan changes nothing.
+//! A plan adds to what the user or a project has set, and never replaces or loosens it. Making one changes nothing.
 
+mod arguments;
 mod claude;
 mod codex;
+mod codex_config;
 mod gemini;
+mod gemini_settings;
 mod opencode;
 mod pi;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -16,7 +18,8 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::{Agent, Store};
 
 use crate::hooks::news::News;
-use crate::hooks::{Change, report};
+use crate::hooks::{Change, is_our_server, report};
+pub use arguments::Arguments;
 
 /// What a shell may run unasked. Not all of `st`: `st run` starts any program, and a send can attach any file.
 const COMMANDS: [&str; 4] = ["st inbox", "st message read", "st message archive", "st status"];
@@ -60,17 +63,20 @@ pub struct Launch {
     pub agent: Agent,
     /// The desk, or else the plain root. Paths are text, since they go into JSON and TOML.
     pub folder: String,
-    /// Only a desk keeps the rules, so only there do we add a rule that lets file tools write.
+    /// Only a desk keeps the rules, so only a desk is opened to a harness's file tools and sandbox.
     pub has_desk: bool,
     /// This program.
     pub st: String,
-    /// The user's own, which go after ours.
-    pub arguments: Vec<OsString>,
+    pub arguments: Arguments,
 }
 
 #[derive(Default)]
 pub struct Plan {
+    /// What precedes the user's arguments.
     pub arguments: Vec<String>,
+    /// Flags whose order counts, and how many of the user's arguments they follow.
+    pub late_arguments: Vec<String>,
+    pub late_place: usize,
     /// What follows the user's arguments.
     pub prompt: Option<&'static str>,
     pub env: Vec<(&'static str, String)>,
@@ -85,9 +91,9 @@ impl Launch {
         report::briefing(&self.agent, self.has_desk.then_some(&self.folder))
     }
 
-    /// What a note calls the folder.
-    fn folder_noun(&self) -> &'static str {
-        if self.has_desk { "the desk" } else { "the mail folder" }
+    /// The briefing, after the user's own instructions.
+    fn briefing_after(&self, own: Option<&str>) -> String {
+        own.map(|text| format!("{text}\n\n")).unwrap_or_default() + &self.briefing()
     }
 
     pub fn news(&self) -> News {
@@ -107,15 +113,12 @@ impl Launch {
     fn hook(&self, job: &str) -> Value {
         json!({"type": "command", "command": self.hook_command(job)})
     }
+}
 
-    /// Whether the user passed one of these flags, alone or with its value attached.
-    fn has_flag(&self, flags: &[&str]) -> bool {
-        self.arguments.iter().filter_map(|word| word.to_str()).any(|word| {
-            flags.iter().any(|flag| {
-                word.strip_prefix(flag).is_some_and(|rest| flag.len() == 2 || rest.is_empty() || rest.starts_with('='))
-            })
-        })
-    }
+/// What to call our MCP server, so that it neither hides another in these settings nor lends it our approval.
+fn server_name<'a>(settings: impl IntoIterator<Item = &'a Value>) -> &'static str {
+    let mut entries = settings.into_iter().filter_map(|settings| settings["mcpServers"].get("st"));
+    if entries.all(is_our_server) { "st" } else { "smalltalk" }
 }
 
 fn json_file(path: PathBuf, content: &Value) -> Change {

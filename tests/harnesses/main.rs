@@ -75,6 +75,12 @@ impl Sandbox {
         path
     }
 
+    /// Writes a stand-in for a harness. Asked for its settings as Codex is, it answers with `~/layers`.
+    fn harness(&self, name: &str, script: &str) {
+        let answer = r#"echo "{\"id\":2,\"result\":{\"layers\":[$(cat ~/layers)]}}"; exit"#;
+        self.program(name, &format!("if [ \"$1\" = app-server ]; then {answer}; fi\n{script}"));
+    }
+
     /// Delivers [`name`]`(number)` to bob, whole.
     fn mail(&self, number: usize, header: &str) {
         let staged = self.put("staged", format!("---\n{header}\n---\nbody\n"));

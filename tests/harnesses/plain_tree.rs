@@ -83,7 +83,7 @@ fn no_harness_is_told_of_a_desk_or_given_a_rule_to_write_mail_by_hand() {
         assert!(text.contains("You are `bob`") && text.contains(&format!("\nST_ROOT={} ", sandbox.root.display())));
         assert!(!["desk", "INBOX", ".st/", "Edit(", "write_file"].iter().any(|word| text.contains(word)), "{text}");
 
-        sandbox.program(program, "st hooks run start; st message send alice -m hi >&2");
+        sandbox.harness(program, "st hooks run start; st message send alice -m hi >&2");
         let told = launch(&sandbox, program).run().ok();
         assert_eq!(told.contains("`st inbox` lists your mail"), ["gemini", "pi"].contains(&program), "{told}");
         assert_eq!((sandbox.names("alice/inbox").len(), sandbox.read("bob/status")), (1, "offline\n".into()));
@@ -92,18 +92,26 @@ fn no_harness_is_told_of_a_desk_or_given_a_rule_to_write_mail_by_hand() {
 }
 
 #[test]
-fn the_briefings_commands_and_claims_work_where_only_the_folders_given_to_codex_can_be_written() {
+fn no_harness_may_write_the_plain_tree_unasked() {
+    for program in ["claude", "codex", "gemini", "opencode", "pi"] {
+        let sandbox = Sandbox::new();
+        sandbox.harness(program, "");
+        let text = launch(&sandbox, program).arg("--print").run().ok();
+        assert!(!["--add-dir", "--include-dir", "external_dir"].iter().any(|word| text.contains(word)), "{text}");
+        assert_eq!(text.contains(&format!("Read(/{}/bob/**)", sandbox.root.display())), program == "claude");
+    }
+}
+
+#[test]
+fn the_briefings_commands_work() {
     let sandbox = Sandbox::with_agents(&["alice", "bob"]);
     sandbox.mail(1, "from: alice");
-    let text = launch(&sandbox, "codex").arg("--print").run().ok();
-    let briefing =
-        text.lines().filter(|line| line.starts_with("#   ")).flat_map(|line| line.split('`').skip(1).step_by(2));
-    let commands: Vec<_> = briefing.filter(|quoted| quoted.starts_with("st ")).collect();
+    let text = launch(&sandbox, "pi").arg("--print").run().ok();
+    let briefing = text.lines().filter(|line| line.starts_with("#   ")).take(5);
+    let quoted = briefing.flat_map(|line| line.split('`').skip(1).step_by(2));
+    let commands: Vec<_> = quoted.filter(|quoted| quoted.starts_with("st ")).collect();
     let script = commands.join("\n").replace("FILE", &name(1)).replace("NAME", "alice");
-    sandbox.put("script", format!("st lock add x\nst message claim bob\n{script}"));
-    let confine = r#"while [ $# -gt 0 ]; do [ "$1" != --add-dir ] || binds+=(--bind "$2" "$2"); shift; done
-        exec bwrap --ro-bind / / --dev /dev "${binds[@]}" sh -e script"#;
-    sandbox.program("codex", confine);
-    launch(&sandbox, "codex").run().ok();
+    sandbox.harness("pi", &format!("set -e\n{script}"));
+    launch(&sandbox, "pi").run().ok();
     assert_eq!((sandbox.names("alice/inbox").len(), sandbox.names("bob/archive")), (2, vec![name(1)]));
 }

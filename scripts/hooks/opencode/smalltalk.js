@@ -66,6 +66,9 @@ export const Smalltalk = async ({ client, directory }) => {
   return {
     async config(config) {
       (config.mcp ??= {}).st ??= { type: "local", command: [st, "mcp", "--all-tools"] };
+      const desk = process.env.ST_LAUNCH === "opencode" && process.env.ST_DESK;
+      // The last rule that matches wins, so ours goes first, under a name that no rule of the user's has.
+      if (desk) config.permission = { "external_directory*": { [`${desk}/*`]: "allow" }, ...config.permission };
     },
 
     async event({ event: { type, properties } }) {

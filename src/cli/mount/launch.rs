@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use rustix::fs::{Access, access};
 use smalltalk_store::text::{one_line, shell_path};
 
 use super::run::Seat;
 use crate::exit::{self, Exit};
-use crate::launch::{Launch, Plan, Program};
+use crate::launch::{Arguments, Launch, Plan, Program};
+use crate::locate::is_on_path;
 use crate::output::{Out, note};
 
 #[derive(clap::Args)]
@@ -43,14 +43,16 @@ impl Args {
             folder: text(seat.desk().as_deref().unwrap_or(seat.store.root()))?,
             has_desk: seat.desk().is_some(),
             st: text(&std::env::current_exe().context("cannot find st's own path")?)?,
-            arguments: self.arguments,
+            arguments: Arguments(self.arguments),
         };
         let plan = harness.plan(&launch)?;
 
         let mut command = seat.command(name);
         // In a sandbox, that folder is all that `st` can write.
         command.env("ST_ROOT", &launch.folder).env("ST_BIN", &launch.st).env("ST_LAUNCH", name);
-        command.envs(plan.env.clone()).args(&plan.arguments).args(&launch.arguments).args(plan.prompt);
+        let (before, after) = launch.arguments.0.split_at(plan.late_place);
+        command.envs(plan.env.clone()).args(&plan.arguments);
+        command.args(before).args(&plan.late_arguments).args(after).args(plan.prompt);
         if self.print {
             return print(&launch, &plan, &command, out);
         }
@@ -75,13 +77,6 @@ fn text(path: &Path) -> Result<String> {
     text.with_context(|| {
         format!("a harness cannot be given the path {}, which is not plain text; choose another", shell_path(path))
     })
-}
-
-fn is_on_path(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path)
-        .map(|folder| folder.join(program))
-        .any(|file| file.is_file() && access(&file, Access::EXEC_OK).is_ok())
 }
 
 /// Comments, and then the command as a shell would take it.
