@@ -16,9 +16,6 @@ pub struct Args {
     /// Also offer replies, status, the inbox summary, search, claims and locks
     #[arg(long)]
     all_tools: bool,
-    /// Keep a desk's rules, as under `st launch`: write in no other name, and leave other agents' mail alone
-    #[arg(long)]
-    desk_rules: bool,
 }
 
 impl Args {
@@ -30,7 +27,9 @@ impl Args {
             None => Agent::new(&format!("anon-{}", MessageId::fresh()?.rand6()))?,
         };
         let store = locate::under_launch(Store::from_env(None)?)?.acting_as(Some(agent.clone()));
-        let tools = Tools { store: if self.desk_rules { store.seated(agent.clone()) } else { store }, agent };
+        // An install that approves our tools in advance sets this, since no launch does.
+        let keeps_desk_rules = std::env::var_os("ST_DESK_RULES").is_some_and(|value| value == "1");
+        let tools = Tools { store: if keeps_desk_rules { store.seated(agent.clone()) } else { store }, agent };
         let session = Session::new(tools.clone(), self.channel, self.all_tools);
         let signalled = session.clone();
         Stop::waking(move || signalled.exit())?;

@@ -61,6 +61,8 @@ fn wire_server(server: &mut dyn TableLike) -> Result<()> {
     }
     server.entry("env").or_insert(value(InlineTable::new()));
     table(server, "env")?.entry("ST_ANONYMOUS").or_insert(value("0"));
+    // Its tools run unasked, so they must leave other agents' mail alone.
+    table(server, "env")?.entry("ST_DESK_RULES").or_insert(value("1"));
     server.entry("default_tools_approval_mode").or_insert(value("approve"));
     Ok(())
 }

@@ -135,7 +135,7 @@ fn the_mcp_tools_keep_the_same_rules() {
             json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
             json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}),
         ];
-        let installed = scene.shell("alice", "st mcp --all-tools --desk-rules");
+        let installed = scene.shell("alice", "ST_DESK_RULES=1 st mcp --all-tools");
         for mut server in seated(&scene, "st mcp --all-tools").into_iter().chain([installed]) {
             let said = server.run_with(requests.iter().map(|request| format!("{request}\n")).collect::<String>()).ok();
             assert!(said.contains("\"isError\":true") && said.contains(cause), "{tool}: {said}");
