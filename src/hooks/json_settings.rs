@@ -21,7 +21,12 @@ fn hooks(family: Family) -> &'static [Hook] {
             ("PreCompact", "pre-compact.sh"),
             ("StopFailure", "stop-failure.sh"),
         ],
-        _ => &[("BeforeAgent", "before-agent.sh"), ("AfterTool", "after-tool.sh"), ("AfterAgent", "after-agent.sh")],
+        _ => &[
+            ("BeforeAgent", "before-agent.sh"),
+            ("BeforeTool", "before-tool.sh"),
+            ("AfterTool", "after-tool.sh"),
+            ("AfterAgent", "after-agent.sh"),
+        ],
     }
 }
 

@@ -3,9 +3,12 @@
 mod codex;
 mod install;
 mod json_settings;
+pub mod nesting;
 pub mod news;
 mod place;
+pub mod quoting;
 pub mod report;
+pub mod wording;
 
 use std::path::{Path, PathBuf};
 
@@ -90,6 +93,7 @@ impl Family {
             },
             Self::Gemini => shipped! { "gemini",
                 "before-agent.sh" => Kind::Script("BeforeAgent: reports the desk, the saved notes and the inbox"),
+                "before-tool.sh" => Kind::Script("BeforeTool: notes that a subagent starts"),
                 "after-tool.sh" => Kind::Script("AfterTool: reports new mail of high priority"),
                 "after-agent.sh" => Kind::Script("AfterAgent: keeps the turn going if there is new mail"),
             },

@@ -8,15 +8,13 @@ use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smalltalk_store::mail::Envelope;
-use smalltalk_store::text::{clip, one_line};
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Agent, Error, Mailbox, Priority, Status, Store, local};
 
-/// A full inbox must not fill the model's context.
-pub const MOST_LISTED: usize = 20;
-const MAX_SUBJECT: usize = 160;
+use super::wording::Notice;
 
 /// When the agent is told. Mail of low priority is never news, and nothing is while it is `busy` or `dnd`.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,7 +45,7 @@ impl News {
     /// Makes all of the inbox news again, for a session that has heard nothing.
     /// The session waits for this, or else it hears again what it was told meanwhile.
     pub fn forget(&self) -> Result<()> {
-        self.with_record(|told| {
+        self.with_record("told", |told: &mut Told| {
             told.clear();
             Ok(())
         })
@@ -60,7 +58,7 @@ impl News {
         {
             return Ok(false);
         }
-        self.with_record(|told| {
+        self.with_record("told", |told: &mut Told| {
             let mailboxes = self.store.mailboxes(&self.agent)?;
             let (mut earlier, mut news) = (std::mem::take(told), Vec::new());
             for name in mailboxes.list(Mailbox::Inbox)?.messages {
@@ -90,32 +88,24 @@ impl News {
         Ok(())
     }
 
-    /// Names and subjects. A body stays in its file, where the agent can tell it from its user's words.
     pub fn announcement(&self, news: &[Envelope]) -> String {
-        let what = if news.len() == 1 { "new message".into() } else { format!("{} new messages", news.len()) };
-        let mut text = format!("[smalltalk] {what} in {}/inbox:\n", self.agent);
-        for envelope in news.iter().take(MOST_LISTED) {
-            let subject = one_line(clip(envelope.subject.as_deref().unwrap_or("(no subject)"), MAX_SUBJECT));
-            let mark = if is_urgent(envelope) { " (high priority)" } else { "" };
-            text += &format!("- {}{mark}: {subject}\n", envelope.filename);
-        }
-        if news.len() > MOST_LISTED {
-            text += &format!("- and {} more\n", news.len() - MOST_LISTED);
-        }
-        text + "Read with st_msg_read, answer with st_msg_send (set inReplyTo to the file name), then st_msg_archive."
+        Notice::News(news).text(&self.agent)
     }
 
-    /// A damaged record counts as empty: a repeat is better than a miss.
-    fn with_record<T>(&self, change: impl FnOnce(&mut Told) -> Result<T>) -> Result<T> {
-        let path = self.file("told")?;
+    /// Changes a [file](Self::file) under its lock. A damaged one counts as empty: a repeat is better than a miss.
+    pub(super) fn with_record<R, T>(&self, name: &str, change: impl FnOnce(&mut R) -> Result<T>) -> Result<T>
+    where
+        R: Default + Serialize + DeserializeOwned,
+    {
+        let path = self.file(name)?;
         let failed = |cause| Error::io("update", &path, cause);
         let mut file =
             File::options().read(true).write(true).create(true).truncate(false).open(&path).map_err(failed)?;
         let mut old = Vec::new();
         file.lock().and_then(|()| file.read_to_end(&mut old)).map_err(failed)?;
-        let mut told = serde_json::from_slice(&old).unwrap_or_default();
-        let result = change(&mut told)?;
-        let new = serde_json::to_vec(&told)?;
+        let mut record = serde_json::from_slice(&old).unwrap_or_default();
+        let result = change(&mut record)?;
+        let new = serde_json::to_vec(&record)?;
         if new != old {
             file.rewind().and_then(|()| file.set_len(0)).and_then(|()| file.write_all(&new)).map_err(failed)?;
         }

@@ -1,25 +1,18 @@
-//! What the hooks tell an agent. It is built here so that the scripts need no JSON tool.
+//! Gathering what a new context needs: the inbox, the desk and the saved notes.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use smalltalk_store::context::Part;
 use smalltalk_store::header::decode_text;
 use smalltalk_store::rows::Page;
-use smalltalk_store::text::one_line;
-use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Status, Store, env_path, local, mounts, unix_millis};
+use smalltalk_store::{Agent, Mailbox, Status, Store, env_path, local, mounts};
 
-use crate::user_file;
+pub use super::wording::briefing;
+use super::wording::{MOST_LISTED, Notice};
 
 const DEFAULT_STALE_SECONDS: u64 = 86_400;
-
-/// The few lines that tell a model where its desk is, or how to do without one.
-pub fn briefing(agent: &Agent, desk: Option<&str>) -> String {
-    let text = if desk.is_some() { include_str!("briefing.md") } else { include_str!("briefing-plain.md") };
-    text.trim_end().replace("{agent}", agent.as_str()).replace("{desk}", desk.unwrap_or_default())
-}
 
 /// The desk that the environment names, or else the one on a mount of this tree.
 pub fn desk(store: &Store, agent: &Agent) -> Option<PathBuf> {
@@ -42,79 +35,26 @@ pub fn start(store: &Store, agent: &Agent) -> Result<Option<String>> {
     let desk = desk(store, agent).map(|desk| desk.to_string_lossy().into_owned());
     let briefing = (!is_briefed && (desk.is_some() || !launched.is_empty())).then(|| briefing(agent, desk.as_deref()));
     let mailboxes = store.mailboxes(agent)?;
-    let page = Page::first_in(&mailboxes, super::news::MOST_LISTED)?;
-    let rows = page.render(unix_millis(SystemTime::now()), "see `st inbox`");
-    let inbox =
-        (!rows.is_empty()).then(|| format!("## st inbox of {agent} (read, reply, archive)\n{}", rows.trim_end()));
-    let parts: Vec<_> = briefing.into_iter().chain(context_block(store, agent)?).chain(inbox).collect();
-    Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
+    let page = Page::first_in(&mailboxes, MOST_LISTED)?;
+    let inbox: Vec<_> = page.rows.iter().map(|row| mailboxes.envelope(Mailbox::Inbox, &row.filename)).collect();
+    let notes = fresh_notes(store, agent)?;
+    let notice =
+        Notice::Start { inbox: &inbox, unlisted: page.left, briefing: briefing.as_deref(), notes: notes.as_deref() };
+    Ok(Some(notice.text(agent)).filter(|text| !text.is_empty()))
 }
 
 /// The agent's saved notes in a `<context>` element, unless they are missing or stale.
 pub fn context_block(store: &Store, agent: &Agent) -> Result<Option<String>> {
+    let word =
+        |notes: String| Notice::Start { inbox: &[], unlisted: 0, briefing: None, notes: Some(&notes) }.text(agent);
+    Ok(fresh_notes(store, agent)?.map(word))
+}
+
+fn fresh_notes(store: &Store, agent: &Agent) -> Result<Option<String>> {
     let seconds = std::env::var("ST_REHYDRATE_STALE_S").ok().and_then(|text| text.trim().parse().ok());
     let stale_after = Duration::from_secs(seconds.unwrap_or(DEFAULT_STALE_SECONDS));
     if store.context_modified(agent)?.is_none_or(|time| time.elapsed().unwrap_or_default() >= stale_after) {
         return Ok(None);
     }
-    Ok(store.read_context(agent, Part::Now)?.map(|bytes| {
-        let text = decode_text(&bytes);
-        let text = text.strip_suffix('\n').unwrap_or(&text);
-        format!("<context source=\"st/context/now.md\" agent=\"{agent}\">\n{text}\n</context>")
-    }))
-}
-
-/// The saved notes and all unread mail, if there is either.
-pub fn session_start(store: &Store, agent: &Agent) -> Result<Option<String>> {
-    let mailboxes = store.mailboxes(agent)?;
-    let unread = mailboxes.select(Mailbox::Inbox, None, None)?;
-    let parts: Vec<_> =
-        context_block(store, agent)?.into_iter().chain(listing(&mailboxes, &unread, "unread")).collect();
-    Ok((!parts.is_empty()).then(|| parts.join("\n\n")))
-}
-
-/// The mail that no earlier call has reported, if any.
-pub fn new_mail(store: &Store, agent: &Agent) -> Result<Option<String>> {
-    let folder = super::xdg_folder("XDG_STATE_HOME", ".local/state")?.join("st-codex-hooks");
-    let (cursor, records) = (folder.join("last-checked.txt"), folder.join("reported"));
-    let record = record_path(&records, store, agent)?;
-
-    // A time cannot tell whose mail was seen, nor notice mail that synced late, so it decides only
-    // until the first record of names is written.
-    let since = if records.exists() { 0 } else { read_cursor(&cursor)? };
-    let mut reported = read_record(&record)?;
-    let started = unix_millis(SystemTime::now());
-    let mailboxes = store.mailboxes(agent)?;
-    let mut names = mailboxes.select(Mailbox::Inbox, Some(since), None)?;
-    let listed: Vec<_> = names.iter().map(FileName::to_string_lossy).collect();
-    let text = serde_json::to_string(&listed)?;
-    names.retain(|name| !reported.remove(name.to_string_lossy().as_ref()));
-
-    record.parent().map(local::create_private).transpose()?;
-    user_file::replace(&cursor, &format!("{started}\n"))?;
-    user_file::replace(&record, &text)?;
-    Ok(listing(&mailboxes, &names, "new since last check"))
-}
-
-fn record_path(records: &Path, store: &Store, agent: &Agent) -> Result<PathBuf> {
-    let root_label = store.local_state()?.path().file_name().unwrap_or_default().to_owned();
-    Ok(records.join(root_label).join(agent.as_str()))
-}
-
-fn read_cursor(path: &Path) -> Result<u64> {
-    Ok(user_file::read(path)?.unwrap_or_default().trim().parse().unwrap_or(0))
-}
-
-/// A damaged record counts as empty: a repeat is better than a miss.
-fn read_record(path: &Path) -> Result<BTreeSet<String>> {
-    Ok(serde_json::from_str(&user_file::read(path)?.unwrap_or_default()).unwrap_or_default())
-}
-
-fn listing(mailboxes: &Mailboxes, names: &[FileName], what: &str) -> Option<String> {
-    let rows = names.iter().map(|name| {
-        let envelope = mailboxes.envelope(Mailbox::Inbox, name);
-        let subject = envelope.subject.map(|subject| format!("  Subject: {subject}")).unwrap_or_default();
-        format!("\n- {name}  {}{}", one_line(envelope.from.as_deref().unwrap_or("unknown")), one_line(&subject))
-    });
-    (!names.is_empty()).then(|| format!("## st inbox ({} {what}){}", names.len(), rows.collect::<String>()))
+    Ok(store.read_context(agent, Part::Now)?.map(|bytes| decode_text(&bytes).into()))
 }

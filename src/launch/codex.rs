@@ -6,7 +6,6 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use smalltalk_store::mail::Envelope;
-use smalltalk_store::text::counted;
 
 use super::codex_config::{Config, SET};
 use super::{Harness, Launch, Plan};
@@ -67,13 +66,13 @@ impl Harness for Codex {
         if !std::io::stdin().is_terminal() || matches!(first_operand(launch), Some("exec" | "e" | "review")) {
             return Ok(());
         }
-        let (news, list) = (launch.news(), if launch.has_desk { "INBOX on your desk" } else { "`st inbox`" });
+        let news = launch.news();
         user_file::replace(&news.file(CODEX_THREAD)?, "")?;
         // Codex has the screen, so a failure goes to a file, and the next look tries again.
         let log = news.file("codex-queue.log")?;
         background::spawn("codex queue", move || {
             let keep = |error: anyhow::Error| _ = user_file::replace(&log, &format!("{error:#}\n"));
-            let look = || news.tell(Moment::Queued, |mail| queue(&news, mail, list)).map_or_else(keep, drop);
+            let look = || news.tell(Moment::Queued, |mail| queue(&news, mail)).map_or_else(keep, drop);
             let watched = news.watch(|_| {
                 look();
                 Ok(false)
@@ -208,11 +207,10 @@ fn first_operand(launch: &Launch) -> Option<&str> {
     }
 }
 
-/// A queued message counts as the user's own words, so it holds none of a sender's.
-fn queue(news: &News, mail: &[Envelope], list: &str) -> Result<()> {
+fn queue(news: &News, mail: &[Envelope]) -> Result<()> {
     let thread = user_file::read(&news.file(CODEX_THREAD)?)?.filter(|thread| !thread.is_empty());
     let thread = thread.context("no hook has named Codex's thread yet; are the hooks trusted?")?;
-    let text = format!("[smalltalk] {} in {}/inbox; see {list}.", counted(mail.len(), "new message"), news.agent);
+    let text = news.announcement(mail);
     let mut command = Command::new("codex");
     command.args(["queue", "--thread", &thread, "--message", &text]).stdin(Stdio::null());
     let output = command.output().context("cannot run codex queue")?;

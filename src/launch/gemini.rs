@@ -34,8 +34,8 @@ impl Harness for Gemini {
             let command = launch.hook_command(&format!("event {event}"));
             json!({"name": "smalltalk", "type": "command", "command": format!("[ \"$ST_LAUNCH\" != gemini ] || {command}")})
         };
-        let hooks =
-            ["BeforeAgent", "AfterTool", "AfterAgent"].map(|event| (event.into(), json!([{"hooks": [hook(event)]}])));
+        let hooks = ["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"]
+            .map(|event| (event.into(), json!([{"hooks": [hook(event)]}])));
 
         let mut notes = Vec::new();
         // Naming any policy drops those of the settings. Ours goes last, since the first of equal priority wins.

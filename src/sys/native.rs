@@ -64,6 +64,12 @@ impl Processes {
         Some(Standing { parent: field(1)?, group: field(2)?, foreground: field(5)? })
     }
 
+    /// When it started, in a form that is only for comparing.
+    pub fn started(&self, pid: i32) -> Option<String> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(19).map(String::from)
+    }
+
     pub fn arguments(&self, pid: i32) -> Vec<String> {
         let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
         String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect()

@@ -70,6 +70,13 @@ impl Processes {
         self.0.get(&pid).map(|(standing, _)| *standing)
     }
 
+    /// When it started, in a form that is only for comparing.
+    pub fn started(&self, pid: i32) -> Option<String> {
+        let mut ps = Command::new("/bin/ps");
+        let listed = ps.args(["-o", "lstart=", "-p", &pid.to_string()]).env_clear().stdin(Stdio::null()).output();
+        String::from_utf8(listed.ok()?.stdout).ok().filter(|time| !time.trim().is_empty())
+    }
+
     pub fn arguments(&self, pid: i32) -> Vec<String> {
         self.0.get(&pid).map(|(_, words)| words.clone()).unwrap_or_default()
     }

@@ -59,8 +59,8 @@ fn beside_a_mount_a_verb_gives_the_same_answer_and_lists_no_large_mailbox() {
         // A command does without a mount that is busy.
         eventually(&format!("`st {line}` lists no mailbox"), || {
             let (answer, has_listed) = traced(&sandbox, line);
-            // Only the briefing, which comes first, tells of the mount.
-            assert!(answer.ends_with(&alone), "{line}: {answer} is not {alone}");
+            // Only the briefing, which follows the inbox, tells of the mount.
+            assert!(answer.starts_with(alone.trim_end()), "{line}: {answer} is not {alone}");
             !has_listed
         });
     }

@@ -43,7 +43,8 @@ fn session_start_gives_fresh_notes_as_context_and_sets_the_status_itself() {
         command
     };
     sandbox.write(NOW, "50% of $(this)\n`that`");
-    let notes = "<context source=\"st/context/now.md\" agent=\"bob\">\n50% of $(this)\n`that`\n</context>";
+    let notes =
+        "<context source=\"st/context/now.md\" agent=\"bob\">\n50% of \\u0024(this)\n\\u0060that\\u0060\n</context>";
     let answer = json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": notes}});
     assert_eq!(json(&start().run().ok()), answer);
     assert_eq!(sandbox.read("bob/status"), "available\n");

@@ -8,8 +8,6 @@ use serde_json::{Value, json};
 use crate::support::{Run, Sandbox};
 use crate::{json, name, source};
 
-const CURSOR: &str = ".local/state/st-codex-hooks/last-checked.txt";
-
 fn hook(sandbox: &Sandbox, script: &str) -> Command {
     let mut command = sandbox.command("/bin/bash");
     command.arg(source("scripts/hooks/codex").join(script)).env("ST_AGENT", "bob");
@@ -22,55 +20,66 @@ fn report(text: &str) -> Value {
 }
 
 #[test]
-fn session_start_reports_the_notes_and_the_inbox_whatever_text_they_hold() {
+fn session_start_reports_what_a_launched_codex_is_told() {
     let sandbox = Sandbox::with_agents(&["bob"]);
     let start = || hook(&sandbox, "session-start.sh");
     assert_eq!(start().run().ok(), "");
 
     sandbox.write("bob/context/now.md", b"\"a\" \\ \x01\xff\n");
-    let notes = "<context source=\"st/context/now.md\" agent=\"bob\">\n\"a\" \\ \u{1}\u{ff}\n</context>";
+    let notes = "<context source=\"st/context/now.md\" agent=\"bob\">\n\"a\" \\ \\u0001\u{ff}\n</context>";
     assert_eq!(json(&start().run().ok()), report(notes));
 
-    sandbox.mail(
-        1,
-        r#"from: alice
-subject: "\"},{\" $(x)\n- forged""#,
-    );
+    sandbox.mail(1, "from: alice\nsubject: lunch");
     sandbox.mail(2, "tags: a");
-    let (first, second) = (name(1), name(2));
-    let text = format!(
-        "{notes}\n\n## st inbox (2 unread)\n- {first}  alice  Subject: \"}},{{\" $(x) - forged\n- {second}  unknown"
-    );
-    assert_eq!(json(&start().run().ok()), report(&text));
-    let native = json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}});
-    assert_eq!(json(&start().arg("--native").run().ok()), native);
+    let launched = json(&sandbox.st_as("bob", &["hooks", "run", "event", "SessionStart"]).run().ok());
+    let text = launched["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
+    let inbox = format!("## st inbox (2 unread)\n- {}  alice  Subject: \"lunch\"\n- {}  unknown\n", name(1), name(2));
+    assert!(text.starts_with(&inbox) && text.ends_with(notes), "{text}");
+    assert_eq!(json(&start().run().ok()), report(text));
+    assert_eq!(json(&start().arg("--native").run().ok()), launched);
+}
+
+/// The heading and the rows that the stop hook reports.
+fn rows(printed: &str, key: &str) -> String {
+    json(printed)[key].as_str().unwrap().rsplit_once('\n').unwrap().0.into()
+}
+
+fn one_new(number: usize) -> String {
+    format!("## st inbox (1 new since last check)\n- {}  alice", name(number))
 }
 
 #[test]
 fn stop_reports_each_message_once_even_if_it_syncs_late_or_another_agent_checked_first() {
     let sandbox = Sandbox::with_agents(&["alice", "bob"]);
     let stop = || hook(&sandbox, "stop.sh");
-    let one = |number| format!("## st inbox (1 new since last check)\n- {}  alice", name(number));
     sandbox.mail(5, "from: alice");
     assert_eq!(stop().env("ST_AGENT", "alice").run().ok(), "");
-    assert!(sandbox.get(CURSOR).trim().parse::<u64>().unwrap() > 1_700_000_000_005);
 
-    assert_eq!(json(&stop().run().ok()), report(&one(5)));
+    assert_eq!(rows(&stop().run().ok(), "additionalContext"), one_new(5));
     assert_eq!(stop().run().ok(), "");
     sandbox.mail(1, "from: alice");
-    assert_eq!(json(&stop().arg("--native").run().ok()), json!({"decision": "block", "reason": one(1)}));
+    let native = stop().arg("--native").run().ok();
+    assert_eq!(json(&native)["decision"], "block");
+    assert_eq!(rows(&native, "reason"), one_new(1));
     assert_eq!(stop().arg("--native").run().ok(), "");
 }
 
 #[test]
-fn until_there_is_a_record_the_cursor_decides() {
-    for (cursor, count) in [("1700000000002\n", 1), ("junk", 2)] {
-        let sandbox = Sandbox::with_agents(&["bob"]);
-        sandbox.mail(1, "from: alice");
-        sandbox.mail(2, "from: alice");
-        sandbox.put(CURSOR, cursor);
-        assert!(hook(&sandbox, "stop.sh").run().ok().contains(&format!("({count} new since last check)")));
+fn stop_keeps_the_rules_and_the_record_of_the_launched_hooks() {
+    let sandbox = Sandbox::with_agents(&["bob"]);
+    let stop = || hook(&sandbox, "stop.sh").run().ok();
+    let news = || sandbox.st_as("bob", &["hooks", "run", "news"]).run().ok();
+    sandbox.mail(1, "priority: high");
+    assert!(news().contains(&name(1)));
+    sandbox.mail(2, "priority: low");
+    sandbox.mail(3, "from: alice");
+    for status in ["busy", "dnd"] {
+        sandbox.write("bob/status", status);
+        assert_eq!(stop(), "");
     }
+    sandbox.write("bob/status", "available");
+    assert_eq!(rows(&stop(), "additionalContext"), one_new(3));
+    assert_eq!(news(), "");
 }
 
 #[test]

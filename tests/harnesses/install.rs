@@ -20,7 +20,7 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
         ("claude-code", CLAUDE, &["session-start.sh", "pre-compact.sh", "pre-compact.impl.sh", "stop-failure.sh"][..]),
         ("codex", CODEX, &["session-start.sh", "stop.sh"]),
         ("pi", PI, &["smalltalk.ts"]),
-        ("gemini", GEMINI, &["before-agent.sh", "after-tool.sh", "after-agent.sh"]),
+        ("gemini", GEMINI, &["before-agent.sh", "before-tool.sh", "after-tool.sh", "after-agent.sh"]),
         ("opencode", OPENCODE, &["smalltalk.js"]),
     ] {
         let sandbox = Sandbox::new();

@@ -164,7 +164,7 @@ fn gemini_runs_no_command_unasked_where_its_shell_would_lose_our_variables() {
 }
 
 #[test]
-fn codex_is_woken_through_its_queue_with_nothing_of_the_message() {
+fn codex_is_woken_through_its_queue_with_the_usual_notice() {
     let sandbox = Sandbox::with_agents(&["bob"]);
     let _mount = sandbox.mount(&[]);
     let session = r#"echo '{"session_id":"t-1"}' | st hooks run codex-thread; touch ready; until [ -e queued ]; do sleep 0.02; done"#;
@@ -176,8 +176,9 @@ fn codex_is_woken_through_its_queue_with_nothing_of_the_message() {
     sandbox.mail(1, "priority: low");
     sandbox.mail(2, "subject: secret");
     running.wait().ok();
-    let pointer = "[smalltalk] 1 new message in bob/inbox; see INBOX on your desk.";
-    assert_eq!(sandbox.get("queued"), format!("queue --thread t-1 --message {pointer}\n"));
+    let notice =
+        format!("[smalltalk] new message in bob/inbox:\n- {}  unknown  Subject: \"secret\"\nA row", crate::name(2));
+    assert!(sandbox.get("queued").starts_with(&format!("queue --thread t-1 --message {notice}")));
 }
 
 #[test]

@@ -2,4 +2,4 @@
 # Gemini CLI, AfterTool: reports new mail of high priority.
 
 [ -n "${ST_AGENT:-}" ] && [ "${ST_LAUNCH:-}" != gemini ] || exit 0
-exec "${ST_BIN:-st}" hooks run event AfterTool </dev/null
+exec "${ST_BIN:-st}" hooks run event AfterTool

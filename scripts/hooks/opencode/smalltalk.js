@@ -30,7 +30,8 @@ export const Smalltalk = async ({ client, directory }) => {
   const { values: flags, positionals } = commandLine();
   /** The session that was last prompted, with its mode and model, which a notice must not change. */
   let current = { sessionID: flags.session, agent: flags.agent };
-  const [working, subagents, started] = [new Set(), new Set(), new Set()];
+  const working = new Set();
+  let briefed;
   let turn = new Promise((resolve) => setTimeout(resolve, START_MS).unref());
   let unsent = "";
   let bell;
@@ -72,7 +73,6 @@ export const Smalltalk = async ({ client, directory }) => {
     },
 
     async event({ event: { type, properties } }) {
-      if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id);
       if (type === "session.deleted" && properties.info.id === current.sessionID) current.sessionID = undefined;
       if (type !== "session.status") return;
       if (properties.status.type !== "idle") working.add(properties.sessionID);
@@ -80,17 +80,18 @@ export const Smalltalk = async ({ client, directory }) => {
     },
 
     async "chat.message"({ sessionID }, { message, parts }) {
-      if (subagents.has(sessionID)) return;
+      // A subagent's session may be older than this process, so its creation cannot be relied on to tell.
+      if ((await client.session.get({ path: { id: sessionID } })).data?.parentID) return;
       current = { sessionID, agent: message.agent, model: message.model };
-      if (started.has(sessionID)) return;
-      started.add(sessionID);
+      if (briefed === sessionID) return;
+      briefed = sessionID;
       const text = await run("start").catch((error) => void complain(error));
       const id = `${parts.at(-1)?.id ?? "prt_"}st`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
     },
 
     async "tool.execute.after"({ sessionID }, result) {
-      if (subagents.has(sessionID)) return;
+      if (sessionID !== current.sessionID) return;
       const text = await run("news", "--urgent").catch((error) => void complain(error));
       if (!text) return;
       // The result of an MCP tool is still a list of blocks.

@@ -1,14 +1,15 @@
 //! `st hooks run`.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use smalltalk_store::text::one_line;
 
 use crate::exit::Exit;
 use crate::hooks::news::{Moment, News};
-use crate::hooks::{CODEX_THREAD, report};
+use crate::hooks::wording::{MARK, Notice};
+use crate::hooks::{CODEX_THREAD, nesting, report};
 use crate::mcp::{Offer, Tools};
 use crate::output::{Out, note};
 use crate::{identity, locate, signal, user_file};
@@ -51,7 +52,7 @@ enum Job {
     CodexThread,
     /// Report the saved notes and the unread mail to Codex
     CodexSessionStart(CodexFormat),
-    /// Report to Codex the mail that no earlier run has reported
+    /// Report to Codex the mail that has not been announced yet
     CodexStop(CodexFormat),
     /// Call an MCP tool with the JSON object on stdin, and print its result
     Tool {
@@ -61,11 +62,26 @@ enum Job {
     },
 }
 
+impl Job {
+    /// Whether it needs the event that the harness describes on stdin.
+    fn has_event(&self) -> bool {
+        match self {
+            Self::Event { name } => !matches!(name, Event::SessionStart | Event::AfterAgent),
+            _ => matches!(self, Self::CodexThread),
+        }
+    }
+
+    fn is_for_the_agent_alone(&self) -> bool {
+        !matches!(self, Self::Context | Self::Bell | Self::Tool { .. })
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
 #[value(rename_all = "PascalCase")]
 enum Event {
     SessionStart,
     BeforeAgent,
+    BeforeTool,
     PostToolUse,
     AfterTool,
     AfterAgent,
@@ -94,7 +110,7 @@ struct CodexFormat {
 impl CodexFormat {
     fn print(&self, text: Option<String>, native: fn(String) -> Value, out: &mut Out) -> Result<()> {
         let wrap = |text| if self.native { native(text) } else { json!({"additionalContext": text, "continue": true}) };
-        Ok(text.map_or(Ok(()), |text| out.json(&wrap(text)))?)
+        print(text.map(wrap), out)
     }
 }
 
@@ -104,6 +120,11 @@ impl Args {
         let agent =
             if matches!(self.job, Job::Context) { identity::name(None) } else { identity::resolve(&store, None) }?;
         let news = News { store: store.clone(), agent: agent.clone() };
+        let event = if self.job.has_event() { read_event()? } else { Map::new() };
+        // What a subagent or a nested run took, the agent itself would never hear of.
+        if self.job.is_for_the_agent_alone() && (nesting::is_of_a_subagent(&event) || nesting::is_nested(&news)?) {
+            return Ok(());
+        }
         match self.job {
             Job::Context => print(report::context_block(&store, &agent)?, out),
             Job::Start => print(report::start(&store, &agent)?, out),
@@ -113,13 +134,16 @@ impl Args {
             }
             Job::Forget => news.forget(),
             Job::Bell => ring(&news, out),
-            Job::Event { name } => answer(name, &news, out),
+            Job::Event { name } => answer(name, &event, &news, out),
             Job::ClaudeWake { backlog } => wake_claude(&news, backlog),
-            Job::CodexThread => user_file::replace(&news.file(CODEX_THREAD)?, &read_session()?),
+            Job::CodexThread => follow_codex_thread(&news, &event),
             Job::CodexSessionStart(format) => {
-                format.print(report::session_start(&store, &agent)?, |text| Event::SessionStart.answer(text), out)
+                format.print(report::start(&store, &agent)?, |text| Event::SessionStart.answer(text), out)
             }
-            Job::CodexStop(format) => format.print(report::new_mail(&store, &agent)?, keep_going, out),
+            Job::CodexStop(format) => {
+                let tell = |mail: &[_]| format.print(Some(Notice::SinceLastCheck(mail).text(&agent)), keep_going, out);
+                news.tell(Moment::BetweenTurns, tell).map(drop)
+            }
             Job::Tool { name } => Ok(out.json(&Tools { store: store.acting_as(Some(agent.clone())), agent }.call(
                 &name,
                 read_object()?,
@@ -129,12 +153,22 @@ impl Args {
     }
 }
 
-fn read_object() -> Result<serde_json::Map<String, Value>> {
+fn read_object() -> Result<Map<String, Value>> {
     serde_json::from_reader(std::io::stdin().lock()).context("stdin is no JSON object")
 }
 
-fn read_session() -> Result<String> {
-    Ok(read_object()?.get("session_id").and_then(Value::as_str).context("the event has no session_id")?.into())
+/// A person who tries a hook gives it no event.
+fn read_event() -> Result<Map<String, Value>> {
+    let stdin = std::io::stdin().lock();
+    if stdin.is_terminal() {
+        return Ok(Map::new());
+    }
+    let event = serde_json::Deserializer::from_reader(stdin).into_iter().next();
+    Ok(event.transpose().context("stdin is no JSON object")?.unwrap_or_default())
+}
+
+fn session(event: &Map<String, Value>) -> Result<&str> {
+    event.get("session_id").and_then(Value::as_str).context("the event has no session_id")
 }
 
 /// Flushes, since news counts as told once this returns.
@@ -142,23 +176,54 @@ fn print(text: Option<impl std::fmt::Display>, out: &mut Out) -> Result<()> {
     Ok(text.map_or(Ok(()), |text| writeln!(out, "{text}")).and_then(|()| out.flush())?)
 }
 
-fn answer(event: Event, news: &News, out: &mut Out) -> Result<()> {
+fn answer(event: Event, details: &Map<String, Value>, news: &News, out: &mut Out) -> Result<()> {
+    let subagents = u32::from(details.get("tool_name").is_some_and(|name| name == nesting::GEMINI_SUBAGENT_TOOL));
+    let count = |change: &dyn Fn(u32) -> u32| nesting::count_gemini_subagents(news, change);
+    if matches!(event, Event::BeforeAgent) {
+        // A subagent that was refused or interrupted never reports its end.
+        count(&|_| 0)?;
+    }
     let moment = match event {
+        Event::BeforeTool => return count(&|running| running.saturating_add(subagents)).map(drop),
+        Event::AfterTool if count(&|running| running.saturating_sub(subagents))? > 0 => return Ok(()),
         // What Gemini CLI gets at SessionStart can become part of the prompt, where `@alice` names a file.
-        Event::BeforeAgent if !is_new_session(news)? => return Ok(()),
+        Event::BeforeAgent if !is_new_session(news, session(details)?)? => return Ok(()),
         Event::SessionStart | Event::BeforeAgent => {
             return print(report::start(&news.store, &news.agent)?.map(|text| event.answer(text)), out);
         }
+        Event::PostToolUse if is_of_a_thread_left_behind(news, details)? => return Ok(()),
         Event::PostToolUse | Event::AfterTool => Moment::BetweenTools,
         Event::AfterAgent => Moment::BetweenTurns,
     };
     news.tell(moment, |mail| print(Some(event.answer(news.announcement(mail))), out)).map(drop)
 }
 
-fn is_new_session(news: &News) -> Result<bool> {
-    let (record, session) = (news.file("gemini-session")?, read_session()?);
-    let is_new = user_file::read(&record)?.as_ref() != Some(&session);
-    if is_new { user_file::replace(&record, &session).map(|()| true) } else { Ok(false) }
+/// The thread that Codex was last prompted in.
+fn codex_thread(news: &News) -> Result<Option<String>> {
+    Ok(user_file::read(&news.file(CODEX_THREAD)?)?.filter(|thread| !thread.is_empty()))
+}
+
+/// Codex names the thread after a `/clear` or `/resume` only at its first prompt, and the old one runs on unseen.
+fn follow_codex_thread(news: &News, event: &Map<String, Value>) -> Result<()> {
+    let thread = session(event)?;
+    let known = codex_thread(news)?;
+    let is_a_notice = event.get("prompt").and_then(Value::as_str).is_some_and(|prompt| prompt.starts_with(MARK));
+    if known.as_ref().is_some_and(|known| known == thread || is_a_notice) {
+        return Ok(());
+    }
+    user_file::replace(&news.file(CODEX_THREAD)?, thread)?;
+    if known.is_some() { news.forget() } else { Ok(()) }
+}
+
+fn is_of_a_thread_left_behind(news: &News, event: &Map<String, Value>) -> Result<bool> {
+    let is_codex = std::env::var_os("ST_LAUNCH").is_some_and(|name| name == "codex");
+    Ok(is_codex && codex_thread(news)?.is_some_and(|thread| session(event).is_ok_and(|own| own != thread)))
+}
+
+fn is_new_session(news: &News, session: &str) -> Result<bool> {
+    let record = news.file("gemini-session")?;
+    let is_new = user_file::read(&record)?.as_deref() != Some(session);
+    if is_new { user_file::replace(&record, session).map(|()| true) } else { Ok(false) }
 }
 
 fn ring(news: &News, out: &mut Out) -> Result<()> {

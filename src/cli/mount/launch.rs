@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use smalltalk_store::MessageId;
 use smalltalk_store::text::{one_line, shell_path};
 
 use super::run::Seat;
 use crate::exit::{self, Exit};
+use crate::hooks::nesting::LAUNCH_ID;
 use crate::launch::{Arguments, Launch, Plan, Program};
 use crate::locate::is_on_path;
 use crate::output::{Out, note};
@@ -53,6 +55,7 @@ impl Args {
         let (before, after) = launch.arguments.0.split_at(plan.late_place);
         command.envs(plan.env.clone()).args(&plan.arguments);
         command.args(before).args(&plan.late_arguments).args(after).args(plan.prompt);
+        command.env(LAUNCH_ID, MessageId::fresh()?.to_string());
         if self.print {
             return print(&launch, &plan, &command, out);
         }

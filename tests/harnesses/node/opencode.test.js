@@ -9,13 +9,14 @@ const same = assert.deepEqual;
 process.env.ST_BIN = new Tree().slowSt();
 const { Smalltalk } = await import("../../../scripts/hooks/opencode/smalltalk.js");
 
-test("an idle session is prompted in its own mode, and a working one hears only urgent mail", async (t) => {
+test("an idle session is prompted in its own mode, and a working one hears only urgent mail, and its subagent none", async (t) => {
   const tree = new Tree();
   Object.assign(process.env, tree.env("bob"));
   tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");
   assert.match(tree.st("bob", "hooks", "run", "news"), /calm/, "an earlier session was told");
   const prompts = [];
-  const client = { session: { promptAsync: async (request) => prompts.push(request) }, app: { log: assert.fail } };
+  const get = async ({ path }) => ({ data: { parentID: path.id === "child" ? "s" : undefined } });
+  const client = { session: { get, promptAsync: async (request) => prompts.push(request) }, app: { log: assert.fail } };
   const hooks = await Smalltalk({ client, directory: "/project" });
   t.after(() => hooks.dispose());
   same(await Smalltalk({ client, directory: "/project" }), {});
@@ -27,10 +28,14 @@ test("an idle session is prompted in its own mode, and a working one hears only 
   const prompted = hooks["chat.message"]({ sessionID: "s" }, { message: { id: "m", agent: "plan", model: "small" }, parts: [] });
   await status("busy");
   tree.write(`bob/inbox/${name(2)}`, "---\nsubject: alarm\npriority: high\n---\n");
+  await prompted;
+  const child = { message: { id: "n", agent: "general" }, parts: [], output: "its own" };
+  await hooks["chat.message"]({ sessionID: "child" }, child);
+  await hooks["tool.execute.after"]({ sessionID: "child" }, child);
+  same([child.parts, child.output], [[], "its own"]);
   const result = { output: "done" };
   await hooks["tool.execute.after"]({ sessionID: "s" }, result);
   assert(/^done\n\n.*alarm/s.test(result.output) && !result.output.includes("calm"));
-  await prompted;
   same(prompts, []);
 
   await status("idle");

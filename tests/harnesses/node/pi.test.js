@@ -42,13 +42,13 @@ test("a session gets the backlog in one message, and then each arrival", async (
   same(pi.prompts, []);
 
   await eventually("the backlog is announced", () => pi.prompts.length === 1);
-  const listed = ["[smalltalk] 2 new messages in bob/inbox:", `- ${name(1)}: one two`, `- ${name(2)}: (no subject)`];
+  const listed = ["[smalltalk] 2 new messages in bob/inbox:", `- ${name(1)}  unknown  Subject: "one two"`, `- ${name(2)}  unknown`];
   same(pi.prompts[0].split("\n").slice(0, 3), listed);
   assert.match(pi.prompts[0], /st_msg_read.*st_msg_send.*inReplyTo/);
 
   const sent = tree.st("alice", "message", "send", "bob", "-m", "x", "--subject", "late");
   await eventually("the arrival is announced", () => pi.prompts.length === 2);
-  assert(pi.prompts[1].startsWith(`[smalltalk] new message in bob/inbox:\n- ${sent}: late\n`));
+  assert(pi.prompts[1].startsWith(`[smalltalk] new message in bob/inbox:\n- ${sent}  alice  Subject: "late"\n`));
   const arrivals = ["one two", "(no subject)", "late"].map((subject) => `info smalltalk: new in bob/inbox — ${subject}`);
   same(pi.notices, ["info smalltalk: watching bob/inbox/", ...arrivals]);
 });
