@@ -12,6 +12,7 @@ use smalltalk_store::{Header, Mail, Mailbox, Message};
 
 use super::stdio::Output;
 use super::{Tools, log};
+use crate::hooks::quoting::{attribute, wrapped_body};
 use crate::output::note;
 use crate::tidy::Drift;
 
@@ -96,12 +97,12 @@ fn announcement(message: &Message) -> smalltalk_store::Result<Value> {
     }
     let parent = message.header().and_then(Header::in_reply_to).map(|id| id.file_name());
     let meta = json!({
-        "from": message.from().unwrap_or("unknown"),
-        "messageFilename": name,
-        "threadFilename": parent.as_ref().unwrap_or(name),
+        "from": attribute(message.from().unwrap_or("unknown")),
+        "messageFilename": attribute(&name.to_string_lossy()),
+        "threadFilename": attribute(&parent.as_ref().unwrap_or(name).to_string_lossy()),
         "identity": agent,
     });
-    Ok(json!({"content": content, "meta": meta}))
+    Ok(json!({"content": wrapped_body(&content), "meta": meta}))
 }
 
 fn drift_report(Drift { count, oldest }: &Drift, agent: &str) -> Value {
