@@ -91,6 +91,7 @@ impl Args {
             tidy_every: Duration::from_millis(if self.skip_low { 0 } else { self.tidy_interval_ms }),
             refresh_every: Duration::from_millis(self.status_refresh_interval_ms),
             skips_low_priority: self.skip_low,
+            unsubmitted: Default::default(),
             exits_with_session: !self.no_exit_when_session_gone,
         };
 

@@ -3,12 +3,13 @@
 use super::Settings;
 use super::screen::Screen;
 use super::terminal::Sight;
+use crate::hooks::wording::DING_END;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Type,
-    /// Submit the abandoned input together with the notice.
-    Paste,
+    /// What looks like input has not changed for a while. This is said once of each input.
+    Stale,
     Hold,
 }
 
@@ -18,23 +19,23 @@ pub struct Guard {
     holds: u64,
     /// The unsent input, and how many times running it has been seen.
     input: Option<(String, u64)>,
+    /// The input that was last found stale.
+    stale: String,
 }
 
 impl Guard {
-    /// Judges a look at the pane. No priority and no setting gets a notice past what is unsafe.
-    pub fn judge(&mut self, sight: &Sight, is_still: bool, is_guarded: bool, settings: &Settings) -> Verdict {
+    /// Judges a look at the pane. No priority and no setting gets a notice past what is unsafe, or into a box
+    /// that holds text.
+    pub fn judge(&mut self, sight: &Sight, is_still: bool, settings: &Settings) -> Verdict {
         let earlier = self.input.take();
-        if sight.is_safe() && !is_guarded {
-            return Verdict::Type;
-        }
         if sight.is_safe() && is_still {
             let Some(input) = unsent_input(&sight.screen, settings) else { return Verdict::Type };
             let sightings = earlier.filter(|(earlier, _)| earlier == input).map_or(1, |(_, count)| count + 1);
             self.input = Some((input.into(), sightings));
             let is_stale = sightings >= settings.stale_after_sightings || self.holds >= settings.max_holds;
-            // At what may be a shell, abandoned input is a command that nobody chose to run.
-            if sightings > 1 && is_stale && !sight.screen.is_like_a_shell() {
-                return Verdict::Paste;
+            if sightings > 1 && is_stale && self.stale != input {
+                self.stale = input.into();
+                return Verdict::Stale;
             }
         }
         // A changing screen holds without limit: a runtime may replay what is submitted during a turn.
@@ -44,10 +45,11 @@ impl Guard {
 }
 
 fn unsent_input<'a>(screen: &'a Screen, settings: &Settings) -> Option<&'a str> {
-    let pattern = settings.input.as_ref()?;
     match screen {
         Screen::InputBox(input) if !input.is_empty() => Some(input),
-        Screen::Other(line) if pattern.is_match(line) => Some(line),
+        // This is the echo of the last notice.
+        Screen::Other(line) if line.ends_with(DING_END) => None,
+        Screen::Other(line) if settings.input.as_ref()?.is_match(line) => Some(line),
         _ => None,
     }
 }
@@ -62,8 +64,8 @@ mod tests {
     fn verdicts<const N: usize>(screens: [&str; N]) -> [Verdict; N] {
         let (mut guard, settings) = (Guard::default(), Settings::from_env());
         screens.map(|screen| {
-            let sight = Sight { screen: Screen::read(screen), foreground: Foreground::Other };
-            guard.judge(&sight, screen != "~", true, &settings)
+            let sight = Sight { screen: Screen::read(screen), foreground: Foreground::Other, frame: screen.into() };
+            guard.judge(&sight, screen != "~", &settings)
         })
     }
 
@@ -79,8 +81,8 @@ mod tests {
     }
 
     #[test]
-    fn abandoned_input_is_submitted_with_the_notice() {
-        assert_eq!(verdicts(["> a", "> a", "> a"]), [Hold, Hold, Paste]);
-        assert_eq!(verdicts(["~", "~", "~", "> a", "> a"]), [Hold, Hold, Hold, Hold, Paste]);
+    fn abandoned_input_is_found_stale_once_and_goes_on_holding() {
+        assert_eq!(verdicts(["> a"; 5]), [Hold, Hold, Stale, Hold, Hold]);
+        assert_eq!(verdicts(["~", "~", "~", "> a", "> a"]), [Hold, Hold, Hold, Hold, Stale]);
     }
 }

@@ -5,26 +5,27 @@
 
 mod foreground;
 mod guard;
-mod notice;
 mod queue;
 mod screen;
 mod settings;
 mod terminal;
 mod typing;
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use smalltalk_store::mail::Envelope;
 use smalltalk_store::text::one_line;
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, Priority, Status, Store, unix_millis};
 
+use crate::hooks::wording::Notice;
 use crate::output::note;
 use crate::signal::Stop;
 use crate::tidy::{Drift, Tidy};
-use guard::{Guard, Verdict};
-use notice::Notice;
+use guard::Guard;
 use queue::{Queue, Waiting};
 pub use settings::{Settings, VARIABLES};
 pub use terminal::Terminal;
@@ -47,6 +48,8 @@ pub struct Ding {
     pub refresh_every: Duration,
     pub exits_with_session: bool,
     pub skips_low_priority: bool,
+    /// The line that was typed last, until it has been submitted.
+    pub unsubmitted: RefCell<String>,
 }
 
 struct Timer {
@@ -166,16 +169,16 @@ impl Ding {
             if !mailboxes.standing(Mailbox::Inbox, &waiting.name)?.counts() {
                 return Ok(false);
             }
-            if waiting.notice.is_none() {
-                waiting.notice = mailboxes.open(Mailbox::Inbox, &waiting.name)?.as_ref().map(Notice::of);
+            if waiting.envelope.is_none() {
+                waiting.envelope = mailboxes.open(Mailbox::Inbox, &waiting.name)?.map(|message| message.envelope());
             }
-            let is_skipped = |notice: &Notice| self.skips_low_priority && notice.priority == Some(Priority::Low);
-            Ok(waiting.notice.as_ref().is_some_and(|notice| !is_skipped(notice)))
+            let is_skipped = |mail: &Envelope| self.skips_low_priority && mail.priority == Some(Priority::Low);
+            Ok(waiting.envelope.as_ref().is_some_and(|mail| !is_skipped(mail)))
         };
         queue.waiting.retain_mut(|waiting| {
             is_there(waiting).unwrap_or_else(|error| {
                 self.trace(error);
-                (waiting.notice, waiting.due) = (None, now + self.retry());
+                (waiting.envelope, waiting.due) = (None, now + self.retry());
                 true
             })
         });
@@ -186,29 +189,24 @@ impl Ding {
         let now = clock.elapsed();
         self.read_queued(queue, now);
         let Some((place, mut batch)) = queue.take_batch(now) else { return };
-        let notices = || batch.iter().filter_map(|waiting| waiting.notice.as_ref());
-        let Some(newest) = notices().max_by_key(|notice| notice.millis).cloned() else { return };
+        let mail = || batch.iter().filter_map(|waiting| waiting.envelope.as_ref());
+        let Some(newest) = mail().max_by_key(|mail| mail.ts) else { return };
+        let is_urgent = mail().any(|mail| mail.priority == Some(Priority::High));
+        let line = Notice::Typed { newest, count: batch.len() }.text(&self.agent);
 
-        let is_urgent = notices().any(|notice| notice.priority == Some(Priority::High));
-        let is_guarded = self.settings.has_pane_guard && !is_urgent;
-        let (sight, is_still) = self.look_twice(is_guarded, stop);
-        let newest = if sight.may_reach_a_shell() { newest.defused() } else { newest };
-        let line = if batch.len() == 1 { newest.line() } else { newest.summary_line(batch.len()) };
         // In a flood, new mail must not count as one more look at input that was seen a moment ago.
         let guard = batch.iter_mut().find(|waiting| waiting.due <= now).map(|waiting| &mut waiting.guard);
-        let verdict = guard.map_or(Verdict::Hold, |guard| guard.judge(&sight, is_still, is_guarded, &self.settings));
-        self.trace(format_args!("{verdict:?}: {line} ({sight:?})"));
-        let sent = match verdict {
-            Verdict::Hold => {
+        let error = match guard.map_or(Ok(false), |guard| self.offer(&line, guard, is_urgent, stop)) {
+            Ok(true) => {
+                self.trace(format_args!("submitted: {line}"));
+                return queue.delivered(batch, clock.elapsed(), self.settings.quiet);
+            }
+            Ok(false) if self.is_gated() => return queue.put_back(place, batch, now),
+            Ok(false) => {
                 let pause = if is_urgent { self.retry().min(self.settings.hold_for) } else { self.settings.hold_for };
                 return queue.put_back(place, batch, clock.elapsed() + pause.max(SHORTEST_RETRY));
             }
-            _ if stop.is_requested() || self.is_gated() => return queue.put_back(place, batch, now),
-            _ => self.submit(&line, verdict, &sight),
-        };
-        let Err(error) = sent else {
-            self.trace(format_args!("submitted: {line}"));
-            return queue.delivered(batch, clock.elapsed(), self.settings.quiet);
+            Err(error) => error,
         };
 
         log(error.context("send failed"));
@@ -223,10 +221,8 @@ impl Ding {
 
     /// Types the tidy check's line, unless the pane guard would hold a notice. Says whether it did.
     fn report(&self, drift: &Drift, stop: &Stop) -> bool {
-        let is_guarded = self.settings.has_pane_guard;
-        let (sight, is_still) = self.look_twice(is_guarded, stop);
-        let verdict = Guard::default().judge(&sight, is_still, is_guarded, &self.settings);
-        verdict == Verdict::Type && self.submit(&notice::tidy_line(drift), verdict, &sight).map_err(log).is_ok()
+        let line = Notice::TypedDrift(drift).text(&self.agent);
+        self.offer(&line, &mut Guard::default(), false, stop).map_err(log).unwrap_or(false)
     }
 
     fn trace(&self, text: impl Display) {

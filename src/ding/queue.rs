@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use smalltalk_store::FileName;
+use smalltalk_store::mail::Envelope;
 
 use super::guard::Guard;
-use super::notice::Notice;
 
 /// More notices than this at once are typed as one.
 const FLOOD: usize = 5;
@@ -17,7 +17,7 @@ pub struct Waiting {
     pub name: FileName,
     pub due: Duration,
     /// `None` until the file has been read.
-    pub notice: Option<Notice>,
+    pub envelope: Option<Envelope>,
     pub guard: Guard,
     pub failures: u32,
 }
@@ -55,7 +55,7 @@ impl Queue {
         }
         let queued: HashSet<_> = self.waiting.iter().map(|waiting| &waiting.name).collect();
         names.retain(|name| !queued.contains(name));
-        let waiting = |name| Waiting { name, due, notice: None, guard: Guard::default(), failures: 0 };
+        let waiting = |name| Waiting { name, due, envelope: None, guard: Guard::default(), failures: 0 };
         self.waiting.extend(names.into_iter().map(waiting));
     }
 
@@ -66,7 +66,7 @@ impl Queue {
     /// Takes out what the next line will cover: the first that is due, or all of a flood. Also
     /// returns its place, for [`put_back`](Self::put_back).
     pub fn take_batch(&mut self, now: Duration) -> Option<(usize, Vec<Waiting>)> {
-        let is_read = |waiting: &Waiting| waiting.notice.is_some();
+        let is_read = |waiting: &Waiting| waiting.envelope.is_some();
         let first = self.waiting.iter().position(|waiting| is_read(waiting) && waiting.due <= now)?;
         if self.waiting.iter().filter(|waiting| is_read(waiting)).count() > FLOOD {
             return Some((0, self.waiting.extract_if(.., |waiting| is_read(waiting)).collect()));

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::hooks::wording::{DING, DING_END};
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Screen {
     /// A dialog, a menu or a question, which any key might answer.
@@ -50,6 +52,8 @@ patterns! {
     PROMPT_LINE = r"^\S*[>❯›»$#:]$|^[>❯›] ";
     SHELL_PROMPT = r"(?:[$#]|\D%|^%|[~/\]]>)(?: |$)|^➜ ";
     EMPTY_SHELL_PROMPT = r"(?:[$#]|\D%)$";
+    /// In some terminals Gemini CLI draws a rule above its box, and none below.
+    OPEN_BOX = r"^ [>*!](?: |$)";
     PI_FOOTER = r"[%?]/[\d.]+[kM]";
     PLACEHOLDER = concat!(
         r#"^(?:Try ".*|Ask Codex to do anything|Type your message or @path/to/file|Ask anything(?:…|\.\.\.).*"#,
@@ -59,14 +63,16 @@ patterns! {
 
 /// Below a box there may be a list of completions as well as the footer.
 const MOST_BELOW_BOX: usize = 16;
+const MOST_ABOVE_OPEN_BOX: usize = 3;
 const MOST_IN_DIALOG: usize = 12;
 
 impl Screen {
     pub fn read(frame: &str) -> Self {
         // Prompts are often padded with no-break spaces.
         let frame = frame.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
-        let lines: Vec<_> = frame.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-        ruled_box(&lines).or_else(|| bare_box(&lines)).unwrap_or_else(|| unknown(&lines))
+        let rows: Vec<_> = frame.trim_end().lines().map(str::trim_end).collect();
+        let lines: Vec<_> = rows.iter().copied().filter(|line| !line.is_empty()).collect();
+        ruled_box(&lines, &rows).or_else(|| bare_box(&lines, &rows)).unwrap_or_else(|| unknown(&lines))
     }
 
     pub fn is_like_a_shell(&self) -> bool {
@@ -74,23 +80,32 @@ impl Screen {
     }
 }
 
-fn ruled_box(lines: &[&str]) -> Option<Screen> {
+/// `lines` are the `rows` that are not blank.
+fn ruled_box(lines: &[&str], rows: &[&str]) -> Option<Screen> {
     let bottom = lines.iter().rposition(|line| RULE.is_match(line))?;
     let (above, footer) = (&lines[..bottom], &lines[bottom + 1..]);
     let is_left_behind = footer.last().is_some_and(|line| EMPTY_SHELL_PROMPT.is_match(line));
-    if footer.len() > MOST_BELOW_BOX || is_left_behind || any(&PROMPT_LINE, footer) {
+    let open_box = footer.iter().take(MOST_ABOVE_OPEN_BOX + 1).position(|line| OPEN_BOX.is_match(line));
+    if open_box.is_none() && footer.len() > MOST_BELOW_BOX || is_left_behind || any(&PROMPT_LINE, footer) {
         return None;
     }
     if is_dialog(footer) {
         return Some(Screen::Question);
     }
+    if let Some(start) = open_box {
+        let (above, rest) = lines.split_at(bottom + 1 + start);
+        let (inside, footer) = rest.split_at(1 + rest[1..].iter().take_while(|line| line.starts_with("   ")).count());
+        let text = joined(inside.iter().map(|line| line.trim()));
+        return Some(input_box(text.strip_prefix(['>', '*']).unwrap_or(&text), above, footer));
+    }
     if lines[bottom].contains('╹') {
+        let above = &rows[..rows.iter().rposition(|row| RULE.is_match(row))?];
         return opencode_box(above, lines[bottom], footer);
     }
     let top = above.iter().rposition(|line| RULE.is_match(line))?;
     let inside = &above[top + 1..];
     let text = joined(inside.iter().map(|line| line.trim_matches(['│', ' '])));
-    if is_dialog(inside) && !text.contains(super::notice::MARK) {
+    if is_dialog(inside) && !text.contains(DING) {
         return Some(Screen::Question);
     }
     let is_pi = any(&PI_FOOTER, footer) || inside.is_empty();
@@ -110,16 +125,21 @@ fn opencode_box(above: &[&str], bottom: &str, footer: &[&str]) -> Option<Screen>
     if mode == "Shell" {
         return Some(Screen::Command);
     }
-    let input = rows.iter().skip(1).take_while(|row| !row.is_empty()).collect::<Vec<_>>();
-    Some(input_box(&joined(input.iter().rev().map(|row| row.as_str())), &[], footer))
+    // After wide characters, the end of a row is already the sidebar.
+    let input = rows.iter().rev().filter_map(|row| row.split("    ").next());
+    Some(input_box(&joined(input), &[], footer))
 }
 
 /// Codex draws no rules where it can shade the box instead.
-fn bare_box(lines: &[&str]) -> Option<Screen> {
+fn bare_box(lines: &[&str], rows: &[&str]) -> Option<Screen> {
     let (footer, rest) = lines.split_last().filter(|(last, _)| last.starts_with("  "))?;
     let start = rest.iter().rposition(|line| !line.starts_with("  "))?;
     let input = rest[start].strip_prefix('›').or(rest[start].starts_with("! ").then_some(rest[start]))?;
-    let is_ours = input.contains(super::notice::MARK);
+    // The input may have more lines, and a blank row parts it from the footer.
+    let in_footer = rows.iter().rev().take_while(|row| !row.is_empty()).count();
+    let more = lines.get(start + 1..lines.len() - in_footer).unwrap_or_default();
+    let input = &joined([input].into_iter().chain(more.iter().map(|line| line.trim())));
+    let is_ours = input.contains(DING);
     (is_ours || !is_dialog(&lines[start..])).then(|| input_box(input, &rest[..start], &[footer]))
 }
 
@@ -159,7 +179,7 @@ fn offers_consent(lines: &[&str]) -> bool {
 
 /// A sender's words in an echoed notice must not pass for a dialog, which would hold all later mail.
 fn since_notice<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
-    let is_notice = |line: &&str| line.contains(super::notice::MARK) || line.ends_with("your inbox");
+    let is_notice = |line: &&str| line.contains(DING) || line.ends_with(DING_END);
     &lines[lines.iter().rposition(is_notice).map_or(0, |at| at + 1)..]
 }
 
@@ -229,6 +249,17 @@ mod tests {
             "> [DING] new smalltalk message: [id:000001] proceed? [y/N] (from alice); check your inbox\n> ",
         ] {
             assert!(matches!(Screen::read(idle), Screen::Other(_)), "{idle}");
+        }
+    }
+
+    #[test]
+    fn input_is_seen_on_any_line_of_a_box() {
+        for frame in [
+            "┃ an old prompt\n\n┃\n┃ draft\n┃\n┃\n┃ Build\n╹▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀\n  ctrl+p commands",
+            "• Done.\n\n›\n  draft\n\n  a model\n  100% context left",
+            "────\n❯\n  draft\n\n────\n  ? for shortcuts",
+        ] {
+            assert_eq!(Screen::read(frame), Screen::InputBox("draft".into()), "{frame}");
         }
     }
 

@@ -16,10 +16,10 @@ Environment:
   ST_DING_RESCAN_QUIET_MS     The gap before the first reminder [default: 90000]
   ST_DING_PANE_GUARD          Wait while the screen changes [default: on]
   ST_DING_PEEK_DIFF_MS        The gap between the two looks at it [default: 300]
-  ST_DING_INPUT_GUARD         Wait while there is unsent input [default: on]
-  ST_DING_INPUT_PATTERN       A regular expression for that on an unknown program's last line [default: a prompt and text]
+  ST_DING_INPUT_GUARD         Wait while an unknown program shows unsent input [default: on]
+  ST_DING_INPUT_PATTERN       A regular expression for that on its last line [default: a prompt and text]
   ST_DING_HOLD_RETRY_MS       How long a held notice waits [default: 20000]
-  ST_DING_INPUT_STALE_MAX     Unchanged input is abandoned after so many sightings [default: 3]
+  ST_DING_INPUT_STALE_MAX     Text in a box is tested for being a mere hint after so many sightings [default: 3]
   ST_DING_MAX_HOLDS           Or after so many holds [default: 3]
   ST_DING_DEBUG               Trace on stderr [default: off]";
 

@@ -17,14 +17,21 @@ use crate::sys::Processes;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 
+#[derive(Clone)]
 pub enum Terminal {
     Pty { session: String },
     Tmux { target: String, server: Vec<String> },
 }
 
+#[derive(Clone, Copy)]
+pub enum Key {
+    Return,
+    Backspace,
+}
+
 /// One look at a pane.
-#[derive(Debug)]
 pub struct Sight {
+    pub frame: String,
     pub screen: Screen,
     pub foreground: Foreground,
 }
@@ -71,6 +78,21 @@ impl Terminal {
         self.run(&[flag]).map(drop).context(complaint)
     }
 
+    /// The pane that is meant now. A session's name means whichever has the focus, which can move at any time.
+    pub fn pinned(&self) -> Result<Self> {
+        let Self::Tmux { target, server } = self else { return Ok(self.clone()) };
+        // Alone, `display-message` answers for some other pane if there is no such target.
+        let id = self.run(&["has-session", "-t", target, ";", "display-message", "-p", "-t", target, "#{pane_id}"])?;
+        ensure!(id.starts_with('%'), "tmux has no pane {target}");
+        Ok(Self::Tmux { target: id.trim().into(), server: server.clone() })
+    }
+
+    pub fn look(&self) -> Result<Sight> {
+        let foreground = self.foreground();
+        let frame = self.peek()?;
+        Ok(Sight { screen: Screen::read(&frame), frame, foreground })
+    }
+
     /// The text on the screen.
     pub fn peek(&self) -> Result<String> {
         match self {
@@ -79,7 +101,7 @@ impl Terminal {
         }
     }
 
-    pub fn foreground(&self) -> Foreground {
+    fn foreground(&self) -> Foreground {
         let first = match self {
             Self::Pty { session } => {
                 session_pid(session).and_then(|server| Processes::now().children(server.as_raw_pid()).first().copied())
@@ -92,47 +114,32 @@ impl Terminal {
         first.and_then(Pid::from_raw).map_or(Foreground::Other, Foreground::of)
     }
 
-    /// Types `line`, and says whether that submitted it too. Only `pty` can do both at once, and only if `may_submit`.
-    pub fn type_text(&self, line: &str, may_submit: bool) -> Result<bool> {
+    pub fn type_text(&self, text: &str) -> Result<()> {
         match self {
-            Self::Pty { session } if may_submit => {
-                self.run(&["send", session, "--with-delay", "0.5", "--seq", line, "--seq", "key:return"])?;
-                return Ok(true);
-            }
-            Self::Pty { session } => _ = self.run(&["send", session, "--seq", line])?,
-            Self::Tmux { target, .. } => {
-                self.run_outside_modes(target, &["send-keys", "-t", target, "-l", "--", line])?
-            }
-        }
-        Ok(false)
-    }
-
-    /// Pastes `line` below the input that is there.
-    pub fn paste(&self, line: &str) -> Result<()> {
-        let text = format!("\n{line}");
-        match self {
-            Self::Pty { session } => self.run(&["send", session, "--paste", &text]).map(drop),
-            Self::Tmux { target, .. } => {
-                let buffer = format!("st-ding-{}", std::process::id());
-                let set = ["set-buffer", "-b", &buffer, "--", &text, ";"];
-                let paste = ["paste-buffer", "-d", "-p", "-r", "-b", &buffer, "-t", target];
-                self.run_outside_modes(target, &[&set[..], &paste].concat())
-            }
+            Self::Pty { session } => self.run(&["send", session, "--seq", text]).map(drop),
+            Self::Tmux { target, .. } => self.write_to_pane(target, text),
         }
     }
 
-    pub fn press_return(&self) -> Result<()> {
+    pub fn press(&self, key: Key) -> Result<()> {
+        // tmux turns a line feed into a Return.
+        let (name, text) = match key {
+            Key::Return => ("key:return", "\n"),
+            Key::Backspace => ("key:backspace", "\x08"),
+        };
         match self {
-            Self::Pty { session } => {
-                self.run(&["send", session, "--with-delay", "0.5", "--seq", "key:return"]).map(drop)
-            }
-            Self::Tmux { target, .. } => self.run_outside_modes(target, &["send-keys", "-t", target, "Enter"]),
+            Self::Pty { session } => self.run(&["send", session, "--with-delay", "0.5", "--seq", name]).map(drop),
+            Self::Tmux { target, .. } => self.write_to_pane(target, text),
         }
     }
 
-    /// In copy mode and its like, tmux would take each letter of a notice for a command.
-    fn run_outside_modes(&self, target: &str, arguments: &[&str]) -> Result<()> {
-        self.run(&[&["copy-mode", "-q", "-t", target, ";"], arguments].concat()).map(drop)
+    /// A buffer goes to this pane alone, whereas `send-keys` also reaches those that are synchronized with it.
+    fn write_to_pane(&self, target: &str, text: &str) -> Result<()> {
+        let buffer = format!("st-ding-{}", std::process::id());
+        let leave_modes = ["copy-mode", "-q", "-t", target, ";"];
+        let set = ["set-buffer", "-b", &buffer, "--", text, ";"];
+        let paste = ["paste-buffer", "-d", "-b", &buffer, "-t", target];
+        self.run(&[&leave_modes[..], &set, &paste].concat()).map(drop)
     }
 
     pub fn is_alive(&self) -> bool {

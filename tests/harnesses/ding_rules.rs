@@ -15,9 +15,12 @@ case $1 in
   send) [ ! -e broken ] || exit 1; printf '%s\0' "$*" >>sent ;;
 esac"#;
 
+const RETURN: &str = "send|main|--with-delay|0.5|--seq|key:return\0";
+
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::with_agents(&["bob"]);
     sandbox.program("pty", PTY);
+    sandbox.put("screen", "");
     sandbox
 }
 
@@ -40,15 +43,16 @@ fn logs(ding: &Background, phrase: &str, times: usize) {
     eventually(&format!("ding logs {phrase}"), || ding.stderr().matches(phrase).count() >= times);
 }
 
-/// The `pty send` commands, once there are `count`.
+/// What was submitted, once there are `count` Returns.
 #[track_caller]
 fn sent(sandbox: &Sandbox, count: usize) -> Vec<String> {
-    eventually(&format!("{count} are sent"), || sandbox.get("sent").matches('\0').count() >= count);
-    sandbox.get("sent").split_terminator('\0').map(String::from).collect()
+    eventually(&format!("{count} are sent"), || sandbox.get("sent").matches(RETURN).count() >= count);
+    let all = sandbox.get("sent");
+    all.split_inclusive(RETURN).filter_map(|sends| sends.strip_suffix(RETURN)).map(String::from).collect()
 }
 
 fn typed(line: &str) -> String {
-    format!("send|main|--with-delay|0.5|--seq|[DING] {line}|--seq|key:return")
+    format!("send|main|--seq|[DING] {line}\0")
 }
 
 fn notice(id: &str, subject: &str, sender: &str) -> String {
@@ -71,10 +75,10 @@ fn each_arrival_is_one_plain_line_and_a_signal_exits_0_leaving_the_status() {
     sandbox.write(format!("bob/inbox/{}", name(4)), "twin");
     sandbox.write("bob/inbox/my\nnotes.md", "---\nfrom: alice\n---\n");
     let expected = [
-        notice("000001", "a [0m b", "alice"),
-        notice("000002", &"é".repeat(160), &"x".repeat(80)),
+        notice("000001", "\"a 0m b\"", "alice"),
+        notice("000002", &format!("\"{}\"", "é".repeat(160)), &format!("\"{}\"", "x".repeat(80))),
         notice("000003", "(no subject)", "unknown"),
-        notice("my notes", "(no subject)", "outside"),
+        notice("my-notes", "(no subject)", "outside"),
     ];
     assert_eq!(sent(&sandbox, 4), expected);
     ding.signal(Signal::TERM);
@@ -122,7 +126,9 @@ fn more_than_five_at_once_are_one_line_and_the_next_is_its_own() {
         let _ding = start(ding(&sandbox).env("ST_DING_RESCAN_INTERVAL_MS", "0"));
         let mut expected = match count {
             5 => (1..=5).map(from_alice).collect(),
-            _ => vec![typed(&format!("{count} new smalltalk messages: [id:{count:06}]; check your inbox"))],
+            _ => vec![typed(&format!(
+                "{count} new smalltalk messages: [id:{count:06}] (newest from alice); check your inbox"
+            ))],
         };
         sent(&sandbox, expected.len());
         sandbox.mail(0, "from: alice");
@@ -167,22 +173,46 @@ fn a_changing_screen_holds_all_but_urgent_mail() {
 }
 
 #[test]
-fn abandoned_input_gets_the_paste_form_unless_a_guard_is_off() {
-    let line = "[DING] new smalltalk message: [id:000001] (no subject) (from alice); check your inbox";
-    let pasted = vec![format!("send|main|--paste|\n{line}"), "send|main|--with-delay|0.5|--seq|key:return".into()];
-    for (variable, value, expected) in [
-        ("ST_DING_INPUT_PATTERN", "(", pasted),
-        ("ST_DING_INPUT_PATTERN", "^% .", vec![from_alice(1)]),
-        ("ST_DING_INPUT_GUARD", "off", vec![from_alice(1)]),
-        ("ST_DING_PANE_GUARD", "0", vec![from_alice(1)]),
+fn no_priority_or_setting_submits_what_someone_else_typed() {
+    let boxes =
+        ["claude", "codex", "gemini", "opencode", "pi"].map(|program| captured(&format!("typed/{program}-typed")));
+    for screen in boxes.iter().map(String::as_str).chain(["❯ half a thought\n\n"]) {
+        let sandbox = sandbox();
+        sandbox.put("screen", screen);
+        sandbox.mail(1, "from: alice\npriority: high");
+        let has_box = screen.lines().count() > 2;
+        let input_guard = if has_box { "off" } else { "on" };
+        let ding = start(ding(&sandbox).envs([("ST_DING_PANE_GUARD", "off"), ("ST_DING_INPUT_GUARD", input_guard)]));
+        logs(&ding, "is sent or cleared", 1);
+        logs(&ding, "Hold:", 9);
+        let test_for_a_hint = "send|main|--seq| \0send|main|--with-delay|0.5|--seq|key:backspace\0";
+        assert_eq!(sandbox.get("sent"), if has_box { test_for_a_hint } else { "" });
+    }
+}
+
+#[test]
+fn what_counts_as_an_unknown_programs_input_can_be_set() {
+    for (variable, value, screen) in [
+        ("ST_DING_INPUT_PATTERN", "(", "> "),
+        ("ST_DING_INPUT_PATTERN", "^% .", "> model: large"),
+        ("ST_DING_INPUT_GUARD", "off", "> model: large"),
     ] {
         let sandbox = sandbox();
-        sandbox.put("screen", "❯ half a thought\n\n");
+        sandbox.put("screen", screen);
         sandbox.mail(1, "from: alice");
         let ding = start(ding(&sandbox).env(variable, value));
-        assert_eq!(sent(&sandbox, expected.len()), expected);
+        assert_eq!(sent(&sandbox, 1), [from_alice(1)]);
         assert_eq!(ding.stderr().contains("WARN: ST_DING_INPUT_PATTERN"), value == "(");
     }
+}
+
+#[test]
+fn nothing_is_typed_at_a_screen_that_cannot_be_read() {
+    let sandbox = sandbox();
+    fs::remove_file(sandbox.home.join("screen")).unwrap();
+    sandbox.mail(1, "priority: high");
+    logs(&start(&mut ding(&sandbox)), "giving up", 1);
+    assert_eq!(sandbox.get("sent"), "");
 }
 
 fn captured(screen: &str) -> String {
@@ -204,26 +234,56 @@ fn no_priority_setting_or_tidy_check_types_at_a_real_dialog() {
         assert_eq!(sandbox.get("sent"), "");
         let idle = sandbox.put("next", captured(&format!("idle/{program}-refused")));
         fs::rename(idle, sandbox.home.join("screen")).unwrap();
-        assert!(sent(&sandbox, 2)[1].ends_with("key:return"));
+        assert!(sent(&sandbox, 1)[0].contains("[DING]"));
     }
+}
+
+const LINE: &str = "[DING] new smalltalk message: [id:000001] (no subject) (from alice); check your inbox";
+
+fn in_box(text: &str) -> String {
+    captured("typed/codex-typed").replace("half a thought", text)
 }
 
 /// Which of one notice's sends are Returns, if each send brings up the next of `screens`.
 fn sends_as_the_screen_changes(screens: &[&str], last_words: &str) -> Vec<bool> {
     let sandbox = sandbox();
     sandbox.program("pty", &format!("{PTY}\n[ $1 != send ] || mv \"$(ls next* | head -n 1)\" screen"));
-    sandbox.put("screen", captured("idle/codex-fresh"));
-    screens.iter().enumerate().for_each(|(at, screen)| _ = sandbox.put(&format!("next{at}"), captured(screen)));
+    sandbox.put("screen", screens[0]);
+    screens[1..].iter().enumerate().for_each(|(at, screen)| _ = sandbox.put(&format!("next{at}"), screen));
     sandbox.mail(1, "from: alice");
-    logs(&start(&mut ding(&sandbox)), last_words, 1);
-    sent(&sandbox, 1).iter().map(|send| send.ends_with("key:return")).collect()
+    logs(&start(ding(&sandbox).env("ST_DING_HOLD_RETRY_MS", "200")), last_words, 1);
+    sandbox.get("sent").split_inclusive('\0').map(|send| send == RETURN).collect()
 }
 
 #[test]
 fn return_is_pressed_again_while_the_line_stays_in_the_box_and_never_once_a_dialog_opens() {
-    let (stuck, dialog) = ("typed/codex-unsubmitted", "question/codex-dialog");
-    assert_eq!(sends_as_the_screen_changes(&[stuck, stuck, dialog], "submitted: "), [false, true, true]);
-    assert_eq!(sends_as_the_screen_changes(&[dialog], "was not submitted"), [false]);
+    let empty = &captured("idle/codex-fresh");
+    let dialog = &captured("question/codex-dialog");
+    let stuck = &in_box(LINE);
+    assert_eq!(sends_as_the_screen_changes(&[empty, stuck, stuck, dialog], "submitted: "), [false, true, true]);
+    assert_eq!(sends_as_the_screen_changes(&[empty, dialog], "was not submitted"), [false]);
+    assert_eq!(sends_as_the_screen_changes(&[stuck, empty], "submitted: "), [true]);
+}
+
+#[test]
+fn return_is_not_pressed_once_someone_types_beside_the_line() {
+    let empty = &captured("idle/codex-fresh");
+    for screens in [
+        [empty, &in_box(&format!("{LINE}rm"))],
+        [empty, &in_box(&format!("do not {LINE}"))],
+        [&"> ".into(), &format!("> {LINE}rm")],
+    ] {
+        assert_eq!(sends_as_the_screen_changes(&screens.map(String::as_str), "someone else is typing"), [false]);
+    }
+}
+
+#[test]
+fn a_suggestion_that_a_space_hides_is_no_input() {
+    let hint = &in_box("run the tests");
+    let empty = &in_box("");
+    let stuck = &in_box(LINE);
+    let screens = [hint, empty, hint, stuck, empty].map(String::as_str);
+    assert_eq!(sends_as_the_screen_changes(&screens, "submitted: "), [false, false, false, true]);
 }
 
 #[test]

@@ -5,11 +5,11 @@ use std::process::Command;
 use crate::support::{Background, Run, Sandbox, eventually};
 use crate::{put_first_on_path, source};
 
-/// Keys, options, command separators, formats, line ends and the end of a paste.
+/// Keys, options, command separators, formats, files to attach, line ends and the end of a paste.
 const HOSTILE: &str =
-    r#"subject: "key:ctrl+c --paste -t x ; kill-server \\; #(touch x) C-c\r\nEnter\u0003\u001b[201~\u009b;""#;
+    r#"subject: "key:ctrl+c --paste -t x ; kill-server \\; #(touch x) @a /b.png C-c\r\nEnter\u0003\u001b[201~\u009b;""#;
 const NOTICE: &str = "[DING] new smalltalk message: [id:000001] \
-    key:ctrl+c --paste -t x ; kill-server \\; #(touch x) C-c Enter [201~ ; (from unknown); check your inbox";
+    \"key:ctrl c --paste -t x kill-server touch x a b.png C-c Enter 201\" (from unknown); check your inbox";
 
 /// A session called `main`, on a socket in the sandbox.
 struct Session {
@@ -101,11 +101,12 @@ fn types_a_subject_as_text_and_ends_with_the_session(session: &Session) {
     assert_eq!(ran.stderr.matches("waiting for").count(), 1);
 }
 
-fn pastes_below_abandoned_input(session: &Session) {
+fn leaves_abandoned_input_alone(session: &Session) {
     session.open("main", "❯ half a thought");
-    session.sandbox.mail(1, HOSTILE);
-    let _ding = session.ding();
-    assert_eq!(session.submitted(), format!("\x1b[200~\n{NOTICE}\x1b[201~\r"));
+    session.sandbox.mail(1, "priority: high");
+    let ding = session.ding();
+    eventually("ding says why it waits", || ding.stderr().contains("is sent or cleared"));
+    assert_eq!(session.sandbox.get("main.typed"), "");
 }
 
 #[test]
@@ -122,13 +123,41 @@ fn tmux_gets_a_subject_as_text_even_in_copy_mode_and_a_similar_name_is_not_the_s
 }
 
 #[test]
-fn pty_gets_a_paste_below_abandoned_input() {
-    pastes_below_abandoned_input(&Session::new(false));
+fn pty_gets_nothing_beside_abandoned_input() {
+    leaves_abandoned_input_alone(&Session::new(false));
 }
 
 #[test]
-fn tmux_gets_a_paste_below_abandoned_input() {
-    pastes_below_abandoned_input(&Session::new(true));
+fn tmux_gets_nothing_beside_abandoned_input() {
+    leaves_abandoned_input_alone(&Session::new(true));
+}
+
+#[test]
+fn a_synchronized_pane_gets_no_key() {
+    let session = Session::new(true);
+    let tmux = |arguments: &[&str]| session.command("tmux").args(arguments).run().ok();
+    session.open("main", "> ");
+    tmux(&["split-window", "-d", "-t", "=main:", "stty raw -echo; exec cat >other.typed"]);
+    eventually("the other pane is ready", || session.sandbox.home.join("other.typed").exists());
+    tmux(&["set-option", "-w", "-t", "=main:", "synchronize-panes", "on"]);
+    session.sandbox.mail(1, HOSTILE);
+    let _ding = session.ding();
+    assert_eq!(session.submitted(), format!("{NOTICE}\r"));
+    tmux(&["send-keys", "-t", "=main:", "-l", "end"]);
+    eventually("a person's keys reach both", || session.sandbox.get("other.typed").ends_with("end"));
+    assert_eq!(session.sandbox.get("other.typed"), "end");
+}
+
+#[test]
+fn the_return_goes_where_the_line_went_though_the_focus_has_moved() {
+    let session = Session::new(true);
+    session
+        .start("main", "stty raw -echo; touch ready; head -c 1 >first; tmux select-pane -t :.1; exec cat >main.typed");
+    session.command("tmux").args(["split-window", "-d", "-t", "=main:", "cat"]).run().ok();
+    eventually("the session is ready", || session.sandbox.home.join("ready").exists());
+    session.sandbox.mail(1, HOSTILE);
+    let _ding = session.ding();
+    assert_eq!(session.submitted(), format!("{}\r", &NOTICE[1..]));
 }
 
 /// Runs in bash, zsh and fish if it is typed as it stands.
@@ -150,7 +179,7 @@ fn nothing_is_typed_at_a_shell_whatever_its_prompt() {
 #[test]
 fn a_line_that_a_shell_reads_later_or_out_of_sight_holds_nothing_that_runs() {
     for (program, keys) in
-        [("bash --norc", "touch busy; sleep 99"), ("script -qc 'bash --norc' /dev/null", "touch busy")]
+        [("bash --norc", "echo working; touch busy; sleep 99"), ("script -qc 'bash --norc' /dev/null", "touch busy")]
     {
         let session = Session::new(true);
         let press = |keys: &[&str]| session.command("tmux").args(["send-keys", "-t", "=main:"]).args(keys).run().ok();
@@ -160,7 +189,11 @@ fn a_line_that_a_shell_reads_later_or_out_of_sight_holds_nothing_that_runs() {
         session.sandbox.mail(1, RUNS);
         let ding = session.ding();
         eventually("the notice is typed", || ding.stderr().contains("submitted: "));
-        assert!(ding.stderr().contains("] x touch ran echo touch ran touch ran (from unknown)"), "{}", ding.stderr());
+        assert!(
+            ding.stderr().contains("] \"x touch ran echo touch ran touch ran\" (from unknown)"),
+            "{}",
+            ding.stderr()
+        );
     }
 }
 
