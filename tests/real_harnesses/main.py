@@ -5,12 +5,14 @@ import sys
 import time
 from pathlib import Path
 
+import notices
 import own_settings
 from programs import PROGRAMS
 from scenes import SCENES, relay
 from world import World, run_isolated
 
 SCENES.update(own_settings.SCENES)
+SCENES.update(notices.SCENES)
 PLAYS = [(scene.__name__, program.name) for scene, programs in SCENES.items() for program in programs]
 PLAYS.append(("relay", "three"))
 
