@@ -105,6 +105,7 @@ def nested(program: Program) -> None:
     # Bob's key gives the inner run a script of its own. It is still alice, and its installed hooks are on.
     inner = ["env", "-u", "ST_LAUNCH", *(f"{key}={value}" for key, value in program.env("bob").items())]
     inner += [program.name, *program.headless, "The inner prompt."]
+    world.write(".local/state/smalltalk/alice/context/now.md", "Saved notes.")
     world.write("project/inner.sh", f"{shlex.join(inner)} </dev/null")
 
     def send_urgent() -> Call:
@@ -121,8 +122,9 @@ def nested(program: Program) -> None:
         Gemini: ["--yolo"],
     }
     run_headless(program, [step], *allowed.get(type(program), []))
-    assert len(model.requests["bob"]) == 2 and "alarm" not in model.heard("bob")
-    assert "alarm" in model.heard("alice")
+    assert len(model.requests["bob"]) == 2
+    for text in "Saved notes.", "alarm":
+        assert text in model.heard("alice") and text not in model.heard("bob"), text
 
 
 def cleared(program: Program) -> None:
