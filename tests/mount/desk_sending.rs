@@ -125,8 +125,10 @@ fn a_copied_file_goes_as_an_attachment_with_a_message_that_tells_of_it() {
     }
     assert_eq!(scene.rules(), [""; 0]);
     scene.shell("alice", "cp ~/small bob/inbox/patch.diff").run().fails(1, "Operation not permitted");
-    scene.anonymous("cd; cp small st/@alice/bob/inbox/").run().fails(1, "Operation not permitted");
-    assert!(at(&scene, "alice", "cat .st/why").ends_with("cp ./small bob/inbox/small.txt\n"));
+    for slip in ["re-$ONE", "$ONE"] {
+        scene.anonymous(&format!("echo yes > @alice/alice/inbox/{slip}")).run().fails(1, "Operation not permitted");
+        assert!(at(&scene, "alice", "cat .st/why").contains("A text must be named *.md"));
+    }
 }
 
 #[test]

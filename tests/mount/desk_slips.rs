@@ -115,7 +115,8 @@ fn last_never_names_an_earlier_message_while_a_later_one_has_not_gone() {
     for (script, why) in [
         (": > bob/inbox/y.md", "It is empty"),
         ("echo --- > bob/inbox/y.md", "header is not closed"),
-        ("echo x > bob/inbox/y.bak", "kept as a draft"),
+        ("echo x > bob/inbox/y.tmp", "kept as a draft"),
+        ("echo x > bob/inbox/y.bak", "in a few seconds"),
         ("! bash -c 'exec > bob/inbox/y.md; echo half; kill -9 $$'", "killed"),
         ("! printf '%s\\n' --- 'from: bob' --- > bob/inbox/y.md", "sender-mismatch"),
     ] {

@@ -14,6 +14,7 @@ mod cli_through_mount;
 mod desk_sending;
 mod desk_slips;
 mod desks;
+mod doubtful;
 mod drafts;
 mod frozen;
 mod glance;

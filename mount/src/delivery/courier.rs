@@ -169,9 +169,10 @@ impl Courier {
             if delivery.outcome().is_none() {
                 conclude(delivery, Err(Failure::because("delivery was cut short")));
             }
-            // A large draft's own file may have been linked into the tree.
+            // A large draft's own file may have been linked into the tree. An empty one's, if it were kept,
+            // would look to recovery as if it had yet to go.
             if let Some(slot) = delivery.slot.lock().take() {
-                spool.release(slot, delivery.size <= LARGE);
+                spool.release(slot, (1..=LARGE).contains(&delivery.size));
             }
             delivery.is_finished.store(true, Ordering::Release);
         }

@@ -26,7 +26,7 @@ pub(super) fn parcels(record: &Record, target: &Target) -> Option<Vec<Parcel>> {
         (Target::Entry(Role::Resource), _) => Form::Resource { is_fresh: true },
         (Target::Named(Role::Resource, _), _) => Form::Resource { is_fresh: false },
         (Target::Entry(_), _) => Form::Entry,
-        (Target::Named(..) | Target::Scratch, _) => Form::Exact,
+        (Target::Named(..) | Target::Scratch | Target::Doubtful(_), _) => Form::Exact,
     };
     Some(vec![Parcel { place: address.place.clone(), name: name.clone(), form }])
 }

@@ -37,7 +37,7 @@ impl Record {
     pub fn target(&self) -> Option<Target> {
         match (Target::of(&self.address)?, &self.sealed) {
             (Target::Scratch, Some((name, _))) => Some(Target::Named(Role::Mail, name.clone())),
-            (target, _) => Some(target),
+            (target, _) => Some(target.settled()),
         }
     }
 

@@ -17,11 +17,19 @@ pub(super) fn recover(courier: &Courier, spool: &Spool) {
     for (slot, record) in leftovers {
         let Ok(meta) = Meta::of(slot.file()) else { continue };
         match record.or_else(nameless) {
-            Some(record) if meta.size > 0 => recover_draft(courier, spool, slot, record, &meta),
+            Some(record) if meta.size > 0 || is_empty_attachment(spool, &record) => {
+                recover_draft(courier, spool, slot, record, &meta)
+            }
             _ => spool.release(slot, false),
         }
     }
     spool.remove_if_done();
+}
+
+fn is_empty_attachment(spool: &Spool, record: &Record) -> bool {
+    spool.is_from_this_boot()
+        && matches!(record.sealed, Some((_, 0)))
+        && record.target().is_some_and(|target| target.is_attachment())
 }
 
 /// Stands in for a record that was lost with the power.

@@ -4,7 +4,7 @@ use std::io;
 use std::time::{Instant, SystemTime};
 
 use smalltalk_store::header::Head;
-use smalltalk_store::read_at;
+use smalltalk_store::{FileName, read_at};
 
 use super::state::{Flaw, State};
 use crate::delivery::{Delivery, Record, Slot};
@@ -34,6 +34,8 @@ pub(super) struct Draft {
     pub was_noticed_open: bool,
     /// The file that it is to replace, as that was when it took the name.
     pub predecessor: Option<Version>,
+    /// The name that it had, if its present one only adds to that.
+    pub moved_aside_from: Option<FileName>,
 }
 
 pub(super) struct Bytes {
@@ -99,6 +101,12 @@ impl Draft {
     pub fn supersedes(&self, sent: &Delivery) -> bool {
         let address = &self.address;
         address.desk.is_some() && address.is_in_inbox() && !address.name.is_litter() && self.follows == Some(sent.draft)
+    }
+
+    /// Whether it would go only after a few quiet seconds, were it closed now.
+    pub fn is_doubtful(&self) -> bool {
+        matches!(self.target, Target::Doubtful(_))
+            || self.bytes.size == 0 && self.address.desk.is_some() && self.target.is_attachment()
     }
 
     /// As much of its start as a header can span.

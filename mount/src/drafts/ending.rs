@@ -30,9 +30,8 @@ impl Drafts {
             self.awaits_an_editor = true;
             self.tick_within(Duration::from_millis(20));
         }
-        if let (Event::Released | Event::Renamed | Event::Deleted | Event::Unlocked(_), Ok(draft)) =
-            (event, self.table.get(id))
-        {
+        let is_news = matches!(event, Event::Released | Event::Renamed | Event::Deleted | Event::Unlocked(_));
+        if let Some(draft) = self.table.get(id).ok().filter(|_| is_news || effect == Effect::Send) {
             self.explain_hold(draft, effect);
         }
         match (effect, (effect != Effect::Keep).then(|| self.table.remove(id)).flatten()) {
@@ -54,6 +53,8 @@ impl Drafts {
         Facts {
             is_scratch,
             is_litter: is_scratch && draft.address.name.is_litter(),
+            is_doubtful: draft.is_doubtful(),
+            is_in_an_editor: draft.is_doubtful() && self.is_in_an_editor(&draft.address),
             replaces: draft.target.replaces(),
             is_empty: draft.bytes.size == 0,
             ends_inside_header: may_go_on && draft.start().is_ok_and(|start| draft.head(&start).is_unfinished),
@@ -83,6 +84,7 @@ impl Drafts {
     }
 
     fn send(&mut self, draft: Draft) {
+        let draft = Draft { target: draft.target.settled(), ..draft };
         if draft.certainty == Certainty::OnTrust {
             let advice =
                 "Only its owner may empty it, and with nothing written we could not tell that you are. It is unchanged";
@@ -144,7 +146,7 @@ impl Drafts {
         let is_attached = |draft: &&Draft| {
             let is_messages_own =
                 matches!(draft.address.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
-            draft.state.stage() == Stage::Closed(Hold::Scratch)
+            matches!(draft.state.stage(), Stage::Closed(Hold::Scratch | Hold::Doubtful))
                 && draft.bytes.size > 0
                 && draft.address.place == message.address.place
                 && draft.address.desk == message.address.desk

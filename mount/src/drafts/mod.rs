@@ -2,6 +2,7 @@
 //!
 //! This part knows no inodes and no kernel. Others name a draft by its id, and hear of its end as [`News`].
 
+mod backups;
 mod draft;
 mod ending;
 mod naming;
@@ -22,7 +23,7 @@ use table::Table;
 
 use crate::delivery::{Courier, Delivery};
 use crate::identity::{Actor, Caller, Principal};
-use crate::model::{Address, Contents, DraftId, Node, Target};
+use crate::model::{Address, Contents, DraftId, Node};
 use crate::report::Reporter;
 use crate::sys::{Clock, Processes};
 
@@ -175,7 +176,7 @@ impl Drafts {
         let now = self.now();
         let closing = self.table.iter().filter(|draft| {
             let was_flushed = draft.writers.flushed.is_some_and(|flushed| now < flushed + span);
-            was_flushed && draft.state.is_open() && draft.bytes.size > 0 && draft.target != Target::Scratch
+            was_flushed && draft.state.is_open() && draft.bytes.size > 0 && !draft.target.is_provisional()
         });
         closing.map(|draft| draft.id).collect()
     }

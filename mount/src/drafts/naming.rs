@@ -60,6 +60,8 @@ impl Drafts {
             self.processes.start_time(editor);
         }
         let may_write = self.reporter.rules(caller).check(Op::Create, &node).is_ok();
+        let target = if self.is_editors_backup(address, &target, author.pid) { Target::Scratch } else { target };
+        self.take_name(address, author.pid, false);
         self.last_id += 1;
         self.table.insert(Draft {
             id: self.last_id,
@@ -75,6 +77,7 @@ impl Drafts {
             is_vetted: false,
             was_refused: false,
             was_noticed_open: false,
+            moved_aside_from: None,
         });
         self.tick_within(Duration::from_secs(1));
         Ok(self.last_id)
@@ -209,6 +212,12 @@ impl Drafts {
         let author = draft.author.agent().or(by.agent()).cloned();
         self.courier.spool.describe(&draft.bytes.slot, &Record::new(address, author.clone()))?;
         let mut draft = self.table.remove(id).ok_or(STALE)?;
+        self.take_name(address, by.pid, true);
+        // Only what comes next tells whether this is a backup.
+        let may_be_backup =
+            address.desk.is_some() && target.is_attachment() && address.name.extends(&draft.address.name);
+        draft.moved_aside_from = may_be_backup.then(|| draft.address.name.clone());
+        let target = if may_be_backup { target.in_doubt() } else { target };
         (draft.address, draft.author.principal.agent) = (address.clone(), author);
         (draft.predecessor, draft.target) = (self.version_replaced_by(&address.place, &target), target);
         (draft.is_vetted, draft.certainty) = (false, draft.certainty.max(Certainty::Opened));

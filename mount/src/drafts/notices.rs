@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use smalltalk_store::Header;
 use smalltalk_store::header::Head;
+use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Kind, Rule};
+use smalltalk_store::{Agent, Header};
 
 use super::Drafts;
 use super::draft::Draft;
@@ -28,6 +29,10 @@ impl Drafts {
                 "A name like that is kept as a draft. To send it, rename it: to *.md as a text, or to *.txt, say, as a file",
                 format!("mv {path} {}", paths.word(address.folder().join("file.txt"))),
             ),
+            (Effect::Keep, Stage::Closed(Hold::Doubtful)) => Hint::new(
+                "It goes in a few seconds, unless you write, rename or delete it first. To see what waits",
+                paths.read("INBOX"),
+            ),
             (Effect::Keep, Stage::Closed(Hold::Empty)) => {
                 Hint::new("It is empty. It goes once something is written", format!("echo 'your text' > {path}"))
             }
@@ -39,6 +44,24 @@ impl Drafts {
             _ => return self.reporter.remark(&draft.author, None),
         };
         self.reporter.remark(&draft.author, Some((&format!("{path} is not sent yet"), &hint)));
+    }
+
+    /// A line for each closed draft of `agent`'s, which says what it waits for. An editor's swap file has none.
+    pub fn describe_waiting(&self, agent: &Agent) -> impl Iterator<Item = String> {
+        self.table.iter().filter(move |draft| draft.author.agent() == Some(agent)).filter_map(|draft| {
+            let name = &draft.address.name;
+            let fate = match draft.state.stage() {
+                Stage::Open { .. } => return None,
+                _ if name.is_litter() && name.is_hidden() => return None,
+                Stage::Closed(Hold::Scratch) => "only if you rename it",
+                Stage::Closed(Hold::Empty) => "once something is written in it",
+                Stage::Closed(Hold::InsideHeader) => "once its header is closed, or in ten seconds",
+                Stage::Closed(Hold::Doubtful) if !self.is_in_an_editor(&draft.address) => "in a few seconds",
+                Stage::Closed(_) => "when its editor quits",
+            };
+            let seat = if draft.address.desk.is_some() { "" } else { ", written at the top of the mount," };
+            Some(format!("not sent yet: {}{seat} goes {fate}\n", shell_path(draft.node().path())))
+        })
     }
 
     pub(super) fn notice_sender(&self, delivery: &Delivery, head: &Head) {

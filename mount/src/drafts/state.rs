@@ -16,6 +16,8 @@ use crate::model::Fault;
 
 /// How long a draft closed inside its header waits for the rest.
 const HEADER_WAIT: Duration = Duration::from_secs(10);
+/// How long a draft that may or may not be meant waits for a write or a rename.
+const DOUBT_WAIT: Duration = Duration::from_secs(4);
 /// How long any other closed draft waits.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 /// How long an editor that removed its lock, and is still running, has to make it anew.
@@ -40,6 +42,8 @@ pub(super) enum Stage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Hold {
     Scratch,
+    /// It goes unless something is done to it soon.
+    Doubtful,
     Empty,
     InsideHeader,
     Locked,
@@ -85,6 +89,10 @@ pub(super) struct Facts {
     pub is_scratch: bool,
     /// Whether it has a scratch name that editors give to files of their own.
     pub is_litter: bool,
+    /// Whether it is an attachment that its writer may yet fill or rename.
+    pub is_doubtful: bool,
+    /// Whether some editor has its name open, even one that has not written it yet.
+    pub is_in_an_editor: bool,
     pub replaces: bool,
     pub is_empty: bool,
     pub ends_inside_header: bool,
@@ -184,8 +192,11 @@ impl State {
             }
             (Closed(_), Event::Unlocked(Some(editor))) => self.enter(Closed(Hold::Unlocked(editor)), now),
 
-            (Closed(Hold::Unlocked(_) | Hold::InsideHeader), Event::TimePassed) if facts.is_locked => {
+            (Closed(Hold::Unlocked(_) | Hold::InsideHeader | Hold::Doubtful), Event::TimePassed) if facts.is_locked => {
                 self.enter(Closed(Hold::Locked), now);
+            }
+            (Closed(Hold::Doubtful), Event::TimePassed) if waited >= DOUBT_WAIT && !facts.is_in_an_editor => {
+                return Effect::Send;
             }
             (Closed(Hold::InsideHeader), Event::TimePassed) if waited >= HEADER_WAIT => return Effect::Send,
             (Closed(Hold::Unlocked(_)), Event::TimePassed) if waited >= RELOCK_WAIT || !facts.has_editor => {
@@ -196,9 +207,13 @@ impl State {
             }
 
             (Open { .. }, Event::MountEnded { was_closed: false }) => return self.give_up(Cause::EndedOpen, facts),
-            (Open { .. } | Closed(Hold::Unlocked(_)), Event::MountEnded { .. }) => {
-                let effect = self.decide(facts, now);
-                return if effect == Effect::Keep { self.give_up(Cause::EndedUnfinished, facts) } else { effect };
+            (Open { .. } | Closed(Hold::Unlocked(_) | Hold::Doubtful), Event::MountEnded { .. }) => {
+                return match self.decide(facts, now) {
+                    // No write or rename can follow now.
+                    Effect::Keep if self.stage == Closed(Hold::Doubtful) && !facts.is_in_an_editor => Effect::Send,
+                    Effect::Keep => self.give_up(Cause::EndedUnfinished, facts),
+                    effect => effect,
+                };
             }
             (Closed(_), Event::MountEnded { .. }) => return self.give_up(Cause::EndedUnfinished, facts),
             _ => {}
@@ -220,6 +235,7 @@ impl State {
             _ if facts.is_scratch => Hold::Scratch,
             _ if facts.replaces => return Effect::Send,
             _ if facts.is_locked => Hold::Locked,
+            _ if facts.is_doubtful => Hold::Doubtful,
             _ if facts.is_empty => Hold::Empty,
             _ if facts.ends_inside_header => Hold::InsideHeader,
             _ => return Effect::Send,
@@ -252,6 +268,7 @@ mod tests {
         let [locked, half] = [Facts { is_locked: true, ..text }, Facts { ends_inside_header: true, ..text }];
         let [litter, edited] = [Facts { is_litter: true, ..scratch }, Facts { has_editor: true, ..locked }];
         let [helper, opener, failed] = [Flaw::LastWriterKilled, Flaw::OpenerKilled, Flaw::WriteFailed(Errno::NOSPC)];
+        let doubtful = Facts { is_doubtful: true, ..text };
         let flawed = |flaw| SetAside(Cause::Flawed(flaw));
         let [cut_off, unmounted] = [false, true].map(|was_closed| MountEnded { was_closed });
         // A draft that is open once, the events that come before, and the last with its facts and its second.
@@ -274,6 +291,11 @@ mod tests {
             (scratch, &[Released], scratch, TimePassed, 599, Keep),
             (scratch, &[Released], scratch, TimePassed, 600, SetAside(Cause::Abandoned)),
             (litter, &[Released], litter, TimePassed, 600, Discard(Reason::Litter)),
+            (doubtful, &[Released], doubtful, TimePassed, 3, Keep),
+            (doubtful, &[Released], doubtful, TimePassed, 4, Send),
+            (doubtful, &[Released], Facts { is_in_an_editor: true, ..doubtful }, TimePassed, 4, Keep),
+            (doubtful, &[Released], doubtful, cut_off, 0, Send),
+            (doubtful, &[], doubtful, cut_off, 0, SetAside(Cause::EndedOpen)),
             (half, &[Released], half, TimePassed, 9, Keep),
             (half, &[Released], half, TimePassed, 10, Send),
             (locked, &[Released], edited, TimePassed, 9999, Keep),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::draft::Draft;
 use super::state::{Hold, Stage};
 use crate::identity::Caller;
-use crate::model::{Address, DraftId, Reply, STALE, Target};
+use crate::model::{Address, DraftId, Reply, STALE};
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -71,9 +71,9 @@ impl Table {
         let is_writer = || draft.writers.include(caller.pid());
         let is_its_editor = || (is_writer() || draft.writers.all.is_empty()) && self.lock_of(draft).is_some();
         match draft.state.stage() {
-            Stage::Open { .. } => draft.target != Target::Scratch && self.lock_of(draft).is_none(),
+            Stage::Open { .. } => !draft.target.is_provisional() && self.lock_of(draft).is_none(),
             Stage::Closed(_) if draft.bytes.size == 0 => false,
-            Stage::Closed(Hold::Scratch) => {
+            Stage::Closed(Hold::Scratch | Hold::Doubtful) => {
                 draft.author.principal != *caller.principal() && !draft.author.is_same_as(&caller.actor())
             }
             Stage::Closed(Hold::Locked | Hold::Unlocked(_)) if is_writer() => false,
@@ -83,12 +83,14 @@ impl Table {
 
     /// The draft that `caller` most likely means by this name, of those that `is_wanted` lets through.
     pub fn meant_by(&self, caller: &Caller, address: &Address, is_wanted: impl Fn(DraftId) -> bool) -> Option<&Draft> {
+        let is_blank_attachment = |draft: &Draft| draft.is_doubtful() && !draft.target.is_provisional();
         let closeness = |draft: &Draft| match draft.state.stage() {
             _ if draft.writers.include(caller.pid()) => Some(4),
-            Stage::Open { .. } if draft.target != Target::Scratch => None,
+            Stage::Open { .. } if !draft.target.is_provisional() => None,
             // Callers from another PID namespace cannot be told apart, nor sent back for a draft of their own.
             Stage::Closed(hold)
-                if caller.thread().is_none() && (hold == Hold::Empty || self.must_stay(draft, caller)) =>
+                if caller.thread().is_none()
+                    && (hold == Hold::Empty || is_blank_attachment(draft) || self.must_stay(draft, caller)) =>
             {
                 None
             }

@@ -9,7 +9,7 @@ use super::draft::Certainty;
 use super::state::{Event, Flaw};
 use super::{Drafts, News};
 use crate::identity::Caller;
-use crate::model::{DraftId, Fault, Reply, Target};
+use crate::model::{DraftId, Fault, Reply};
 use crate::rules::{Breach, Op};
 
 impl Drafts {
@@ -130,11 +130,12 @@ impl Drafts {
         let draft = self.table.get_mut(id).map_err(|_| Fault(Errno::NOTCONN))?;
         draft.state.failed_write().filter(|_| !draft.state.is_deleted()).map_or(Ok(()), Err)?;
         draft.writers.flushed = Some(now);
-        if draft.bytes.size > 0 && draft.target != Target::Scratch {
+        if draft.bytes.size > 0 && !draft.target.is_provisional() {
             self.news.push(News::Closed(draft.author.principal.clone(), draft.address.place.clone(), None));
         }
         // A killed editor's lock stays, as it would anywhere, and goes on holding its draft back.
-        let is_at_stake = draft.bytes.size > 0 && !draft.address.name.is_litter() || draft.target.replaces();
+        let is_at_stake =
+            draft.bytes.size > 0 && !draft.address.name.is_litter() || draft.target.replaces() || draft.is_doubtful();
         let flaw = match (is_at_stake && caller.was_killed()).then(|| caller.pid()) {
             Some(pid) if pid.is_none() || pid == draft.writers.opener => Flaw::OpenerKilled,
             Some(pid) if pid == draft.writers.last => Flaw::LastWriterKilled,

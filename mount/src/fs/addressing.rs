@@ -38,6 +38,7 @@ impl Core {
             return Ok(Err(Breach::NoSuchAgent(missing.to_string())));
         }
         match (target, ReplyName::of(address), address.place.agent()) {
+            (Target::Doubtful(target), ..) => Ok(self.check_mail(address, *target)?.map(Target::in_doubt)),
             (Target::Letter(letter), Some(reply), _) => {
                 let (store, indexer, address) = (self.tree.store.clone(), self.tree.indexer.clone(), address.clone());
                 self.jobs.run("reply", move || {

@@ -9,6 +9,8 @@ use super::{Address, role_of};
 pub(crate) enum Target {
     /// Nowhere, until it is renamed.
     Scratch,
+    /// As scratch for a few quiet seconds, and then as this attachment.
+    Doubtful(Box<Self>),
     /// Into the plain tree under this name, which an immutable file must not have already.
     Named(Role, FileName),
     /// Into one of its owner's folders, under a name chosen at delivery.
@@ -37,7 +39,7 @@ pub(crate) struct ReplyName {
 impl ReplyName {
     pub fn of(address: &Address) -> Option<Self> {
         let name = &address.name;
-        let is_read = address.desk.is_some() && address.is_in_inbox() && !name.is_scratch();
+        let is_read = address.desk.is_some() && address.is_in_inbox() && (!name.is_scratch() || name.is_doubtful());
         let rest = name.as_bytes().strip_prefix(b"re-").filter(|_| is_read)?;
         let (to_all, rest) = rest.strip_prefix(b"all-").map_or((false, rest), |rest| (true, rest));
         let (parent, suffix) = rest.split_at(rest.iter().position(|byte| *byte == b'.')?);
@@ -63,9 +65,16 @@ impl Target {
         if role_of(place, name) == Role::Task {
             return Some(Self::Named(Role::Task, name.clone()));
         }
-        if name.is_scratch() {
-            return Some(Self::Scratch);
+        let is_messages_own = name.family().is_some_and(|id| name.extends(&id.file_name()));
+        if address.desk.is_some() && address.is_in_inbox() && name.is_doubtful() {
+            let attachment = Self::of_finished(address).filter(|_| !is_messages_own || !name.is_scratch());
+            return attachment.map(Self::in_doubt).or_else(|| name.is_scratch().then_some(Self::Scratch));
         }
+        if name.is_scratch() { Some(Self::Scratch) } else { Self::of_finished(address) }
+    }
+
+    fn of_finished(address: &Address) -> Option<Self> {
+        let Address { place, name, .. } = address;
         let stem = name.markdown_stem();
         let exact = stem.and_then(MessageId::parse).map(MessageId::file_name);
         let entry = |role| stem.map(|_| Self::Entry(role));
@@ -85,9 +94,25 @@ impl Target {
         }
     }
 
+    /// Makes it wait a few quiet seconds.
+    pub fn in_doubt(self) -> Self {
+        Self::Doubtful(Box::new(self.settled()))
+    }
+
+    /// What it is once no doubt is left.
+    pub fn settled(self) -> Self {
+        if let Self::Doubtful(target) = self { *target } else { self }
+    }
+
+    /// Whether its writer may go on to rename it, so that its close does not send it.
+    pub fn is_provisional(&self) -> bool {
+        matches!(self, Self::Scratch | Self::Doubtful(_))
+    }
+
     pub fn role(&self) -> Option<Role> {
         match self {
             Self::Scratch => None,
+            Self::Doubtful(target) => target.role(),
             Self::Named(role, _) | Self::Entry(role) => Some(*role),
             Self::Letter(_) => Some(Role::Mail),
         }
@@ -97,6 +122,7 @@ impl Target {
     pub fn places(&self, address: &Address) -> Vec<Place> {
         match self {
             Self::Letter(letter) => letter.to.iter().map(|agent| Place::mailbox(agent, Mailbox::Inbox)).collect(),
+            Self::Doubtful(target) => target.places(address),
             _ => vec![address.place.clone()],
         }
     }
@@ -110,6 +136,7 @@ impl Target {
         match self {
             Self::Named(Role::Mail, name) => name.is_attachment(),
             Self::Letter(letter) => letter.attached.is_some(),
+            Self::Doubtful(_) => true,
             _ => false,
         }
     }
@@ -126,11 +153,13 @@ impl Target {
 impl Letter {
     fn of(address: &Address) -> Option<Self> {
         let (name, stem) = (&address.name, address.name.markdown_stem());
-        let has_extension = std::path::Path::new(name.as_os_str()).extension().is_some_and(|end| !end.is_empty());
+        // This is a message or a reply whose `.md` was forgotten.
+        let is_slip =
+            MessageId::parse(name.as_bytes()).is_some() || name.as_bytes().starts_with(b"re-") && !name.contains(b".");
         let attached = match ReplyName::of(address) {
             Some(reply) => reply.attached,
             None if stem.is_some() => None,
-            None => Some(Some(name.clone()).filter(|_| address.desk.is_some() && has_extension)?),
+            None => Some(Some(name.clone()).filter(|_| address.desk.is_some() && !is_slip)?),
         };
         let fits = |name: &FileName| MessageId::random_at(0).and_then(|id| id.attachment_name(name.as_bytes())).is_ok();
         attached.as_ref().is_none_or(fits).then(|| Self {

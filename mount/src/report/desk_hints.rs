@@ -76,7 +76,7 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
             forward(&folder.join(name), &place_path(&Place::mailbox(towards, Mailbox::Inbox)), paths),
         ),
         Breach::Unreadable if address.is_in_inbox() => Hint::new(
-            "A text must be named *.md. A file needs another extension, and a name of at most 234 bytes. To attach this one",
+            "A text must be named *.md. A file needs a name of at most 234 bytes, which is no bare id or re-<id>. To attach this one",
             attach(&folder.join(format!("{}.txt", clip(&name.to_string(), 200)))),
         ),
         Breach::TooLarge(Limit::Message) if address.is_in_inbox() => {

@@ -5,17 +5,26 @@ use std::sync::Arc;
 
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Mailbox, Place, unix_millis};
+use smalltalk_store::{Agent, Mailbox, Place, unix_millis};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Reply, Rows, Sent, Unread, ViewNode};
+use crate::model::{Reply, Rows, Sent, Unread, Unsent, ViewNode};
 use crate::tree::Slow;
+
+/// The foot of an `INBOX`, which names what its agent wrote and has not gone.
+fn unsent(sources: &Sources, agent: &Agent) -> String {
+    let mut lines = sources.drafts.describe_waiting(agent);
+    let first: String = lines.by_ref().take(MAX_ROWS).collect();
+    let all = shell_path(ViewNode::from(Unsent::By(Some(agent.clone()))).path());
+    if lines.next().is_some() { format!("{first}more are not sent yet: ls {all}\n") } else { first }
+}
 
 impl View for Rows {
     fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
         let (this, now, store) = (self.clone(), unix_millis(sources.clock.wall()), sources.tree.store.clone());
         let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
+        let foot = if let Self::Inbox(agent) = self { unsent(sources, agent) } else { String::new() };
         let text = sources.jobs.run(self, move || {
             let folder = |view: ViewNode| shell_path(view.path());
             let text = match this {
@@ -29,7 +38,7 @@ impl View for Rows {
                     page.with_headlines(&store)?.render(now, &all)
                 }
             };
-            Ok(Arc::from(text.as_bytes()))
+            Ok(Arc::from((text + &foot).as_bytes()))
         });
         text.map(|text| Some(Content::Text(text)))
     }

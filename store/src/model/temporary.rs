@@ -44,15 +44,54 @@ impl FileName {
 
     /// Whether this is a name under which editors and scripts write before they rename.
     pub fn is_scratch(&self) -> bool {
-        const ENDINGS: [&[u8]; 7] = [b"~", b".tmp", b".part", b".swp", b".bak", b".orig", b".new"];
+        self.is_surely_scratch() || self.may_be_scratch()
+    }
+
+    /// Whether this is as likely to be a file that someone means to send as one that is about to be renamed.
+    pub fn is_doubtful(&self) -> bool {
+        // `mktemp x.XXXXXX`, `patch` and `perl -i` end their names with random characters.
+        let ending = self.as_bytes().rsplit(|byte| *byte == b'.').next().unwrap_or_default();
+        !self.is_surely_scratch() && (self.may_be_scratch() || looks_random(ending))
+    }
+
+    fn is_surely_scratch(&self) -> bool {
         let bytes = self.as_bytes();
+        let is_tools_own = match bytes {
+            [b's', b'e', b'd', random @ ..] => random.len() == 6 && looks_random(bytes),
+            [b't', b'm', b'p', b'.', end @ ..] => {
+                end.iter().all(u8::is_ascii_digit) || end.len() == 10 && end.iter().all(u8::is_ascii_alphanumeric)
+            }
+            [b't', b'm', b'p', rest @ ..] => !rest.contains(&b'.'),
+            _ => bytes == b"4913",
+        };
         matches!(bytes, [b'.' | b'#' | b'~', ..])
             || self.markdown_stem().is_none()
-                && (ENDINGS.iter().any(|ending| bytes.ends_with(ending))
+                && (is_tools_own
+                    || self.ends_with_any(&["~", ".tmp", ".part", ".swp"])
                     || self.contains(b".tmp.")
                     || self.contains(b".tmp-")
-                    || matches!(bytes, b"4913" | [b's', b'e', b'd', _, _, _, _, _, _] | [b't', b'm', b'p', ..])
                     || self.is_numbered_copy())
+    }
+
+    fn may_be_scratch(&self) -> bool {
+        /// Python's temporary files have eight random characters after `tmp`.
+        const PYTHON_STEM: usize = 11;
+        let bytes = self.as_bytes();
+        let stem = bytes.split(|byte| *byte == b'.').next().unwrap_or_default();
+        let is_another_word = (stem.starts_with(b"tmpl") || stem.starts_with(b"tmpfs")) && stem.len() != PYTHON_STEM;
+        self.markdown_stem().is_none()
+            && (self.ends_with_any(&[".bak", ".orig", ".new"])
+                || stem.starts_with(b"tmp") && !is_another_word
+                || bytes.starts_with(b"sed") && bytes.len() == 9 && bytes.iter().all(u8::is_ascii_alphanumeric))
+    }
+
+    fn ends_with_any(&self, endings: &[&str]) -> bool {
+        endings.iter().any(|ending| self.as_bytes().ends_with(ending.as_bytes()))
+    }
+
+    /// Whether this is `original` with something added, as the name of a backup is.
+    pub fn extends(&self, original: &Self) -> bool {
+        self != original && self.as_bytes().starts_with(original.as_bytes())
     }
 
     /// npm's write-file-atomic puts a number after the name. So do logs and split archives, and those
@@ -111,6 +150,14 @@ impl FileName {
     }
 }
 
+/// Whether these are six or more letters and digits that are no word, as `sqlite3`, `Makefile` and `LICENSE` are.
+fn looks_random(text: &[u8]) -> bool {
+    let word = &text[..text.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1)];
+    let is_word = word.iter().all(u8::is_ascii_uppercase)
+        || word.first().is_some_and(u8::is_ascii_alphabetic) && word.iter().skip(1).all(u8::is_ascii_lowercase);
+    text.len() >= 6 && text.iter().all(u8::is_ascii_alphanumeric) && !is_word
+}
+
 fn strip_markdown(name: &[u8]) -> Option<&[u8]> {
     name.split_last_chunk::<3>().filter(|(_, end)| end.eq_ignore_ascii_case(b".md")).map(|(stem, _)| stem)
 }
@@ -118,6 +165,21 @@ fn strip_markdown(name: &[u8]) -> Option<&[u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_is_ordinary_doubtful_or_a_tools_own() {
+        for (names, is_scratch, is_doubtful) in [
+            ("sedan.jpg tmpl.html tmpfs.c Makefile LICENSE data.sqlite3 log.20261225 tmp-notes.md", false, false),
+            ("schema.new main.c.orig db.bak tmp.txt tmp_out.csv tmpl0_x7abc.json sediments", true, true),
+            ("x.md.oAb3xYz msg.Qr7TzP hT4kWq9Z", false, true),
+            (".draft.12 .x.bak x.md~ x.~1~ x.tmp x.md.tmp.1.ab x.part 4913 sedAb12Cd", true, false),
+            ("tmp tmp1 tmp.123 tmp.abcdefghij tmpa_b3c9xz", true, false),
+        ] {
+            for name in names.split(' ').map(FileName::trusted) {
+                assert_eq!((name.is_scratch(), name.is_doubtful()), (is_scratch, is_doubtful), "{name}");
+            }
+        }
+    }
 
     #[test]
     fn a_number_makes_a_scratch_name_only_after_the_name_of_a_text() {
