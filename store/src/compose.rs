@@ -2,13 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use crate::header::{Head, IN_REPLY_TO, SUBJECT, decode_text, reply_subject};
 use crate::sys::files::access_list;
+use crate::text::{one_line, shell_path};
+use crate::violations::Hint;
 use crate::{
     Agent, Dir, Document, Error, FileName, Header, Limit, MessageId, Meta, Result, Staged, Store, read_at, resources,
 };
 
+/// The tag of a [`not_sent_notice`].
+pub(crate) const UNDELIVERED: &str = "undelivered";
 /// A larger draft is linked into place where it can be, not copied.
 const SMALL: u64 = 1 << 20;
 
@@ -70,6 +75,16 @@ impl Heading {
         self.fill_in(header.set(SUBJECT, name.split_once('.').unwrap_or_default().1));
         Ok(format!("{}Attached: {name}\n", header.render()?))
     }
+}
+
+/// The message that tells an author that the file at `path` was set aside. It ends with the hint's command.
+///
+/// It has no sender and no parent, so nothing answers it, and no wait takes it for an answer.
+pub fn not_sent_notice(path: &Path, hint: &Hint, is_for_desk: bool) -> Result<String> {
+    let mut header = Header::default();
+    header.set(SUBJECT, &format!("not sent: {}", shell_path(path))).set_tags(&[UNDELIVERED.into()]);
+    let seat = if is_for_desk { ", at your desk" } else { "" };
+    Ok(format!("{}{}{seat}:\n  {}\n", header.render()?, one_line(&hint.advice), hint.command))
 }
 
 /// Whether a resource has a URL: in its header, or alone on its first line. `None` if more bytes may

@@ -228,7 +228,11 @@ impl<'a, S: Subject> Run<'a, S> {
                     _ => id_of(name).is_some(),
                 };
                 let is_new = self.model.file(path).is_none() && name.ends_with(".md");
-                is_new && is_well_named && folder == fresh.folder && Text::parse(text) == fresh.text
+                let mut text = Text::parse(text);
+                if text.get("tags") == Some("[undelivered]") {
+                    text.body.clear();
+                }
+                is_new && is_well_named && folder == fresh.folder && text == fresh.text
             });
             let unknown = || files.iter().filter(|(path, _)| self.model.file(path).is_none()).collect::<Vec<_>>();
             let (path, text) = found.ok_or_else(|| format!("{fresh:?} was not delivered; new are {:?}", unknown()))?;

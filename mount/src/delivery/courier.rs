@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -9,11 +10,10 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{LocalState, Mailbox, Place, Result, Store};
+use smalltalk_store::{LocalState, Mailbox, Meta, Place, Result, Store};
 
 use super::publish::{Failure, publish};
 use super::spool::Spool;
-use super::undelivered::Undelivered;
 use super::{Delivery, LARGE, Outcome, Record, Slot, recovery};
 use crate::identity::Actor;
 use crate::model::place_path;
@@ -38,7 +38,11 @@ pub(crate) enum Lane {
 pub(crate) struct Courier {
     pub spool: Spool,
     pub(super) store: Store,
-    pub(super) undelivered: Undelivered,
+    /// The folder for drafts that are set aside.
+    pub(super) undelivered: PathBuf,
+    pub(super) reporter: Arc<Reporter>,
+    /// Large drafts whose spool was deleted, which the bulk lane sets aside, since that takes a copy.
+    stranded: Mutex<Vec<(Slot, Record, Actor, Failure)>>,
     /// A delivery stays in its queue until it is finished.
     queues: Mutex<[VecDeque<Arc<Delivery>>; 2]>,
     has_work: [Condvar; 2],
@@ -56,7 +60,9 @@ impl Courier {
         let courier = Self {
             spool,
             store: store.clone(),
-            undelivered: Undelivered { folder: state.undelivered(), reporter },
+            undelivered: state.undelivered(),
+            reporter,
+            stranded: Mutex::default(),
             queues: Mutex::default(),
             has_work: Default::default(),
             is_awaited: Mutex::new(false),
@@ -64,6 +70,7 @@ impl Courier {
             turns: Default::default(),
         };
         dead_spools.iter().filter(|_| recovers).for_each(|dead| recovery::recover(&courier, dead));
+        courier.finish();
         Ok(courier)
     }
 
@@ -77,8 +84,13 @@ impl Courier {
         self.has_work[lane as usize].notify_one();
     }
 
-    pub fn set_aside(&self, slot: Slot, record: &Record, by: &Actor, failure: &Failure) {
-        self.undelivered.add(&self.spool, slot, record, by, failure);
+    pub fn set_aside(&self, slot: Slot, record: Record, by: Actor, failure: Failure) {
+        if slot.path().exists() || Meta::of(&**slot.file()).is_ok_and(|meta| meta.size <= LARGE) {
+            return self.set_aside_from(&self.spool, slot, &record, &by, &failure);
+        }
+        let _queues = self.queues.lock();
+        self.stranded.lock().push((slot, record, by, failure));
+        self.has_work[Lane::Bulk as usize].notify_one();
     }
 
     /// The unfinished deliveries that `is_wanted` picks.
@@ -100,7 +112,9 @@ impl Courier {
     /// Works a lane for ever, calling `on_progress` whenever someone may be able to stop waiting.
     pub fn run(&self, lane: Lane, on_progress: &dyn Fn()) -> ! {
         loop {
-            self.has_work[lane as usize].wait_while(&mut self.queues.lock(), |queues| queues[lane as usize].is_empty());
+            self.has_work[lane as usize].wait_while(&mut self.queues.lock(), |queues| {
+                queues[lane as usize].is_empty() && (lane == Lane::Quick || self.stranded.lock().is_empty())
+            });
             self.work(lane, on_progress);
             if lane == Lane::Quick {
                 let mut is_awaited = self.is_awaited.lock();
@@ -119,7 +133,8 @@ impl Courier {
 
     /// Finishes every delivery on the caller's thread.
     pub fn finish(&self) {
-        for lane in [Lane::Quick, Lane::Bulk] {
+        // A large one that fails leaves a notice in the quick lane.
+        for lane in [Lane::Quick, Lane::Bulk, Lane::Quick] {
             while self.work(lane, &|| {}) {}
         }
     }
@@ -127,6 +142,12 @@ impl Courier {
     /// Takes one batch to its end, and says whether there was one.
     fn work(&self, lane: Lane, on_progress: &dyn Fn()) -> bool {
         let turn = self.turns[lane as usize].lock();
+        if lane == Lane::Bulk {
+            let stranded = std::mem::take(&mut *self.stranded.lock());
+            for (slot, record, by, failure) in stranded {
+                self.set_aside_from(&self.spool, slot, &record, &by, &failure);
+            }
+        }
         let mut room = if lane == Lane::Quick { within_budget(MAX_BATCH) } else { 1 };
         let fits = |next: &&Arc<Delivery>| {
             let had_room = room > 0;
@@ -152,9 +173,12 @@ impl Courier {
             let outcome = match result {
                 Ok(outcome) => outcome,
                 Err(failure) => {
-                    let record = Record::new(&delivery.address, delivery.author.agent().cloned());
+                    let record = Record {
+                        nature: delivery.nature,
+                        ..Record::new(&delivery.address, delivery.author.agent().cloned())
+                    };
                     if let Some(slot) = delivery.slot.lock().take() {
-                        self.undelivered.add(spool, slot, &record, &delivery.author, &failure);
+                        self.set_aside_from(spool, slot, &record, &delivery.author, &failure);
                     }
                     Outcome::SetAside
                 }
@@ -179,7 +203,7 @@ impl Courier {
     }
 
     fn explain_duplicate(&self, delivery: &Delivery) {
-        let (Some(agent), reporter) = (delivery.place.agent(), &self.undelivered.reporter) else { return };
+        let (Some(agent), reporter) = (delivery.place.agent(), &self.reporter) else { return };
         let paths = reporter.paths(&delivery.author.principal);
         let kept = paths.word(place_path(&Place::mailbox(agent, Mailbox::Archive)).join(&delivery.name));
         let hint = match delivery.target.is_attachment() {

@@ -16,7 +16,7 @@ pub(crate) use courier::{Courier, Lane};
 use parcels::Parcel;
 use parking_lot::Mutex;
 pub(crate) use publish::Failure;
-pub(crate) use record::{Record, Route};
+pub(crate) use record::{Nature, Record, Route};
 use smalltalk_store::{FileName, Place};
 pub(crate) use spool::Slot;
 
@@ -36,6 +36,7 @@ pub(crate) struct Delivery {
     pub parcels: Vec<Parcel>,
     pub author: Actor,
     target: Target,
+    nature: Nature,
     size: u64,
     slot: Mutex<Option<Slot>>,
     outcome: OnceLock<Outcome>,
@@ -58,7 +59,8 @@ impl Delivery {
             let parcels = parcels::parcels(&record, &target)?;
             Some((target, parcels.first()?.place.clone(), parcels))
         });
-        let (Some((target, place, parcels)), Record { address, sealed: Some((name, size)), .. }) = (planned, record)
+        let (Some((target, place, parcels)), Record { address, nature, sealed: Some((name, size)), .. }) =
+            (planned, record)
         else {
             return Err(slot);
         };
@@ -71,6 +73,7 @@ impl Delivery {
             parcels,
             author,
             target,
+            nature,
             size,
             slot,
             outcome: OnceLock::new(),

@@ -20,13 +20,19 @@ const SYNCS_PER_THREAD: usize = 16;
 pub(crate) struct Failure {
     pub rule: Rule,
     pub cause: String,
-    /// Whether `.st/why` holds a refusal that says more.
+    /// Whether its writer's `close` failed for this.
     pub was_refused: bool,
+    /// Whether `.st/why` holds a refusal that says more.
+    pub is_explained: bool,
 }
 
 impl Failure {
     pub fn new(rule: Rule, cause: impl Into<String>) -> Self {
-        Self { rule, cause: cause.into(), was_refused: false }
+        Self { rule, cause: cause.into(), was_refused: false, is_explained: false }
+    }
+
+    pub fn refused(rule: Rule, cause: impl Into<String>) -> Self {
+        Self { was_refused: true, ..Self::new(rule, cause) }
     }
 
     pub fn because(cause: impl Into<String>) -> Self {

@@ -12,12 +12,25 @@ const FIRST_FORMAT: &[u8] = b"draft-1";
 pub(crate) struct Record {
     pub address: Address,
     pub author: Option<Agent>,
-    /// Whether it may be the only copy of a task, as in spools from when `tasks/` had drafts.
-    pub is_precious: bool,
+    pub nature: Nature,
     /// Once it is complete: the name to deliver it under, and its size.
     pub sealed: Option<(FileName, u64)>,
     /// Set once it is complete, if its address does not say where it goes.
     pub route: Option<Route>,
+}
+
+/// What to do about a draft that cannot be delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Nature {
+    /// Set it aside, and tell its author if it is mail.
+    Ordinary,
+    /// Set it aside and tell nobody: it is scratch, or its writer got an error.
+    Unawaited,
+    /// Set it aside even if it is named like litter. It may be the only copy of a task, as in spools
+    /// from when `tasks/` had drafts.
+    Precious,
+    /// Let it go: it is our own word that another draft was set aside.
+    Notice,
 }
 
 /// A message's parent, and its id in each recipient's inbox.
@@ -30,7 +43,7 @@ pub(crate) struct Route {
 impl Record {
     /// Of a draft that is not complete.
     pub fn new(address: &Address, author: Option<Agent>) -> Self {
-        Self { address: address.clone(), author, is_precious: false, sealed: None, route: None }
+        Self { address: address.clone(), author, nature: Nature::Ordinary, sealed: None, route: None }
     }
 
     /// A scratch name is sealed only when it goes out with its message.
@@ -52,7 +65,13 @@ impl Record {
             self.author.as_ref().map_or("", Agent::as_str).as_bytes(),
             self.sealed.as_ref().map_or(b"", |(name, _)| name.as_bytes()),
             size.as_bytes(),
-            if self.route.is_some() { b"routed" } else { b"" },
+            match self.nature {
+                _ if self.route.is_some() => b"routed",
+                Nature::Ordinary => b"",
+                Nature::Unawaited => b"unawaited",
+                Nature::Precious => b"precious",
+                Nature::Notice => b"notice",
+            },
             desk.as_ref().map_or("", Agent::as_str).as_bytes(),
             group.as_ref().map_or("", Group::name).as_bytes(),
             b"",
@@ -79,7 +98,12 @@ impl Record {
                 name: FileName::from_bytes(typed).ok()?,
             },
             author: Agent::new(text(author)?).ok(),
-            is_precious: flags == b"precious",
+            nature: match flags {
+                b"unawaited" => Nature::Unawaited,
+                b"precious" => Nature::Precious,
+                b"notice" => Nature::Notice,
+                _ => Nature::Ordinary,
+            },
             sealed: sealed.filter(|_| route != Some(None)),
             route: route.flatten(),
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smalltalk_store::{Dir, FileName, Mailbox, Meta, Place, Store, same_bytes};
 
 use super::spool::{Slot, Spool};
-use super::{Courier, Delivery, Failure, Parcel, Record};
+use super::{Courier, Delivery, Failure, Nature, Parcel, Record};
 use crate::identity::{Actor, Principal};
 use crate::model::{Address, Target};
 
@@ -44,11 +44,11 @@ fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, m
     let is_sealed = spool.is_from_this_boot() && record.sealed.as_ref().is_some_and(|(_, size)| *size == meta.size);
     let replaces = target.as_ref().is_some_and(Target::replaces);
     if is_sealed && replaces && is_in_place(store, &record.address, &slot)
-        || target == Some(Target::Scratch) && record.address.name.is_litter() && !record.is_precious
+        || target == Some(Target::Scratch) && record.address.name.is_litter() && record.nature != Nature::Precious
     {
         return spool.release(slot, false);
     }
-    let set_aside = |slot, cause| courier.undelivered.add(spool, slot, &record, &author, &Failure::because(cause));
+    let set_aside = |slot, cause| courier.set_aside_from(spool, slot, &record, &author, &Failure::because(cause));
     if !is_sealed {
         return set_aside(slot, "the mount ended before it was finished");
     }

@@ -26,102 +26,151 @@ const MAX_IDLE_FILES: usize = 256;
 pub(crate) struct Slot {
     number: u32,
     file: Arc<File>,
+    folder: Arc<Folder>,
 }
 
 impl Slot {
     pub fn file(&self) -> &Arc<File> {
         &self.file
     }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.path.join(self.number.to_string())
+    }
+
+    pub fn describe(&self, record: &Record) -> io::Result<()> {
+        if let Some(route) = &record.route {
+            // A folder that was deleted holds nothing to recover, and the draft can still be delivered.
+            unless_gone(fs::write(self.folder.route_of(self.number), route.encode()))?;
+        }
+        self.folder.ledger.write_all_at(&record.encode(), u64::from(self.number) * CELL as u64)
+    }
 }
 
-#[derive(Debug)]
+type Listener = Box<dyn FnMut(&Path) + Send>;
+
 pub(crate) struct Spool {
-    path: PathBuf,
-    ledger: File,
-    free: Mutex<Free>,
-    /// Held for as long as the mount lives. The kernel lets go of it however that ends.
-    _lock: File,
+    room: Mutex<Room>,
+    listener: Mutex<Option<Listener>>,
 }
 
-#[derive(Debug, Default)]
-struct Free {
+/// The folder that takes new drafts, and what is free in it.
+struct Room {
+    folder: Arc<Folder>,
     idle: Vec<Slot>,
     numbers: Vec<u32>,
     next_number: u32,
 }
 
-impl Spool {
-    /// Makes a spool for a new mount, and takes over those whose mounts are dead.
-    pub fn start(state: &LocalState) -> Result<(Self, Vec<Self>)> {
-        let spools = state.spools();
-        create_private(&spools)?;
-        let start = || {
-            // Without this, another mount could take ours for dead between its making and its locking.
-            let all = File::open(&spools)?;
-            all.lock()?;
-            let dead = fs::read_dir(&spools)?.filter_map(|entry| Self::lock(entry.ok()?.path()).ok()).collect();
-            let path = spools.join(format!("{}-{}", boot(), MessageId::fresh().map_err(io::Error::other)?));
-            fs::create_dir(&path)?;
-            Ok((Self::lock(path)?, dead))
-        };
-        start().map_err(|cause: io::Error| Error::io("make a spool for drafts in", &spools, cause))
+#[derive(Debug)]
+struct Folder {
+    path: PathBuf,
+    ledger: File,
+    /// Held for as long as the mount uses the folder. The kernel lets go of it however that ends.
+    _lock: File,
+}
+
+impl Folder {
+    /// Makes a new one in `spools`.
+    fn make(spools: &Path) -> io::Result<Self> {
+        let path = spools.join(format!("{}-{}", boot(), MessageId::fresh().map_err(io::Error::other)?));
+        fs::create_dir(&path)?;
+        Self::lock(path)
     }
 
     fn lock(path: PathBuf) -> io::Result<Self> {
         let lock = File::open(&path)?;
         lock.try_lock()?;
         let ledger = File::options().read(true).write(true).create(true).truncate(false).open(path.join(LEDGER))?;
-        Ok(Self { path, ledger, free: Mutex::default(), _lock: lock })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn path_of(&self, slot: &Slot) -> PathBuf {
-        self.path.join(slot.number.to_string())
+        Ok(Self { path, ledger, _lock: lock })
     }
 
     fn route_of(&self, number: u32) -> PathBuf {
         self.path.join(format!("{number}.route"))
     }
+}
+
+impl Room {
+    fn new(folder: Folder) -> Self {
+        Self { folder: Arc::new(folder), idle: Vec::new(), numbers: Vec::new(), next_number: 0 }
+    }
+}
+
+/// Without this lock, another mount could take a new folder for dead between its making and its locking.
+fn lock_all(spools: &Path) -> io::Result<File> {
+    create_private(spools).map_err(|error| error.errno())?;
+    let all = File::open(spools)?;
+    all.lock().map(|()| all)
+}
+
+impl Spool {
+    /// Makes a spool for a new mount, and takes over those whose mounts are dead.
+    pub fn start(state: &LocalState) -> Result<(Self, Vec<Self>)> {
+        let spools = state.spools();
+        let start = || {
+            let _all = lock_all(&spools)?;
+            let dead = fs::read_dir(&spools)?.filter_map(|entry| Folder::lock(entry.ok()?.path()).ok());
+            let dead = dead.map(Self::new).collect();
+            Ok((Self::new(Folder::make(&spools)?), dead))
+        };
+        start().map_err(|cause: io::Error| Error::io("make a spool for drafts in", &spools, cause))
+    }
+
+    fn new(folder: Folder) -> Self {
+        Self { room: Mutex::new(Room::new(folder)), listener: Mutex::default() }
+    }
+
+    fn folder(&self) -> Arc<Folder> {
+        self.room.lock().folder.clone()
+    }
+
+    /// Calls `listener` with the folder's path, now and whenever another takes its place.
+    pub fn follow_folder(&self, mut listener: impl FnMut(&Path) + Send + 'static) {
+        let room = self.room.lock();
+        listener(&room.folder.path);
+        *self.listener.lock() = Some(Box::new(listener));
+    }
 
     /// Whether the machine has kept running since this was written. Nothing here is synced, so after
     /// a restart a record may be older or newer than the bytes beside it.
     pub fn is_from_this_boot(&self) -> bool {
-        self.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(boot().as_bytes()))
+        self.folder().path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(boot().as_bytes()))
     }
 
     /// An empty slot, described by `record`.
     pub fn take(&self, record: &Record) -> io::Result<Slot> {
-        let mut free = self.free.lock();
-        let slot = match free.idle.pop() {
+        let mut room = self.room.lock();
+        self.replace_if_deleted(&mut room)?;
+        let slot = match room.idle.pop() {
             Some(slot) => slot,
             None => {
-                let number = free.numbers.last().copied().unwrap_or(free.next_number);
-                let path = self.path.join(number.to_string());
+                let number = room.numbers.last().copied().unwrap_or(room.next_number);
+                let path = room.folder.path.join(number.to_string());
                 let file = File::options().read(true).write(true).create_new(true).open(&path)?;
                 check_spare(&file).inspect_err(|_| _ = fs::remove_file(&path))?;
-                if free.numbers.pop().is_none() {
-                    free.next_number += 1;
+                if room.numbers.pop().is_none() {
+                    room.next_number += 1;
                 }
-                Slot { number, file: Arc::new(file) }
+                Slot { number, file: Arc::new(file), folder: room.folder.clone() }
             }
         };
-        match self.describe(&slot, record) {
+        match slot.describe(record) {
             Ok(()) => Ok(slot),
             Err(error) => {
-                free.idle.push(slot);
+                room.idle.push(slot);
                 Err(error)
             }
         }
     }
 
-    pub fn describe(&self, slot: &Slot, record: &Record) -> io::Result<()> {
-        if let Some(route) = &record.route {
-            fs::write(self.route_of(slot.number), route.encode())?;
-        }
-        self.ledger.write_all_at(&record.encode(), u64::from(slot.number) * CELL as u64)
+    /// Local state may be deleted under a live mount. The drafts in the old folder live on in their descriptors.
+    fn replace_if_deleted(&self, room: &mut Room) -> io::Result<()> {
+        let old = &room.folder.path;
+        let (false, Some(spools)) = (old.join(LEDGER).try_exists()?, old.parent()) else { return Ok(()) };
+        let _all = lock_all(spools)?;
+        *room = Room::new(Folder::make(spools)?);
+        self.listener.lock().iter_mut().for_each(|listener| listener(&room.folder.path));
+        Ok(())
     }
 
     /// Ends a draft whose bytes are delivered, moved away or unwanted. `is_reusable` says that no
@@ -130,43 +179,48 @@ impl Spool {
         // The bytes go first: a record with no bytes is nothing to recover, the reverse would be.
         let is_reusable = is_reusable
             && Arc::strong_count(&slot.file) == 1
-            && self.free.lock().idle.len() < within_budget(MAX_IDLE_FILES);
-        if is_reusable && slot.file.set_len(0).is_ok() {
-            self.free.lock().idle.push(slot);
-        } else if fs::remove_file(self.path_of(&slot))
-            .map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |()| true)
-        {
-            self.free.lock().numbers.push(slot.number);
+            && self.room.lock().idle.len() < within_budget(MAX_IDLE_FILES);
+        let is_idle = is_reusable && slot.file.set_len(0).is_ok();
+        let is_free = is_idle || unless_gone(fs::remove_file(slot.path())).is_ok();
+        let mut room = self.room.lock();
+        if is_free && Arc::ptr_eq(&room.folder, &slot.folder) {
+            if is_idle { room.idle.push(slot) } else { room.numbers.push(slot.number) }
         }
     }
 
     /// The drafts that a dead mount left.
     pub fn leftovers(&self) -> impl Iterator<Item = (Slot, Option<Record>)> {
-        let numbers: Vec<u32> = (fs::read_dir(&self.path).into_iter().flatten())
+        let folder = self.folder();
+        let numbers: Vec<u32> = (fs::read_dir(&folder.path).into_iter().flatten())
             .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
             .collect();
-        numbers.into_iter().filter_map(|number| {
-            let file = File::open(self.path.join(number.to_string())).ok()?;
-            let cell = read_at(&self.ledger, u64::from(number) * CELL as u64, CELL).unwrap_or_default();
+        numbers.into_iter().filter_map(move |number| {
+            let file = File::open(folder.path.join(number.to_string())).ok()?;
+            let cell = read_at(&folder.ledger, u64::from(number) * CELL as u64, CELL).unwrap_or_default();
             Some((
-                Slot { number, file: Arc::new(file) },
-                Record::decode(&cell, || fs::read_to_string(self.route_of(number)).ok()),
+                Slot { number, file: Arc::new(file), folder: folder.clone() },
+                Record::decode(&cell, || fs::read_to_string(folder.route_of(number)).ok()),
             ))
         })
     }
 
     /// Removes the folder, unless some draft is still in it.
     pub fn remove_if_done(&self) {
-        for slot in self.free.lock().idle.drain(..) {
-            let _ = fs::remove_file(self.path_of(&slot));
+        for slot in self.room.lock().idle.drain(..) {
+            let _ = fs::remove_file(slot.path());
         }
         let is_draft = |entry: io::Result<fs::DirEntry>| {
             entry.map_or(true, |entry| entry.file_name().to_string_lossy().parse::<u32>().is_ok())
         };
-        if fs::read_dir(&self.path).is_ok_and(|mut entries| !entries.any(is_draft)) {
-            let _ = fs::remove_dir_all(&self.path);
+        let folder = self.folder();
+        if fs::read_dir(&folder.path).is_ok_and(|mut entries| !entries.any(is_draft)) {
+            let _ = fs::remove_dir_all(&folder.path);
         }
     }
+}
+
+fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn boot() -> String {

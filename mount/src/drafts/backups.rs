@@ -24,6 +24,9 @@ impl Drafts {
 
     /// Settles the doubtful drafts that `writer` has just made way with, now that it gives a file this name.
     pub(super) fn take_name(&mut self, address: &Address, writer: Option<u32>, is_rename: bool) {
+        if address.desk.is_none() {
+            return;
+        }
         let is_waiting = |draft: &&Draft| draft.state.stage() == Stage::Closed(Hold::Doubtful);
         let is_backup = |draft: &&Draft| {
             // `patch -b` makes an empty backup of a file that is new.
@@ -36,6 +39,7 @@ impl Drafts {
             if let Ok(draft) = self.table.get_mut(id) {
                 draft.target = Target::Scratch;
             }
+            self.describe_anew(id);
             self.apply(id, Event::Renamed);
         }
         // A caller from another PID namespace is not shown the file that it touched, and so makes it anew.

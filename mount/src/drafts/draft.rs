@@ -7,7 +7,7 @@ use smalltalk_store::header::Head;
 use smalltalk_store::{FileName, read_at};
 
 use super::state::{Flaw, State};
-use crate::delivery::{Delivery, Record, Slot};
+use crate::delivery::{Delivery, Nature, Record, Slot};
 use crate::identity::Actor;
 use crate::model::{Address, DraftId, Node, Target};
 use crate::rules::Breach;
@@ -94,7 +94,9 @@ impl Draft {
     }
 
     pub fn record(&self) -> Record {
-        Record::new(&self.address, self.author.agent().cloned())
+        let is_unawaited = self.target == Target::Scratch || self.state.failed_write().is_some();
+        let nature = if is_unawaited { Nature::Unawaited } else { Nature::Ordinary };
+        Record { nature, ..Record::new(&self.address, self.author.agent().cloned()) }
     }
 
     /// Whether its writer may take it for its desk's latest message, rather than `sent`.

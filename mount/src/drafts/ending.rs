@@ -10,7 +10,7 @@ use super::draft::{Certainty, Draft};
 use super::receipts::{Reading, Receipt};
 use super::state::{Effect, Event, Facts, Hold, Stage};
 use super::{Drafts, News, Outline};
-use crate::delivery::{Delivery, Failure, LARGE, Record, Route};
+use crate::delivery::{Delivery, Failure, LARGE, Nature, Record, Route};
 use crate::model::{Contents, DraftId, Node, ReplyName, Target};
 use crate::report;
 
@@ -70,15 +70,19 @@ impl Drafts {
 
     /// Sets a draft aside for a reason, or else lets it go.
     fn dispose(&mut self, draft: Draft, failure: Option<Failure>) {
-        let (record, size) = (draft.record(), draft.bytes.size);
+        let mut record = draft.record();
+        let size = draft.bytes.size;
+        if failure.as_ref().is_some_and(|failure| failure.was_refused) {
+            record.nature = Nature::Unawaited;
+        }
         // While this share lasts, the spool neither reuses the file nor waits for it to be freed.
         self.news.push(News::Gone(draft.id, (size > LARGE).then(|| Contents::File(draft.bytes.slot.file().clone()))));
         let last = self.receipts.last_mail.get(&draft.author).and_then(|(_, last)| last.as_deref());
         if (failure.is_some() || draft.state.is_flawed()) && last.is_some_and(|last| draft.supersedes(last)) {
             self.receipts.last_mail.put(&draft.author, None);
         }
-        match failure.filter(|_| size > 0).map(|failure| Failure { was_refused: draft.was_refused, ..failure }) {
-            Some(failure) => self.courier.set_aside(draft.bytes.slot, &record, &draft.author, &failure),
+        match failure.filter(|_| size > 0).map(|failure| Failure { is_explained: draft.was_refused, ..failure }) {
+            Some(failure) => self.courier.set_aside(draft.bytes.slot, record, draft.author, failure),
             None => self.courier.spool.release(draft.bytes.slot, true),
         }
     }
@@ -172,7 +176,7 @@ impl Drafts {
                 Rule::SenderMismatch => "its from is not who wrote it",
                 _ => "its header names an agent who would get no copy",
             };
-            return Err(Failure::new(rule, cause));
+            return Err(Failure::refused(rule, cause));
         }
         let (start, now) = (draft.start().map_err(failed)?, self.clock.wall());
         let name = match &draft.target {
@@ -182,7 +186,7 @@ impl Drafts {
         };
         let route = route(draft, &name, now)?;
         let record = Record { sealed: Some((name, draft.bytes.size)), route, ..draft.record() };
-        self.courier.spool.describe(&draft.bytes.slot, &record).map_err(failed)?;
+        draft.bytes.slot.describe(&record).map_err(failed)?;
         Ok((record, start))
     }
 

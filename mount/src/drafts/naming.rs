@@ -60,7 +60,8 @@ impl Drafts {
             self.processes.start_time(editor);
         }
         let may_write = self.reporter.rules(caller).check(Op::Create, &node).is_ok();
-        let target = if self.is_editors_backup(address, &target, author.pid) { Target::Scratch } else { target };
+        let is_backup = self.is_editors_backup(address, &target, author.pid);
+        let target = if is_backup { Target::Scratch } else { target };
         self.take_name(address, author.pid, false);
         self.last_id += 1;
         self.table.insert(Draft {
@@ -79,6 +80,9 @@ impl Drafts {
             was_noticed_open: false,
             moved_aside_from: None,
         });
+        if is_backup {
+            self.describe_anew(self.last_id);
+        }
         self.tick_within(Duration::from_secs(1));
         Ok(self.last_id)
     }
@@ -171,9 +175,7 @@ impl Drafts {
         let draft = self.table.get_mut(id)?;
         if is_taken_over {
             let author = caller.actor();
-            self.courier
-                .spool
-                .describe(&draft.bytes.slot, &Record { author: author.agent().cloned(), ..draft.record() })?;
+            draft.bytes.slot.describe(&Record { author: author.agent().cloned(), ..draft.record() })?;
             (draft.author, draft.certainty) = (author, draft.certainty.min(Certainty::Opened));
         }
         if !draft.state.is_open() {
@@ -210,7 +212,7 @@ impl Drafts {
         self.check_deliverable(&by, CALL, address, &target)?;
 
         let author = draft.author.agent().or(by.agent()).cloned();
-        self.courier.spool.describe(&draft.bytes.slot, &Record::new(address, author.clone()))?;
+        draft.bytes.slot.describe(&Record::new(address, author.clone()))?;
         let mut draft = self.table.remove(id).ok_or(STALE)?;
         self.take_name(address, by.pid, true);
         // Only what comes next tells whether this is a backup.

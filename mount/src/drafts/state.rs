@@ -139,7 +139,11 @@ impl Cause {
             Self::EndedOpen => "the mount ended while it was open".into(),
             Self::EndedUnfinished => "the mount ended before it was finished".into(),
         };
-        Failure::new(if self == Self::Flawed(Flaw::Partial) { Rule::Immutable } else { Rule::Undelivered }, cause)
+        match self {
+            Self::Flawed(Flaw::Partial) => Failure::refused(Rule::Immutable, cause),
+            Self::Flawed(Flaw::Unfilled) => Failure::refused(Rule::Undelivered, cause),
+            _ => Failure::because(cause),
+        }
     }
 }
 

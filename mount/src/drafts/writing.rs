@@ -81,7 +81,17 @@ impl Drafts {
             let _ = draft.bytes.slot.file().set_len(before);
         }
         self.apply(id, changed.map_or_else(|Fault(errno)| Event::Spoiled(Flaw::WriteFailed(errno)), |()| Event::Wrote));
+        if changed.is_err() {
+            self.describe_anew(id);
+        }
         changed
+    }
+
+    /// Lets recovery know that nobody expects this draft to arrive. If that fails, its author is merely told.
+    pub(super) fn describe_anew(&self, id: DraftId) {
+        if let Ok(draft) = self.table.get(id) {
+            let _ = draft.bytes.slot.describe(&draft.record());
+        }
     }
 
     fn confirm_author(&mut self, caller: &Caller, id: DraftId) -> Reply<()> {
@@ -101,7 +111,7 @@ impl Drafts {
         let draft = self.table.get_mut(id)?;
         draft.author = author;
         if is_another {
-            self.courier.spool.describe(&draft.bytes.slot, &draft.record())?;
+            draft.bytes.slot.describe(&draft.record())?;
         }
         self.reporter.permit(caller, "write", Op::Create, &node)?;
         draft.certainty = Certainty::Wrote;

@@ -10,6 +10,7 @@ mod socket;
 
 use std::fs::File;
 use std::os::unix::net::UnixListener;
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use adapter::Adapter;
 use fuser::{Config, MountOption, Session, SessionACL};
 use requests::{Shared, contain};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{Shutdown, shutdown};
 use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
 use smalltalk_store::mounts::socket_path;
 use smalltalk_store::{Dir, Store};
@@ -113,15 +115,18 @@ impl Daemon {
         let (shared, mounted) = (self.shared.clone(), self.mounted.clone());
         spawn("mount-table", move || end_waits_when_detached(&mounted, &shared))?;
 
-        let listener =
-            Dir::create(courier.spool.path()).ok().and_then(|spool| UnixListener::bind(socket_path(&spool)).ok());
         let shared = self.shared.clone();
-        match listener {
-            Some(listener) => spawn("socket", move || socket::listen(&listener, &shared))?,
-            None => tracing::warn!(
-                "no socket could be made, so `st` on the plain tree may miss a message sent a moment ago"
-            ),
-        }
+        let mut current: Option<Arc<UnixListener>> = None;
+        courier.spool.follow_folder(move |spool| {
+            // This ends the thread that listens in a folder that is gone.
+            current.take().inspect(|old| _ = shutdown(old, Shutdown::Read));
+            current = listen_in(spool, shared.clone());
+            if current.is_none() {
+                tracing::warn!(
+                    "no socket could be made, so `st` on the plain tree may miss a message sent a moment ago"
+                );
+            }
+        });
         Ok(())
     }
 
@@ -155,6 +160,12 @@ impl Daemon {
             reporter.close();
         }
     }
+}
+
+fn listen_in(spool: &Path, shared: Arc<Shared>) -> Option<Arc<UnixListener>> {
+    let listener = Arc::new(UnixListener::bind(socket_path(&Dir::open(spool).ok()??)).ok()?);
+    let own = listener.clone();
+    spawn("socket", move || socket::listen(&own, &shared)).ok().map(|()| listener)
 }
 
 /// Runs `work` on a thread of its own, starting it over if it panics.

@@ -1,6 +1,6 @@
 //! Answering programs on the plain tree; see [`smalltalk_store::mounts`].
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
@@ -16,10 +16,12 @@ use crate::model::{ROOT_INO, Reply};
 /// A client that is stopped must not hold the socket's thread for long.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-pub(super) fn listen(listener: &UnixListener, shared: &Shared) -> ! {
+/// Answers until the socket is shut down.
+pub(super) fn listen(listener: &UnixListener, shared: &Shared) {
     loop {
         match listener.accept() {
             Ok((stream, _)) => _ = answer(stream, shared),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => return,
             // Most likely there are no descriptors to be had just now.
             Err(_) => std::thread::sleep(PATIENCE),
         }

@@ -1,11 +1,13 @@
 //! Runs the store's live audit, away from the threads that answer requests.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use smalltalk_store::audit::Live;
+use smalltalk_store::local::create_private;
 use smalltalk_store::watch::{Change, Event};
 use smalltalk_store::{FileName, LocalState, Mail, Place, Store};
 
@@ -30,11 +32,12 @@ pub(crate) struct Auditor {
     reporter: Arc<Reporter>,
     /// Of several mounts of one root, only the one that holds this logs what they all see.
     turn: Option<File>,
+    state: LocalState,
 }
 
 impl Auditor {
     pub(super) fn new(store: &Store, state: &LocalState, news: Receiver<News>, reporter: Arc<Reporter>) -> Self {
-        Self { live: Live::new(store), news, reporter, turn: File::open(state.path()).ok() }
+        Self { live: Live::new(store), news, reporter, turn: File::open(state.path()).ok(), state: state.clone() }
     }
 
     pub fn run(&mut self) {
@@ -52,10 +55,18 @@ impl Auditor {
             let batch: Vec<_> = first.into_iter().chain(self.news.try_iter()).collect();
             batch.into_iter().for_each(|news| self.take(news));
             let findings = self.live.findings(now);
-            if !findings.is_empty() && self.turn.as_ref().is_none_or(|turn| turn.try_lock().is_ok()) {
+            if !findings.is_empty() && self.has_turn() {
                 findings.into_iter().for_each(|finding| self.reporter.log(finding));
             }
         }
+    }
+
+    fn has_turn(&mut self) -> bool {
+        // A lock on a folder that was deleted excludes no mount that came since.
+        if self.turn.as_ref().is_none_or(|turn| turn.metadata().is_ok_and(|folder| folder.nlink() == 0)) {
+            self.turn = create_private(self.state.path()).ok().and_then(|()| File::open(self.state.path()).ok());
+        }
+        self.turn.as_ref().is_none_or(|turn| turn.try_lock().is_ok())
     }
 
     fn take(&mut self, news: News) {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Audit;
+use crate::compose::UNDELIVERED;
 use crate::text::{shell_path, slug};
 use crate::violations::{Hint, Rule, Violation};
 use crate::{
@@ -138,7 +139,9 @@ impl<'a> Inspector<'a> {
             )),
             (Standing::Present, Some(MailKind::Message(_))) if depth != Depth::Names => (mailboxes
                 .open(Mailbox::Inbox, name)?)
-            .filter(|message| message.from().is_none())
+            .filter(|message| {
+                message.from().is_none() && !message.header().is_some_and(|header| header.tags() == [UNDELIVERED])
+            })
             .map(|_| (Rule::NoSender, Hint::new("It has no from, so nobody can reply to it. Read it", read()))),
             _ => None,
         })
@@ -166,8 +169,11 @@ pub fn rename_advice(name: &FileName) -> (&'static str, String) {
 
 /// The notice for a new agent whose name may be a slip for another's.
 pub fn new_agent(store: &Store, agent: &Agent) -> Option<Violation> {
-    let others = store.agent_folders().ok()?;
-    let other = agent.lookalike(&others)?;
+    new_agent_among(store, agent, &store.agent_folders().ok()?)
+}
+
+pub(super) fn new_agent_among(store: &Store, agent: &Agent, others: &[Agent]) -> Option<Violation> {
+    let other = agent.lookalike(others)?;
     let hint = Hint::new(
         format!("{agent} is new, and one letter from {other}. If that was a slip, look for mail gone astray"),
         format!("ls -R {}", shell_path(store.root().join(agent.as_str()))),

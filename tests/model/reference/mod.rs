@@ -340,13 +340,13 @@ impl Model {
         }
         for (serial, goes) in due {
             let draft = self.drafts.extract_if(.., |draft| draft.serial == serial).next().unwrap();
-            if goes { self.deliver(draft) } else { self.put_aside(draft) }
+            if goes { self.deliver(draft) } else { self.put_aside(draft, false) }
         }
     }
 
     pub fn restart(&mut self) {
         self.descriptors.clear();
-        std::mem::take(&mut self.drafts).into_iter().for_each(|draft| self.put_aside(draft));
+        std::mem::take(&mut self.drafts).into_iter().for_each(|draft| self.put_aside(draft, true));
         self.sent.clear();
         self.swept.clear();
     }
@@ -370,7 +370,7 @@ impl Model {
         let is_torn = draft.is_cut_short || draft.is_too_short() || draft.has_hole() && needs_every_byte(&draft.path);
         if draft.spoiled.is_some() || is_torn || is_status(&draft.path) {
             let draft = self.drafts.remove(index);
-            self.put_aside(draft);
+            self.put_aside(draft, false);
         } else if is_replaced_whole(&draft.path)
             || !self.waits(draft) && (!ends_inside_header(&draft.text) || is_attachment(name))
         {
@@ -379,14 +379,28 @@ impl Model {
         }
     }
 
-    fn put_aside(&mut self, draft: Draft) {
+    /// `is_cut_off` says that its writer never closed it.
+    fn put_aside(&mut self, draft: Draft, is_cut_off: bool) {
         if is_status(&draft.path) {
             self.ledger.excuse(Reason::StatusWord, &draft.text);
         } else if is_litter(&draft.path) {
             self.ledger.excuse(Reason::Litter, &draft.text);
         } else if !draft.text.is_empty() {
+            let was_refused = draft.has_hole() && needs_every_byte(&draft.path) && draft.spoiled.is_none();
+            if !draft.is_scratch() && (!was_refused || draft.is_cut_short || is_cut_off) {
+                self.tell_author(&draft);
+            }
             self.set_aside.push(draft.text);
         }
+    }
+
+    /// The body names a file with a fresh id, so only the header is foretold.
+    fn tell_author(&mut self, draft: &Draft) {
+        let author = draft.author.agent.filter(|agent| self.folders.contains(*agent));
+        let Some(author) = author.filter(|_| place(&draft.path) == Place::Inbox) else { return };
+        let text = Text::parse(&format!("---\nsubject: not sent: {}\ntags: [undelivered]\n---\n", draft.path));
+        self.folders.insert(format!("{author}/inbox"));
+        self.fresh.push(Fresh { folder: format!("{author}/inbox"), text });
     }
 
     fn deliver(&mut self, draft: Draft) {
@@ -401,7 +415,7 @@ impl Model {
         match place(&draft.path) {
             _ if draft.text.is_empty() && self.file(&draft.path).map(|file| file.serial) != draft.predecessor => return,
             Place::Home | Place::Context => return self.put(&draft.path, &draft.text),
-            Place::Resources if lacks_url(&draft.path, &draft.text, true) => return self.put_aside(draft),
+            Place::Resources if lacks_url(&draft.path, &draft.text, true) => return self.put_aside(draft, false),
             Place::Resources if text.header.is_empty() => {
                 let (url, rest) = draft.text.split_once('\n').unwrap();
                 text = Text { header: [("url".into(), url.into())].into(), body: rest.into() };
@@ -428,7 +442,10 @@ impl Model {
             match self.file(&draft.path.replace("/inbox/", "/archive/")).or(self.file(&draft.path)) {
                 None => self.put(&draft.path, &draft.text),
                 Some(had) if had.text == draft.text => self.ledger.excuse(Reason::AlreadyHeld, &draft.text),
-                Some(_) => self.set_aside.push(draft.text.clone()),
+                Some(_) => {
+                    self.tell_author(&draft);
+                    self.set_aside.push(draft.text.clone());
+                }
             }
         }
         self.sent.push(Draft { closed: self.now, ..draft });

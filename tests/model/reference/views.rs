@@ -32,7 +32,10 @@ impl Model {
         let orphans = self.mail().filter(|file| Text::parse(&file.text).get("in-reply-to") == Some(&origin));
         let root =
             if self.message(&origin).is_some() { &origin } else { orphans.map(|file| split(&file.path).1).min()? };
-        let slug = self.subject_of(root).map(|subject| format!("-{}", subject.replace(": ", "-").replace(' ', "-")));
+        let slug = self.subject_of(root).map(|subject| {
+            let words = subject.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+            format!("-{}", words.collect::<Vec<_>>().join("-").to_lowercase())
+        });
         Some(format!("by-thread/{}{}", id_of(root)?, slug.unwrap_or_default()))
     }
 
