@@ -136,3 +136,21 @@ fn a_wait_that_need_not_block_watches_nothing() {
         tracer.command(&["--inject=inotify_init1:signal=KILL".into()]).arg("st").args(arguments).run().ok();
     }
 }
+
+#[test]
+fn agents_that_arrive_from_below_are_audited_without_listing_all_the_others() {
+    let sandbox = Sandbox::with_agents(&["alice"]);
+    let tracer = Tracer(&sandbox);
+    let mut mount = tracer.mount();
+    let log = tracer.all_during(&mut mount, &["--trace=getdents64"], || {
+        for name in (0..200).map(|number| format!("worker-{number}")).chain(["wroker-199".into()]) {
+            fs::create_dir_all(sandbox.root.join(name).join("inbox")).unwrap();
+        }
+        eventually("the last is taken for a slip", || {
+            let log = fs::read_to_string(sandbox.home.join("st/.st/violations")).unwrap();
+            log.contains("wroker-199 is new, and one letter from worker-199")
+        });
+    });
+    let listings = log.matches(&format!("{}>", sandbox.root.display())).count();
+    assert!((1..10).contains(&listings), "{listings} calls listed the root");
+}

@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 use lru::LruCache;
 
 use super::Audit;
-use super::inspect::{self, Depth, Inspector, new_agent};
+use super::inspect::{self, Depth, Inspector, new_agent_among};
+use super::roster::Roster;
 use crate::mail::MailboxCache;
 use crate::text::shell_path;
 use crate::violations::{Hint, Rule, Violation};
@@ -36,6 +37,7 @@ pub struct Live {
     /// Until when each place's events may have been missed, as in a folder too new to be watched.
     unwatched_until: HashMap<Place, Instant>,
     cache: MailboxCache,
+    roster: Roster,
     /// Standing faults that were reported, which a rescan would find again.
     reported: LruCache<(Rule, String), ()>,
 }
@@ -82,6 +84,7 @@ impl Live {
             archived: RecentNames::default(),
             unwatched_until: HashMap::default(),
             cache: MailboxCache::new(store),
+            roster: Roster::default(),
             reported: LruCache::new(MAX_REPORTED),
         }
     }
@@ -94,6 +97,7 @@ impl Live {
     /// Takes note of a change.
     pub fn observe(&mut self, change: Change, now: Instant) {
         change.stale_mail().inspect(|place| self.cache.reset(place));
+        self.roster.observe(&change);
         let check = match change {
             Change::Rescan(place) => {
                 self.unwatched_until.insert(place.clone(), now);
@@ -159,7 +163,7 @@ impl Live {
         if let Some(Place::Agent(agent)) = place.child(name)
             && self.store.dir(&Place::Agent(agent.clone())).ok()?.is_some()
         {
-            return new_agent(&self.store, &agent);
+            return new_agent_among(&self.store, &agent, &self.roster.near(&self.store, &agent));
         }
         let dir = self.store.dir(place).ok()??;
         let kind = dir.stat(name).ok()??.kind;

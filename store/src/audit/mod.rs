@@ -3,6 +3,7 @@
 mod inspect;
 mod live;
 mod repair;
+mod roster;
 
 pub use inspect::{new_agent, redeliver_hint, rename_advice};
 pub use live::Live;
