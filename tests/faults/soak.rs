@@ -117,7 +117,7 @@ fn run_programs(sandbox: &Sandbox, mount: &Path, round: u64) {
         cd st
         bash -c 'exec > alice/inbox/cut.md; echo "cut short"; kill -KILL $$' || [ $? = 137 ]
         sync alice/inbox
-        st message next alice | grep "not sent: alice/inbox/cut.md"
+        st message next alice | grep "killed by a signal"
         echo bob > .st/me
         echo "from a shell" > alice/inbox/note.md
         sync alice/inbox

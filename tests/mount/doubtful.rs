@@ -157,3 +157,21 @@ not sent yet: bob/inbox/db.bak goes in a few seconds
     assert_eq!(last, "more are not sent yet: ls .st/drafts/alice\n");
     assert_eq!(at_desk(&scene, "rm -f .st/drafts/alice/*; grep -vc $'\\t' INBOX || :"), "0\n");
 }
+
+#[test]
+fn a_file_that_is_touched_and_then_filled_from_another_pid_namespace_goes_once() {
+    let scene = Scene::under("unshare --pid --fork --kill-child", &[]);
+    at_desk(&scene, "cd bob/inbox; touch a.log b.new; echo a >> a.log; echo b >> b.new; mv b.new b.log");
+    let_doubts_pass(&scene);
+    assert_eq!(attached(&scene, "bob"), ["a.log: a", "b.log: b"]);
+}
+
+#[test]
+fn the_author_of_a_doubtful_file_is_told_if_a_crash_comes_first() {
+    let mut scene = Scene::new();
+    at_desk(&scene, "echo a > bob/inbox/db.bak");
+    scene.mount.stop(Signal::KILL);
+    let again = scene.mount_at(&scene.home.join("again"), &[]);
+    scene.bash("eval \"$(tail -n 1 alice/inbox/*)\"").current_dir(again.path.join("@alice")).run().ok();
+    eventually("it has gone", || attached(&scene, "bob") == ["db.bak: a"]);
+}
