@@ -140,7 +140,7 @@ impl<'a> Inspector<'a> {
             (Standing::Present, Some(MailKind::Message(_))) if depth != Depth::Names => (mailboxes
                 .open(Mailbox::Inbox, name)?)
             .filter(|message| {
-                message.from().is_none() && !message.header().is_some_and(|header| header.tags() == [UNDELIVERED])
+                message.from().is_none() && message.header().is_none_or(|header| header.tags() != [UNDELIVERED])
             })
             .map(|_| (Rule::NoSender, Hint::new("It has no from, so nobody can reply to it. Read it", read()))),
             _ => None,
