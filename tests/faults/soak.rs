@@ -66,8 +66,9 @@ fn converse(sandbox: &Sandbox, mount: &Path, round: u64) {
     let answer = format!("answer {round}\n");
     scope(|scope| {
         let waiter = scope.spawn(|| read(format!(".st/reply/{question}")));
-        fs::write(mount.join("alice/inbox/.draft"), &answer).unwrap();
-        fs::rename(mount.join("alice/inbox/.draft"), mount.join(format!("alice/inbox/re-{question}"))).unwrap();
+        fs::write(mount.join("@bob/alice/inbox/.draft"), &answer).unwrap();
+        fs::rename(mount.join("@bob/alice/inbox/.draft"), mount.join(format!("@bob/alice/inbox/re-{question}")))
+            .unwrap();
         assert!(waiter.join().unwrap().ends_with(&answer));
     });
     assert!(read(format!("by-thread/{question}/transcript")).ends_with(&answer));
