@@ -6,7 +6,7 @@ from shell import Step, step, steps
 
 FILL_BY_COMMANDS = steps(r"""
     export ST_AGENT=alice; root=~/.local/state/smalltalk
-    for agent in alice bob carol dan; do ST_AGENT=$agent st status --set available; done
+    for agent in alice bob carol dan erin; do ST_AGENT=$agent st status --set available; done
     seq 20000 | gzip -n > data.gz
     trimmed=$(st send bob -m 'trimmed everywhere' --attach data.gz); st message archive bob $trimmed --with-attachments
     cp -p $root/bob/archive/$trimmed trimmed.md
@@ -45,15 +45,17 @@ FILL_BY_MOUNT = steps(r"""
     await 'st violations | grep no-delete'
 """)
 
-# A draft is set aside, and then the daemon dies with three more in its spool. The killed writer's parent never
-# reaps it, so the log can always name its command.
+# A killed writer's draft is set aside. Its parent never reaps it, so the log can always name its command. Then the
+# daemon is killed just as it would deliver a whole message, with three unfinished drafts also in its spool.
 LEAVE_DRAFTS = steps(r"""
     (sh -c 'exec > st/@dan/bob/inbox/killed.md; echo its writer was killed; kill -9 $$' & exec sleep 600) &
     await 'grep -r killed st/.st/undelivered && st violations | grep undelivered'
     echo 'never renamed' > st/@dan/bob/inbox/.draft.1
     (echo 'still open at the crash'; : > ~/written; exec sleep 600) > st/@dan/bob/inbox/open.md & writer=$!
     await 'test -e written' && printf -- '---\nsubject: cut short\n' > st/@dan/bob/inbox/short.md
-    kill -9 $daemon; wait $daemon 2>/dev/null; kill $writer; wait $writer; :
+    strace -f -p $daemon -e inject=linkat:error=EIO:signal=KILL -o /dev/null 2> tracing & await 'grep attached tracing'
+    { echo 'whole at the crash' > st/@dan/erin/inbox/whole.md; wait $daemon; } 2>/dev/null; test $? = 137
+    kill $writer; wait $writer; test -z "$(ls $root/erin/inbox)"
     grep -rh 'cut short' ~/.local/state/smalltalk-mount/*/spool
 """)
 
@@ -107,6 +109,7 @@ READ_BY_MOUNT = [
     step("st mount"),
     step("await '[ $(ls st/.st/undelivered | wc -l) = 4 ]'"),
     step("grep -r . st/.st/undelivered | sort -t : -k 2", "was killed", "never renamed", "still open", "cut short"),
+    step("await 'ls st/erin/inbox/*'; cat st/erin/inbox/*", "from: dan", "whole at the crash"),
     step("printf '%s\\n' alice bob carol workers/inbox | xargs -I % diff -r -x '.trimmed-*' $root/% st/%"),
     step("cmp data.gz st/bob/inbox/${attached%.md}.*gz && cmp data.gz st/carol/inbox/*.gz"),
     step("cat st/@bob/INBOX st/@alice/SENT st/@workers/INBOX", "+1", "replied", "@max"),
