@@ -102,7 +102,7 @@ READ_BY_COMMANDS = [
     step("st peer ls", "backup", "spare"),
     step("st message archive trim --all --keep-last 0 --dry-run", "<bob:ready-on-friday>"),
     step("st message read bob zzzzzz", code=1),
-    step("st no-such-command", code=2),
+    step("st no-such-command 2>/dev/null", code=2),
 ]
 
 READ_BY_MOUNT = [
