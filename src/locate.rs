@@ -8,27 +8,30 @@ use rustix::fs::{Access, access};
 #[cfg(mount)]
 use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
-use smalltalk_store::{FileName, Store, mounts};
+use smalltalk_store::{Client, FileName, Store, mounts};
 
 use crate::{exit, identity};
 
-/// The tree to work on, with everything that was written through its mounts in place.
+/// The client that a command works with, once everything that was written through the tree's mounts is in place.
+pub fn client() -> Result<Client> {
+    client_at(None)
+}
+
+/// The [`client`] of a verb that has a `--root` flag.
+pub fn client_at(root: Option<PathBuf>) -> Result<Client> {
+    let client = open(root)?;
+    client.catch_up().iter().for_each(exit::complain);
+    Ok(client)
+}
+
+/// A client that has not waited for the mounts, for a command that reads nothing at first.
+pub fn open(root: Option<PathBuf>) -> Result<Client> {
+    Ok(Client::open(root)?.identified_by(identity::from_env).under_launch()?)
+}
+
+/// The files of the [`client`], for a command that only reads and needs no agent.
 pub fn store() -> Result<Store> {
-    store_at(None)
-}
-
-/// Like [`store`], for a verb with a `--root` flag.
-pub fn store_at(root: Option<PathBuf>) -> Result<Store> {
-    let store = under_launch(Store::from_env(root)?)?;
-    store.settle();
-    store.tidy_holds().iter().for_each(exit::complain);
-    Ok(store)
-}
-
-/// A launched agent runs some commands unasked, so it keeps its desk's rules even where there is no desk.
-pub fn under_launch(store: Store) -> Result<Store> {
-    let is_launched = std::env::var_os("ST_LAUNCH").is_some_and(|harness| !harness.is_empty());
-    Ok(if is_launched { store.seated(identity::name(None)?) } else { store })
+    Ok(client()?.store().clone())
 }
 
 /// Reads an argument that names a message. A path into a mount is not looked up there, since its
@@ -59,11 +62,16 @@ pub fn mount_folder(named: Option<PathBuf>) -> Result<PathBuf> {
     Ok(mounts::absolute(&folder))
 }
 
-/// The plain tree, by its absolute path. If the root names a mount, even a dead one, that is the
-/// tree behind it.
+/// A client of the tree at `root`. If that names a mount, even a dead one, it is a client of the tree behind it.
 #[cfg(mount)]
-pub fn plain_store(root: Option<PathBuf>) -> Result<Store> {
+pub fn behind_mount(root: Option<PathBuf>) -> Result<Client> {
     let root = root.or_else(|| env_path("ST_ROOT")).map(|root| mounts::absolute(&root));
     let mounted = root.as_deref().map_or(Ok(None), smalltalk_mount::mountpoint::find)?;
-    Ok(Store::from_env(mounted.map(|mounted| mounted.root).or(root))?.plain()?.resolved())
+    Ok(Client::open(mounted.map(|mounted| mounted.root).or(root))?)
+}
+
+/// The plain tree, by its absolute path.
+#[cfg(mount)]
+pub fn plain_store() -> Result<Store> {
+    Ok(behind_mount(None)?.plain()?.resolved())
 }

@@ -27,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store_at(self.root)?.plain()?.resolved();
+        let store = locate::client_at(self.root)?.plain()?.resolved();
         ensure!(store.root().is_dir(), "there is no root at {}; set ST_ROOT, or pass --root", shell_path(store.root()));
         let mut errors = Vec::new();
         if self.repair {

@@ -7,7 +7,7 @@ use smalltalk_store::context::{Decision, Part};
 use smalltalk_store::text::one_line;
 
 use crate::output::{Out, body};
-use crate::{identity, input, locate};
+use crate::{input, locate};
 
 super::group! {
     /// Print an agent's working notes
@@ -38,8 +38,8 @@ impl Read {
             (_, true) => Part::Full,
             _ => Part::Now,
         };
-        let store = locate::store()?;
-        let text = store.read_context(&identity::resolve(&store, self.agent.as_deref())?, part)?;
+        let client = locate::client()?;
+        let text = client.store().read_context(&client.agent(self.agent.as_deref())?, part)?;
         Ok(body::print_bytes(out, &text.unwrap_or_default())?)
     }
 }
@@ -59,10 +59,9 @@ impl Replace {
             bail!("unexpected arg: {word}");
         }
         let named = self.agent.as_deref().filter(|word| *word != input::STDIN);
-        let store = locate::store()?;
-        identity::author(&store, named)?;
-        let text = input::stdin()?;
-        let (path, size) = store.write_context(&identity::resolve(&store, named)?, &text)?;
+        let client = locate::client()?;
+        client.author(named)?;
+        let (path, size) = client.write_context(named, &input::stdin()?)?;
         Ok(writeln!(out, "wrote {size} bytes to {}", one_line(&path.to_string_lossy()))?)
     }
 }
@@ -84,8 +83,8 @@ impl Append {
     fn run(self, out: &mut Out) -> Result<()> {
         let what = self.decision.context("--decision <text> is required")?;
         let decision = Decision::new(&what, &self.why.context("--why <text> is required")?)?;
-        let store = locate::store()?;
-        let logged = store.log_decision(&identity::resolve_author(&store, self.agent.as_deref())?, &decision, None)?;
+        let client = locate::client()?;
+        let logged = client.log_decision(self.agent.as_deref(), &decision, None)?;
         Ok(writeln!(out, "{}", one_line(&logged.line))?)
     }
 }

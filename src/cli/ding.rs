@@ -76,7 +76,7 @@ impl Args {
             false => Terminal::pty(&self.session)?,
         };
         let is_root_defaulted = self.root.is_none() && env_path("ST_ROOT").is_none();
-        let store = locate::store_at(self.root)?;
+        let store = locate::client_at(self.root)?.store().clone();
         if is_root_defaulted {
             warn_of_other_roots(&store);
         }

@@ -38,7 +38,7 @@ impl Serve {
         let seconds = seconds.filter(|seconds| seconds.is_finite() && *seconds > 0.0);
         let millis =
             (seconds.context("--interval must be a positive number of seconds")?.max(0.1) * 1000.0).round() as u64;
-        let store = locate::store_at(self.root.filter(|root| !root.is_empty()).map(Into::into))?.plain()?;
+        let store = locate::client_at(self.root.filter(|root| !root.is_empty()).map(Into::into))?.plain()?;
         sweep::warn_of_suspicious_root(&store);
         if self.once {
             let sweep = store.sweep()?;

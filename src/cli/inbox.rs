@@ -8,8 +8,8 @@ use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::unix_millis;
 
 use crate::args::given;
+use crate::locate;
 use crate::output::{Out, program};
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,9 +23,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, given(&self.agent))?;
-        let mailboxes = store.mailboxes(&agent)?;
+        let client = locate::client()?;
+        let agent = client.agent(given(&self.agent))?;
+        let mailboxes = client.store().mailboxes(&agent)?;
         let limit = if self.json { usize::MAX } else { MAX_ROWS };
         let page = Page::first_in(&mailboxes, limit)?;
         if self.json {

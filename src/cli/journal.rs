@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use smalltalk_store::header::decode_text;
 use smalltalk_store::journal::{NewEntry, TOPIC, entry_name};
-use smalltalk_store::{Agent, Day, Document, FileName, Store};
+use smalltalk_store::{Agent, Client, Day, Document, FileName};
 
 use crate::args::{OwnedFile, given, number, parsed, tags, time};
 use crate::input::{self, Editor};
@@ -72,8 +72,7 @@ impl New {
             tags: tags(&self.tag),
         };
         entry.header()?;
-        let store = locate::store()?;
-        Ok(store.add_journal_entry(&identity::resolve(&store, None)?, &entry)?)
+        Ok(locate::client()?.add_journal_entry(&entry)?)
     }
 
     fn add_from_editor(&self) -> Result<FileName> {
@@ -89,8 +88,8 @@ impl New {
 }
 
 /// Whose journal to read. A named agent need not exist: its journal is then empty.
-fn writer(store: &Store, named: &Option<String>) -> Result<Agent> {
-    parsed(named)?.map_or_else(|| identity::resolve(store, None), Ok)
+fn writer(client: &Client, named: &Option<String>) -> Result<Agent> {
+    parsed(named)?.map_or_else(|| Ok(client.me()?), Ok)
 }
 
 #[derive(clap::Args)]
@@ -106,8 +105,8 @@ struct Ls {
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
         let since = time(&self.since, Day::start, "--since must be a non-negative integer")?.unwrap_or(0);
-        let store = locate::store()?;
-        Ok(out.names(&store.journal(&writer(&store, &self.agent)?, since)?)?)
+        let client = locate::client()?;
+        Ok(out.names(&client.store().journal(&writer(&client, &self.agent)?, since)?)?)
     }
 }
 
@@ -121,8 +120,8 @@ impl Cat {
     fn run(self, out: &mut Out) -> Result<()> {
         let (named, file) = self.file.split("<filename> is required")?;
         let name = entry_name(&identity::name(named)?, file)?;
-        let store = locate::store()?;
-        let document = store.open_journal_entry(&writer(&store, &named.map(String::from))?, &name)?;
+        let client = locate::client()?;
+        let document = client.store().open_journal_entry(&writer(&client, &named.map(String::from))?, &name)?;
         body::print(out, &document.untyped()).map(drop)
     }
 }
@@ -142,11 +141,12 @@ impl Tail {
         const COMPLAINT: &str = "-n must be a positive integer";
         let count = number(&self.count, COMPLAINT)?.unwrap_or(5);
         ensure!(count > 0, COMPLAINT);
-        let store = locate::store()?;
-        let agent = writer(&store, &self.agent)?;
-        let names = store.journal(&agent, 0)?;
+        let client = locate::client()?;
+        let agent = writer(&client, &self.agent)?;
+        let names = client.store().journal(&agent, 0)?;
         let entries = names.iter().take(count as usize).filter_map(|name| {
-            let document = store.open_journal_entry(&agent, name).inspect_err(|error| note!("# skipped: {error}"));
+            let document =
+                client.store().open_journal_entry(&agent, name).inspect_err(|error| note!("# skipped: {error}"));
             Some((name, document.ok()?))
         });
         for (position, (name, document)) in entries.enumerate() {

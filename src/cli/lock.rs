@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
+use smalltalk_store::Client;
 use smalltalk_store::holds::{Item, Lock, LockName};
-use smalltalk_store::{Agent, Store};
 
 use crate::output::{Out, Tone};
 use crate::{exit, identity, locate};
@@ -27,19 +27,17 @@ struct Names {
 }
 
 impl Names {
-    fn resolve(&self) -> Result<(Store, Vec<LockName>, Agent)> {
+    fn resolve(&self) -> Result<(Client, Vec<LockName>)> {
         let names = self.names.iter().map(LockName::new).collect::<Result<_, _>>()?;
-        identity::holder()?;
-        let store = store()?;
-        let agent = identity::resolve(&store, None)?;
-        Ok((store, names, agent))
+        identity::require_holder()?;
+        Ok((client()?, names))
     }
 }
 
-fn store() -> Result<Store> {
-    let store = locate::store()?;
-    store.holds().and_then(|holds| holds.tidy_locks()).iter().flatten().for_each(exit::complain);
-    Ok(store)
+fn client() -> Result<Client> {
+    let client = locate::client()?;
+    client.store().holds().and_then(|holds| holds.tidy_locks()).iter().flatten().for_each(exit::complain);
+    Ok(client)
 }
 
 fn print(out: &mut Out, locks: &[Lock], is_json: bool) -> Result<()> {
@@ -63,8 +61,8 @@ struct Add {
 
 impl Add {
     fn run(self, out: &mut Out) -> Result<()> {
-        let (store, names, agent) = self.names.resolve()?;
-        print(out, &store.lock(&names, &agent)?, self.json)
+        let (client, names) = self.names.resolve()?;
+        print(out, &client.lock(&names)?, self.json)
     }
 }
 
@@ -76,8 +74,8 @@ struct Rm {
 
 impl Rm {
     fn run(self, _: &mut Out) -> Result<()> {
-        let (store, names, agent) = self.names.resolve()?;
-        let errors = names.into_iter().filter_map(|name| store.release(&Item::Lock(name), &agent).err());
+        let (client, names) = self.names.resolve()?;
+        let errors = names.into_iter().filter_map(|name| client.release(&Item::Lock(name)).err());
         exit::complain_of_all(&errors.collect::<Vec<_>>())
     }
 }
@@ -91,6 +89,6 @@ struct Ls {
 
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
-        print(out, &store()?.holdings()?.locks, self.json)
+        print(out, &client()?.holdings()?.locks, self.json)
     }
 }

@@ -1,7 +1,7 @@
 //! `st mcp`.
 
 use anyhow::Result;
-use smalltalk_store::{Agent, MessageId, Store};
+use smalltalk_store::{Agent, MessageId};
 
 use crate::mcp::{self, Session, Tools};
 use crate::output::{Out, note};
@@ -26,18 +26,18 @@ impl Args {
             None if std::env::var_os("ST_ANONYMOUS").is_some_and(|value| value == "0") => return mcp::serve_nobody(),
             None => Agent::new(&format!("anon-{}", MessageId::fresh()?.rand6()))?,
         };
-        let store = locate::under_launch(Store::from_env(None)?)?.acting_as(Some(agent.clone()));
+        let client = locate::open(None)?.acting_as(agent.clone());
         // An install that approves our tools in advance sets this, since no launch does.
         let keeps_desk_rules = std::env::var_os("ST_DESK_RULES").is_some_and(|value| value == "1");
-        let tools = Tools { store: if keeps_desk_rules { store.seated(agent.clone()) } else { store }, agent };
+        let tools = Tools { client: if keeps_desk_rules { client.seated()? } else { client }, agent };
         let session = Session::new(tools.clone(), self.channel, self.all_tools);
         let signalled = session.clone();
         Stop::waking(move || signalled.exit())?;
 
         match named {
-            Some(_) => _ = identity::resolve(&tools.store, None)?,
+            Some(_) => _ = tools.client.me()?,
             None => {
-                tools.store.create_agent(&tools.agent)?;
+                tools.client.store().create_agent(&tools.agent)?;
                 note!("[smalltalk] acting as {}; set ST_AGENT to keep one name across runs", tools.agent);
             }
         }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use smalltalk_store::overview::{Cache, DEFAULT_RECENT, Overview};
 
 use crate::args::number;
+use crate::locate;
 use crate::output::{Out, Tone, progress};
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,13 +24,14 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let recent = number(&self.recent, "--recent must be a non-negative integer")?;
         let recent = recent.map_or(DEFAULT_RECENT, |count| count as usize);
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, None)?;
-        let overview = progress::during("counting", || Overview::gather(&store, recent, &mut Cache::default()))?;
+        let client = locate::client()?;
+        let agent = client.me()?;
+        let overview =
+            progress::during("counting", || Overview::gather(client.store(), recent, &mut Cache::default()))?;
         if self.json {
             return Ok(out.json(&overview.report(&agent, SystemTime::now()))?);
         }
-        let sent = progress::during("counting", || store.last_sent())?;
+        let sent = progress::during("counting", || client.store().last_sent())?;
         let palette = out.palette();
         for line in overview.render(&agent, SystemTime::now(), &sent).lines() {
             let is_heading = line.starts_with(char::is_alphabetic);

@@ -50,8 +50,7 @@ impl Add {
         resource.header()?.render()?;
         identity::name(None)?;
         let body = if self.body_stdin { input::stdin()? } else { Vec::new() };
-        let store = locate::store()?;
-        Ok(out.names([&store.add_resource(&identity::resolve(&store, None)?, &resource, &body)?])?)
+        Ok(out.names([&locate::client()?.add_resource(&resource, &body)?])?)
     }
 }
 
@@ -67,8 +66,8 @@ struct Ls {
 
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let names = store.resources(&identity::resolve(&store, self.agent.as_deref())?)?;
+        let client = locate::client()?;
+        let names = client.store().resources(&client.agent(self.agent.as_deref())?)?;
         Ok(if self.json { out.json(&names) } else { out.names(&names) }?)
     }
 }
@@ -95,9 +94,9 @@ impl Read {
     fn run(self, out: &mut Out) -> Result<()> {
         let (named, file) = self.file.split("resource read requires [<identity>] <filename>")?;
         let filename = MessageId::from_file_name(file)?.file_name();
-        let store = locate::store()?;
-        let identity = identity::resolve(&store, named)?;
-        let document = store.open_resource(&identity, &filename)?;
+        let client = locate::client()?;
+        let identity = client.agent(named)?;
+        let document = client.store().open_resource(&identity, &filename)?;
         let resource = Resource::of(&document);
         if self.json {
             return Ok(out.json(&Whole { identity, filename, resource, body: BodyText(&document) })?);
@@ -124,9 +123,8 @@ impl Rm {
     fn run(self, out: &mut Out) -> Result<()> {
         let file = given(&self.file).context("resource rm requires a <filename>")?;
         let name = MessageId::from_file_name(file)?.file_name();
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, None)?;
-        store.remove_resource(&agent, &name)?;
-        Ok(writeln!(out, "{agent}/{name}: removed")?)
+        let client = locate::client()?;
+        client.remove_resource(&name)?;
+        Ok(writeln!(out, "{}/{name}: removed", client.me()?)?)
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use smalltalk_store::Status;
 
 use crate::args::suggest;
+use crate::locate;
 use crate::output::Out;
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,17 +22,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let (store, palette) = (locate::store()?, out.palette());
+        let client = locate::client()?;
+        let palette = out.palette();
         let Some(word) = self.set else {
-            let status = store.status(&identity::resolve(&store, self.agent.as_deref())?);
+            let status = client.store().status(&client.agent(self.agent.as_deref())?);
             return Ok(writeln!(out, "{}", palette.paint(status.into(), status))?);
         };
         ensure!(!word.is_empty(), "--set requires a state value");
         let status = Status::settable(&word)?;
-        let agent = identity::name(self.agent.as_deref())?;
-        store.check_author(&agent)?;
-        store.create_agent(&agent)?;
-        store.set_status(&agent, status)?;
+        client.set_status(&client.name(self.agent.as_deref())?, status)?;
         Ok(writeln!(out, "status: {}", palette.paint(status.into(), status))?)
     }
 }

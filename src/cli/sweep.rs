@@ -13,7 +13,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let store = locate::store()?.plain()?;
+        let store = locate::client()?.plain()?;
         warn_of_suspicious_root(&store);
         sweep_and_report(&store)
     }

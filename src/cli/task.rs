@@ -5,13 +5,13 @@ use std::io::{IsTerminal, Write};
 use anyhow::{Context, Result};
 use smalltalk_store::tasks::{NewTask, State};
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Day, FileName, Mailbox, Priority};
+use smalltalk_store::{Day, FileName, Priority};
 
 use super::tasks::{Filter, Item};
 use crate::args::{given, suggest, tags};
 use crate::input::{self, Editor};
+use crate::locate;
 use crate::output::Out;
-use crate::{identity, locate};
 
 super::group! {
     /// Create a task
@@ -61,23 +61,13 @@ impl New {
             body: String::new(),
         };
         task.render()?;
-        let store = locate::store()?;
-        let mut source = None;
-        if let Some(reference) = given(&self.from_message).map(locate::reference).transpose()? {
-            let agent = identity::name(None)?;
-            let name = store.resolve(&reference, Some(&agent))?;
-            source = Some(store.mailboxes(&agent)?.read(&name, Mailbox::Inbox)?.document);
-        }
-        let agent = identity::resolve(&store, None)?;
-        let name = match source {
-            Some(source) => store.add_task_from(&agent, &task, &source)?,
-            None => store.add_task(&agent, &task)?,
-        };
+        let client = locate::client()?;
+        let name = client.add_task(&task, given(&self.from_message).map(locate::reference).transpose()?.as_ref())?;
         out.names([&name])?;
         out.flush()?;
         match Editor::from_env() {
             Ok(editor) if !self.no_edit && out.is_terminal() && std::io::stdin().is_terminal() => {
-                editor.edit(store.open_task(&agent, &name)?.path())
+                editor.edit(client.store().open_task(&client.me()?, &name)?.path())
             }
             _ => Ok(()),
         }
@@ -95,11 +85,11 @@ struct Ls {
 
 impl Ls {
     fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, None)?;
-        let items = self.filter.apply(store.tasks(&agent)?).map(|task| Item::new(None, task));
+        let client = locate::client()?;
+        let agent = client.me()?;
+        let items = self.filter.apply(client.store().tasks(&agent)?).map(|task| Item::new(None, task));
         match self.json {
-            true => out.json_array(items.map(|item| item.with_body(&store, &agent)))?,
+            true => out.json_array(items.map(|item| item.with_body(client.store(), &agent)))?,
             false => items.into_iter().try_for_each(|item| item.print(out))?,
         }
         Ok(())
@@ -118,10 +108,11 @@ struct SetState {
 
 impl SetState {
     fn run(self, out: &mut Out) -> Result<()> {
-        let (name, state) = (FileName::new(&self.file)?, self.state.parse::<State>()?);
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, None)?;
-        let before = store.set_task_state(&agent, &name, state)?;
+        let name = FileName::new(&self.file)?;
+        let state = self.state.parse::<State>()?;
+        let client = locate::client()?;
+        let before = client.set_task_state(&name, state)?;
+        let agent = client.me()?;
         Ok(writeln!(out, "{agent}/{name}: {} → {}", one_line(&before), state.as_str())?)
     }
 }
@@ -149,8 +140,8 @@ struct Edit {
 impl Edit {
     fn run(self, _: &mut Out) -> Result<()> {
         let name = FileName::new(&self.file)?;
-        let store = locate::store()?;
-        let document = store.open_task(&identity::resolve(&store, None)?, &name)?;
+        let client = locate::client()?;
+        let document = client.store().open_task(&client.me()?, &name)?;
         Editor::from_env()?.edit(document.path())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::args::given;
 use crate::output::Out;
-use crate::{identity, locate, signal};
+use crate::{locate, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,11 +17,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let me = match given(&self.agent) {
-            None => identity::from_env()?,
-            named => Some(identity::author(&store, named)?),
-        };
+        let mut client = locate::client()?;
+        if let named @ Some(_) = given(&self.agent) {
+            let agent = client.author(named)?;
+            client = client.acting_as(agent);
+        }
+        // An invalid name is reported now, while the terminal is still the shell's.
+        client.actor()?;
         let can_draw = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         ensure!(
             can_draw && out.is_terminal() && std::io::stdin().is_terminal(),
@@ -29,6 +31,6 @@ impl Args {
         );
         // A terminal can close without a SIGHUP.
         signal::exit_when_reader_leaves();
-        crate::top::run(&store, me, out.palette().is_on())
+        crate::top::run(&client, out.palette().is_on())
     }
 }

@@ -33,9 +33,9 @@ impl Args {
         let agent: Option<Agent> = parsed(&self.agent)?;
         let age = age(&self.since)?;
         let since = unix_millis(age.and_then(|age| SystemTime::now().checked_sub(age)).unwrap_or(UNIX_EPOCH));
-        let store = locate::store()?;
-        let log = || format!("the log is in {}", shell_path(store.root().join(".st/violations.log")));
-        let state = store.plain().with_context(log)?.local_state()?;
+        let client = locate::client()?;
+        let log = || format!("the log is in {}", shell_path(client.store().root().join(".st/violations.log")));
+        let state = client.plain().with_context(log)?.local_state()?;
         let (mut log, mut growth) = (Reader::new(&state), Growth::new(&state));
         if self.follow {
             signal::exit_on_stop()?;

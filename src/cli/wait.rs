@@ -8,8 +8,8 @@ use smalltalk_store::parse_duration;
 
 use crate::args::given;
 use crate::exit::TIMED_OUT;
+use crate::locate;
 use crate::output::{Out, body};
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,16 +32,17 @@ impl Args {
         let timeout = given(&self.timeout).map(parse_duration).transpose()?;
         let parent = given(&self.reply_to).map(locate::reference).transpose()?;
         let done = given(&self.done).map(locate::reference).transpose()?;
-        let store = locate::store()?;
+        let client = locate::client()?;
         if let Some(reference) = done {
-            let named = given(&self.agent).map(|name| identity::resolve(&store, Some(name))).transpose()?;
+            let named = given(&self.agent).map(|name| client.agent(Some(name))).transpose()?;
             let owner =
                 named.as_ref().or(if let Reference::Path { owner, .. } = &reference { owner.as_ref() } else { None });
-            let mail = store.wait_until_archived(&store.resolve(&reference, owner)?, owner, timeout)?;
+            let mail =
+                client.store().wait_until_archived(&client.store().resolve(&reference, owner)?, owner, timeout)?;
             return Ok(writeln!(out, "{}", mail.ok_or(TIMED_OUT)?)?);
         }
         let Some(parent) = parent else {
-            let mail = store.wait_for_mail(&identity::resolve(&store, given(&self.agent))?, timeout)?;
+            let mail = client.store().wait_for_mail(&client.agent(given(&self.agent))?, timeout)?;
             return if mail.is_empty() {
                 Err(TIMED_OUT.into())
             } else {
@@ -49,9 +50,9 @@ impl Args {
             };
         };
         if self.agent.is_some() {
-            identity::resolve(&store, given(&self.agent))?;
+            client.agent(given(&self.agent))?;
         }
-        let reply = store.wait_for_reply(store.resolve_id(&parent)?, timeout)?.ok_or(TIMED_OUT)?;
+        let reply = client.store().wait_for_reply(client.store().resolve_id(&parent)?, timeout)?.ok_or(TIMED_OUT)?;
         body::print_lines(out, &reply.document.untyped())
     }
 }

@@ -10,7 +10,7 @@ use smalltalk_store::{Mail, Store, unix_millis};
 use super::message::Placed;
 use crate::args::{given, number, since};
 use crate::output::{Out, Tone, note, program};
-use crate::{identity, locate, signal};
+use crate::{locate, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,21 +63,22 @@ impl Args {
         ensure!(!self.since_now || since.is_none(), "--since and --since-now are mutually exclusive");
         let since = since.or(self.since_now.then(|| unix_millis(SystemTime::now())));
         signal::exit_on_stop()?;
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, watched.or(given(&self.from)))?;
+        let client = locate::client()?;
+        let agent = client.agent(watched.or(given(&self.from)))?;
         let scope = if watched.is_some() { Scope::MailOf(agent.clone()) } else { Scope::AllMail };
-        let (mut arrivals, mut mail) = Arrivals::with_poll_interval(&store, scope, interval)?;
+        let (mut arrivals, mut mail) = Arrivals::with_poll_interval(client.store(), scope, interval)?;
         if watched.is_none() && !self.all {
             note!("# watching all inboxes except {agent}'s (for your own: {} watch {agent})", program());
         }
         if let Some(since) = since {
-            let sent = |mail: &Mail| mail.name.message_id().map_or_else(|| store.envelope(mail).ts, |id| id.millis());
+            let sent =
+                |mail: &Mail| mail.name.message_id().map_or_else(|| client.store().envelope(mail).ts, |id| id.millis());
             mail.retain(|mail| sent(mail) >= since);
         }
         signal::exit_when_reader_leaves();
         loop {
             for mail in mail.iter().filter(|mail| watched.is_some() || mail.agent != agent) {
-                self.print(out, &store, mail)?;
+                self.print(out, client.store(), mail)?;
             }
             out.flush()?;
             if self.once {

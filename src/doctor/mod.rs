@@ -8,7 +8,7 @@ mod sync;
 mod tree;
 
 use serde::Serialize;
-use smalltalk_store::Store;
+use smalltalk_store::Client;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,17 +51,17 @@ impl Check {
 pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     let mut findings = vec![programs::st_on_path()];
     #[cfg(mount)]
-    let store = mounts::examine(&mut findings);
+    let client = mounts::examine(&mut findings);
     #[cfg(not(mount))]
-    let store = {
+    let client = {
         findings.push(Check("fuse").ok(format!("not needed: {}", crate::sys::WHY_NO_MOUNT)));
-        Store::from_env(None)
+        Client::open(None)
     };
-    let store: Option<Store> = store.inspect_err(|error| findings.push(tree::no_root(error))).ok();
-    findings.extend(store.iter().map(tree::root));
-    findings.push(tree::identity(store.as_ref()));
+    let client: Option<Client> = client.inspect_err(|error| findings.push(tree::no_root(error))).ok();
+    findings.extend(client.iter().map(tree::root));
+    findings.push(tree::identity(client.as_ref().map(Client::store)));
     // A mount sends no events, and its daemon keeps the drafts.
-    let plain = store.iter().filter(|store| !store.is_through_mount());
+    let plain = client.iter().filter(|client| !client.is_through_mount()).map(Client::store);
     findings.extend(plain.flat_map(|store| [events::limits(store), tree::drafts(store)]));
     findings.into_iter().chain(sync::examine(may_contact_peers))
 }

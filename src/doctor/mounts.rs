@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use smalltalk_mount::mountpoint::{self, Health, Mounted};
-use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
+use smalltalk_store::{Client, Store};
 
 use super::tree::DRAFTS;
 use super::{Check, Finding};
@@ -15,13 +15,13 @@ const MOUNTS: Check = Check("mounts");
 const MANY_DRAFTS: usize = 100;
 
 /// Gives the tree, found without waiting long for a mount: `$ST_ROOT` may name one that hangs.
-pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
-    if let Some(store) = Store::from_env(None).ok().filter(Store::is_through_mount) {
-        let path = shell_path(store.root());
+pub fn examine(findings: &mut Vec<Finding>) -> Result<Client> {
+    if let Some(client) = Client::open(None).ok().filter(Client::is_through_mount) {
+        let path = shell_path(client.store().root());
         findings.push(MOUNTS.ok(format!("st works through {path}, since it cannot write the plain tree")));
-        return Ok(store);
+        return Ok(client);
     }
-    let store = crate::locate::plain_store(None);
+    let store = crate::locate::plain_store();
     let root = store.as_ref().ok().map(Store::root);
     let usual = crate::locate::mount_folder(None).ok();
     match mountpoint::list() {
@@ -36,7 +36,7 @@ pub fn examine(findings: &mut Vec<Finding>) -> Result<Store> {
             mounts.iter().for_each(|mounted| examine_one(mounted, findings));
         }
     }
-    store
+    store.map(Client::new)
 }
 
 /// Whoever has a mount already need not be able to make one.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::fs::{Access, access, statvfs};
 use smalltalk_store::text::{counted, shell_path};
-use smalltalk_store::{Dir, Store, Suspicion};
+use smalltalk_store::{Client, Dir, Store, Suspicion};
 
 use super::{Check, Finding};
 use crate::identity;
@@ -19,7 +19,8 @@ pub fn no_root(error: &impl Display) -> Finding {
     ROOT.fault(error.to_string(), "export ST_ROOT=<the folder that holds a folder for each agent>")
 }
 
-pub fn root(store: &Store) -> Finding {
+pub fn root(client: &Client) -> Finding {
+    let store = client.store();
     let path = shell_path(store.root());
     let unusable =
         |why: String| ROOT.fault(why, "make it a folder that you can read and write, or set ST_ROOT elsewhere");
@@ -51,7 +52,7 @@ pub fn root(store: &Store) -> Finding {
         None if nearest != store.root() => {
             ROOT.warning(format!("{path} does not exist yet"), "the first message makes it")
         }
-        None if is_open_to_all(store) => ROOT.warning(
+        None if !client.is_through_mount() && is_open_to_all(store) => ROOT.warning(
             format!("{path} is open to every user of this machine, who can read its mail"),
             format!("unless you share it on purpose: chmod go-rwx {path}"),
         ),
@@ -61,7 +62,7 @@ pub fn root(store: &Store) -> Finding {
 
 /// A folder that lets others in shows them any file whose name they can guess.
 fn is_open_to_all(store: &Store) -> bool {
-    !store.is_through_mount() && store.root().metadata().is_ok_and(|meta| meta.mode() & 0o001 != 0)
+    store.root().metadata().is_ok_and(|meta| meta.mode() & 0o001 != 0)
 }
 
 pub fn identity(store: Option<&Store>) -> Finding {

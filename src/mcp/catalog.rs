@@ -7,10 +7,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::failure::Failure;
+use super::failure::{Failure, log};
 use super::schema;
 use super::tools::{Answer, Tools, mail, notes, team};
 use Effect::*;
+
+/// Clients drop the connection at a line of 10 MiB, so a larger result is not given twice.
+const MAX_REPEATED: usize = 3 << 20;
 
 /// Which tools are offered. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,13 +37,13 @@ enum Effect {
 
 type Run = dyn Fn(&Tools, Map<String, Value>) -> Answer<Value> + Send + Sync;
 
-pub struct Tool {
+struct Tool {
     name: &'static str,
     title: &'static str,
     description: &'static str,
     effect: Effect,
     schemas: fn() -> [Schema; 2],
-    pub run: Box<Run>,
+    run: Box<Run>,
 }
 
 fn tool<In: DeserializeOwned + JsonSchema + 'static, Out: Serialize + JsonSchema + 'static>(
@@ -142,6 +145,17 @@ pub fn list(offer: Offer) -> Value {
     json!({"tools": Value::from_iter(tools)})
 }
 
-pub fn find(name: &str, offer: Offer) -> Result<&'static Tool, Failure> {
-    offered(offer).find(|tool| tool.name == name).ok_or_else(|| Failure::Misuse(format!("Tool {name} not found")))
+/// The result of `tools/call`. Some harnesses show the model only `content`, so the data goes there too.
+pub fn call(tools: &Tools, name: &str, arguments: Map<String, Value>, offer: Offer) -> Value {
+    let Some(tool) = offered(offer).find(|tool| tool.name == name) else {
+        return Failure::Misuse(format!("Tool {name} not found")).into_result();
+    };
+    tools.client.catch_up().iter().for_each(log);
+    (tool.run)(tools, arguments).map_or_else(Failure::into_result, |(summary, structured)| {
+        let data = Some(structured.to_string()).filter(|data| data.len() <= MAX_REPEATED);
+        let data = data.unwrap_or_else(|| "Too large to repeat as text; use the `st` command instead.".into());
+        let mut result = json!({"content": [{"type": "text", "text": summary}, {"type": "text", "text": data}]});
+        result["structuredContent"] = structured;
+        result
+    })
 }

@@ -10,8 +10,9 @@ use smalltalk_store::text::{counted, one_line};
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Header, Mail, Mailbox, Message};
 
+use super::failure::log;
 use super::stdio::Output;
-use super::{Tools, log};
+use super::tools::Tools;
 use crate::hooks::quoting::{attribute, wrapped_body};
 use crate::output::note;
 use crate::tidy::Drift;
@@ -41,13 +42,13 @@ impl Channel {
     pub fn open(&self) {
         let channel = self.clone();
         self.opened.call_once(|| {
-            super::spawn("channel", move || channel.push_for_ever().unwrap_or_else(log)).unwrap_or_else(log)
+            crate::background::spawn("channel", move || channel.push_for_ever().unwrap_or_else(log)).unwrap_or_else(log)
         });
     }
 
     fn push_for_ever(&self) -> anyhow::Result<()> {
-        let Tools { store, agent } = &self.tools;
-        let (mut arrivals, mut found) = Arrivals::new(store, Scope::MailOf(agent.clone()))?;
+        let agent = &self.tools.agent;
+        let (mut arrivals, mut found) = Arrivals::new(self.tools.store(), Scope::MailOf(agent.clone()))?;
         self.trace(format_args!("watching {agent}/inbox; backlog of {}", found.len()));
         loop {
             for mail in found {
@@ -62,7 +63,7 @@ impl Channel {
     }
 
     fn read(&self, mail: &Mail) -> smalltalk_store::Result<Option<Value>> {
-        let message = self.tools.store.mailboxes(&mail.agent)?.open(Mailbox::Inbox, &mail.name)?;
+        let message = self.tools.store().mailboxes(&mail.agent)?.open(Mailbox::Inbox, &mail.name)?;
         message.as_ref().map(announcement).transpose()
     }
 

@@ -1,7 +1,15 @@
 //! How a tool fails: with a normal result that carries a code.
 
 use serde_json::{Value, json};
+use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, Error};
+
+use crate::output::note;
+
+/// Reports on stderr a failure that is no tool's result.
+pub fn log(error: impl std::fmt::Display) {
+    note!("st mcp: {}", one_line(&format!("{error:#}")));
+}
 
 pub enum Failure {
     /// The call does not fit any tool's schema.
@@ -65,12 +73,6 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::of(&error, None)
-    }
-}
-
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Self {
-        error.downcast::<Error>().map_or_else(Self::internal, Self::from)
     }
 }
 

@@ -3,7 +3,7 @@
 //! `rmcp` answers requests on the main thread. Whatever blocks has a thread of its own: reading
 //! stdin, pushing mail, the timers and the signals.
 
-mod catalog;
+pub mod catalog;
 mod channel;
 mod failure;
 mod schema;
@@ -15,15 +15,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use smalltalk_store::text::one_line;
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::client;
 
 use crate::background::spawn;
-use crate::output::note;
-use crate::presence::Presence;
+use crate::presence;
 use crate::tidy::{self, Tidy};
 pub use catalog::Offer;
 use channel::Channel;
+use failure::log;
 use server::Server;
 use stdio::{Output, Stdio};
 pub use tools::Tools;
@@ -38,7 +37,7 @@ pub struct Session {
     output: Arc<Output>,
     has_channel: bool,
     offer: Offer,
-    presence: Presence,
+    presence: Arc<client::Session>,
 }
 
 impl Session {
@@ -48,16 +47,18 @@ impl Session {
             (false, true) => Offer::Channel,
             (false, false) => Offer::Plain,
         };
-        Self { presence: Presence::new(&tools.store, &tools.agent), tools, output: Arc::default(), has_channel, offer }
+        let presence = Arc::new(client::Session::new(tools.client.clone(), tools.agent.clone()));
+        Self { presence, tools, output: Arc::default(), has_channel, offer }
     }
 
     /// Serves until stdin ends.
     pub fn serve(&self) -> Result<()> {
         return_large_buffers();
         let channel = self.has_channel.then(|| Channel::new(self.tools.clone(), self.output.clone()));
-        self.presence.begin()?;
-        if let (Tools { store, agent }, Some(channel)) = (self.tools.clone(), channel.clone()) {
-            spawn("timers", move || report_drift(&store, &agent, &channel))?;
+        presence::begin(&self.presence)?;
+        if let Some(channel) = channel.clone() {
+            let tools = self.tools.clone();
+            spawn("timers", move || report_drift(&tools, &channel))?;
         }
 
         run(Server { tools: Some((self.tools.clone(), self.offer)), channel }, self.output.clone())
@@ -65,7 +66,7 @@ impl Session {
 
     /// Ends the agent's session and the process, whatever its other threads wait for.
     pub fn exit(&self) -> ! {
-        self.presence.end();
+        presence::end(&self.presence, &self.tools.client);
         let _no_more_lines = self.output.seize(LAST_LINE);
         std::process::exit(0)
     }
@@ -85,11 +86,11 @@ fn run(server: Server, output: Arc<Output>) -> Result<()> {
     Ok(())
 }
 
-fn report_drift(store: &Store, agent: &Agent, channel: &Channel) {
+fn report_drift(tools: &Tools, channel: &Channel) {
     let mut tidy = Tidy::default();
     loop {
         std::thread::sleep(tidy::CHECK_EVERY);
-        tidy.check(store, agent, |drift| channel.report_drift(&drift)).unwrap_or_else(log);
+        tidy.check(tools.store(), &tools.agent, |drift| channel.report_drift(&drift)).unwrap_or_else(log);
     }
 }
 
@@ -102,8 +103,4 @@ fn return_large_buffers() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
     }
-}
-
-fn log(error: impl std::fmt::Display) {
-    note!("st mcp: {}", one_line(&format!("{error:#}")));
 }

@@ -10,9 +10,10 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{RoleServer, Service};
 
+use super::catalog::{self, Offer};
 use super::channel::Channel;
 use super::failure::Failure;
-use super::{Offer, Tools, catalog};
+use super::tools::Tools;
 use crate::hooks::report;
 
 const PROTOCOLS: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
@@ -43,7 +44,7 @@ impl Service<RoleServer> for Server {
             ClientRequest::CallToolRequest(request) => {
                 let result = match &self.tools {
                     Some((tools, offer)) => {
-                        tools.call(&request.params.name, request.params.arguments.unwrap_or_default(), *offer)
+                        catalog::call(tools, &request.params.name, request.params.arguments.unwrap_or_default(), *offer)
                     }
                     None => Failure::Misuse("there are no tools, since ST_AGENT is not set".into()).into_result(),
                 };
@@ -73,8 +74,8 @@ impl Service<RoleServer> for Server {
             self.channel.as_ref().map(|_| [("claude/channel".into(), JsonObject::new())].into());
         let mut info = InitializeResult::new(capabilities);
         info.server_info = Implementation::new("st", env!("CARGO_PKG_VERSION"));
-        let desk = self.tools.as_ref().and_then(|(Tools { store, agent }, _)| {
-            let desk = report::desk(store, agent)?.display().to_string();
+        let desk = self.tools.as_ref().and_then(|(Tools { client, agent }, _)| {
+            let desk = report::desk(client.store(), agent)?.display().to_string();
             Some(format!("You are `{agent}`. Your mail is also files on your desk, {desk}; see README.md there."))
         });
         let parts: Vec<_> = self.channel.as_ref().map(Channel::instructions).into_iter().chain(desk).collect();

@@ -1,16 +1,11 @@
 //! What the view does to the tree: sending and archiving.
 
 use anyhow::{Context, Result, bail, ensure};
+use smalltalk_store::mail::Body;
 use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Mailbox, Outgoing};
 
-use super::app::{App, Pane};
-
-/// A message that lacks only its body.
-pub struct Draft {
-    pub to: Agent,
-    outgoing: Outgoing,
-}
+use super::app::{App, Draft, Pane};
 
 impl App {
     fn actor(&self) -> Result<Agent> {
@@ -27,32 +22,33 @@ impl App {
     pub fn draft_reply(&mut self) -> Result<Draft> {
         let me = self.actor()?;
         let id = self.transcript.as_mut().and_then(|transcript| transcript.current()).context("no message")?;
-        let (to, outgoing) = self.store.draft_reply(&me, id, None)?;
+        let (to, outgoing) = self.client.store().draft_reply(&me, id, None)?;
         Ok(Draft { to, outgoing })
     }
 
     pub fn send(&self, Draft { to, outgoing }: &Draft, body: &str) -> Result<String> {
         let what = if outgoing.in_reply_to.is_some() { "reply" } else { "message" };
         ensure!(!body.trim().is_empty(), "type a {what} first");
-        self.store.create_agent(&outgoing.from)?;
-        let note = self.store.slip_note(to).map(|note| format!("; {note}")).unwrap_or_default();
-        let id = self.store.send(to, &Outgoing { body: body.into(), ..outgoing.clone() })?;
+        self.client.me()?;
+        let note = self.client.store().slip_note(to).map(|note| format!("; {note}")).unwrap_or_default();
+        let mut mailing = self.client.mailing(outgoing, Body::new(body.as_bytes()), std::slice::from_ref(to), false)?;
+        let id = mailing.send(to, Vec::new())?;
         Ok(format!("sent {id}.md to {to}{note}"))
     }
 
     /// The user's own mail, with its attachments: one message in the transcript, else the whole thread.
     pub fn archive(&mut self) -> Result<String> {
-        let mailboxes = self.store.clone().acting_as(self.me.clone()).mailboxes(&self.actor()?)?;
+        let me = self.actor()?;
         let transcript = self.transcript.as_mut().context("no message")?;
         let only = transcript.current().filter(|_| self.focus == Pane::Transcript);
         let is_chosen = |id| only.map_or_else(|| transcript.thread().position(id).is_some(), |only| id == only);
-        let mut listing = mailboxes.list(Mailbox::Inbox)?;
+        let mut listing = self.client.store().mailboxes(&me)?.list(Mailbox::Inbox)?;
         listing.messages.retain(|name| name.message_id().is_some_and(is_chosen));
         if listing.messages.is_empty() {
             let what = if only.is_some() { "this message is not" } else { "nothing in this thread is" };
-            bail!("{what} in {}'s inbox", mailboxes.agent());
+            bail!("{what} in {me}'s inbox");
         }
-        let cleared = mailboxes.archive_listed(&listing, true, || {})?;
+        let cleared = self.client.archive_listed(&me, &listing, true, || {})?;
         let done = format!("archived {}", counted(cleared.messages, "message"));
         cleared.errors.first().map_or(Ok(done.clone()), |error| bail!("{done}; {error}"))
     }

@@ -6,9 +6,8 @@ use std::time::SystemTime;
 
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::{Agent, Client, Outgoing};
 
-use super::actions::Draft;
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
 use super::line_editor::LineEditor;
@@ -23,6 +22,12 @@ pub enum Pane {
     Threads,
     Transcript,
     Violations,
+}
+
+/// A message that lacks only its body.
+pub struct Draft {
+    pub to: Agent,
+    pub outgoing: Outgoing,
 }
 
 pub enum Mode {
@@ -53,7 +58,7 @@ impl Selection {
 }
 
 pub struct App {
-    pub store: Store,
+    pub client: Client,
     pub me: Option<Agent>,
     pub focus: Pane,
     pub mode: Mode,
@@ -84,10 +89,10 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(store: &Store, me: Option<Agent>) -> Self {
+    pub fn new(client: &Client) -> Self {
         Self {
-            store: store.clone(),
-            me,
+            client: client.clone(),
+            me: client.actor().ok().flatten(),
             focus: Pane::Threads,
             mode: Mode::Browsing,
             notice: None,
@@ -174,7 +179,7 @@ impl App {
         self.thread.move_by(rows, self.shown.len());
         if self.thread.row != before || self.transcript.is_none() {
             let thread = self.shown.get(self.thread.row);
-            self.transcript = thread.map(|thread| Transcript::new(&self.store, thread.clone()));
+            self.transcript = thread.map(|thread| Transcript::new(self.client.store(), thread.clone()));
         }
     }
 }

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
-use super::actions::Draft;
-use super::app::{App, Mode, Pane};
+use super::app::{App, Draft, Mode, Pane};
 use super::line_editor::LineEditor;
 use crate::output::Tone;
 

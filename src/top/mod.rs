@@ -23,7 +23,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::Client;
 
 use crate::{background, signal};
 use app::App;
@@ -40,16 +40,16 @@ enum Input {
     Signal(i32),
 }
 
-/// Shows `store` until the user quits. Writing and archiving need `me`.
-pub fn run(store: &Store, me: Option<Agent>, has_colour: bool) -> Result<()> {
+/// Shows the client's tree until the user quits. Writing and archiving need an actor.
+pub fn run(client: &Client, has_colour: bool) -> Result<()> {
     let (sender, inputs) = mpsc::channel();
     let (signals, keys) = (sender.clone(), sender.clone());
     signal::on(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP], move |signal| _ = signals.send(Input::Signal(signal)))?;
-    let mut app = App::new(store, me);
+    let mut app = App::new(client);
     let mut screen = Screen::open(has_colour).context("cannot take over the terminal")?;
     screen.draw(|frame| view::draw(frame, &mut app, SystemTime::now()))?;
     background::spawn("keys", move || while keys.send(Input::Terminal(event::read())).is_ok() {})?;
-    feed::start(store, move |news| _ = sender.send(Input::News(news)))?;
+    feed::start(client, move |news| _ = sender.send(Input::News(news)))?;
     loop {
         for input in inputs.recv_timeout(REDRAW_EVERY).into_iter().chain(inputs.try_iter()) {
             let flow = match input {

@@ -29,13 +29,14 @@
 //! ```
 //!
 //! Start at [`Store`]. [`Mailboxes`] lists, reads and archives; [`watch`] follows changes;
-//! [`threads`] connects replies.
+//! [`threads`] connects replies. A [`Client`] adds who acts, and keeps the rules of claims and desks.
 
 #![deny(missing_docs)]
 
 pub mod audit;
 mod cache;
 pub mod claims;
+pub mod client;
 pub mod compose;
 pub mod context;
 mod dir;
@@ -63,6 +64,7 @@ pub mod violations;
 mod waits;
 pub mod watch;
 
+pub use client::Client;
 pub use dir::{Dir, Kind, Meta, read_at, same_bytes};
 pub use environment::env_path;
 pub use header::{Document, Header, Priority};

@@ -18,77 +18,35 @@ pub struct Store {
     root: PathBuf,
     durable: bool,
     state_home: Option<PathBuf>,
-    route: Route,
-    desk: Option<Agent>,
-    pub(crate) actor: Option<Agent>,
-    pub(crate) is_patient: bool,
-}
-
-/// What a store's root is.
-#[derive(Clone, Debug)]
-pub(crate) enum Route {
-    /// The plain tree.
-    Direct,
-    /// A mount or a desk. The plain tree cannot be written, and may be out of sight.
-    Mount { plain: Option<PathBuf> },
+    /// If the root is only a view of a tree, this is the path that the tree's local state is named after.
+    view_of: Option<PathBuf>,
 }
 
 impl Store {
     /// The tree at `root`, which need not exist yet. Writes are durable, and no local state is used.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self {
-            root: root.into(),
-            durable: true,
-            state_home: None,
-            route: Route::Direct,
-            desk: None,
-            actor: None,
-            is_patient: true,
-        }
+        Self { root: root.into(), durable: true, state_home: None, view_of: None }
     }
 
-    pub(crate) fn routed(self, route: Route) -> Self {
-        Self { route, ..self }
+    /// This tree as the folder `view` shows it. A view has files of its own beside the agents, so an agent with the
+    /// name of one is `@name` there. It shows neither trim records nor the records of claims.
+    pub(crate) fn seen_at(self, view: PathBuf) -> Self {
+        Self { root: view, view_of: self.view_of.or(Some(self.root)), ..self }
     }
 
-    pub(crate) fn at_desk(self, desk: Option<Agent>) -> Self {
-        Self { desk, ..self }
+    pub(crate) fn is_view(&self) -> bool {
+        self.view_of.is_some()
     }
 
-    pub(crate) fn moved_to(self, plain: PathBuf) -> Self {
-        Self { root: plain, route: Route::Direct, ..self }
-    }
-
-    pub(crate) fn route(&self) -> &Route {
-        &self.route
-    }
-
-    /// Whether the root is a mount or a desk, because the plain tree cannot be written.
-    pub fn is_through_mount(&self) -> bool {
-        matches!(self.route, Route::Mount { .. })
-    }
-
-    /// The agent whose desk this tree was named by, if it was.
-    pub fn desk(&self) -> Option<&Agent> {
-        self.desk.as_ref()
+    /// The plain tree at `root`, with this one's settings.
+    pub(crate) fn moved_to(self, root: PathBuf) -> Self {
+        Self { root, view_of: None, ..self }
     }
 
     /// Whether writes wait for the disk before they report success.
     #[must_use]
     pub fn with_durability(self, durable: bool) -> Self {
         Self { durable, ..self }
-    }
-
-    /// Says who archives. A job that any other agent has [claimed](crate::claims) is refused.
-    #[must_use]
-    pub fn acting_as(self, actor: Option<Agent>) -> Self {
-        Self { actor, ..self }
-    }
-
-    /// Whether to wait while another process has the [turn](crate::holds::Turn), or to fail with [`Error::Busy`].
-    #[must_use]
-    pub fn with_patience(self, is_patient: bool) -> Self {
-        Self { is_patient, ..self }
     }
 
     /// Keeps local state under `state_home`, as `XDG_STATE_HOME` does.
@@ -118,16 +76,13 @@ impl Store {
         let home = self.state_home.as_ref();
         let home =
             home.ok_or_else(|| Error::Invalid("no folder for local state: set XDG_STATE_HOME or HOME".into()))?;
-        Ok(match &self.route {
-            Route::Mount { plain: Some(plain) } => LocalState::new(home, plain),
-            _ => LocalState::new(home, &self.root),
-        })
+        Ok(LocalState::new(home, self.view_of.as_ref().unwrap_or(&self.root)))
     }
 
     /// The place above `place`, and its name there.
     fn above(&self, place: &Place) -> Option<(Place, FileName)> {
         match place {
-            Place::Agent(agent) if self.is_through_mount() && agent.is_shadowed() => {
+            Place::Agent(agent) if self.is_view() && agent.is_shadowed() => {
                 Some((Place::Root, FileName::trusted(format!("@{agent}").as_str())))
             }
             _ => place.parent(),
@@ -266,6 +221,14 @@ impl Store {
         let holds = |name: FileName, kind| matches!(dir.stat(&name), Ok(Some(meta)) if meta.kind == kind);
         [Folder::Inbox, Folder::Archive, Folder::Tasks].iter().any(|folder| holds(folder.name(), Kind::Folder))
             || holds(FileName::trusted(crate::model::layout::STATUS), Kind::File)
+    }
+
+    /// The error for a name that is no agent's, with the agents that it may be a slip for.
+    pub fn unknown_agent(&self, agent: &Agent) -> Error {
+        match self.agents() {
+            Ok(agents) => Error::UnknownAgent(agent.clone(), crate::nearest(agent.as_str(), &agents)),
+            Err(error) => error,
+        }
     }
 
     /// Writes a new file under the first free name that `names` gives, and returns that name.

@@ -232,14 +232,13 @@ impl Store {
         })
     }
 
-    /// Creates a task, and returns its name.
-    pub fn add_task(&self, agent: &Agent, task: &NewTask) -> Result<FileName> {
-        self.publish_dated(self.stage(&place(agent), task.render()?.as_bytes())?, &task.slug())
-    }
-
-    /// The same, with the body of `source` streamed in after the task's own.
-    pub fn add_task_from(&self, agent: &Agent, task: &NewTask, source: &Document) -> Result<FileName> {
-        let (start, mut staged) = (task.render()?, Staged::new(&self.make_dir(&place(agent))?)?);
+    /// Creates a task, and returns its name. The body of `source` is streamed in after the task's own.
+    pub(crate) fn add_task(&self, agent: &Agent, task: &NewTask, source: Option<&Document>) -> Result<FileName> {
+        let start = task.render()?;
+        let Some(source) = source else {
+            return self.publish_dated(self.stage(&place(agent), start.as_bytes())?, &task.slug());
+        };
+        let mut staged = Staged::new(&self.make_dir(&place(agent))?)?;
         let mut size = 0;
         let mut write = |text: &str| {
             size += text.len() as u64;

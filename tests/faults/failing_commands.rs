@@ -3,6 +3,7 @@
 use std::fs;
 
 use smalltalk_store::holds::Item;
+use smalltalk_store::{Agent, Client};
 
 use crate::letters::{self, HEADER};
 use crate::strace::Tracer;
@@ -132,14 +133,15 @@ fn a_job_fails_with_exactly_one_reply_whichever_call_fails() {
         _ = fs::remove_dir_all(store.local_state().unwrap().path());
         sandbox.write(format!("bob/inbox/{job}"), "---\nfrom: carol\n---\nwork\n");
         sandbox.write(format!("bob/inbox/{OLD}.log"), "data");
+        let client = Client::new(store).acting_as(Agent::clone(&worker));
         for attempt in 1..=3 {
-            let claimed = store.claim(&worker, &worker, None).unwrap().job.unwrap();
-            (attempt < 3).then(|| store.release(&Item::Job(claimed.queue, claimed.filename), &worker).unwrap());
+            let claimed = client.claim(&worker, None).unwrap().job.unwrap();
+            (attempt < 3).then(|| client.release(&Item::Job(claimed.queue, claimed.filename)).unwrap());
         }
     };
     at_each_call(&["message", "release", &job], prepare, |sandbox, _| {
         // Its sender may deal with the reply before anyone carries on.
-        sandbox.store().mailboxes(&"carol".parse().unwrap()).unwrap().claim_next().unwrap();
+        Client::new(sandbox.store()).next(&"carol".parse().unwrap()).unwrap();
         sandbox.st_as("bob", &["message", "release", &job]).run();
         assert_eq!([sandbox.names("carol/inbox"), sandbox.names("carol/archive")].concat().len(), 1);
         assert_eq!(sandbox.names("bob/archive"), family(OLD));

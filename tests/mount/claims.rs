@@ -77,7 +77,7 @@ fn only_the_holder_finishes_renews_or_gives_back() {
         assert!(why.contains("owner-only") && why.contains("held by w1"), "{why}");
     }
     scene.shell("w1", "echo w2 > .st/claims/bob/$ONE.md").run().fails(1, "Read-only");
-    let lapses = || scene.store().claims().unwrap()[0].hold.lapses.unwrap();
+    let lapses = || scene.store().holds().unwrap().claims().unwrap()[0].hold.lapses.unwrap();
     let before = lapses();
     scene.alice("cd @w1; sleep 0.1; touch .st/claims/bob/$ONE.md");
     assert!(lapses() > before + 50);

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
-use smalltalk_store::holds::{Item, LockName, Session, Turn};
+use smalltalk_store::client::{Client, Session};
+use smalltalk_store::holds::{Item, LockName, Turn};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, Error, FileName, Mailbox, Place};
 
@@ -84,7 +85,7 @@ impl Core {
             }
             Node::View(ViewNode::Held(Held::Session)) => {
                 self.permit(caller, "open", Op::Touch, node)?;
-                let session = Session::new(&self.tree.store, &self.known(caller, "open", node)?);
+                let session = Session::new(Client::new(self.tree.store.clone()), self.known(caller, "open", node)?);
                 Handle::Session(
                     self.jobs
                         .run("session", move || Ok(session.begin().map(|()| Arc::new(Mutex::new(Some(session))))?))?,

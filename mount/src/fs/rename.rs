@@ -107,9 +107,12 @@ impl Core {
     /// Archives it, or else gives the rule that this would break.
     fn archive(&self, caller: &Caller, agent: &Agent, name: &FileName, has_copy: bool) -> Reply<Option<Breach>> {
         // No sync: a rename that a crash undoes only makes the message unread again.
-        let store = self.tree.store.clone().with_durability(false).with_patience(has_copy);
-        let (store, agent, name) = (store.acting_as(caller.agent().cloned()), agent.clone(), name.clone());
-        let archive = move || match store.mailboxes(&agent)?.archive(&name) {
+        let store = self.tree.store.clone().with_durability(false);
+        let holds = self.tree.queues.patient().with_patience(has_copy);
+        let holder = caller.agent().cloned();
+        let agent = agent.clone();
+        let name = name.clone();
+        let archive = move || match store.mailboxes(&agent)?.archive_as(&name, holder.as_ref(), Some(&holds)) {
             // An attachment is not swept before its message is archived, so its twin can still be moved.
             Ok(archived) => (archived == Archived::Moved || has_copy).then_some(None).ok_or(NOT_FOUND),
             Err(Error::Conflict(_)) => Ok(Some(Breach::DivergentTwin)),

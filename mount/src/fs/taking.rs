@@ -1,6 +1,7 @@
 //! Whether a caller may claim or archive in an inbox.
 
 use smalltalk_store::Agent;
+use smalltalk_store::client::desk;
 
 use super::Core;
 use crate::identity::Caller;
@@ -10,17 +11,14 @@ use crate::rules::Breach;
 impl Core {
     /// Refuses to let the caller take `node`, which is `agent`'s inbox or a file in it.
     pub(super) fn permit_taking(&self, caller: &Caller, call: &str, agent: &Agent, node: &Node) -> Reply<()> {
+        let store = &self.tree.store;
+        let has_sent = || self.tree.indexer.index_for(&self.jobs).map(|index| index.has_sent_mail(agent));
         match self.reporter.rules(caller).check_archiving(agent) {
             Ok(()) => Ok(()),
-            Err(Breach::OwnedInbox) if !self.has_owner(agent)? => Ok(()),
-            Err(Breach::PrivateInbox | Breach::OwnedInbox) if self.tree.store.is_shared(agent) => Ok(()),
+            Err(Breach::OwnedInbox) if desk::may_take_from(store, agent, has_sent)? => Ok(()),
+            Err(Breach::PrivateInbox) if desk::is_shared(store, agent) => Ok(()),
             Err(breach) => self.refuse(caller, call, node, &breach),
         }
-    }
-
-    fn has_owner(&self, agent: &Agent) -> Reply<bool> {
-        Ok(self.tree.store.status_file(agent)?.is_some()
-            || self.tree.indexer.index_for(&self.jobs)?.has_sent_mail(agent))
     }
 
     /// Whether the answer may depend on what `agent` has sent, which only the thread index knows.

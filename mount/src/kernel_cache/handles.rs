@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 use smalltalk_store::claims::Claimant;
-use smalltalk_store::holds::Session;
+use smalltalk_store::client::Session;
 use smalltalk_store::{Agent, FileName, Kind, Meta, Status};
 
 use super::{Cache, KernelCache};

@@ -10,9 +10,9 @@ use crate::exit::Exit;
 use crate::hooks::news::{Moment, News};
 use crate::hooks::wording::{MARK, Notice};
 use crate::hooks::{CODEX_THREAD, nesting, report};
-use crate::mcp::{Offer, Tools};
+use crate::mcp::{Offer, Tools, catalog};
 use crate::output::{Out, note};
-use crate::{identity, locate, signal, user_file};
+use crate::{locate, signal, user_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -116,9 +116,9 @@ impl CodexFormat {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let agent =
-            if matches!(self.job, Job::Context) { identity::name(None) } else { identity::resolve(&store, None) }?;
+        let client = locate::client()?;
+        let store = client.store().clone();
+        let agent = if matches!(self.job, Job::Context) { client.name(None) } else { client.me() }?;
         let news = News { store: store.clone(), agent: agent.clone() };
         let event = if self.job.has_event() { read_event()? } else { Map::new() };
         // What a subagent or a nested run took, the agent itself would never hear of.
@@ -144,11 +144,9 @@ impl Args {
                 let tell = |mail: &[_]| format.print(Some(Notice::SinceLastCheck(mail).text(&agent)), keep_going, out);
                 news.tell(Moment::BetweenTurns, tell).map(drop)
             }
-            Job::Tool { name } => Ok(out.json(&Tools { store: store.acting_as(Some(agent.clone())), agent }.call(
-                &name,
-                read_object()?,
-                Offer::All,
-            ))?),
+            Job::Tool { name } => {
+                Ok(out.json(&catalog::call(&Tools { client, agent }, &name, read_object()?, Offer::All))?)
+            }
         }
     }
 }

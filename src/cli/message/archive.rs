@@ -3,14 +3,14 @@
 use anyhow::Result;
 use smalltalk_store::mail::Archived;
 use smalltalk_store::text::counted;
-use smalltalk_store::{Mailbox, Store};
+use smalltalk_store::{Client, Mailbox};
 
 use super::target::Target;
 use super::trim;
 use crate::cli::verbs;
 use crate::output::progress::Progress;
 use crate::output::{Out, note};
-use crate::{exit, identity, locate};
+use crate::{exit, locate};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -38,19 +38,18 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         match self.verb {
             Some(verb) => verb.run(out),
-            None if self.all => self.archive_all(&store()?),
-            None => self.archive_one(&store()?),
+            None if self.all => self.archive_all(&locate::client()?),
+            None => self.archive_one(&locate::client()?),
         }
     }
 
-    fn archive_one(&self, store: &Store) -> Result<()> {
-        let (agent, name) = self.target.in_mailboxes(store)?;
-        let mailboxes = store.mailboxes(&agent)?;
+    fn archive_one(&self, client: &Client) -> Result<()> {
+        let (agent, name) = self.target.in_mailboxes(client)?;
         if !self.with_attachments {
-            note!("{}", describe(mailboxes.archive(&name)?));
+            note!("{}", describe(client.archive(&agent, &name)?));
             return Ok(());
         }
-        let family = mailboxes.archive_family(&name)?;
+        let family = client.archive_family(&agent, &name)?;
         note!("{}", describe(family.message));
         report_attachments(family.attachments.len());
         for (name, outcome) in family.attachments {
@@ -59,21 +58,16 @@ impl Args {
         Ok(())
     }
 
-    fn archive_all(&self, store: &Store) -> Result<()> {
-        let mailboxes = store.mailboxes(&identity::resolve(store, self.target.only_agent()?.as_deref())?)?;
-        let listing = mailboxes.list_and_sweep(Mailbox::Inbox)?;
+    fn archive_all(&self, client: &Client) -> Result<()> {
+        let agent = client.agent(self.target.only_agent()?.as_deref())?;
+        let listing = client.store().mailboxes(&agent)?.list_and_sweep(Mailbox::Inbox)?;
         let progress = Progress::steps("archiving", listing.messages.len());
-        let cleared = mailboxes.archive_listed(&listing, self.with_attachments, || progress.advance(1))?;
+        let cleared = client.archive_listed(&agent, &listing, self.with_attachments, || progress.advance(1))?;
         drop(progress);
         note!("# archived {}", counted(cleared.messages, "message"));
         report_attachments(cleared.attachments);
         exit::complain_of_all(&cleared.errors)
     }
-}
-
-/// Whose mail it is can be named with no identity, even an invalid one. Then no claim is the caller's.
-fn store() -> Result<Store> {
-    Ok(locate::store()?.acting_as(identity::from_env().ok().flatten()))
 }
 
 fn report_attachments(count: usize) {

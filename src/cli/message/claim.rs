@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use smalltalk_store::holds::Item;
-use smalltalk_store::mail::Reference;
-use smalltalk_store::{Agent, Store, parse_duration};
+use smalltalk_store::{Client, parse_duration};
 
 use crate::args::given;
 use crate::exit;
@@ -32,10 +31,10 @@ pub struct Claim {
 impl Claim {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let limit = given(&self.timeout).map(parse_duration).transpose()?;
-        identity::holder()?;
-        let store = locate::store()?;
-        let (queue, agent) = (identity::resolve(&store, Some(&self.queue))?, identity::resolve(&store, None)?);
-        let claimed = store.claim(&queue, &agent, limit.or((!self.wait).then_some(Duration::ZERO)))?;
+        identity::require_holder()?;
+        let client = locate::client()?;
+        let queue = client.agent(Some(&self.queue))?;
+        let claimed = client.claim(&queue, limit.or((!self.wait).then_some(Duration::ZERO)))?;
         claimed.unfit.iter().for_each(|(_, reason)| exit::complain(format_args!("passed over a job: {reason}")));
         match claimed.job {
             Some(job) => Ok(if self.json { out.json(&job) } else { out.names([&job.filename]) }?),
@@ -53,21 +52,15 @@ struct Claimed {
 }
 
 impl Claimed {
-    /// The caller's own claim, if several queues hold that name.
-    fn find(&self) -> Result<(Store, Item, Agent)> {
-        let (reference, agent) = (locate::reference(&self.file)?, identity::holder()?);
-        let store = locate::store()?;
-        let mut jobs = store.claims()?;
-        jobs.retain(|job| match &reference {
-            Reference::Path { name, owner } => {
-                job.filename == *name && owner.as_ref().is_none_or(|owner| job.queue == *owner)
-            }
-            _ => store.resolve(&reference, Some(&job.queue)).is_ok_and(|name| name == job.filename),
-        });
-        let job = jobs.into_iter().max_by_key(|job| job.hold.holder == agent);
-        let job = job
-            .with_context(|| format!("nobody holds {}; `st message claims` lists what is held", self.file.display()))?;
-        Ok((store, Item::Job(job.queue, job.filename), agent))
+    /// Makes one `change` to the claim, and says that it is `done`.
+    fn change(&self, change: fn(&Client, &Item) -> smalltalk_store::Result<()>, done: &str) -> Result<()> {
+        let reference = locate::reference(&self.file)?;
+        identity::require_holder()?;
+        let client = locate::client()?;
+        let unheld = || format!("nobody holds {}; `st message claims` lists what is held", self.file.display());
+        change(&client, &client.find_claim(&reference)?.with_context(unheld)?)?;
+        note!("{done}");
+        Ok(())
     }
 }
 
@@ -79,10 +72,7 @@ pub struct Release {
 
 impl Release {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let (store, job, agent) = self.job.find()?;
-        store.release(&job, &agent)?;
-        note!("released");
-        Ok(())
+        self.job.change(Client::release, "released")
     }
 }
 
@@ -94,10 +84,7 @@ pub struct Renew {
 
 impl Renew {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let (store, job, agent) = self.job.find()?;
-        store.renew(&job, &agent)?;
-        note!("renewed");
-        Ok(())
+        self.job.change(Client::renew, "renewed")
     }
 }
 
@@ -113,10 +100,7 @@ pub struct Claims {
 
 impl Claims {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let queue = given(&self.queue).map(|queue| identity::resolve(&store, Some(queue))).transpose()?;
-        let mut jobs = store.claims()?;
-        jobs.retain(|job| queue.as_ref().is_none_or(|queue| job.queue == *queue));
+        let jobs = locate::client()?.claims(self.queue.as_deref())?;
         if self.json {
             return Ok(out.json(&jobs)?);
         }

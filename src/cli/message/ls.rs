@@ -8,8 +8,8 @@ use smalltalk_store::text::{counted, one_line};
 use smalltalk_store::{FileName, Mailbox, Mailboxes};
 
 use crate::args::{given, since};
+use crate::locate;
 use crate::output::{Out, Tone, heading, progress};
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["count", "json", "with_subject"]))]
@@ -44,8 +44,8 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let (since, from) = (since(&self.since)?, given(&self.from));
         anyhow::ensure!(!self.orphans || from.is_none(), "--orphans and --from are mutually exclusive");
-        let store = locate::store()?;
-        let mailboxes = store.mailboxes(&identity::resolve(&store, self.agent.as_deref())?)?;
+        let client = locate::client()?;
+        let mailboxes = client.store().mailboxes(&client.agent(self.agent.as_deref())?)?;
         let mailbox = if self.archive { Mailbox::Archive } else { Mailbox::Inbox };
         let names = progress::during("listing", || match self.orphans {
             true => mailboxes.orphans(mailbox, since),

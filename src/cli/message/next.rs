@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use smalltalk_store::Mail;
 
 use crate::exit::{self, Exit};
+use crate::locate;
 use crate::output::Out;
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,16 +19,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let agent = identity::resolve(&store, self.agent.as_deref())?;
-        let claim = store.mailboxes(&agent)?.claim_next()?;
-        claim.problems.iter().for_each(exit::complain);
-        let Some(message) = claim.message else {
-            ensure!(!claim.problems.is_empty(), "no messages in {agent}'s inbox");
+        let client = locate::client()?;
+        let agent = client.agent(self.agent.as_deref())?;
+        let next = client.next(&agent)?;
+        next.problems.iter().for_each(exit::complain);
+        let Some(message) = next.message else {
+            ensure!(!next.problems.is_empty(), "no messages in {agent}'s inbox");
             return Err(Exit(1).into());
         };
         let attachments: Vec<_> =
-            claim.attachments.into_iter().map(|name| Mail { name, ..message.mail.clone() }).collect();
+            next.attachments.into_iter().map(|name| Mail { name, ..message.mail.clone() }).collect();
         super::read::print(out, &message, &attachments, self.json)?;
         // Here they have moved, so even a reader of the JSON is told where they are.
         if self.json { super::read::print_attachments(out, &attachments) } else { Ok(()) }

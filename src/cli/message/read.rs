@@ -28,10 +28,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let (agent, name) = self.target.in_mailboxes(&store)?;
+        let client = locate::client()?;
+        let (agent, name) = self.target.in_mailboxes(&client)?;
         let first = if self.archive { Mailbox::Archive } else { Mailbox::Inbox };
-        let mailboxes = store.mailboxes(&agent)?;
+        let mailboxes = client.store().mailboxes(&agent)?;
         let message = mailboxes.read(&name, first)?;
         if self.raw {
             return body::print_raw(out, &message.document);

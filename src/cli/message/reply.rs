@@ -28,10 +28,14 @@ impl Args {
         self.common.take_body(self.body)?;
         let file = self.file.filter(|file| !file.is_empty()).context("<thread-filename> is required")?;
         let reference = locate::reference(file)?;
-        let store = locate::store()?;
-        let original = store.resolve_id(&reference)?;
-        let (to, outgoing) =
-            store.draft_reply_to(&self.common.sender(&store)?, original, self.common.subject.as_deref(), self.all)?;
-        self.common.send(&store, &to, self.all, outgoing, out)
+        let client = locate::client()?;
+        let original = client.store().resolve_id(&reference)?;
+        let (to, outgoing) = client.store().draft_reply_to(
+            &self.common.sender(&client)?,
+            original,
+            self.common.subject.as_deref(),
+            self.all,
+        )?;
+        self.common.send(&client, &to, self.all, outgoing, out)
     }
 }

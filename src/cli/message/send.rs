@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::mail::{Attachment, Body, Reference};
-use smalltalk_store::{Agent, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store};
+use smalltalk_store::{Agent, Client, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store};
 
 use crate::args::{given, parsed, suggest, tags};
 use crate::output::progress::Progress;
 use crate::output::{Out, note};
-use crate::{exit, identity, input, locate};
+use crate::{exit, input, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,19 +65,15 @@ impl Args {
         let priority = parsed(&self.priority)?;
         let parent = given(&self.in_reply_to).map(locate::reference).transpose()?;
         // Only a search for a message needs what the mounts still hold.
-        let store = if matches!(parent, Some(Reference::Rand6(_))) {
-            locate::store()?
-        } else {
-            locate::under_launch(Store::from_env(None)?)?
-        };
+        let client = if matches!(parent, Some(Reference::Rand6(_))) { locate::client()? } else { locate::open(None)? };
         let outgoing = Outgoing {
             subject: self.common.subject.take(),
-            in_reply_to: parent.map(|parent| store.resolve_id(&parent)).transpose()?,
+            in_reply_to: parent.map(|parent| client.store().resolve_id(&parent)).transpose()?,
             tags: tags(self.tags.as_slice()),
             priority,
-            ..Outgoing::new(self.common.sender(&store)?, "")
+            ..Outgoing::new(self.common.sender(&client)?, "")
         };
-        self.common.send(&store, &recipients, self.group, outgoing, out)
+        self.common.send(&client, &recipients, self.group, outgoing, out)
     }
 }
 
@@ -105,19 +101,20 @@ impl Common {
         Ok(())
     }
 
-    pub fn sender(&self, store: &Store) -> Result<Agent> {
-        identity::author(store, self.from.as_deref())
+    pub fn sender(&self, client: &Client) -> Result<Agent> {
+        Ok(client.author(self.from.as_deref())?)
     }
 
     /// Gives `outgoing` its body and attachments, and delivers a copy to each recipient.
     pub fn send(
         self,
-        store: &Store,
+        client: &Client,
         recipients: &[Agent],
         as_group: bool,
         outgoing: Outgoing,
         out: &mut Out,
     ) -> Result<()> {
+        let store = client.store();
         let files = FileToAttach::check_all(&self.attach, recipients.len())?;
         let body = match self.message {
             Some(text) => Body::new(text.into_vec()),
@@ -125,8 +122,8 @@ impl Common {
         };
         outgoing.check(&body)?;
         // A sender may be new, and among its own recipients.
-        identity::resolve(store, self.from.as_deref())?;
-        let mut mailing = store.mailing_of(&outgoing, body, recipients, as_group)?;
+        client.agent(self.from.as_deref())?;
+        let mut mailing = client.mailing(&outgoing, body, recipients, as_group)?;
         let notes: Vec<_> = recipients.iter().filter_map(|to| store.slip_note(to)).collect();
 
         let size = files.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;
@@ -134,7 +131,7 @@ impl Common {
         let deliver = |to| {
             let attachments = files.iter().map(|file| file.open(&progress)).collect::<Result<_>>()?;
             let id = mailing.send(to, attachments)?;
-            if !files.is_empty() && store.is_through_mount() {
+            if !files.is_empty() && client.is_through_mount() {
                 check_arrival(store, to, id, &files)?;
             }
             Ok(id)

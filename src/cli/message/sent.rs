@@ -4,8 +4,8 @@ use anyhow::Result;
 use smalltalk_store::mail::Query;
 
 use super::search::Options;
+use crate::locate;
 use crate::output::Out;
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,8 +19,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let query = self.options.query()?;
-        let store = locate::store()?;
-        let sender = identity::resolve(&store, self.agent.as_deref())?;
-        self.options.print(out, &store, &Query { from: Some(sender.to_string()), ..query }, false)
+        let client = locate::client()?;
+        let sender = client.agent(self.agent.as_deref())?;
+        self.options.print(out, client.store(), &Query { from: Some(sender.to_string()), ..query }, false)
     }
 }

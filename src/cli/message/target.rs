@@ -4,9 +4,9 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use smalltalk_store::mail::Reference;
-use smalltalk_store::{Agent, Error, FileName, Store};
+use smalltalk_store::{Agent, Client, Error, FileName, Store};
 
-use crate::{identity, locate};
+use crate::locate;
 
 const REQUIRED: &str = "<filename> required";
 
@@ -34,12 +34,13 @@ impl Target {
     }
 
     /// The recipient, and the name of one of its messages.
-    pub fn in_mailboxes(&self, store: &Store) -> Result<(Agent, FileName)> {
+    pub fn in_mailboxes(&self, client: &Client) -> Result<(Agent, FileName)> {
+        let store = client.store();
         let (named, reference) = self.parse(store)?;
         let agent = match (&named, &reference) {
-            (None, Reference::Path { owner: Some(owner), .. }) => identity::resolve(store, Some(owner.as_str()))?,
-            (None, Reference::Path { name, .. }) => store.locate(name, identity::from_env()?.as_ref())?.mail.agent,
-            _ => identity::resolve(store, named.as_deref())?,
+            (None, Reference::Path { owner: Some(owner), .. }) => client.agent(Some(owner.as_str()))?,
+            (None, Reference::Path { name, .. }) => store.locate(name, client.actor()?.as_ref())?.mail.agent,
+            _ => client.agent(named.as_deref())?,
         };
         let name = store.resolve(&reference, Some(&agent)).map_err(|error| self.explain(error))?;
         Ok((agent, name))

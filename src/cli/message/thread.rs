@@ -8,8 +8,8 @@ use smalltalk_store::mail::Reference;
 use smalltalk_store::threads::ThreadEntry;
 
 use super::target::Target;
+use crate::locate;
 use crate::output::{Out, Tone, progress};
-use crate::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,13 +25,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let store = locate::store()?;
-        let (named, reference) = self.target.parse(&store)?;
-        let id = store.resolve_id(&reference).map_err(|error| self.target.explain(error))?;
+        let client = locate::client()?;
+        let (named, reference) = self.target.parse(client.store())?;
+        let id = client.store().resolve_id(&reference).map_err(|error| self.target.explain(error))?;
         if named.is_some() || !matches!(reference, Reference::Path { .. }) {
-            identity::resolve(&store, named.as_deref())?;
+            client.agent(named.as_deref())?;
         }
-        let mut entries = progress::during("reading headers", || store.thread(id))?;
+        let mut entries = progress::during("reading headers", || client.store().thread(id))?;
         if !self.tree {
             entries.sort_by_key(|entry| entry.member.id);
         }

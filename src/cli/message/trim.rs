@@ -1,18 +1,17 @@
 //! `st message archive trim`.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use smalltalk_store::mail::{Retention, Selection};
 use smalltalk_store::text::counted;
-use smalltalk_store::{Error, FileName, Mailboxes};
+use smalltalk_store::{Error, Mailboxes};
 
 use crate::args::{age, number};
 use crate::output::progress::{self, Progress};
 use crate::output::{Out, note};
-use crate::{exit, identity, locate};
+use crate::{exit, locate};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,18 +46,21 @@ impl Args {
             with_attachments: self.with_attachments,
         };
         ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
-        let store = locate::store()?;
-        let store =
-            if self.dry_run { store } else { store.check_person("delete mail").and_then(|()| store.plain())? };
-        let agents = if self.all { store.agents()? } else { vec![identity::resolve(&store, self.agent.as_deref())?] };
-        let (mut messages, mut attachments, mut errors, mut printed) = (0, 0, Vec::new(), Ok(()));
+        let client = locate::client()?;
+        let store = if self.dry_run { client.store().clone() } else { client.for_trimming()? };
+        let agents = if self.all { store.agents()? } else { vec![client.agent(self.agent.as_deref())?] };
+        let mut messages = 0;
+        let mut attachments = 0;
+        let mut errors = Vec::new();
+        let mut printed = Ok(());
         for agent in agents {
             let trimmed = store.mailboxes(&agent).and_then(|mailboxes| self.trim(&mailboxes, &retention, &mut errors));
             let trimmed = match trimmed {
                 Err(error) if !self.all => return Err(error.into()),
                 trimmed => trimmed.map_err(|error| errors.push(error)).unwrap_or_default(),
             };
-            (messages, attachments) = (messages + trimmed.messages.len(), attachments + trimmed.attachments.len());
+            messages += trimmed.messages.len();
+            attachments += trimmed.attachments.len();
             let prefix = if self.all { format!("{agent}\t") } else { String::new() };
             let mut names = trimmed.messages.iter().chain(&trimmed.attachments);
             printed = printed
@@ -88,22 +90,8 @@ impl Args {
             let names = [&selection.messages[..], &selection.attachments].concat();
             progress::during("recording", || mailboxes.record_trim(&names))?;
         }
-        errors.extend(delete(mailboxes, &mut selection));
+        let progress = Progress::steps("trimming", selection.messages.len() + selection.attachments.len());
+        errors.extend(mailboxes.trim_selected(&mut selection, || progress.advance(1)));
         Ok(selection)
     }
-}
-
-/// Leaves in `selection` only what was deleted.
-fn delete(mailboxes: &Mailboxes, selection: &mut Selection) -> Vec<Error> {
-    let progress = Progress::steps("trimming", selection.messages.len() + selection.attachments.len());
-    let mut errors = Vec::new();
-    let mut delete = |name: &FileName| {
-        progress.advance(1);
-        mailboxes.trim(name).map_err(|error| errors.push(error)).is_ok()
-    };
-    // A message outlasts its attachments: once it is gone, a second run would not select them.
-    let failed = selection.attachments.extract_if(.., |name| !delete(name));
-    let unfinished: HashSet<_> = failed.filter_map(|name| name.family()).collect();
-    selection.messages.retain(|name| name.message_id().is_none_or(|id| !unfinished.contains(&id)) && delete(name));
-    errors
 }

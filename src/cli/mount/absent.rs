@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::{Agent, Client, Store};
 
 use super::sharing::Sharing;
 use crate::output::{Out, note};
@@ -25,7 +25,7 @@ impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
         // Launched agents keep a desk's rules here too, so a queue with an owner must be shared.
         if !self.sharing.changes()?.is_empty() {
-            self.sharing.apply(&Store::from_env(None)?)?;
+            self.sharing.apply(Client::open(None)?)?;
             note!("# recorded which inboxes are shared; {WHY_NO_MOUNT}");
             return Ok(());
         }
@@ -38,7 +38,7 @@ pub struct Site(Infallible);
 impl Site {
     pub fn choose(named: Option<PathBuf>, _: &Agent) -> Result<(Store, Option<Self>)> {
         ensure!(named.is_none(), "{WHY_NO_MOUNT}; leave out --mount to use the plain tree");
-        Ok((Store::from_env(None)?.plain()?.resolved(), None))
+        Ok((Client::open(None)?.plain()?.resolved(), None))
     }
 
     pub fn path(&self) -> &Path {

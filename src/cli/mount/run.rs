@@ -5,16 +5,18 @@ use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use smalltalk_store::client::Session;
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::{Agent, Client, Store};
 
 use super::site::Site;
 use crate::exit::{self, Exit};
 use crate::identity;
 use crate::output::Out;
-use crate::presence::Presence;
+use crate::presence;
 use crate::signal::Relay;
 
 #[derive(clap::Args)]
@@ -64,15 +66,15 @@ impl Seat {
     /// Starts the mount and makes the agent, if need be.
     pub fn prepare(&self) -> Result<()> {
         self.mount.iter().try_for_each(|mount| mount.start(&self.store))?;
-        self.reach().create_agent(&self.agent)?;
+        self.reach().store().create_agent(&self.agent)?;
         self.mount.iter().for_each(|mount| mount.introduce(&self.agent));
         Ok(())
     }
 
     /// The tree as the command will reach it: through the mount, if that is another user's or the only way to write.
-    fn reach(&self) -> Store {
-        let through = self.mount.as_ref().and_then(|mount| Store::from_env(Some(mount.path().into())).ok());
-        through.filter(Store::is_through_mount).unwrap_or_else(|| self.store.clone())
+    fn reach(&self) -> Client {
+        let through = self.mount.as_ref().and_then(|mount| Client::open(Some(mount.path().into())).ok());
+        through.filter(Client::is_through_mount).unwrap_or_else(|| Client::new(self.store.clone()))
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
@@ -89,9 +91,10 @@ impl Seat {
     /// Holds a session for as long as `command` runs, and ends with its status.
     pub fn run(&self, mut command: Command) -> Result<()> {
         let relay = Relay::new()?;
-        let store = self.reach();
-        let presence = Presence::new(&store, &self.agent);
-        presence.come_online()?;
+        let client = self.reach();
+        let session = Arc::new(Session::new(client.clone(), self.agent.clone()));
+        presence::begin(&session)?;
+        session.come_online()?;
         let code = match command.spawn() {
             Ok(child) => relay
                 .wait_for(child)
@@ -101,8 +104,8 @@ impl Seat {
                 Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
             }
         };
-        store.settle();
-        presence.end();
+        client.store().settle();
+        presence::end(&session, &client);
         Err(Exit(code? as u8).into())
     }
 }

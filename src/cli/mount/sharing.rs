@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use smalltalk_store::header::split_tags;
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::{Agent, Client};
 
-use crate::locate;
+use crate::identity;
 
 #[derive(clap::Args)]
 pub struct Sharing {
@@ -25,9 +25,9 @@ impl Sharing {
         names.map(|(name, is_shared)| Ok((Agent::new(&name)?, is_shared))).collect()
     }
 
-    pub fn apply(&self, store: &Store) -> Result<()> {
+    pub fn apply(&self, client: Client) -> Result<()> {
         for (agent, is_shared) in self.changes()? {
-            locate::under_launch(store.clone())?.set_shared(&agent, is_shared)?;
+            client.clone().identified_by(identity::from_env).under_launch()?.set_shared(&agent, is_shared)?;
         }
         Ok(())
     }

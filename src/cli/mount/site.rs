@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use smalltalk_mount::Options;
 use smalltalk_mount::mountpoint::{self, Health, Mounted};
-use smalltalk_store::{Agent, Store, env_path, mounts};
+use smalltalk_store::{Agent, Client, Store, env_path, mounts};
 
 use super::start;
 use crate::{daemon, locate};
@@ -31,14 +31,14 @@ impl Site {
         if let Some(path) = given
             && let Some(owner) = mounts::bound_desk(&path)
         {
-            let store = Store::from_env(Some(path.clone()))?;
+            let client = Client::open(Some(path.clone()))?;
             // Another agent needs the whole mount, which is in reach only if the plain tree is.
-            if owner == *agent || named.is_some() || store.is_through_mount() {
-                store.check_author(agent)?;
-                return Ok((store, Some(Self { path, state: State::BoundDesk })));
+            if owner == *agent || named.is_some() || client.is_through_mount() {
+                client.check_author(agent)?;
+                return Ok((client.store().clone(), Some(Self { path, state: State::BoundDesk })));
             }
         }
-        let store = locate::plain_store(None)?;
+        let store = locate::plain_store()?;
         if named.is_none() && env_path("ST_MOUNT").is_none() {
             let mut tops = mountpoint::list()?.into_iter().filter(|mounted| mounted.root == store.root());
             let is_live =

@@ -56,7 +56,8 @@ impl Args {
         let mut options = Options::new(locate::mount_folder(self.folder)?);
         options.fallback_agent = parsed(&self.agent)?;
         (options.read_only, options.strict, options.allow_other) = (self.read_only, self.strict, self.allow_other);
-        let store = locate::plain_store(self.root)?;
+        let client = locate::behind_mount(self.root)?;
+        let store = client.plain()?.resolved();
         if self.print_unit {
             let sharing =
                 self.sharing.changes()?.into_iter().map(|(agent, is_shared)| {
@@ -66,7 +67,7 @@ impl Args {
             let unit = Unit::new("smalltalk mount", &store, words)?.with_setting("Type=notify");
             return Ok(write!(out, "{}", unit.render()?)?);
         }
-        self.sharing.apply(&store)?;
+        self.sharing.apply(client)?;
         if self.foreground {
             let starter = match (self.detach, self.notify) {
                 (true, _) => Starter::Launcher,

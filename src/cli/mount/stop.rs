@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use smalltalk_mount::{Error, mountpoint};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Store, mounts};
+use smalltalk_store::{Client, mounts};
 
 use crate::locate;
 use crate::output::Out;
@@ -26,8 +26,8 @@ impl Args {
         let folder = locate::mount_folder(self.folder)?;
         // This process must not itself keep the mount busy.
         let _ = std::env::set_current_dir("/");
-        let store = Store::from_env(Some(folder.clone()))
-            .and_then(|store| store.plain())
+        let store = Client::open(Some(folder.clone()))
+            .and_then(|client| client.plain())
             .ok()
             .filter(|store| store.root() != folder);
         let unmounted = mountpoint::unmount(&folder, self.lazy);

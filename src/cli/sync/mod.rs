@@ -56,7 +56,7 @@ impl Args {
         let interval = duration("--interval", &self.interval)?.unwrap_or(DEFAULT_INTERVAL);
         let rsync = Rsync::new(duration("--timeout", &self.timeout)?.unwrap_or(DEFAULT_TIMEOUT));
         let peer = given(&self.peer).map(|spec| Location::resolve(spec, Peers::load)).transpose()?;
-        let store = locate::store()?.plain()?;
+        let store = locate::client()?.plain()?;
         if self.print_unit {
             return watch::print_unit(&self, &store, out);
         }

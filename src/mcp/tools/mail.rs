@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use smalltalk_store::mail::Archived;
+use smalltalk_store::mail::{Archived, Body};
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Error, FileName, Limit, Mail, Mailbox, Message, MessageId, Outgoing, Priority};
@@ -47,7 +47,7 @@ pub fn send(tools: &Tools, letter: Letter) -> Answer<Delivered> {
         in_reply_to: given(letter.in_reply_to).as_deref().map(MessageId::from_file_name).transpose()?,
         tags: tags(&letter.tags),
         priority: letter.priority.map(|word| word.0),
-        ..Outgoing::new(tools.author(letter.from)?, letter.body)
+        ..Outgoing::new(tools.client.writer(letter.from.as_deref())?, letter.body)
     };
     deliver(tools, "sent", &to, to.len() > 1, &message)
 }
@@ -70,15 +70,15 @@ pub fn reply(tools: &Tools, Reply { thread, body, subject, all }: Reply) -> Answ
     if body.is_empty() {
         return Err(Error::EmptyBody.into());
     }
-    let draft = tools.store.draft_reply_to(&tools.agent, original, subject.as_deref(), all);
+    let draft = tools.store().draft_reply_to(&tools.agent, original, subject.as_deref(), all);
     let (to, message) = draft.map_err(Failure::in_mail_of(&tools.agent))?;
     deliver(tools, "replied", &to, all, &Outgoing { body: body.into(), ..message })
 }
 
 /// The result names the first copy, and its summary all of them.
 fn deliver(tools: &Tools, verb: &str, to: &[Agent], as_group: bool, message: &Outgoing) -> Answer<Delivered> {
-    let mut mailing = tools.store.mailing(message, to, as_group)?;
-    let notes: Vec<_> = to.iter().filter_map(|to| tools.store.slip_note(to)).collect();
+    let mut mailing = tools.client.mailing(message, Body::new(&message.body), to, as_group)?;
+    let notes: Vec<_> = to.iter().filter_map(|to| tools.store().slip_note(to)).collect();
     let (mut copies, mut first) = (Vec::new(), None);
     for to in to {
         let name = mailing.send(to, Vec::new()).map(MessageId::file_name).map_err(|error| match &copies[..] {
@@ -116,8 +116,9 @@ pub struct Listing {
 }
 
 pub fn list(tools: &Tools, Selection { identity, archive, since, from_filter }: Selection) -> Answer<Listing> {
-    let (owner, mailbox) = (tools.owner(identity)?, archive_if(archive));
-    let names = tools.store.mailboxes(&owner)?.select(mailbox, since, given(from_filter).as_deref())?;
+    let owner = tools.client.agent(identity.as_deref())?;
+    let mailbox = archive_if(archive);
+    let names = tools.store().mailboxes(&owner)?.select(mailbox, since, given(from_filter).as_deref())?;
     let summary = format!("{} in {mailbox}", counted(names.len(), "message"));
     Ok((summary, Listing { matches: names.into_iter().map(Text).collect(), archive, identity: Text(owner) }))
 }
@@ -162,8 +163,9 @@ struct Contents {
 }
 
 pub fn read(tools: &Tools, Reading { which, from_archive }: Reading) -> Answer<Located> {
-    let (name, owner) = (message_name(&which.filename)?, tools.owner(which.identity)?);
-    let mailboxes = tools.store.mailboxes(&owner)?;
+    let name = message_name(&which.filename)?;
+    let owner = tools.client.agent(which.identity.as_deref())?;
+    let mailboxes = tools.store().mailboxes(&owner)?;
     let message = mailboxes.read(&name, archive_if(from_archive)).map_err(Failure::in_mail_of(&owner))?;
     let located = located(&message, &mailboxes.locate_attachments(&name)?, &mut 0)?;
     Ok((format!("{}/{owner}/{name}", message.mail.mailbox), located))
@@ -177,8 +179,9 @@ pub struct Moved {
 }
 
 pub fn archive(tools: &Tools, which: Which) -> Answer<Moved> {
-    let (name, owner) = (message_name(&which.filename)?, tools.owner(which.identity)?);
-    let outcome = tools.store.mailboxes(&owner)?.archive(&name).map_err(Failure::in_mail_of(&owner))?;
+    let name = message_name(&which.filename)?;
+    let owner = tools.client.agent(which.identity.as_deref())?;
+    let outcome = tools.client.archive(&owner, &name).map_err(Failure::in_mail_of(&owner))?;
     let remark = if outcome == Archived::Moved { "" } else { " (idempotent)" };
     let summary = format!("archived{remark}: {owner}/{name}");
     Ok((summary, Moved { filename: Text(name), identity: Text(owner), outcome: Word(outcome) }))
@@ -203,9 +206,9 @@ pub struct Thread {
 pub fn thread(tools: &Tools, Following { filename, identity, tree }: Following) -> Answer<Thread> {
     let id = MessageId::from_file_name(&filename)?;
     let identity = given(identity);
-    let owner = tools.owner(identity.clone())?;
-    let preferred = identity.map(|_| tools.store.mailboxes(&owner)).transpose()?;
-    let mut entries = tools.store.thread(id).map_err(Failure::in_mail_of(&owner))?;
+    let owner = tools.client.agent(identity.as_deref())?;
+    let preferred = identity.map(|_| tools.store().mailboxes(&owner)).transpose()?;
+    let mut entries = tools.store().thread(id).map_err(Failure::in_mail_of(&owner))?;
     if !tree {
         entries.sort_by_key(|entry| entry.member.id);
     }
@@ -213,7 +216,7 @@ pub fn thread(tools: &Tools, Following { filename, identity, tree }: Following) 
     let messages = entries.iter().filter_map(|entry| {
         let mail = &entry.member.mail;
         let copy = preferred.as_ref().and_then(|mailboxes| mailboxes.read(&mail.name, Mailbox::Inbox).ok());
-        copy.or_else(|| tools.store.open(mail).ok()?)
+        copy.or_else(|| tools.store().open(mail).ok()?)
     });
     let messages = messages.map(|message| located(&message, &[], &mut size)).collect::<Result<Vec<_>>>()?;
     Ok((format!("{} in thread", counted(messages.len(), "message")), Thread { messages }))
@@ -244,7 +247,7 @@ pub struct Unread {
 }
 
 pub fn inbox(tools: &Tools, Whose { identity }: Whose) -> Answer<Rows<Unread>> {
-    let mailboxes = tools.store.mailboxes(&tools.owner(identity)?)?;
+    let mailboxes = tools.store().mailboxes(&tools.client.agent(identity.as_deref())?)?;
     let page = Page::first_in(&mailboxes, MAX_ROWS)?;
     Ok((counted(page.rows.len() + page.left, "message"), Rows { messages: described(page.rows)?, left: page.left }))
 }
@@ -273,7 +276,7 @@ pub fn search(tools: &Tools, Search { query, skip }: Search) -> Answer<Rows<Matc
     if words.is_empty() {
         return Err(Failure::Misuse("Invalid arguments for st_msg_search: `query` needs a word".into()));
     }
-    let page = Page::of_search(&tools.store, &words, skip)?;
+    let page = Page::of_search(tools.store(), &words, skip)?;
     let summary = counted(page.rows.len() + page.left, "message");
     let messages = page.rows.into_iter().map(|row| {
         let (filename, identity) = (Text(row.mail.name), Text(row.mail.agent));

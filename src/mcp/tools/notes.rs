@@ -33,10 +33,10 @@ pub struct Added {
     identity: Text<Agent>,
 }
 
-pub fn add_resource(Tools { store, agent }: &Tools, link: NewLink) -> Answer<Added> {
+pub fn add_resource(Tools { client, agent }: &Tools, link: NewLink) -> Answer<Added> {
     let resource =
         Resource { url: link.url, title: given(link.title), tags: tags(&link.tags), relation: given(link.relation) };
-    let name = store.add_resource(agent, &resource, link.body.as_bytes())?;
+    let name = client.add_resource(&resource, link.body.as_bytes())?;
     Ok((format!("added: {agent}/{name}"), Added { filename: Text(name), identity: Text(agent.clone()) }))
 }
 
@@ -61,10 +61,10 @@ pub struct Links {
     resources: Vec<Link>,
 }
 
-pub fn list_resources(Tools { store, agent }: &Tools, Whose { identity }: Whose) -> Answer<Links> {
+pub fn list_resources(Tools { client, agent }: &Tools, Whose { identity }: Whose) -> Answer<Links> {
     let owner = given(identity).as_deref().map_or(Ok(agent.clone()), Agent::new)?;
-    let open = |name| Some(Link::new(name, Resource::of(&store.open_resource(&owner, name).ok()?)));
-    let names = store.resources(&owner)?;
+    let open = |name| Some(Link::new(name, Resource::of(&client.store().open_resource(&owner, name).ok()?)));
+    let names = client.store().resources(&owner)?;
     let resources: Vec<_> = names.iter().filter_map(open).collect();
     Ok((counted(resources.len(), "resource"), Links { identity: Text(owner), resources }))
 }
@@ -78,8 +78,9 @@ pub struct LinkWithNotes {
 }
 
 pub fn read_resource(tools: &Tools, which: Which) -> Answer<LinkWithNotes> {
-    let (name, owner) = (MessageId::from_file_name(&which.filename)?.file_name(), tools.owner(which.identity)?);
-    let document = tools.store.open_resource(&owner, &name)?;
+    let name = MessageId::from_file_name(&which.filename)?.file_name();
+    let owner = tools.client.agent(which.identity.as_deref())?;
+    let document = tools.store().open_resource(&owner, &name)?;
     let link = Link::new(&name, Resource::of(&document));
     let summary = format!("{owner}/{name}: {}", link.url);
     Ok((summary, LinkWithNotes { link, identity: Text(owner), body: document.body_text()? }))
@@ -98,9 +99,9 @@ pub struct Removed {
     removed: bool,
 }
 
-pub fn remove_resource(Tools { store, agent }: &Tools, OwnFile { filename }: OwnFile) -> Answer<Removed> {
+pub fn remove_resource(Tools { client, agent }: &Tools, OwnFile { filename }: OwnFile) -> Answer<Removed> {
     let name = MessageId::from_file_name(&filename)?.file_name();
-    store.remove_resource(agent, &name)?;
+    client.remove_resource(&name)?;
     let summary = format!("removed: {agent}/{name}");
     Ok((summary, Removed { identity: Text(agent.clone()), filename: Text(name), removed: true }))
 }
@@ -123,8 +124,9 @@ pub struct Notes {
 }
 
 pub fn read_context(tools: &Tools, WhichNotes { identity, file }: WhichNotes) -> Answer<Notes> {
-    let (owner, part) = (tools.owner(identity)?, super::described::<String>(file)?);
-    let bytes = tools.store.read_context(&owner, file.0)?;
+    let owner = tools.client.agent(identity.as_deref())?;
+    let part = super::described::<String>(file)?;
+    let bytes = tools.store().read_context(&owner, file.0)?;
     let summary = match &bytes {
         Some(bytes) => format!("context/{part} @ {owner} ({} bytes)", bytes.len()),
         None => format!("context/{part} absent for {owner}"),
@@ -149,8 +151,8 @@ pub struct Written {
 }
 
 pub fn write_context(tools: &Tools, NewNotes { body, identity }: NewNotes) -> Answer<Written> {
-    let author = tools.author(identity)?;
-    let (path, bytes) = tools.store.write_context(&author, body.as_bytes())?;
+    let (path, bytes) = tools.client.write_context(identity.as_deref(), body.as_bytes())?;
+    let author = tools.client.name(identity.as_deref())?;
     let path = path.to_string_lossy().into_owned();
     Ok((format!("wrote {bytes} bytes to {path}"), Written { identity: Text(author), path, bytes }))
 }
@@ -176,8 +178,10 @@ pub struct Logged {
 }
 
 pub fn append_context(tools: &Tools, new: NewDecision) -> Answer<Logged> {
-    let (decision, author) = (Decision::new(&new.decision, &new.why)?, tools.author(new.identity)?);
-    let logged = tools.store.log_decision(&author, &decision, given(new.timestamp).as_deref())?;
-    let (summary, path) = (format!("appended: {}", logged.name), logged.path.to_string_lossy().into());
+    let decision = Decision::new(&new.decision, &new.why)?;
+    let logged = tools.client.log_decision(new.identity.as_deref(), &decision, given(new.timestamp).as_deref())?;
+    let author = tools.client.name(new.identity.as_deref())?;
+    let summary = format!("appended: {}", logged.name);
+    let path = logged.path.to_string_lossy().into();
     Ok((summary, Logged { identity: Text(author), path, filename: Text(logged.name), line: logged.line }))
 }

@@ -9,7 +9,7 @@ use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Status, Store};
 
 use super::mail::message_name;
-use super::{Answer, Result, Tools, described, given};
+use super::{Answer, Result, Tools, described};
 use crate::mcp::schema::{Text, Word};
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +42,7 @@ pub struct Members {
 
 pub fn agents(tools: &Tools, Roll { status, enrich }: Roll) -> Answer<Members> {
     let list = if enrich { Store::enriched_members } else { Store::members };
-    let members = list(&tools.store, status.map(|word| word.0))?.into_iter().map(|member| Member {
+    let members = list(tools.store(), status.map(|word| word.0))?.into_iter().map(|member| Member {
         identity: Text(member.identity),
         status: Word(member.status),
         name: member.name,
@@ -67,11 +67,12 @@ pub struct Standing {
 }
 
 pub fn status(tools: &Tools, StatusChange { identity, set }: StatusChange) -> Answer<Standing> {
-    let agent = if set.is_some() { tools.author(identity) } else { tools.owner(identity) }?;
+    let agent =
+        if set.is_some() { tools.client.writer(identity.as_deref()) } else { tools.client.agent(identity.as_deref()) }?;
     if let Some(Word(status)) = set {
-        tools.store.set_status(&agent, Status::settable(status.as_str())?)?;
+        tools.client.set_status(&agent, status)?;
     }
-    let status = tools.store.status(&agent);
+    let status = tools.store().status(&agent);
     Ok((format!("{agent} is {status}"), Standing { identity: Text(agent), status: Word(status) }))
 }
 
@@ -107,9 +108,9 @@ pub struct Claimed {
 
 pub fn claim(tools: &Tools, Queue { queue }: Queue) -> Answer<Claimed> {
     // An empty name would otherwise stand for the caller's own inbox.
-    let queue = tools.owner(Some(Agent::new(&queue)?.to_string()))?;
+    let queue = tools.client.agent(Some(Agent::new(&queue)?.as_str()))?;
     // Requests are answered one at a time, so a wait would hold up every other tool.
-    let claimed = tools.store.claim(&queue, &tools.agent, Some(Duration::ZERO))?;
+    let claimed = tools.client.claim(&queue, Some(Duration::ZERO))?;
     let mut summary = match &claimed.job {
         Some(job) => format!("claimed: {queue}/{}", job.filename),
         None => format!("no messages to claim in {queue}'s inbox"),
@@ -125,12 +126,12 @@ impl Job {
 }
 
 pub fn release(tools: &Tools, job: Job) -> Answer<Job> {
-    tools.store.release(&job.item()?, &tools.agent)?;
+    tools.client.release(&job.item()?)?;
     Ok((format!("released: {}/{}", job.queue, job.filename), job))
 }
 
 pub fn renew(tools: &Tools, job: Job) -> Answer<Job> {
-    tools.store.renew(&job.item()?, &tools.agent)?;
+    tools.client.renew(&job.item()?)?;
     Ok((format!("renewed: {}/{}", job.queue, job.filename), job))
 }
 
@@ -146,9 +147,7 @@ pub struct Claims {
 }
 
 pub fn claims(tools: &Tools, AnyQueue { queue }: AnyQueue) -> Answer<Claims> {
-    let queue = given(queue).map(|queue| tools.owner(Some(queue))).transpose()?;
-    let mut jobs = tools.store.claims()?;
-    jobs.retain(|job| queue.as_ref().is_none_or(|queue| job.queue == *queue));
+    let jobs = tools.client.claims(queue.as_deref())?;
     Ok((counted(jobs.len(), "claim"), Claims { claims: described(jobs)? }))
 }
 
@@ -173,7 +172,7 @@ pub struct Locks {
 
 pub fn lock(tools: &Tools, LockNames { names }: LockNames) -> Answer<Locks> {
     let names = names.iter().map(LockName::new).collect::<Result<Vec<_>, _>>()?;
-    let locks = tools.store.lock(&names, &tools.agent)?;
+    let locks = tools.client.lock(&names)?;
     Ok((format!("holding {}", counted(locks.len(), "lock")), Locks { locks: described(locks)? }))
 }
 
@@ -185,7 +184,7 @@ pub struct OneLock {
 
 pub fn unlock(tools: &Tools, lock: OneLock) -> Answer<OneLock> {
     let item = Item::Lock(LockName::new(&lock.name)?);
-    tools.store.release(&item, &tools.agent)?;
+    tools.client.release(&item)?;
     Ok((format!("freed {item}"), lock))
 }
 
@@ -194,6 +193,6 @@ pub fn unlock(tools: &Tools, lock: OneLock) -> Answer<OneLock> {
 pub struct Nothing {}
 
 pub fn locks(tools: &Tools, _: Nothing) -> Answer<Locks> {
-    let locks = tools.store.holdings()?.locks;
+    let locks = tools.client.holdings()?.locks;
     Ok((counted(locks.len(), "lock"), Locks { locks: described(locks)? }))
 }

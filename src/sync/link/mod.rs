@@ -138,7 +138,7 @@ impl Link {
 }
 
 fn prepare_local(path: &Path, root: &Path, direction: Direction) -> Result<Store> {
-    let peer = Store::from_env(Some(path.into()))?.plain()?;
+    let peer = smalltalk_store::Client::open(Some(path.into()))?.plain()?;
     let (here, there) = (local::resolve(root), local::resolve(peer.root()));
     let is_nested = here != there && (here.starts_with(&there) || there.starts_with(&here));
     ensure!(!is_nested, "invalid peer: {} and ST_ROOT lie inside one another", path.display());

@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use smalltalk_store::claims::{Holdings, Job};
 use smalltalk_store::text::{clip, one_line};
-use smalltalk_store::{Hold, Mail, Mailbox, Result, Store};
+use smalltalk_store::{Client, Hold, Mail, Mailbox, Result};
 
 use crate::top::model::{Held, News};
 
 /// A hold ends by the clock or with a process, and neither changes the tree.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-pub(super) fn follow(store: &Store, tell: &dyn Fn(News)) {
+pub(super) fn follow(client: &Client, tell: &dyn Fn(News)) {
     let mut last = Ok(Vec::new());
     loop {
         // With no mount running, nobody else may be there to fail a job or to mark a killed agent offline.
-        let _ = store.tidy_holds();
-        let now = gather(store).map_err(|error| error.to_string());
+        let _ = client.tidy_holds();
+        let now = gather(client).map_err(|error| error.to_string());
         if now != last {
             tell(now.clone().map_or_else(News::Trouble, News::Holds));
         }
@@ -26,12 +26,13 @@ pub(super) fn follow(store: &Store, tell: &dyn Fn(News)) {
 }
 
 /// The jobs, and then the locks.
-fn gather(store: &Store) -> Result<Vec<Held>> {
-    let Holdings { claims, locks, .. } = store.holdings()?;
+fn gather(client: &Client) -> Result<Vec<Held>> {
+    let Holdings { claims, locks, .. } = client.holdings()?;
     let held = |hold: Hold, what| Held { holder: hold.holder, since: hold.since, attempt: hold.attempt, what };
     let jobs = claims.into_iter().map(|Job { queue, filename, hold, .. }| {
         let name = filename.message_id().map_or_else(|| filename.to_string(), |id| id.rand6().to_string());
-        let subject = store.envelope(&Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name: filename }).subject;
+        let subject =
+            client.store().envelope(&Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name: filename }).subject;
         held(hold, format!("job  {queue}/{name} {}", one_line(clip(&subject.unwrap_or_default(), 255))))
     });
     Ok(jobs.chain(locks.into_iter().map(|lock| held(lock.hold, format!("lock {}", lock.name)))).collect())

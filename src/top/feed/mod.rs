@@ -11,8 +11,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use smalltalk_store::Store;
 use smalltalk_store::watch::{Change, Scope, Watcher};
+use smalltalk_store::{Client, Store};
 
 pub use violations::KEPT as KEPT_VIOLATIONS;
 
@@ -21,7 +21,8 @@ use crate::background::spawn;
 
 type Changes = Arc<[Change]>;
 
-pub fn start(store: &Store, tell: impl Fn(News) + Clone + Send + 'static) -> Result<()> {
+pub fn start(client: &Client, tell: impl Fn(News) + Clone + Send + 'static) -> Result<()> {
+    let store = client.store();
     // Watching starts before any reading, so that no change falls between the two.
     let mut watcher = Watcher::new(store, Scope::Everything)?;
     let mut readers = Vec::new();
@@ -34,8 +35,9 @@ pub fn start(store: &Store, tell: impl Fn(News) + Clone + Send + 'static) -> Res
     add("roster", roster::follow)?;
     add("threads", threads::follow)?;
     add("audit", violations::audit)?;
-    let (of_holds, tell_of_holds) = (store.clone(), tell.clone());
-    spawn("holds", move || holds::follow(&of_holds, &tell_of_holds))?;
+    let client = client.clone();
+    let tell_of_holds = tell.clone();
+    spawn("holds", move || holds::follow(&client, &tell_of_holds))?;
     let store = store.clone();
     spawn("log", move || violations::follow_log(&store, &tell))?;
     spawn("watch", move || {

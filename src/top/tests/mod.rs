@@ -14,7 +14,7 @@ use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode};
 use smalltalk_store::overview::Cache;
 use smalltalk_store::violations::{Hint, Kind, Rule, Violation};
-use smalltalk_store::{Store, unix_millis};
+use smalltalk_store::{Client, Store, unix_millis};
 
 use super::app::App;
 use super::feed::roster;
@@ -41,7 +41,9 @@ impl Rig {
     fn empty(me: Option<&str>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(folder.path()).with_durability(false);
-        Self { app: App::new(&store, me.map(|me| me.parse().unwrap())), folder }
+        let client = Client::new(store);
+        let client = if let Some(me) = me { client.acting_as(me.parse().unwrap()) } else { client };
+        Self { app: App::new(&client), folder }
     }
 
     /// Three agents and three threads, as alice sees them.
@@ -86,10 +88,10 @@ impl Rig {
     }
 
     fn reload(&mut self) {
-        let mut list = ThreadList::new(&self.app.store);
+        let mut list = ThreadList::new(self.app.client.store());
         list.refresh([]).unwrap();
         list.news().into_iter().for_each(|news| self.app.learn(news));
-        self.app.learn(News::Roster(roster::gather(&self.app.store, &mut Cache::default()).unwrap()));
+        self.app.learn(News::Roster(roster::gather(self.app.client.store(), &mut Cache::default()).unwrap()));
     }
 
     /// Types `keys`, with a draw after each.

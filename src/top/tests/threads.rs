@@ -16,8 +16,8 @@ proptest! {
         steps in prop::collection::vec((0..8u8, 0..8u64, 0..10u64, any::<bool>()), 1..30)
     ) {
         let rig = Rig::empty(None);
-        let mut watcher = Watcher::new(&rig.app.store, Scope::Everything).unwrap();
-        let mut kept = ThreadList::new(&rig.app.store);
+        let mut watcher = Watcher::new(rig.app.client.store(), Scope::Everything).unwrap();
+        let mut kept = ThreadList::new(rig.app.client.store());
         kept.refresh([]).unwrap();
         for (action, message, parent, is_checked) in steps {
             let agent = ["alice", "bob"][message as usize % 2];
@@ -35,7 +35,7 @@ proptest! {
             };
             if is_checked {
                 kept.refresh(&watcher.drain()).unwrap();
-                let mut fresh = ThreadList::new(&rig.app.store);
+                let mut fresh = ThreadList::new(rig.app.client.store());
                 fresh.refresh([]).unwrap();
                 prop_assert_eq!(format!("{:?}", kept.threads()), format!("{:?}", fresh.threads()));
             }

@@ -39,7 +39,7 @@ fn line(thread: &Thread, app: &App, is_selected: bool, width: usize, now: u64) -
         false => String::new(),
     };
     let figures = format!(" {:>2} {:>3}", thread.messages.len(), age(thread.latest().millis(), now));
-    let urgent = if thread.is_urgent(&app.store) { "! " } else { "" };
+    let urgent = if thread.is_urgent(app.client.store()) { "! " } else { "" };
     let files = if thread.attachments.is_empty() { String::new() } else { format!(" +{}", thread.attachments.len()) };
     let start = [
         paint(Tone::Agent, if is_selected { ">" } else { " " }),

@@ -27,7 +27,8 @@ impl Holds {
         drop(turn);
 
         // Once more, since what fails here is never tried again.
-        let obstacle = match mailboxes.archive_family(name).or_else(|_| mailboxes.archive_family(name)) {
+        let archive = || mailboxes.archive_family(name, |file| mailboxes.archive_as(file, None, Some(self)));
+        let obstacle = match archive().or_else(|_| archive()) {
             Err(error) if error.is_shortage() || matches!(error, Error::Busy(_)) => return Err(error),
             archived => archived.err(),
         };

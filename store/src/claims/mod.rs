@@ -4,43 +4,44 @@
 //! [Archiving](crate::Mailboxes::archive) the job finishes it.
 //!
 //! ```
-//! use smalltalk_store::{Agent, Outgoing, Store};
+//! use smalltalk_store::{Agent, Client, Outgoing, Store};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let store = Store::new(folder.path().join("root")).with_state_home(folder.path());
-//! let (queue, worker) = (Agent::new("workers")?, Agent::new("w1")?);
+//! let queue = Agent::new("workers")?;
 //! store.send(&queue, &Outgoing::new(Agent::new("boss")?, "build it"))?;
 //!
-//! let job = store.claim(&queue, &worker, None)?.job.ok_or("no job")?;
+//! let worker = Client::new(store.clone()).acting_as(Agent::new("w1")?);
+//! let job = worker.claim(&queue, None)?.job.ok_or("no job")?;
 //! assert!(store.mailboxes(&queue)?.archive(&job.filename).is_err());
-//! store.acting_as(Some(worker)).mailboxes(&queue)?.archive(&job.filename)?;
+//! worker.archive(&queue, &job.filename)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod failure;
-mod mounted;
 mod take;
 mod tidy;
-mod verbs;
 mod waits;
 mod watch;
 
+use std::path::Path;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 pub use take::{Claimant, Claimed};
 pub(crate) use waits::Tending;
 pub use watch::ClaimWatch;
 
 use crate::holds::{Hold, Holds, Item, Lock};
-use crate::{Agent, FileName, Mailbox, Place, Result};
+use crate::mounts::{CONTROL_FOLDER, HOLDINGS_FILE};
+use crate::{Agent, Error, FileName, Mailbox, Place, Result, Store};
 
 /// How often the claims are read anew where there are no events.
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A job that is claimed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Job {
     /// Whose inbox it is in.
     pub queue: Agent,
@@ -53,7 +54,6 @@ pub struct Job {
 
 /// All that is held on this machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Holdings {
     /// By queue and then name.
     pub claims: Vec<Job>,
@@ -65,6 +65,22 @@ impl Holdings {
     /// As a mount's [control file](crate::mounts::HOLDINGS_FILE) has it.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default() + "\n"
+    }
+
+    /// Reads that control file in the mount or the desk at `root`.
+    pub(crate) fn shown_at(root: &Path) -> Result<Self> {
+        let path = root.join(CONTROL_FOLDER).join(HOLDINGS_FILE);
+        let holdings = std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+        holdings.map_err(|cause| Error::io("read", path, cause))
+    }
+}
+
+impl Store {
+    /// The holder of each claimed job of `queue`. Claims that cannot be read hide nothing.
+    pub(crate) fn holders_in(&self, queue: &Agent) -> HashMap<FileName, Agent> {
+        let shown = |_| Holdings::shown_at(self.root()).map(|holdings| holdings.claims);
+        let jobs = self.holds().map_or_else(shown, |holds| holds.claims_in(queue)).into_iter().flatten();
+        jobs.filter(|job| job.queue == *queue).map(|job| (job.filename, job.hold.holder)).collect()
     }
 }
 
@@ -80,7 +96,7 @@ impl Holds {
         Ok(by_queue?.concat())
     }
 
-    /// The same for one queue.
+    /// The claimed jobs of one queue, by name.
     pub fn claims_in(&self, queue: &Agent) -> Result<Vec<Job>> {
         let job = |filename: FileName| {
             Ok(self.claim_on(queue, &filename)?.map(|hold| Job { queue: queue.clone(), filename, hold }))

@@ -14,7 +14,6 @@ const LEASE: &str = "lease";
 
 /// What an attempt to claim came to.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Claimed {
     /// The job that the agent holds now.
     pub job: Option<Job>,
@@ -43,12 +42,22 @@ impl Holds {
         Ok(Claimant { agent: agent.clone(), presence: self.presence(agent)? })
     }
 
-    pub(super) fn claim(&self, queue: &Agent, by: &Claimant) -> Result<Claimed> {
+    /// Claims a job of `queue` for `agent`, and waits up to `timeout` for one.
+    pub(crate) fn claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
+        let by = &self.claimant(agent)?;
         let offered = self.store.look_up_names(&Lookup::Jobs(queue.clone())).unwrap_or_default();
-        match self.claim_from(queue, by, offered.into_iter())? {
-            quick @ Claimed { job: Some(_), .. } => Ok(quick),
-            _ => self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names()),
+        let mut claimed = self.claim_from(queue, by, offered.into_iter())?;
+        if claimed.job.is_none() {
+            claimed = self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names())?;
         }
+        let is_over = claimed.job.is_some() || timeout == Some(Duration::ZERO);
+        if is_over { Ok(claimed) } else { self.wait_and_claim(queue, by, timeout) }
+    }
+
+    /// Ends `agent`'s hold, and fails the job if that was its last attempt.
+    pub(crate) fn release(&self, item: &Item, agent: &Agent) -> Result<()> {
+        self.turn()?.release(item, Some(agent))?;
+        if let Item::Job(queue, name) = item { self.tidy_job(queue, name).map(drop) } else { Ok(()) }
     }
 
     pub(super) fn claim_from(
@@ -63,8 +72,8 @@ impl Holds {
 }
 
 impl Turn<'_> {
-    /// Like [`Store::claim`](crate::Store::claim), for a caller that keeps track of the queue. `own` must include whatever
-    /// the agent holds there. Each of `jobs` that is tried costs a few system calls.
+    /// Returns the job of `own` that the agent holds, or else claims the first free one of `jobs`. `own` must include
+    /// whatever the agent holds in the queue. Each of `jobs` that is tried costs a few system calls.
     pub fn claim(
         &self,
         queue: &Agent,

@@ -65,7 +65,8 @@ impl Store {
             if !free.is_empty() || deadline.has_passed() {
                 return Ok(free);
             }
-            let poll = (self.is_through_mount() && !mail.is_empty()).then_some(POLL_INTERVAL);
+            // With the records out of reach, no event tells of a job that is given back.
+            let poll = (tending.watched.is_none() && !mail.is_empty()).then_some(POLL_INTERVAL);
             mail.extend(arrivals.wait(tending.limit(deadline.left().into_iter().chain(poll).min())));
             tending.catch_up();
         }

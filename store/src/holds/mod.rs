@@ -24,7 +24,6 @@ pub use locks::{Lock, LockName};
 pub use record::{ATTEMPTS, LEASE};
 pub(crate) use record::{Failure, Record, State};
 pub(crate) use session::Presence;
-pub use session::Session;
 pub use turn::Turn;
 pub(crate) use turn::make_folder;
 
@@ -37,11 +36,11 @@ pub struct Holds {
     pub(crate) store: Store,
     pub(crate) state: LocalState,
     pub(crate) path: PathBuf,
+    is_patient: bool,
 }
 
 /// What can be held.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Item {
     /// A message in this agent's inbox.
     Job(Agent, FileName),
@@ -71,20 +70,19 @@ impl fmt::Display for Item {
 impl Store {
     /// This root's sessions, claims and locks. Fails if it has no local state, or only a mount can write that.
     pub fn holds(&self) -> Result<Holds> {
-        if self.is_through_mount() {
+        if self.is_view() {
             return Err(Error::Invalid("the records of claims are out of reach behind a mount".into()));
         }
         let state = self.local_state()?;
-        // Failing a job is st's own doing, whoever happens to run the command.
-        Ok(Holds { store: self.clone().at_desk(None), path: state.path().join("holds"), state })
+        Ok(Holds { store: self.clone(), path: state.path().join("holds"), state, is_patient: true })
     }
 }
 
 impl Holds {
-    /// The same records, with [another patience](Store::with_patience).
+    /// Whether to wait while another process has the [`Turn`], or to fail at once with [`Error::Busy`].
     #[must_use]
     pub fn with_patience(self, is_patient: bool) -> Self {
-        Self { store: self.store.with_patience(is_patient), ..self }
+        Self { is_patient, ..self }
     }
 
     /// The folder that holds them, which a sandbox must let a claimant write.

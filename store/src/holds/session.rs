@@ -7,15 +7,13 @@ use std::fs::File;
 use std::path::Path;
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::files::{encode, read};
 use super::{Holds, SESSIONS, Turn};
-use crate::mounts::SESSION_FILE;
 use crate::status::STALE_AFTER;
 use crate::sys::presence::{hold, is_held};
-use crate::{Agent, Error, MessageId, Meta, Result, Status, Store};
+use crate::{Agent, Error, MessageId, Meta, Result, Status};
 
 /// One unbroken stretch in which an agent has at least one session. The id is empty if its record is damaged.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,71 +31,37 @@ struct SessionRecord {
     id: Presence,
 }
 
-/// A session of an agent. It ends with its process at the latest, however that dies; children do not inherit it.
-#[derive(Debug)]
-pub struct Session {
-    store: Store,
-    agent: Agent,
-    file: Mutex<Option<File>>,
-}
-
-impl Session {
-    /// A session of `agent` that has not [begun](Self::begin).
-    pub fn new(store: &Store, agent: &Agent) -> Self {
-        Self { store: store.clone(), agent: agent.clone(), file: Mutex::default() }
-    }
-
-    /// Lets others see the session. If this fails the rest still works, as if the agent had no other.
-    pub fn begin(&self) -> Result<()> {
-        if self.store.is_through_mount() {
-            let path = self.store.controls_of(&self.agent)?.join(SESSION_FILE);
-            *self.file.lock() = Some(File::open(&path).map_err(|cause| Error::io("open", path, cause))?);
-            return Ok(());
-        }
-        let (holds, name) = (self.store.holds()?, self.agent.folder_name());
-        let (mut own, turn) = (self.file.lock(), holds.turn()?);
-        // Opened for writing, because only the closing of such a file raises an event.
-        let shared = holds.folder(SESSIONS)?.map_or(Ok(None), |dir| dir.open_for_editing(&name, false));
-        *own = Some(match shared {
-            Ok(Some((file, _))) if is_held(&file).is_ok_and(|is_held| is_held) => {
-                hold(&file).map_err(|cause| Error::io("lock", holds.path.join(SESSIONS).join(name), cause))?;
-                file
-            }
-            _ => {
-                // Whatever is there may be damaged, and must not keep a new session from beginning.
-                let _ = turn.end_presence_if_over(&self.agent);
-                turn.remove_file(Path::new(SESSIONS), &name)?;
-                let id = Presence(MessageId::fresh()?.to_string());
-                turn.put(Path::new(SESSIONS), &name, &encode(&SessionRecord { id })?, hold)?
-            }
-        });
-        Ok(())
-    }
-
-    /// Keeps the agent's status from going stale. Call it every [`REFRESH_EVERY`](crate::status::REFRESH_EVERY).
-    pub fn refresh(&self) -> Result<()> {
-        _ = self.file.lock().as_ref().map(|file| file.set_modified(SystemTime::now()));
-        self.store.refresh_status(&self.agent)
-    }
-
-    /// Ends the session. The agent becomes `offline` if it has no other.
-    pub fn end(&self) -> Result<()> {
-        let mut own = self.file.lock();
-        let holds = self.store.holds().ok();
-        let turn = holds.as_ref().and_then(|holds| holds.turn().ok());
-        if let Some(file) = own.take().filter(|_| self.store.is_through_mount()) {
-            // The mount would end it at the close, but only after this process has gone on.
-            return file.sync_all().map_err(|cause| Error::io("end a session at", self.store.root(), cause));
-        }
-        if holds.as_ref().is_some_and(|holds| matches!(holds.presence(&self.agent), Ok(Some(_)))) {
-            return Ok(());
-        }
-        self.store.set_status(&self.agent, Status::Offline)?;
-        turn.map_or(Ok(()), |turn| turn.remove_file(Path::new(SESSIONS), &self.agent.folder_name()))
-    }
-}
-
 impl Holds {
+    /// Begins a session of `agent`, which lasts as long as the returned file is open.
+    pub(crate) fn begin_session(&self, agent: &Agent) -> Result<File> {
+        let name = agent.folder_name();
+        let turn = self.turn()?;
+        // Opened for writing, because only the closing of such a file raises an event.
+        let shared = self.folder(SESSIONS)?.map_or(Ok(None), |dir| dir.open_for_editing(&name, false));
+        if let Ok(Some((file, _))) = shared
+            && is_held(&file).is_ok_and(|is_held| is_held)
+        {
+            hold(&file).map_err(|cause| Error::io("lock", self.path.join(SESSIONS).join(name), cause))?;
+            return Ok(file);
+        }
+        // Whatever is there may be damaged, and must not keep a new session from beginning.
+        let _ = turn.end_presence_if_over(agent);
+        turn.remove_file(Path::new(SESSIONS), &name)?;
+        let id = Presence(MessageId::fresh()?.to_string());
+        turn.put(Path::new(SESSIONS), &name, &encode(&SessionRecord { id })?, hold)
+    }
+
+    /// Closes the file of a session, if it ever began, and marks `agent` offline unless it has another.
+    pub(crate) fn end_session(&self, agent: &Agent, file: Option<File>) -> Result<()> {
+        let turn = self.turn().ok();
+        drop(file);
+        if matches!(self.presence(agent), Ok(Some(_))) {
+            return Ok(());
+        }
+        self.store.set_status(agent, Status::Offline)?;
+        turn.map_or(Ok(()), |turn| turn.remove_file(Path::new(SESSIONS), &agent.folder_name()))
+    }
+
     /// `agent`'s presence, if it has a session now.
     pub(crate) fn presence(&self, agent: &Agent) -> Result<Option<Presence>> {
         let (Some(dir), Some((_, true))) = (self.folder(SESSIONS)?, self.session_file(agent)?) else { return Ok(None) };

@@ -29,8 +29,8 @@ pub struct Turn<'a> {
 }
 
 impl Holds {
-    /// Waits for a turn. Fails with [`Error::Busy`] after ten seconds, or at once if the store is
-    /// [impatient](crate::Store::with_patience).
+    /// Waits for a turn. Fails with [`Error::Busy`] after ten seconds, or at once without
+    /// [patience](Self::with_patience).
     pub fn turn(&self) -> Result<Turn<'_>> {
         let lock = Dir::open(&self.path)?
             .map_or_else(|| create_private(&self.path).and_then(|()| Dir::create(&self.path)), Ok)?;
@@ -38,7 +38,7 @@ impl Holds {
         loop {
             match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => return Ok(Turn { holds: self, lock }),
-                Err(Errno::WOULDBLOCK) if self.store.is_patient && start.elapsed() < PATIENCE => {}
+                Err(Errno::WOULDBLOCK) if self.is_patient && start.elapsed() < PATIENCE => {}
                 Err(Errno::WOULDBLOCK) => return Err(Error::Busy(self.path.clone())),
                 Err(cause) => return Err(Error::io("lock", &self.path, cause)),
             }

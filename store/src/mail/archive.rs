@@ -4,7 +4,7 @@ use rustix::io::Errno;
 
 use super::Mailboxes;
 use crate::holds::{Holds, Item};
-use crate::{Dir, Error, FileName, Mailbox, Place, Result};
+use crate::{Agent, Dir, Error, FileName, Mailbox, Place, Result};
 
 /// How a file came to be in the archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -20,14 +20,15 @@ impl Mailboxes {
     /// Archives one message or attachment with a rename that never replaces.
     ///
     /// Fails with [`Error::Conflict`] if the archive holds other bytes under that name, and with
-    /// [`Error::Held`] if it is claimed by anyone but the store's [actor](crate::Store::acting_as).
+    /// [`Error::Held`] if it is claimed.
     pub fn archive(&self, name: &FileName) -> Result<Archived> {
+        self.archive_as(name, None, self.store.holds().ok().as_ref())
+    }
+
+    /// Archives one file unless `holds` has a claim on it by anyone but `holder`. That finishes the job.
+    pub fn archive_as(&self, name: &FileName, holder: Option<&Agent>, holds: Option<&Holds>) -> Result<Archived> {
         if name.mail_kind().is_none() {
             return Err(name.invalid());
-        }
-        if !self.may_take.get() {
-            self.store.check_taking(&self.agent)?;
-            self.may_take.set(true);
         }
         let place = Place::mailbox(&self.agent, Mailbox::Archive);
         if let Some(inbox) = &self.inbox
@@ -36,7 +37,15 @@ impl Mailboxes {
             && (name.message_id().is_some() || !inbox.is_misspelled(name)?)
         {
             let archive = self.archive.clone().map_or_else(|| self.store.make_dir(&place), Ok)?;
-            if self.unless_held(name, || self.move_unless_archived(inbox, &archive, name))? {
+            let move_it = || self.move_unless_archived(inbox, &archive, name);
+            // The turn keeps anyone from claiming the message between the look and the move.
+            let has_moved = match holds.filter(|_| name.is_message()).map(Holds::turn) {
+                Some(Ok(turn)) => turn.finish(&Item::Job(self.agent.clone(), name.clone()), holder, move_it)?,
+                Some(Err(error)) if error.is_shortage() || matches!(error, Error::Busy(_)) => return Err(error),
+                // Where local state cannot even be made, nothing was claimed.
+                _ => move_it()?,
+            };
+            if has_moved {
                 // If the inbox's side is lost in a crash, what comes back is a harmless twin.
                 self.store.sync_dir(&archive)?;
                 return Ok(Archived::Moved);
@@ -46,19 +55,6 @@ impl Mailboxes {
         match self.store.dir(&place)? {
             Some(archive) if archive.stat_file(name)?.is_some() => Ok(Archived::Idempotent),
             _ => Err(Error::NotFound(name.clone())),
-        }
-    }
-
-    /// The turn keeps anyone from claiming the message between the look and the move.
-    fn unless_held(&self, name: &FileName, archive: impl FnOnce() -> Result<bool>) -> Result<bool> {
-        let holds = self.holds.get_or_init(|| self.store.holds().ok()).as_ref().filter(|_| name.is_message());
-        match holds.map(Holds::turn) {
-            Some(Ok(turn)) => {
-                turn.finish(&Item::Job(self.agent.clone(), name.clone()), self.store.actor.as_ref(), archive)
-            }
-            Some(Err(error)) if error.is_shortage() || matches!(error, Error::Busy(_)) => Err(error),
-            // Where local state cannot even be made, nothing was claimed.
-            _ => archive(),
         }
     }
 
@@ -75,7 +71,7 @@ impl Mailboxes {
                     _ => Err(Error::Conflict(name.clone())),
                 }
             }
-            Err(error) => Err(self.store.with_mounts_reason(&self.agent, error)),
+            Err(error) => Err(error),
         }
     }
 }

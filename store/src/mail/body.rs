@@ -34,7 +34,7 @@ impl<'a> Body<'a> {
         (self.size, self.lacks_newline) = (self.size + bytes.len() as u64, *last != b'\n');
         Limit::Message.check(self.size)?;
         if self.rest.is_none() && self.start.len() <= HELD && self.size > HELD as u64 {
-            let root = (!store.is_through_mount()).then(|| store.root().to_owned());
+            let root = (!store.is_view()).then(|| store.root().to_owned());
             let mut folders = root.into_iter().chain([std::env::temp_dir()]);
             self.rest = folders.find_map(|folder| Some((tempfile::tempfile_in(&folder).ok()?, folder)));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::mailboxes::SMALL_FOLDER;
 use super::{Archived, Listing, Mail, Mailboxes, Standing};
 use crate::mounts::Lookup;
-use crate::{Error, FileName, Kind, MailKind, Mailbox, Place, Result};
+use crate::{Error, FileName, Kind, MailKind, Mailbox, Result};
 
 /// What archiving a family did.
 #[derive(Clone, Debug)]
@@ -16,26 +16,15 @@ pub struct ArchivedFamily {
     pub attachments: Vec<(FileName, Archived)>,
 }
 
-/// What [`Mailboxes::archive_listed`] did.
-#[derive(Debug, Default)]
-pub struct Cleared {
-    /// How many messages it archived.
-    pub messages: usize,
-    /// How many attachments went with them.
-    pub attachments: usize,
-    /// What it could not do. It went on past each of these.
-    pub errors: Vec<Error>,
-}
-
 impl Listing {
     /// Fails if the message `name`, or one of its attachments, is divergent.
-    fn check_family(&self, name: &FileName) -> Result<()> {
+    pub(crate) fn check_family(&self, name: &FileName) -> Result<()> {
         let is_in_family =
             |other: &&FileName| *other == name || other.family().is_some_and(|id| id.file_name() == *name);
         self.divergent.iter().find(is_in_family).map_or(Ok(()), |file| Err(Error::Conflict(file.clone())))
     }
 
-    fn attachments_of(&self, name: &FileName) -> &[FileName] {
+    pub(crate) fn attachments_of(&self, name: &FileName) -> &[FileName] {
         let before = self.attachments.partition_point(|file| file.family() < name.message_id());
         let through = self.attachments.partition_point(|file| file.family() <= name.message_id());
         &self.attachments[before..through]
@@ -77,8 +66,12 @@ impl Mailboxes {
         Ok(found)
     }
 
-    /// Archives a message and its attachments, or on a conflict none of them.
-    pub fn archive_family(&self, name: &FileName) -> Result<ArchivedFamily> {
+    /// Calls `archive` for a message and then for its attachments, or on a conflict for none of them.
+    pub(crate) fn archive_family(
+        &self,
+        name: &FileName,
+        archive: impl Fn(&FileName) -> Result<Archived>,
+    ) -> Result<ArchivedFamily> {
         let mut attachments =
             [self.attachments(Mailbox::Inbox, name)?, self.attachments(Mailbox::Archive, name)?].concat();
         attachments.sort_unstable();
@@ -88,36 +81,8 @@ impl Mailboxes {
                 return Err(Error::Conflict(file.clone()));
             }
         }
-        let message = self.archive(name)?;
-        let attachments = attachments.into_iter().map(|file| self.archive(&file).map(|outcome| (file, outcome)));
+        let message = archive(name)?;
+        let attachments = attachments.into_iter().map(|file| archive(&file).map(|outcome| (file, outcome)));
         Ok(ArchivedFamily { message, attachments: attachments.collect::<Result<_>>()? })
-    }
-
-    /// Archives every message in a listing of the inbox, waiting for the disk only once. `step` is
-    /// called for each.
-    pub fn archive_listed(&self, listing: &Listing, with_attachments: bool, step: impl Fn()) -> Result<Cleared> {
-        let mut cleared = Cleared::default();
-        if listing.messages.is_empty() {
-            return Ok(cleared);
-        }
-        let archive = self.store.make_dir(&Place::mailbox(&self.agent, Mailbox::Archive))?;
-        let unsynced = self.store.clone().with_durability(false).mailboxes(&self.agent)?;
-        for name in &listing.messages {
-            step();
-            let checked = if with_attachments { listing.check_family(name) } else { Ok(()) };
-            match checked.and_then(|()| unsynced.archive(name)) {
-                Ok(_) => cleared.messages += 1,
-                Err(refusal @ Error::Owned(_)) => return Err(refusal),
-                Err(error) => {
-                    cleared.errors.push(error);
-                    continue;
-                }
-            }
-            for file in listing.attachments_of(name).iter().filter(|_| with_attachments) {
-                unsynced.archive(file).map_or_else(|error| cleared.errors.push(error), |_| cleared.attachments += 1);
-            }
-        }
-        self.store.sync_dir(&archive)?;
-        Ok(cleared)
     }
 }

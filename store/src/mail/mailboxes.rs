@@ -1,13 +1,12 @@
 //! One agent's inbox and archive together, because each decides what counts in the other.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::cache::Known;
 use super::{Trimmed, is_trim_record};
-use crate::holds::Holds;
 use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
 
 /// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
@@ -24,9 +23,6 @@ pub struct Mailboxes {
     pub(super) archive: Option<Dir>,
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
     pub(super) known: Option<Arc<Known>>,
-    pub(super) holds: OnceCell<Option<Holds>>,
-    /// Whether the caller was found to have the right to archive here.
-    pub(super) may_take: Cell<bool>,
 }
 
 /// Whether a name in a mailbox counts.
@@ -83,8 +79,6 @@ impl Store {
             archive: open(Mailbox::Archive)?,
             trimmed: OnceCell::new(),
             known: None,
-            holds: OnceCell::new(),
-            may_take: Cell::new(false),
         })
     }
 }

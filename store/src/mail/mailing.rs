@@ -20,13 +20,8 @@ pub struct Mailing<'a> {
 impl Store {
     /// Checks all that can be checked before the first copy of `message` goes out.
     ///
-    /// With `as_group` the copies name every recipient and form one thread. Then, and at a
-    /// [desk](Self::desk), one recipient that does not exist refuses all.
-    pub fn mailing<'a>(&'a self, message: &'a Outgoing, to: &'a [Agent], as_group: bool) -> Result<Mailing<'a>> {
-        self.mailing_of(message, Body::new(&message.body), to, as_group)
-    }
-
-    /// Like [`mailing`](Self::mailing), with `body` in place of the message's own.
+    /// With `as_group` the copies name every recipient and form one thread. Then one recipient that does not
+    /// exist refuses all.
     pub fn mailing_of<'a>(
         &'a self,
         message: &'a Outgoing,
@@ -34,10 +29,7 @@ impl Store {
         to: &'a [Agent],
         as_group: bool,
     ) -> Result<Mailing<'a>> {
-        self.check_author(&message.from)?;
-        if (as_group || self.desk().is_some())
-            && let Some(unknown) = to.iter().find(|agent| !self.has_agent(agent))
-        {
+        if as_group && let Some(unknown) = to.iter().find(|agent| !self.has_agent(agent)) {
             return Err(self.unknown_agent(unknown));
         }
         let group = if as_group && to.len() > 1 { to } else { &[] };

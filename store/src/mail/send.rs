@@ -81,7 +81,7 @@ impl Store {
 
     /// Delivers a message with attachments: all of it, or on an error none of it.
     pub fn send_with(&self, to: &Agent, message: &Outgoing, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
-        self.mailing(message, std::slice::from_ref(to), false)?.send(to, attachments)
+        self.mailing_of(message, Body::new(&message.body), std::slice::from_ref(to), false)?.send(to, attachments)
     }
 
     pub(super) fn deliver(

@@ -2,8 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
+use foldhash::HashSet;
+
 use super::Mailboxes;
-use crate::{FileName, Mailbox, Result, unix_millis};
+use crate::{Error, FileName, Mailbox, Result, unix_millis};
 
 /// What a trim keeps. A message goes only if every rule that is given selects it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,6 +51,20 @@ impl Mailboxes {
             |file: &FileName| file.family().is_some_and(|id| messages.binary_search(&id.file_name()).is_ok());
         attachments.retain(|file| retention.with_attachments && is_selected(file));
         Ok(Selection { messages, attachments })
+    }
+
+    /// Deletes what is selected, and leaves in `selection` only what was deleted. `step` is called for each file.
+    pub fn trim_selected(&self, selection: &mut Selection, step: impl Fn()) -> Vec<Error> {
+        let mut errors = Vec::new();
+        let mut delete = |name: &FileName| {
+            step();
+            self.trim(name).map_err(|error| errors.push(error)).is_ok()
+        };
+        // A message outlasts its attachments: once it is gone, a second run would not select them.
+        let failed = selection.attachments.extract_if(.., |name| !delete(name));
+        let unfinished: HashSet<_> = failed.filter_map(|name| name.family()).collect();
+        selection.messages.retain(|name| name.message_id().is_none_or(|id| !unfinished.contains(&id)) && delete(name));
+        errors
     }
 
     /// Deletes an archive file, after its inbox twin, which would otherwise become unread again.

@@ -81,7 +81,7 @@ impl Waiting {
 }
 
 /// Merges messages with outside messages and their mtimes, each oldest first.
-pub(super) fn by_age(
+pub(crate) fn by_age(
     messages: impl Iterator<Item = MessageId>,
     outside: impl Iterator<Item = (u64, FileName)>,
 ) -> impl Iterator<Item = FileName> {

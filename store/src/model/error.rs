@@ -75,6 +75,9 @@ pub enum Error {
          their own, in which ST_ROOT is no desk and ST_LAUNCH is not set"
     )]
     OnlyAPerson(Agent, &'static str),
+    /// A request names no agent, and nobody is known to act.
+    #[error("agent required — set $ST_AGENT, or name one with <agent> or --from")]
+    NoActor,
     /// Nobody has this claim or lock.
     #[error("nobody holds {0}; it was released, or it has lapsed")]
     NotHeld(String),
@@ -110,7 +113,7 @@ impl Error {
     /// The nearest error number.
     pub fn errno(&self) -> Errno {
         match self {
-            Self::InvalidAgent(_) | Self::InvalidFileName(_) | Self::Invalid(_) => Errno::INVAL,
+            Self::InvalidAgent(_) | Self::InvalidFileName(_) | Self::Invalid(_) | Self::NoActor => Errno::INVAL,
             Self::NoSuchAgent(_) | Self::UnknownAgent(..) | Self::NotFound(_) => Errno::NOENT,
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,

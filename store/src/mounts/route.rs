@@ -8,17 +8,25 @@ use rustix::io::Errno;
 
 use super::follow::{ask_for_root, behind_bare_folder, briefly, is_folder, is_mount, plain_root};
 use super::{CONTROL_FOLDER, ME_FILE, is_fuse, table};
-use crate::store::Route;
 use crate::sys::mount_table::{may_be_confined, may_be_fuse};
-use crate::text::shell_path;
-use crate::{Agent, Dir, Error, LocalState, Result, Store, local};
+use crate::{Agent, Dir, LocalState, Result, local};
 
 /// A desk holds this, and the top of a mount does not.
 const DESK_MARK: &str = "INBOX";
 
-/// The tree that `named` is or shows.
-pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<Store> {
-    let (mut desk, plain) = match desk_by_name(&named, state_home)? {
+/// Where a command is to work.
+pub(crate) enum Reached {
+    Plain(PathBuf),
+    /// The top of a mount, or a desk. The plain tree cannot be written, and may be out of sight.
+    Mount {
+        top: PathBuf,
+        plain: Option<PathBuf>,
+    },
+}
+
+/// The tree that `named` is or shows, and the agent at whose desk the command then is.
+pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<(Reached, Option<Agent>)> {
+    let (desk, plain) = match desk_by_name(&named, state_home)? {
         Some((agent, top)) => (Some(agent), Some(plain_root(top.clone(), state_home)?).filter(|plain| *plain != top)),
         None if is_mount(&named) => {
             (None, Some(plain_root(named.clone(), state_home)?).filter(|plain| *plain != named))
@@ -28,20 +36,11 @@ pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<Store> 
             None => (None, Some(plain_root(named.clone(), state_home)?)),
         },
     };
-    let store = match plain {
-        None => Store::new(&named).routed(Route::Mount { plain: None }),
-        Some(plain) => match way_round(&named, &plain) {
-            Some((mount, answer)) => {
-                desk = desk.or(answer.desk);
-                Store::new(mount).routed(Route::Mount { plain: Some(plain) })
-            }
-            None => Store::new(plain),
-        },
-    };
-    match desk {
-        Some(agent) if !store.has_agent(&agent) => Err(store.unknown_agent(&agent)),
-        desk => Ok(store.at_desk(desk)),
-    }
+    let Some(plain) = plain else { return Ok((Reached::Mount { top: named, plain: None }, desk)) };
+    Ok(match way_round(&named, &plain) {
+        Some((top, answer)) => (Reached::Mount { top, plain: Some(plain) }, desk.or(answer.desk)),
+        None => (Reached::Plain(plain), desk),
+    })
 }
 
 /// The agent whose desk `root` is, under whatever path that was mounted.
@@ -121,56 +120,4 @@ fn is_barred(plain: &Path) -> bool {
     let Ok(Some(dir)) = Dir::open(plain) else { return false };
     let made = crate::sys::files::create_unnamed(&dir, crate::dir::FILE_MODE);
     matches!(made, Err(Errno::ROFS | Errno::ACCESS | Errno::PERM))
-}
-
-impl Store {
-    /// The plain tree, for work that a mount cannot do. It fails if that is out of sight.
-    pub fn plain(&self) -> Result<Self> {
-        match self.route() {
-            Route::Direct => Ok(self.clone()),
-            Route::Mount { plain: Some(plain) } => Ok(self.clone().moved_to(plain.clone())),
-            Route::Mount { plain: None } => Err(Error::Invalid(format!(
-                "{} is a mount whose plain tree is out of reach; do this where it is mounted from",
-                shell_path(self.root())
-            ))),
-        }
-    }
-
-    /// The same tree under the rules of `agent`'s desk, unless it was named by a desk already.
-    #[must_use]
-    pub fn seated(self, agent: Agent) -> Self {
-        match (self.desk(), self.route().clone()) {
-            (Some(_), _) => self,
-            (None, Route::Direct) => self.at_desk(Some(agent)),
-            (None, route) => {
-                let desk = self.root().join(agent.desk_name());
-                self.moved_to(desk).routed(route).at_desk(Some(agent))
-            }
-        }
-    }
-
-    /// The folder of control files in which `agent` acts, for a store that works through a mount.
-    pub(crate) fn controls_of(&self, agent: &Agent) -> Result<PathBuf> {
-        self.check_author(agent)?;
-        let desk = if self.desk().is_some() { self.root().into() } else { self.root().join(agent.desk_name()) };
-        Ok(desk.join(CONTROL_FOLDER))
-    }
-
-    /// The error for a name that is no agent's, with the agents that it may be a slip for.
-    pub fn unknown_agent(&self, agent: &Agent) -> Error {
-        match self.agents() {
-            Ok(agents) => Error::UnknownAgent(agent.clone(), crate::nearest(agent.as_str(), &agents)),
-            Err(error) => error,
-        }
-    }
-
-    /// Refuses to write in the name of anyone but the agent of the [desk](Self::desk), if there is one.
-    pub fn check_author(&self, author: &Agent) -> Result<()> {
-        match self.desk().filter(|desk| *desk != author) {
-            Some(desk) => Err(Error::Invalid(format!(
-                "st is at {desk}'s desk, where nothing is written as {author}; be {desk}, or use {author}'s desk"
-            ))),
-            None => Ok(()),
-        }
-    }
 }

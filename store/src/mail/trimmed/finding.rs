@@ -10,7 +10,7 @@ use crate::{Dir, FileName, Mailboxes, Meta};
 impl Mailboxes {
     pub(in crate::mail) fn find_trimmed(&self) -> Trimmed {
         // A mount shows neither the records nor what they list.
-        let Some(archive) = self.archive.as_ref().filter(|_| !self.store.is_through_mount()) else {
+        let Some(archive) = self.archive.as_ref().filter(|_| !self.store.is_view()) else {
             return Trimmed::default();
         };
         let now = SystemTime::now();

@@ -1,0 +1,116 @@
+//! Asking a mount, by its control files, for what a client in a sandbox cannot do itself.
+//!
+//! Nothing is decided here. The mount answers with a bare errno, which is turned back into the error that a direct
+//! client would have met.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::io::Errno;
+
+use crate::claims::{Claimed, Holdings, POLL_INTERVAL};
+use crate::holds::{Hold, Item, Lock, LockName};
+use crate::mounts::{CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, LOCKS_FOLDER, WHY_FILE};
+use crate::watch::Deadline;
+use crate::{Agent, Error, FileName, Result};
+
+#[derive(Clone, Debug)]
+pub(super) struct Mounted {
+    /// The top of the mount, or a desk.
+    pub root: PathBuf,
+    pub is_desk: bool,
+    /// The plain tree, if it is in sight.
+    pub plain: Option<PathBuf>,
+}
+
+impl Mounted {
+    /// The folder of control files in which `agent` acts.
+    pub fn controls(&self, agent: &Agent) -> PathBuf {
+        let desk = if self.is_desk { self.root.clone() } else { self.root.join(agent.desk_name()) };
+        desk.join(CONTROL_FOLDER)
+    }
+
+    /// A blocked read cannot be given a limit, so a wait with one looks again and again.
+    pub fn claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
+        let path = self.controls(agent).join(CLAIM_FOLDER).join(queue.as_str());
+        let deadline = Deadline::after(timeout);
+        let flags = if timeout.is_some() { libc::O_NONBLOCK } else { 0 };
+        let read = || File::options().read(true).custom_flags(flags).open(&path)?.read_to_end(&mut Vec::new());
+        while let Err(cause) = read() {
+            if cause.kind() != ErrorKind::WouldBlock {
+                return Err(self.refusal_in(queue, None, Error::io("read", path, cause)));
+            }
+            if deadline.has_passed() {
+                return Ok(Claimed::default());
+            }
+            std::thread::sleep(deadline.left().unwrap_or_default().min(POLL_INTERVAL));
+        }
+        let mut jobs = Holdings::shown_at(&self.root)?.claims.into_iter();
+        Ok(Claimed { job: jobs.find(|job| job.queue == *queue && job.hold.holder == *agent), unfit: Vec::new() })
+    }
+
+    /// A mount takes one lock at a time, so those that were taken are freed if a later one is refused.
+    pub fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
+        let mut taken = Vec::new();
+        for item in names.iter().cloned().map(Item::Lock) {
+            let locked = match self.change(&item, agent, |path| fs::create_dir(path)) {
+                Err(Error::Held(_, hold)) if hold.holder == *agent => self.touch(&item, agent),
+                made => made.map(|()| taken.push(item)),
+            };
+            locked.inspect_err(|_| taken.iter().for_each(|item| _ = self.remove(item, agent)))?;
+        }
+        let mut locks = Holdings::shown_at(&self.root)?.locks;
+        locks.retain(|lock| names.iter().any(|name| name.file_name() == lock.name.file_name()));
+        Ok(locks)
+    }
+
+    pub fn touch(&self, item: &Item, agent: &Agent) -> Result<()> {
+        self.change(item, agent, |path| File::open(path)?.set_modified(SystemTime::now()))
+    }
+
+    pub fn remove(&self, item: &Item, agent: &Agent) -> Result<()> {
+        self.change(item, agent, |path| match item {
+            Item::Job(..) => fs::remove_file(path),
+            Item::Lock(_) => fs::remove_dir(path),
+        })
+    }
+
+    fn change(&self, item: &Item, agent: &Agent, change: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        let path = self.controls(agent).join(match item {
+            Item::Job(queue, name) => PathBuf::from(CLAIMS_FOLDER).join(queue.as_str()).join(name),
+            Item::Lock(name) => PathBuf::from(LOCKS_FOLDER).join(name.file_name()),
+        });
+        let Err(cause) = change(&path) else { return Ok(()) };
+        Err(match (cause.kind(), self.hold(item)?) {
+            (ErrorKind::AlreadyExists | ErrorKind::PermissionDenied, Some(hold)) => item.held(hold),
+            (ErrorKind::NotFound, None) => item.not_held(),
+            _ => Error::io("change", path, cause),
+        })
+    }
+
+    /// Why the mount refused to take from `queue`, or to archive its message `name`.
+    pub fn refusal_in(&self, queue: &Agent, name: Option<&FileName>, error: Error) -> Error {
+        if error.errno() != Errno::ACCESS {
+            return error;
+        }
+        let why = fs::read_to_string(self.root.join(CONTROL_FOLDER).join(WHY_FILE)).unwrap_or_default();
+        if why.contains(&format!("`st mount --shared {queue}`")) {
+            return Error::Owned(queue.clone());
+        }
+        let job = name.map(|name| Item::Job(queue.clone(), name.clone()));
+        job.and_then(|job| Some(job.held(self.hold(&job).ok()??))).unwrap_or(error)
+    }
+
+    fn hold(&self, item: &Item) -> Result<Option<Hold>> {
+        let Holdings { claims, locks } = Holdings::shown_at(&self.root)?;
+        Ok(match item {
+            Item::Job(queue, name) => {
+                claims.into_iter().find(|job| job.queue == *queue && job.filename == *name).map(|job| job.hold)
+            }
+            Item::Lock(name) => locks.into_iter().find(|lock| lock.name.text() == name.text()).map(|lock| lock.hold),
+        })
+    }
+}

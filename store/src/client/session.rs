@@ -1,0 +1,73 @@
+//! Being present: a session tells others that an agent has a process alive.
+
+use std::fs::File;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::{Client, Way};
+use crate::mounts::SESSION_FILE;
+use crate::{Agent, Error, Result, Status};
+
+/// A session of an agent. It ends with its process at the latest, however that dies; children do not inherit it.
+#[derive(Debug)]
+pub struct Session {
+    client: Client,
+    agent: Agent,
+    file: Mutex<Option<File>>,
+}
+
+impl Session {
+    /// A session of `agent` that has not [begun](Self::begin).
+    pub fn new(client: Client, agent: Agent) -> Self {
+        Self { client, agent, file: Mutex::default() }
+    }
+
+    /// Whose it is.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    /// Lets others see the session. If this fails the rest still works, as if the agent had no other.
+    pub fn begin(&self) -> Result<()> {
+        let mut file = self.file.lock();
+        *file = Some(match &self.client.way {
+            Way::Direct => self.client.store.holds()?.begin_session(&self.agent)?,
+            Way::Mount(mounted) => {
+                self.client.check_author(&self.agent)?;
+                let path = mounted.controls(&self.agent).join(SESSION_FILE);
+                File::open(&path).map_err(|cause| Error::io("open", path, cause))?
+            }
+        });
+        Ok(())
+    }
+
+    /// Makes the agent `available`. A `busy` or `dnd` that is already set is kept.
+    pub fn come_online(&self) -> Result<()> {
+        match self.client.store.status(&self.agent) {
+            Status::Offline | Status::Unknown => self.client.store.set_status(&self.agent, Status::Available),
+            _ => self.refresh(),
+        }
+    }
+
+    /// Keeps the agent's status from going stale. Call it every [`REFRESH_EVERY`](crate::status::REFRESH_EVERY).
+    pub fn refresh(&self) -> Result<()> {
+        _ = self.file.lock().as_ref().map(|file| file.set_modified(SystemTime::now()));
+        self.client.store.refresh_status(&self.agent)
+    }
+
+    /// Ends the session. The agent becomes `offline` if it has no other.
+    pub fn end(&self) -> Result<()> {
+        let mut own = self.file.lock();
+        match (&self.client.way, own.take()) {
+            // The mount would end it at the close, but only after this process has gone on.
+            (Way::Mount(mounted), Some(file)) => {
+                file.sync_all().map_err(|cause| Error::io("end a session at", &mounted.root, cause))
+            }
+            (_, file) => match self.client.store.holds() {
+                Ok(holds) => holds.end_session(&self.agent, file),
+                Err(_) => self.client.store.set_status(&self.agent, Status::Offline),
+            },
+        }
+    }
+}
