@@ -54,7 +54,7 @@ pub fn serve(store: &Store, options: Options, starter: Starter, out: &mut Out) -
         }
     };
     let turn = loop {
-        match mountpoint::prepare_and_report(store, &options.mountpoint, |line| note!("# {line}"))? {
+        match mountpoint::prepare(store, &options.mountpoint, |line| note!("# {line}"))? {
             Prepared::Ready(turn) => break turn,
             _ if starter != Starter::Systemd => return Ok(writeln!(out, "already mounted {place}")?),
             _ => tell_systemd(&format!("standing by: another st has mounted {place}; `st unmount` hands it over")),

@@ -16,7 +16,10 @@ const CRATES: &[(&str, &str)] = &[
         "sys background output exit signal args identity input locate presence user_file json_file launchd unit plugin daemon tidy persona sync \
          hooks launch mcp ding top doctor cli",
     ),
-    ("mount/src", "sys model identity rules jobs tree report delivery kernel_cache drafts views fs mountpoint fuse"),
+    (
+        "mount/src",
+        "sys model identity rules slow tree report delivery kernel_cache drafts views fs server mountpoint fuse",
+    ),
 ];
 
 fn files(path: PathBuf) -> Vec<PathBuf> {

@@ -125,6 +125,21 @@ impl Store {
         self.replace(&Place::Agent(agent.clone()), &FileName::trusted(STATUS), line.as_bytes())
     }
 
+    /// Writes `agent`'s status, and returns the one before, however old.
+    pub fn swap_status(&self, agent: &Agent, status: Status) -> Result<Option<Status>> {
+        let earlier = self.status_file(agent)?.and_then(|file| file.status);
+        self.set_status(agent, status).map(|()| earlier)
+    }
+
+    /// Takes back a [swap](Self::swap_status), unless someone else has set another status since.
+    pub fn undo_status(&self, agent: &Agent, written: Status, earlier: Option<Status>) -> Result<()> {
+        match (earlier, self.dir(&Place::Agent(agent.clone()))?) {
+            _ if self.status_file(agent)?.and_then(|file| file.status) != Some(written) => Ok(()),
+            (Some(earlier), _) if earlier != Status::Unknown => self.set_status(agent, earlier),
+            (_, dir) => dir.map_or(Ok(()), |dir| dir.remove(&FileName::trusted(STATUS)).map(drop)),
+        }
+    }
+
     /// Keeps a status from going stale. A missing one becomes `available`; an invalid one is left.
     pub fn refresh_status(&self, agent: &Agent) -> Result<()> {
         match self.status_file(agent)? {

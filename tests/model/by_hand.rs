@@ -1,4 +1,5 @@
-//! The mount's core with no kernel, no threads, and a clock and processes of our own.
+//! The mount's server with no kernel, and a clock and processes of our own. Slow work runs on its pool
+//! as ever, but deliveries and the index move on only when a step says so, or a request waits for them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -8,9 +9,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
-use smalltalk_mount::core::{About, Changes, Core, Fault, HandleId, OpenMode, RenameMode, Reply};
-use smalltalk_mount::world::{AgentVariables, Clock, Ino, Processes};
-use smalltalk_mount::{Options, ROOT_INO};
+use smalltalk_mount::Options;
+use smalltalk_mount::serving::{
+    self, AgentVariables, Attempt, Changes, Clock, Core, HandleId, Ino, Opcode, OpenFlags, Processes, ROOT_INO,
+    RenameMode, Reply, Request, Server,
+};
 use smalltalk_store::FileName;
 
 use crate::reference::names::split;
@@ -93,11 +96,11 @@ struct Descriptor {
 pub struct ByHand<'a> {
     sandbox: &'a Sandbox,
     world: Arc<World>,
-    pub options: Options,
-    core: Option<Core>,
+    options: Options,
+    server: Option<Arc<Server>>,
     descriptors: BTreeMap<u32, Descriptor>,
     /// The folders that are kept open, by process and path.
-    folders: BTreeMap<(u32, String), HandleId>,
+    folders: BTreeMap<(u32, String), (Ino, HandleId)>,
     helpers: u32,
 }
 
@@ -112,7 +115,7 @@ impl<'a> ByHand<'a> {
             sandbox,
             world,
             options,
-            core: None,
+            server: None,
             descriptors: BTreeMap::new(),
             folders: BTreeMap::new(),
             helpers: 0,
@@ -122,74 +125,118 @@ impl<'a> ByHand<'a> {
     }
 
     fn mount(&mut self) {
-        let core = Core::new(self.sandbox.store(), self.options.clone(), self.world.clone(), self.world.clone());
-        self.core = Some(core.unwrap());
+        let server = Server::new(&self.sandbox.store(), self.options.clone(), self.world.clone(), self.world.clone());
+        self.server = Some(server.unwrap());
     }
 
-    pub fn core(&mut self) -> &mut Core {
-        self.core.as_mut().unwrap()
-    }
-
-    /// The core, once a request about this may be made. Background work is done only if it waits.
-    fn ready(&mut self, about: About<'_>) -> &mut Core {
-        let core = self.core();
-        if let Some(mut wait) = core.hold(about) {
-            let is_over = (0..3).any(|_| {
-                core.work();
-                core.is_over(&mut wait)
-            });
-            assert!(is_over, "a request about {about:?} waits for ever");
+    /// The thread that answered the last request may not have let go of the server yet.
+    fn unmount(&mut self) {
+        while let Some(server) = self.server.take() {
+            self.server = Arc::try_unwrap(server).err();
+            std::thread::yield_now();
         }
-        core
     }
 
-    pub fn walk(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<Ino> {
+    fn server(&self) -> &Server {
+        self.server.as_ref().unwrap()
+    }
+
+    fn work(&self) {
+        self.server().with(Core::work).unwrap();
+    }
+
+    fn call_of(&self, who: Caller, op: Opcode, ino: Ino) -> serving::Call {
+        serving::Call::new(op, self.server().caller(who.process), ino)
+    }
+
+    /// Makes a request as the daemon does. Background work is done only if it waits.
+    fn serve<T: Send + 'static>(
+        &self,
+        call: serving::Call,
+        handler: impl FnMut(Request<'_>, &serving::Caller) -> Attempt<T> + Send + 'static,
+    ) -> Reply<T> {
+        let op = call.op;
+        let answer = self.server().ask(call, handler);
+        let mut rounds = 0;
+        loop {
+            let is_slow = self.server().awaits_slow_work();
+            if let Ok(reply) = answer.recv_timeout(Duration::from_millis(is_slow.into())) {
+                return reply;
+            }
+            if !is_slow {
+                rounds += 1;
+                assert!(rounds <= 3, "{op} waits for ever");
+                self.work();
+            }
+        }
+    }
+
+    fn serve_name<T: Send + 'static>(
+        &self,
+        who: Caller,
+        op: Opcode,
+        (parent, name): (Ino, FileName),
+        handler: impl Fn(Request<'_>, &serving::Caller, Ino, &FileName) -> Attempt<T> + Send + 'static,
+    ) -> Reply<T> {
+        let call = serving::Call { name: Some(name.clone()), ..self.call_of(who, op, parent) };
+        self.serve(call, move |fs, who| handler(fs, who, parent, &name))
+    }
+
+    fn walk(&self, who: Caller, path: &str) -> Reply<Ino> {
         path.split_terminator('/').try_fold(ROOT_INO, |parent, name| {
-            let name = FileName::new(name)?;
-            Ok(self.ready(About::Name(parent, &name)).lookup(who, parent, &name)?.ino)
+            let named = (parent, FileName::new(name)?);
+            Ok(self.serve_name(who, Opcode::Lookup, named, |fs, who, parent, name| fs.lookup(who, parent, name))?.ino)
         })
     }
 
-    fn parent(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<(Ino, FileName)> {
+    fn parent(&self, who: Caller, path: &str) -> Reply<(Ino, FileName)> {
         Ok((self.walk(who, split(path).0)?, FileName::new(split(path).1)?))
     }
 
-    fn find(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<Option<Ino>> {
+    fn find(&self, who: Caller, path: &str) -> Reply<Option<Ino>> {
         self.parent(who, path)?;
         match self.walk(who, path) {
-            Err(Fault(Errno::NOENT)) => Ok(None),
+            Err(fault) if fault.errno == Errno::NOENT => Ok(None),
             found => found.map(Some),
         }
     }
 
-    fn attempt(&mut self, holder: Caller, call: &Call) -> Reply<String> {
-        let who = &self.core().identities().caller(holder.process);
+    fn attempt(&mut self, who: Caller, call: &Call) -> Reply<String> {
         match call {
             Call::Open { path, mode, descriptor } => {
-                let mode =
-                    OpenMode { writes: true, truncates: *mode == Mode::Truncate, appends: *mode == Mode::Append };
-                let (parent, name) = self.parent(who, path)?;
+                let flags = OpenFlags {
+                    writes: true,
+                    truncates: *mode == Mode::Truncate,
+                    appends: *mode == Mode::Append,
+                    ..OpenFlags::default()
+                };
+                let named = self.parent(who, path)?;
                 let (ino, opened) = match self.find(who, path)? {
-                    Some(ino) => (ino, self.ready(About::Contents(ino)).open(who, ino, mode)?),
+                    Some(ino) => (
+                        ino,
+                        self.serve(self.call_of(who, Opcode::Open, ino), move |fs, who| fs.open(who, ino, flags))?,
+                    ),
                     None => {
-                        let (attributes, opened) = self.ready(About::Creating).create(who, parent, &name, mode)?;
+                        let (attributes, opened) =
+                            self.serve_name(who, Opcode::Create, named, move |fs, who, parent, name| {
+                                fs.create(who, parent, name, flags)
+                            })?;
                         (attributes.ino, opened)
                     }
                 };
-                let offset = (!mode.appends).then_some(0);
+                let offset = (!flags.appends).then_some(0);
                 self.descriptors.insert(
                     *descriptor,
-                    Descriptor { holder, ino, handle: opened.handle, needs_flush: opened.needs_flush, offset },
+                    Descriptor { holder: who, ino, handle: opened.handle, needs_flush: opened.needs_flush, offset },
                 );
             }
             Call::Help { descriptor, text, is_killed } => {
                 self.helpers += 1;
-                let helper = caller(holder.process + self.helpers * FAMILY);
+                let helper = caller(who.process + self.helpers * FAMILY);
                 let written = self.attempt(helper, &Call::Write(*descriptor, text.clone()));
                 self.world.killed.lock().extend(is_killed.then_some(helper.process));
-                let (core, inherited) = (self.core.as_mut().unwrap(), self.descriptors.values());
-                for open in inherited.filter(|open| open.holder == holder && open.needs_flush) {
-                    let _ = core.flush(&core.identities().caller(helper.process), open.handle);
+                for open in self.descriptors.values().filter(|open| open.holder == who) {
+                    let _ = self.flush(helper, open);
                 }
                 return written;
             }
@@ -198,94 +245,124 @@ impl<'a> ByHand<'a> {
             }
             Call::Resize(descriptor, size) => {
                 let Descriptor { ino, handle, .. } = self.descriptors[descriptor];
-                self.core().setattr(
-                    who,
-                    ino,
-                    Some(handle),
-                    Changes { size: Some(*size as u64), ..Changes::default() },
-                )?;
+                self.setattr(who, ino, Some(handle), Changes { size: Some(*size as u64), ..Changes::default() })?;
             }
             Call::Write(descriptor, text) => {
-                let open = self.descriptors.get_mut(descriptor).unwrap();
-                self.core.as_mut().unwrap().write(who, open.handle, open.offset, text.as_bytes())?;
-                open.offset = open.offset.map(|offset| offset + text.len() as u64);
+                let Descriptor { ino, handle, offset, .. } = self.descriptors[descriptor];
+                let bytes = text.clone().into_bytes();
+                self.serve(self.call_of(who, Opcode::Write, ino), move |fs, who| {
+                    fs.write(who, handle, offset, &bytes)
+                })?;
+                self.descriptors.get_mut(descriptor).unwrap().offset = offset.map(|offset| offset + text.len() as u64);
             }
             Call::Close(descriptor) => {
-                let Descriptor { handle, needs_flush, .. } = self.descriptors.remove(descriptor).unwrap();
-                let flushed = if needs_flush { self.core().flush(who, handle) } else { Ok(()) };
-                self.core().release(handle);
+                let open = self.descriptors.remove(descriptor).unwrap();
+                let flushed = self.flush(who, &open);
+                self.release(who, open.ino, open.handle);
                 flushed?;
             }
             Call::Read(path) => return self.read(who, path),
             Call::List(path) => {
-                let handle = self.open_folder(who, path)?;
-                let names = self.list(who, handle);
-                self.core().release(handle);
+                let (ino, handle) = self.open_folder(who, path)?;
+                let names = self.list(who, ino, handle);
+                self.release(who, ino, handle);
                 return names;
             }
             Call::Relist(path) => {
-                let key = (holder.process, path.clone());
-                let handle = self.folders.get(&key).copied().map_or_else(|| self.open_folder(who, path), Ok)?;
-                self.folders.insert(key, handle);
-                return self.list(who, handle);
+                let key = (who.process, path.clone());
+                let (ino, handle) = self.folders.get(&key).copied().map_or_else(|| self.open_folder(who, path), Ok)?;
+                self.folders.insert(key, (ino, handle));
+                return self.list(who, ino, handle);
             }
             Call::Touch(path) => {
                 let changes = Changes { modified: Some(SystemTime::now()), ..Changes::default() };
-                let ino = self.walk(who, path)?;
-                self.core().setattr(who, ino, None, changes)?;
+                self.setattr(who, self.walk(who, path)?, None, changes)?;
             }
             Call::Unlink(path) | Call::RemoveFolder(path) => {
                 self.walk(who, path)?;
-                let (parent, name) = self.parent(who, path)?;
-                self.ready(About::Name(parent, &name)).remove(who, "unlink", parent, &name)?;
+                let named = self.parent(who, path)?;
+                self.serve_name(who, Opcode::Unlink, named, |fs, who, parent, name| {
+                    fs.remove(who, "unlink", parent, name)
+                })?;
             }
             Call::Rename(from, to) => {
-                let (old, new) = (self.parent(who, from)?, self.parent(who, to)?);
+                let old = self.parent(who, from)?;
+                let new = self.parent(who, to)?;
                 self.walk(who, from)?;
                 self.find(who, to)?;
-                let core = self.ready(About::Name(old.0, &old.1));
-                core.rename(who, (old.0, &old.1), (new.0, &new.1), RenameMode::Replace)?;
+                self.serve_name(who, Opcode::Rename, old, move |fs, who, parent, name| {
+                    fs.rename(who, (parent, name), (new.0, &new.1), RenameMode::Replace)
+                })?;
             }
             Call::MakeFolder(path) => {
                 self.find(who, path)?.map_or(Ok(()), |_| Err(Errno::EXIST))?;
-                let (parent, name) = self.parent(who, path)?;
-                self.core().mkdir(who, parent, &name)?;
+                let named = self.parent(who, path)?;
+                self.serve_name(who, Opcode::Mkdir, named, |fs, who, parent, name| fs.mkdir(who, parent, name, None))?;
             }
         }
         Ok(String::new())
     }
 
-    fn read(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<String> {
-        let ino = self.walk(who, path)?;
-        let handle = self.ready(About::Contents(ino)).open(who, ino, OpenMode::default())?.handle;
-        let size = self.ready(About::Attributes(ino)).getattr(who, ino)?.stat.size;
-        let bytes = self.ready(About::Reading(handle)).read(who, handle, 0, size as usize + 1);
-        self.core().release(handle);
-        assert_eq!(bytes.as_ref().map(|bytes| bytes.len() as u64), Ok(size), "the size of {path}");
-        Ok(String::from_utf8(bytes?).unwrap())
+    fn setattr(&self, who: Caller, ino: Ino, handle: Option<HandleId>, changes: Changes) -> Reply<()> {
+        self.serve(self.call_of(who, Opcode::Setattr, ino), move |fs, who| fs.setattr(who, ino, handle, changes))
+            .map(drop)
     }
 
-    fn open_folder(&mut self, who: &smalltalk_mount::Caller, path: &str) -> Reply<HandleId> {
-        let ino = self.walk(who, path)?;
-        Ok(self.ready(About::Contents(ino)).opendir(who, ino)?.handle)
+    fn flush(&self, who: Caller, &Descriptor { ino, handle, needs_flush, .. }: &Descriptor) -> Reply<()> {
+        let flush = || self.serve(self.call_of(who, Opcode::Flush, ino), move |fs, who| fs.flush(who, handle));
+        if needs_flush { flush() } else { Ok(()) }
     }
 
-    fn list(&mut self, who: &smalltalk_mount::Caller, handle: HandleId) -> Reply<String> {
+    fn release(&self, who: Caller, ino: Ino, handle: HandleId) {
+        self.serve(self.call_of(who, Opcode::Release, ino), move |fs, _| fs.release(handle)).unwrap();
+    }
+
+    fn read(&self, who: Caller, path: &str) -> Reply<String> {
+        let ino = self.walk(who, path)?;
+        let call = |op| self.call_of(who, op, ino);
+        let handle = self.serve(call(Opcode::Open), move |fs, who| fs.open(who, ino, OpenFlags::default()))?.handle;
+        let size = self.serve(call(Opcode::Getattr), move |fs, who| fs.getattr(who, ino))?.stat.size;
+        let reading = serving::Call { reads: Some(handle), ..call(Opcode::Read) };
+        let bytes = self.serve(reading, move |fs, who| fs.read(who, handle, 0, size as usize + 1)).unwrap();
+        self.release(who, ino, handle);
+        assert_eq!(bytes.len() as u64, size, "the size of {path}");
+        Ok(String::from_utf8(bytes).unwrap())
+    }
+
+    fn open_folder(&self, who: Caller, path: &str) -> Reply<(Ino, HandleId)> {
+        let ino = self.walk(who, path)?;
+        Ok((ino, self.serve(self.call_of(who, Opcode::Opendir, ino), move |fs, who| fs.opendir(who, ino))?.handle))
+    }
+
+    /// Goes on from each answer's last entry until one is empty, as the kernel does.
+    fn list(&self, who: Caller, ino: Ino, handle: HandleId) -> Reply<String> {
         let mut names = Vec::new();
-        let listed = self.ready(About::Reading(handle)).readdir(who, handle, 0, false, |entry| {
-            names.extend((entry.name != "." && entry.name != "..").then(|| format!("{}\n", entry.name.display())));
-            true
-        });
+        let mut position = 0;
+        loop {
+            let call =
+                serving::Call { reads: (position == 0).then_some(handle), ..self.call_of(who, Opcode::Readdir, ino) };
+            let page = self.serve(call, move |fs, who| {
+                let mut page = Vec::new();
+                fs.readdir(who, handle, position, false, |entry| {
+                    page.push((entry.position, format!("{}\n", entry.name.display())));
+                    true
+                })?;
+                Ok(page)
+            })?;
+            let Some((last, _)) = page.last() else { break };
+            position = *last;
+            names.extend(page.into_iter().map(|(_, name)| name).filter(|name| name != ".\n" && name != "..\n"));
+        }
         names.sort();
-        listed.map(|()| names.concat())
+        Ok(names.concat())
     }
 
     /// Finishes the deliveries, and then puts the spool back as it was before them.
     fn crash_late(&mut self) {
         let state = self.sandbox.store().local_state().unwrap();
         let (spools, set_aside) = (snapshot(&state.spools()), names_in(&state.undelivered()));
-        self.core().work();
-        self.core = None;
+        self.work();
+        self.unmount();
         // Setting aside is a rename, which no crash can split.
         if names_in(&state.undelivered()) == set_aside {
             for (path, bytes) in spools {
@@ -301,14 +378,15 @@ impl<'a> ByHand<'a> {
 impl Subject for ByHand<'_> {
     fn call(&mut self, caller: Caller, call: &Call) -> Answer {
         match self.attempt(caller, call) {
-            Err(Fault(Errno::STALE))
-                if !matches!(call, Call::Write(..) | Call::Help { .. } | Call::Resize(..) | Call::Close(_)) =>
+            Err(fault)
+                if fault.errno == Errno::STALE
+                    && !matches!(call, Call::Write(..) | Call::Help { .. } | Call::Resize(..) | Call::Close(_)) =>
             {
                 self.attempt(caller, call)
             }
             answer => answer,
         }
-        .map_err(|Fault(errno)| errno.raw_os_error())
+        .map_err(|fault| fault.errno.raw_os_error())
     }
 
     fn kill(&mut self, caller: Caller) {
@@ -322,20 +400,20 @@ impl Subject for ByHand<'_> {
     fn restart(&mut self, ending: Ending) {
         match ending {
             Ending::Clean => {
-                self.core().end(false);
-                self.core().work();
+                self.server().with(|core| core.end(false)).unwrap();
+                self.work();
             }
             Ending::Crash => {}
             Ending::LateCrash => self.crash_late(),
         }
-        self.core = None;
+        self.unmount();
         self.descriptors.clear();
         self.folders.clear();
         self.mount();
     }
 
     fn settle(&mut self) {
-        self.core().work();
+        self.work();
     }
 
     fn clock(&mut self) -> Option<&mut dyn Time> {
@@ -350,7 +428,7 @@ impl Time for ByHand<'_> {
 
     fn pass(&mut self, seconds: u64) {
         *self.world.passed.lock() += Duration::from_secs(seconds);
-        self.core().tick();
+        self.server().with(Core::tick).unwrap();
     }
 
     fn skew(&mut self, seconds: i64) {

@@ -16,7 +16,7 @@ use super::spool::{Slot, Spool};
 use super::{Courier, Delivery, Failure, Nature, Record};
 use crate::identity::Actor;
 use crate::model::{self, Address, Target};
-use crate::report::{Event, News};
+use crate::report::{Clue, Event};
 
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -92,7 +92,7 @@ impl Courier {
             self.spool.release(slot, false);
             error
         })?;
-        self.reporter.tell_auditor(News::Vouched(address.place, name));
+        self.reporter.tell_auditor(Clue::Vouched(address.place, name));
         self.submit(Arc::new(delivery));
         Ok(())
     }

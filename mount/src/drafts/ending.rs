@@ -8,8 +8,8 @@ use smalltalk_store::{FileName, Header, MessageId, Role, journal, unix_millis};
 
 use super::draft::{Certainty, Draft};
 use super::receipts::{Reading, Receipt};
-use super::state::{Effect, Event, Facts, Hold, Stage};
-use super::{Drafts, News, Outline};
+use super::state::{Effect, Event, Facts, Pending, Stage};
+use super::{Drafts, Fallout, Outline};
 use crate::delivery::{Delivery, Failure, LARGE, Nature, Record, Route};
 use crate::model::{Contents, DraftId, Node, ReplyName, Target};
 use crate::report;
@@ -26,7 +26,7 @@ impl Drafts {
         let Ok(facts) = self.table.get(id).map(|draft| self.facts(draft, event)) else { return };
         let Ok(state) = self.table.get_mut(id).map(|draft| &mut draft.state) else { return };
         let effect = state.step(event, &facts, now);
-        if effect == Effect::Keep && matches!(state.stage(), Stage::Closed(Hold::Unlocked(_))) {
+        if effect == Effect::Keep && matches!(state.stage(), Stage::Closed(Pending::Unlocked(_))) {
             self.awaits_an_editor = true;
             self.tick_within(Duration::from_millis(20));
         }
@@ -62,7 +62,7 @@ impl Drafts {
             is_locked: lock.is_some(),
             has_editor: match (draft.state.stage(), draft.address.name.locked_name().map_or(lock, |_| Some(draft))) {
                 _ if event != Event::TimePassed => false,
-                (Stage::Closed(Hold::Unlocked(editor)), _) => is_running(editor),
+                (Stage::Closed(Pending::Unlocked(editor)), _) => is_running(editor),
                 (_, lock) => lock.is_some_and(|lock| lock.author.pid.map_or(lock.state.is_open(), is_running)),
             },
         }
@@ -76,7 +76,8 @@ impl Drafts {
             record.nature = Nature::Unawaited;
         }
         // While this share lasts, the spool neither reuses the file nor waits for it to be freed.
-        self.news.push(News::Gone(draft.id, (size > LARGE).then(|| Contents::File(draft.bytes.slot.file().clone()))));
+        self.fallout
+            .push(Fallout::Gone(draft.id, (size > LARGE).then(|| Contents::File(draft.bytes.slot.file().clone()))));
         let last = self.receipts.last_mail.get(&draft.author).and_then(|(_, last)| last.as_deref());
         if (failure.is_some() || draft.state.is_flawed()) && last.is_some_and(|last| draft.supersedes(last)) {
             self.receipts.last_mail.put(&draft.author, None);
@@ -115,14 +116,14 @@ impl Drafts {
             self.notice_sender(&delivery, &head);
         }
         for parcel in &delivery.parcels {
-            self.reporter.tell_auditor(report::News::Vouched(parcel.place.clone(), parcel.name.clone()));
+            self.reporter.tell_auditor(report::Clue::Vouched(parcel.place.clone(), parcel.name.clone()));
         }
         self.courier.submit(delivery.clone());
 
         let reply_to = if let Target::Letter(letter) = &target { letter.reply_to } else { None };
         let parent = head.header.as_ref().and_then(Header::in_reply_to).or(reply_to);
         let places = target.places(&delivery.address).into_iter();
-        self.news.extend(places.map(|place| News::Closed(delivery.author.principal.clone(), place, parent)));
+        self.fallout.extend(places.map(|place| Fallout::Closed(delivery.author.principal.clone(), place, parent)));
         if target.role() == Some(Role::Mail) {
             self.receipts.last_mail.put(&delivery.author, Some(delivery.clone()));
         }
@@ -150,7 +151,7 @@ impl Drafts {
         let is_attached = |draft: &&Draft| {
             let is_messages_own =
                 matches!(draft.address.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
-            matches!(draft.state.stage(), Stage::Closed(Hold::Scratch | Hold::Doubtful))
+            matches!(draft.state.stage(), Stage::Closed(Pending::Scratch | Pending::Doubtful))
                 && draft.bytes.size > 0
                 && draft.address.place == message.address.place
                 && draft.address.desk == message.address.desk
@@ -207,8 +208,10 @@ impl Drafts {
     fn expire_receipts(&mut self, replaced: Option<Receipt>) {
         let now = self.now();
         let gone = replaced.into_iter().chain(std::iter::from_fn(|| self.receipts.expire(now)));
-        self.news.extend(
-            gone.map(|old| News::Gone(old.delivery.draft, (old.outline.size > LARGE).then_some(old.outline.contents))),
+        self.fallout.extend(
+            gone.map(|old| {
+                Fallout::Gone(old.delivery.draft, (old.outline.size > LARGE).then_some(old.outline.contents))
+            }),
         );
         self.tick_within(Duration::from_secs(1));
     }

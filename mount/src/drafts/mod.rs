@@ -1,6 +1,6 @@
 //! Drafts: what is written through the mount, from its first byte until it is handed to the courier.
 //!
-//! This part knows no inodes and no kernel. Others name a draft by its id, and hear of its end as [`News`].
+//! This part knows no inodes and no kernel. Others name a draft by its id, and hear of its end as [`Fallout`].
 
 mod backups;
 mod draft;
@@ -30,7 +30,7 @@ use crate::sys::{Clock, Processes};
 pub(crate) struct Drafts {
     table: Table,
     receipts: Receipts,
-    news: Vec<News>,
+    fallout: Vec<Fallout>,
     last_id: DraftId,
     last_journal_time: u64,
     /// When time alone may next call for something.
@@ -45,7 +45,7 @@ pub(crate) struct Drafts {
     processes: Arc<dyn Processes>,
 }
 
-pub(crate) enum News {
+pub(crate) enum Fallout {
     /// A draft was closed for now, by this author, so a folder is about to change, and perhaps this message's thread.
     Closed(Principal, Place, Option<MessageId>),
     /// Its id means nothing any more. If its bytes come with this, they take long to free.
@@ -74,7 +74,7 @@ impl Drafts {
         Self {
             table: Table::default(),
             receipts: Receipts::new(),
-            news: Vec::new(),
+            fallout: Vec::new(),
             last_id: 0,
             last_journal_time: 0,
             due: None,
@@ -105,8 +105,8 @@ impl Drafts {
         self.has_ended
     }
 
-    pub fn take_news(&mut self) -> Vec<News> {
-        std::mem::take(&mut self.news)
+    pub fn take_fallout(&mut self) -> Vec<Fallout> {
+        std::mem::take(&mut self.fallout)
     }
 
     pub fn outline(&self, id: DraftId) -> Option<Outline> {

@@ -8,7 +8,7 @@ use smalltalk_store::Place;
 use super::Drafts;
 use super::draft::{Bytes, Certainty, Draft, Version, Writers};
 use super::receipts::Reading;
-use super::state::{Event, Hold, Stage, State};
+use super::state::{Event, Pending, Stage, State};
 use crate::delivery::{Record, Slot};
 use crate::identity::{Actor, Caller};
 use crate::model::{Address, DraftId, Fault, Node, OpenFlags, Reply, STALE, Target};
@@ -39,14 +39,14 @@ impl Drafts {
     /// Starts a draft that the rules have allowed.
     pub fn start(&mut self, caller: &Caller, address: &Address, target: Target, origin: Origin) -> Reply<DraftId> {
         if self.has_ended {
-            return Err(Fault(Errno::NOTCONN));
+            return Err(Errno::NOTCONN.into());
         }
         let (author, node) = (caller.actor(), address.node());
         self.check_quota(&author, "create", &node)?;
         self.check_deliverable(&author, "create", address, &target)?;
         let stage = match origin {
-            Origin::Reserved => Stage::Closed(Hold::Empty),
-            Origin::Copied(..) => Stage::Closed(Hold::Scratch),
+            Origin::Reserved => Stage::Closed(Pending::Empty),
+            Origin::Copied(..) => Stage::Closed(Pending::Scratch),
             _ => Stage::Open { handles: 1 },
         };
         let must_cover = if let Origin::Overwriting(size) = origin { size } else { 0 };
@@ -91,7 +91,7 @@ impl Drafts {
     pub fn create(&mut self, caller: &Caller, address: &Address, target: Target, flags: OpenFlags) -> Reply<DraftId> {
         if self.receipts.was_ever_sent(address) {
             self.reporter.remark(&caller.actor(), None);
-            if let Some(sent) = flags.mode.appends.then(|| self.sent_as(caller, address)).flatten() {
+            if let Some(sent) = flags.appends.then(|| self.sent_as(caller, address)).flatten() {
                 return Err(self.refuse_once_sent(caller, "open", &Node::file(&sent.place, &sent.name), &Breach::Edit));
             }
         }
@@ -155,18 +155,18 @@ impl Drafts {
     /// `/dev/stdout`.
     pub fn reopen(&mut self, caller: &Caller, id: DraftId, flags: OpenFlags, came_by_name: bool) -> Reply<Reopened> {
         self.permit_rewriting(caller, "open", id)?;
-        let (mode, draft) = (flags.mode, self.table.get(id).ok());
+        let draft = self.table.get(id).ok();
         let would_harm = match draft.map(|draft| (draft.state.stage(), draft.writers.include(caller.pid()))) {
-            None | Some((Stage::Open { .. }, _)) => mode.truncates && came_by_name,
-            Some((Stage::Closed(Hold::Locked | Hold::Unlocked(_)), _)) => true,
-            Some((Stage::Closed(_), is_writer)) => mode.truncates || !mode.appends && !is_writer,
+            None | Some((Stage::Open { .. }, _)) => flags.truncates && came_by_name,
+            Some((Stage::Closed(Pending::Locked | Pending::Unlocked(_)), _)) => true,
+            Some((Stage::Closed(_), is_writer)) => flags.truncates || !flags.appends && !is_writer,
         };
         if would_harm && self.must_stay(caller, id) {
             let sent = || self.receipts.get(id).map(|receipt| (&receipt.delivery.address, &receipt.target));
             let (address, target) = draft.map(|draft| (&draft.address, &draft.target)).or_else(sent).ok_or(STALE)?;
             return Ok(Reopened::NotThisOne(address.clone(), target.clone()));
         }
-        let starts_over = draft.filter(|draft| mode.truncates || draft.bytes.size == 0);
+        let starts_over = draft.filter(|draft| flags.truncates || draft.bytes.size == 0);
         match starts_over {
             Some(draft) => self.reporter.permit_opening(caller, "open", Op::Create, &draft.node())?,
             None => self.permit(caller, "open", id, &Breach::Edit)?,
@@ -186,7 +186,7 @@ impl Drafts {
         draft.writers.add(caller.pid());
         draft.bytes.may_be_mapped |= flags.also_reads;
         self.apply(id, Event::Opened);
-        if mode.truncates {
+        if flags.truncates {
             self.resize(caller, id, 0).inspect_err(|_| self.release(id))?;
         }
         Ok(Reopened::Done)
@@ -195,7 +195,7 @@ impl Drafts {
     /// Fails if the draft must never be delivered.
     pub fn check_sound(&self, id: DraftId) -> Reply<()> {
         let state = self.table.get(id)?.state;
-        if state.is_flawed() { Err(state.failed_write().unwrap_or(Fault(Errno::IO))) } else { Ok(()) }
+        if state.is_flawed() { Err(state.failed_write().unwrap_or(Errno::IO.into())) } else { Ok(()) }
     }
 
     /// Gives a draft a name that the rules have allowed. If it is closed, that may send it.
@@ -240,7 +240,7 @@ impl Drafts {
         let Ok(lock) = self.table.get(id) else { return };
         let locked = lock.address.name.locked_name().map(|name| lock.address.beside(name));
         let held = locked.iter().flat_map(|address| self.table.named(address)).filter(|draft| {
-            matches!(draft.state.stage(), Stage::Closed(Hold::Locked | Hold::Unlocked(_)))
+            matches!(draft.state.stage(), Stage::Closed(Pending::Locked | Pending::Unlocked(_)))
                 && draft.writers.overlap(&lock.writers)
         });
         let held: Vec<_> = held.map(|draft| draft.id).collect();

@@ -35,12 +35,12 @@ pub(super) struct State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
     Open { handles: u32 },
-    Closed(Hold),
+    Closed(Pending),
 }
 
 /// Why a closed draft is not delivered yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hold {
+pub(super) enum Pending {
     Scratch,
     /// It goes unless something is done to it soon.
     Doubtful,
@@ -170,7 +170,7 @@ impl State {
 
     /// The error of a write that failed, which every later change gets too.
     pub fn failed_write(&self) -> Option<Fault> {
-        if let Some(Flaw::WriteFailed(errno)) = self.flaw { Some(Fault(errno)) } else { None }
+        if let Some(Flaw::WriteFailed(errno)) = self.flaw { Some(errno.into()) } else { None }
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -194,16 +194,18 @@ impl State {
             (Open { .. }, Event::Released) | (Closed(_), Event::Renamed | Event::Deleted | Event::Unlocked(None)) => {
                 return self.decide(facts, now);
             }
-            (Closed(_), Event::Unlocked(Some(editor))) => self.enter(Closed(Hold::Unlocked(editor)), now),
+            (Closed(_), Event::Unlocked(Some(editor))) => self.enter(Closed(Pending::Unlocked(editor)), now),
 
-            (Closed(Hold::Unlocked(_) | Hold::InsideHeader | Hold::Doubtful), Event::TimePassed) if facts.is_locked => {
-                self.enter(Closed(Hold::Locked), now);
+            (Closed(Pending::Unlocked(_) | Pending::InsideHeader | Pending::Doubtful), Event::TimePassed)
+                if facts.is_locked =>
+            {
+                self.enter(Closed(Pending::Locked), now);
             }
-            (Closed(Hold::Doubtful), Event::TimePassed) if waited >= DOUBT_WAIT && !facts.is_in_an_editor => {
+            (Closed(Pending::Doubtful), Event::TimePassed) if waited >= DOUBT_WAIT && !facts.is_in_an_editor => {
                 return Effect::Send;
             }
-            (Closed(Hold::InsideHeader), Event::TimePassed) if waited >= HEADER_WAIT => return Effect::Send,
-            (Closed(Hold::Unlocked(_)), Event::TimePassed) if waited >= RELOCK_WAIT || !facts.has_editor => {
+            (Closed(Pending::InsideHeader), Event::TimePassed) if waited >= HEADER_WAIT => return Effect::Send,
+            (Closed(Pending::Unlocked(_)), Event::TimePassed) if waited >= RELOCK_WAIT || !facts.has_editor => {
                 return self.decide(facts, now);
             }
             (Closed(_), Event::TimePassed) if waited >= ABANDONED_AFTER && !facts.has_editor => {
@@ -211,10 +213,10 @@ impl State {
             }
 
             (Open { .. }, Event::MountEnded { was_closed: false }) => return self.give_up(Cause::EndedOpen, facts),
-            (Open { .. } | Closed(Hold::Unlocked(_) | Hold::Doubtful), Event::MountEnded { .. }) => {
+            (Open { .. } | Closed(Pending::Unlocked(_) | Pending::Doubtful), Event::MountEnded { .. }) => {
                 return match self.decide(facts, now) {
                     // No write or rename can follow now.
-                    Effect::Keep if self.stage == Closed(Hold::Doubtful) && !facts.is_in_an_editor => Effect::Send,
+                    Effect::Keep if self.stage == Closed(Pending::Doubtful) && !facts.is_in_an_editor => Effect::Send,
                     Effect::Keep => self.give_up(Cause::EndedUnfinished, facts),
                     effect => effect,
                 };
@@ -236,12 +238,12 @@ impl State {
         let hold = match self.flaw.or(facts.shortfall) {
             _ if self.is_deleted => return Effect::Discard(Reason::Deleted),
             Some(flaw) => return self.give_up(Cause::Flawed(flaw), facts),
-            _ if facts.is_scratch => Hold::Scratch,
+            _ if facts.is_scratch => Pending::Scratch,
             _ if facts.replaces => return Effect::Send,
-            _ if facts.is_locked => Hold::Locked,
-            _ if facts.is_doubtful => Hold::Doubtful,
-            _ if facts.is_empty => Hold::Empty,
-            _ if facts.ends_inside_header => Hold::InsideHeader,
+            _ if facts.is_locked => Pending::Locked,
+            _ if facts.is_doubtful => Pending::Doubtful,
+            _ if facts.is_empty => Pending::Empty,
+            _ if facts.ends_inside_header => Pending::InsideHeader,
             _ => return Effect::Send,
         };
         self.enter(Stage::Closed(hold), now);

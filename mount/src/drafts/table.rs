@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::draft::Draft;
-use super::state::{Hold, Stage};
+use super::state::{Pending, Stage};
 use crate::identity::Caller;
 use crate::model::{Address, DraftId, Reply, STALE};
 
@@ -73,10 +73,10 @@ impl Table {
         match draft.state.stage() {
             Stage::Open { .. } => !draft.target.is_provisional() && self.lock_of(draft).is_none(),
             Stage::Closed(_) if draft.bytes.size == 0 => false,
-            Stage::Closed(Hold::Scratch | Hold::Doubtful) => {
+            Stage::Closed(Pending::Scratch | Pending::Doubtful) => {
                 draft.author.principal != *caller.principal() && !draft.author.is_same_as(&caller.actor())
             }
-            Stage::Closed(Hold::Locked | Hold::Unlocked(_)) if is_writer() => false,
+            Stage::Closed(Pending::Locked | Pending::Unlocked(_)) if is_writer() => false,
             Stage::Closed(_) => !is_its_editor(),
         }
     }
@@ -90,7 +90,7 @@ impl Table {
             // Callers from another PID namespace cannot be told apart, nor sent back for a draft of their own.
             Stage::Closed(hold)
                 if caller.thread().is_none()
-                    && (hold == Hold::Empty || is_blank_attachment(draft) || self.must_stay(draft, caller)) =>
+                    && (hold == Pending::Empty || is_blank_attachment(draft) || self.must_stay(draft, caller)) =>
             {
                 None
             }

@@ -7,9 +7,9 @@ use rustix::io::Errno;
 
 use super::draft::Certainty;
 use super::state::{Event, Flaw};
-use super::{Drafts, News};
+use super::{Drafts, Fallout};
 use crate::identity::Caller;
-use crate::model::{DraftId, Fault, Reply};
+use crate::model::{DraftId, Reply};
 use crate::rules::{Breach, Op};
 
 impl Drafts {
@@ -76,11 +76,14 @@ impl Drafts {
             draft.writers.add(caller.pid());
             self.vet_written(caller, "write", id, false)
         });
-        if let (Err(_), Ok(draft)) = (changed, self.table.get_mut(id)) {
+        if let (Err(_), Ok(draft)) = (&changed, self.table.get_mut(id)) {
             draft.bytes.size = before;
             let _ = draft.bytes.slot.file().set_len(before);
         }
-        self.apply(id, changed.map_or_else(|Fault(errno)| Event::Spoiled(Flaw::WriteFailed(errno)), |()| Event::Wrote));
+        self.apply(
+            id,
+            changed.as_ref().map_or_else(|fault| Event::Spoiled(Flaw::WriteFailed(fault.errno)), |()| Event::Wrote),
+        );
         if changed.is_err() {
             self.describe_anew(id);
         }
@@ -137,11 +140,11 @@ impl Drafts {
     /// One `close` of a descriptor, which need not be the last.
     pub fn flush(&mut self, caller: &Caller, id: DraftId) -> Reply<()> {
         let now = self.now();
-        let draft = self.table.get_mut(id).map_err(|_| Fault(Errno::NOTCONN))?;
+        let draft = self.table.get_mut(id).map_err(|_| Errno::NOTCONN)?;
         draft.state.failed_write().filter(|_| !draft.state.is_deleted()).map_or(Ok(()), Err)?;
         draft.writers.flushed = Some(now);
         if draft.bytes.size > 0 && !draft.target.is_provisional() {
-            self.news.push(News::Closed(draft.author.principal.clone(), draft.address.place.clone(), None));
+            self.fallout.push(Fallout::Closed(draft.author.principal.clone(), draft.address.place.clone(), None));
         }
         // A killed editor's lock stays, as it would anywhere, and goes on holding its draft back.
         let is_at_stake =

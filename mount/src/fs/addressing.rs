@@ -5,25 +5,26 @@ use smalltalk_store::threads::Index;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, Mail, Mailbox, MessageId, Place, Role, Store, nearest};
 
-use super::Core;
+use super::Request;
 use crate::identity::Caller;
-use crate::model::{Address, Fault, Letter, Reply, ReplyName, Target};
+use crate::model::{Address, Letter, Reply, ReplyName, Target};
 use crate::report;
 use crate::rules::Breach;
+use crate::slow::Attempt;
 
-impl Core {
-    /// The target of a name that the rules have allowed. This may take a job.
-    pub(super) fn target(&self, caller: &Caller, call: &str, address: &Address) -> Reply<Target> {
-        let target = Target::of(address).ok_or(Fault(Errno::PERM))?;
+impl Request<'_> {
+    /// The target of a name that the rules have allowed. This may take slow work.
+    pub(super) fn target(&self, caller: &Caller, call: &str, address: &Address) -> Attempt<Target> {
+        let target = Target::of(address).ok_or(Errno::PERM)?;
         let is_checked = address.is_in_inbox() && (address.desk.is_some() || address.group.is_some());
         let checked = if is_checked { self.check_mail(address, target)? } else { Ok(target) };
         checked.or_else(|breach| self.refuse(caller, call, &address.node(), &breach))
     }
 
     /// What to tell someone who typed this for an agent, or for a group.
-    pub(super) fn no_such_agent(&self, caller: &Caller, typed: &str) -> Reply<Hint> {
+    pub(super) fn no_such_agent(&self, caller: &Caller, typed: &str) -> Attempt<Hint> {
         let (store, typed) = (self.tree.store.clone(), typed.to_owned());
-        let (name, near) = self.jobs.run("nearest", move || {
+        let (name, near) = self.notes().nearest.get((), move || {
             let agents = store.agent_folders()?;
             let is_unknown = |name: &&str| !agents.iter().any(|agent| agent.as_str() == *name);
             let name = typed.split(',').map(str::trim).find(is_unknown).unwrap_or(&typed);
@@ -32,7 +33,7 @@ impl Core {
         Ok(report::no_such_agent(&name, &near, self.reporter.paths(caller.principal())))
     }
 
-    fn check_mail(&self, address: &Address, target: Target) -> Reply<Result<Target, Breach>> {
+    fn check_mail(&self, address: &Address, target: Target) -> Attempt<Result<Target, Breach>> {
         // The kernel may still know the folders of an agent that was removed.
         if let Some(missing) = first_missing(&self.tree.store, &address.owners())? {
             return Ok(Err(Breach::NoSuchAgent(missing.to_string())));
@@ -41,7 +42,7 @@ impl Core {
             (Target::Doubtful(target), ..) => Ok(self.check_mail(address, *target)?.map(Target::in_doubt)),
             (Target::Letter(letter), Some(reply), _) => {
                 let (store, indexer, address) = (self.tree.store.clone(), self.tree.indexer.clone(), address.clone());
-                self.jobs.run("reply", move || {
+                self.notes().reply_target.get((), move || {
                     let parent = find_parent(&indexer.index(), &reply.parent);
                     parent.map_or_else(
                         |breach| Ok(Err(breach)),
@@ -51,12 +52,12 @@ impl Core {
             }
             (Target::Named(Role::Mail, name), _, Some(owner)) => {
                 let is_archived = self.tree.stat(&Place::mailbox(owner, Mailbox::Archive), &name)?.is_some();
-                if is_archived || self.tree.was_trimmed(&self.jobs, owner, &name)? {
+                if is_archived || self.tree.was_trimmed(self.findings(), owner, &name)? {
                     return Ok(Err(Breach::DealtWith { is_archived }));
                 }
                 // Copied without its message, it would arrive unannounced.
                 let message = match name.family().filter(|_| name.is_attachment()) {
-                    Some(id) => self.tree.indexer.index_for(&self.jobs)?.locate(&id.file_name()),
+                    Some(id) => self.tree.indexer.index_for(self.findings())?.locate(&id.file_name()),
                     None => None,
                 };
                 let elsewhere = message.filter(|message| message.agent != *owner);

@@ -1,22 +1,23 @@
 //! Passing on what has changed in one part to the others.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use foldhash::HashSet;
 use smalltalk_store::watch::{Change, Event};
 use smalltalk_store::{FileName, Mailbox, Place};
 
 use super::Core;
-use crate::drafts;
+use crate::drafts::Fallout;
 use crate::model::{Node, Threads, ViewNode};
-use crate::report::News;
+use crate::report::Clue;
+use crate::slow::{Findings, contain};
 use crate::tree::{Reindexed, mailbox_at};
 use crate::views::{Upkeep, affected_by_mail, view};
 
 impl Core {
     /// Takes in every change to the plain tree so far, and whatever the indexer has finished.
-    pub fn catch_up(&mut self) {
-        let changes = self.tree.catch_up(&self.jobs);
+    pub(crate) fn catch_up(&mut self) {
+        let changes = self.tree.catch_up(&self.pool);
         let mut places = HashSet::default();
         for change in &changes {
             match (change.stale_mail(), change) {
@@ -38,7 +39,7 @@ impl Core {
             self.cache.invalidate(&Node::Folder(place.clone()));
         }
         if !changes.is_empty() {
-            self.reporter.tell_auditor(News::Changes(changes, Instant::now()));
+            self.reporter.tell_auditor(Clue::Changes(changes, Instant::now()));
             self.cache.continue_passes();
             self.recheck_waits();
         }
@@ -85,7 +86,7 @@ impl Core {
         self.note_indexed(served);
         for result in results {
             match result {
-                Reindexed::Rewritten(mail) => self.reporter.tell_auditor(News::Rewritten(mail)),
+                Reindexed::Rewritten(mail) => self.reporter.tell_auditor(Clue::Rewritten(mail)),
                 Reindexed::Everything => {
                     self.views.reindex_all();
                     self.cache.invalidate_all(
@@ -110,24 +111,31 @@ impl Core {
             Node::View(ViewNode::Threads(Threads::Transcript(root))) => &Threads::Thread(*root).into(),
             _ => node,
         };
-        if matches!(self.stat(&self.identities.caller(0), decisive), Ok(None)) {
+        if matches!(self.at_once(|request| request.stat(&request.identities.caller(0), decisive)), Ok(None)) {
             self.retire_gone(node);
         }
     }
 
-    /// Call this after anything that may have ended a draft.
-    pub(super) fn follow_drafts(&mut self) {
-        for news in self.drafts.take_news() {
-            match news {
-                drafts::News::Closed(author, place, parent) => {
-                    let (folders, transcript) = self.sources().affected_by_delivery(author.agent, &place, parent);
+    /// Does one piece of work on the core, and then passes on what that did to drafts. `None` after a panic.
+    pub(crate) fn step<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let result = contain(|| work(self));
+        contain(|| self.follow_drafts());
+        result
+    }
+
+    fn follow_drafts(&mut self) {
+        for fallout in self.drafts.take_fallout() {
+            match fallout {
+                Fallout::Closed(author, place, parent) => {
+                    let (folders, transcript) =
+                        self.sources_with(&Findings::default()).affected_by_delivery(author.agent, &place, parent);
                     folders.iter().for_each(|folder| self.cache.invalidate_if_open(folder));
                     transcript.inspect(|transcript| self.cache.invalidate(transcript));
                 }
-                drafts::News::Gone(id, bytes) => {
+                Fallout::Gone(id, bytes) => {
                     self.cache.retire(&Node::Draft(id));
                     self.cache.retries.unreserve(id);
-                    bytes.into_iter().for_each(|bytes| self.jobs.detach(|| drop(bytes)));
+                    bytes.into_iter().for_each(|bytes| self.pool.detach(|| drop(bytes)));
                 }
             }
         }
@@ -144,15 +152,13 @@ impl Core {
             .min()
     }
 
-    /// Does what time alone calls for, if anything is due. Says how long until it may be called again.
-    pub fn tick(&mut self) -> Option<Duration> {
+    /// Does what time alone calls for, if anything is due.
+    pub fn tick(&mut self) {
         self.drafts.tick();
-        self.follow_drafts();
         self.tree.tick();
         self.views.tick();
         if self.cache.tick() {
-            self.jobs.detach(crate::sys::give_back_memory);
+            self.pool.detach(crate::sys::give_back_memory);
         }
-        self.next_due().map(|due| due.saturating_duration_since(self.now()))
     }
 }

@@ -11,19 +11,21 @@ use foldhash::quality::FixedState;
 use rustix::io::Errno;
 use smalltalk_store::{FileName, Kind, Place};
 
-use super::Core;
+use super::attributes::Found;
+use super::{Core, Request};
 use crate::identity::Caller;
-use crate::jobs::DEFERRED;
 use crate::kernel_cache::{Cache, Entry, Handle, Listing};
 use crate::model::{
-    AT_TOP, Attributes, Caching, Desk, Fault, HandleId, Ino, Node, Opened, ROOT_INO, Reply, Shape, Stat, ViewNode,
-    place_path,
+    AT_TOP, Attributes, Caching, Desk, HandleId, Ino, Node, Opened, ROOT_INO, Shape, Stat, ViewNode, place_path,
 };
+use crate::slow::Attempt;
 use crate::tree::{Slow, mailbox_at};
 use crate::views::view;
 
 /// `.` and `..` come first. Without them, the kernel would keep an empty folder empty for ever.
 const DOTS: [&str; 2] = [".", ".."];
+/// More entries than this take long to free.
+pub(super) const MANY_ENTRIES: usize = 4096;
 
 /// One entry of a listing.
 #[derive(Debug)]
@@ -36,96 +38,114 @@ pub struct Listed<'a> {
     pub attributes: Attributes,
 }
 
+/// An entry that still exists. With no `found`, the kernel learns only its shape.
+struct Resolved<'a> {
+    entry: &'a Entry,
+    node: Node,
+    shape: Shape,
+    found: Option<Found>,
+}
+
 impl Core {
+    fn bare(&self, ino: Ino, shape: Shape) -> Attributes {
+        Attributes { ino, stat: Stat::made_up(shape, 0, self.started), lifetime: Duration::ZERO }
+    }
+}
+
+impl Request<'_> {
     /// Opens a folder.
-    pub fn opendir(&mut self, caller: &Caller, ino: Ino) -> Reply<Opened> {
+    pub fn opendir(self, caller: &Caller, ino: Ino) -> Attempt<Opened> {
         let node = self.node(ino)?;
-        let is_valid = self.cache.cache(ino) == Cache::Valid;
-        if !is_valid {
-            self.getattr(caller, ino)?;
+        if self.cache.peek_at_cache(ino) != Cache::Valid {
+            self.stat_inode(caller, ino, &node)?;
         }
+        let core = self.commit();
+        let is_valid = core.cache.cache(ino) == Cache::Valid;
         let is_large = matches!(node, Node::View(_)) || node.place().and_then(mailbox_at).is_some();
-        let feeds_cache = is_large && self.is_cached(&node) && (is_valid || self.cache.restart_listing(ino));
-        let handle = self.cache.open(ino, Handle::Folder(Listing { feeds_cache, ..Listing::default() }));
+        let feeds_cache = is_large && core.is_cached(&node) && (is_valid || core.cache.restart_listing(ino));
+        let handle = core.cache.open(ino, Handle::Folder(Listing { feeds_cache, ..Listing::default() }));
         Ok(Opened { handle, caching: if feeds_cache { Caching::Keep } else { Caching::Fresh }, needs_flush: false })
     }
 
     /// Offers the entries after `position` to `accept`, until that has no more room. With
     /// `with_attributes`, each one accepted counts as a lookup.
     pub fn readdir(
-        &mut self,
+        self,
         caller: &Caller,
         handle: HandleId,
         position: u64,
         with_attributes: bool,
         mut accept: impl FnMut(Listed<'_>) -> bool,
-    ) -> Reply<()> {
+    ) -> Attempt<()> {
         let ino = self.cache.ino_of(handle)?;
         let folder = self.node(ino)?;
-        let entries = self.entries(caller.desk(), handle, &folder, position == 0)?;
-        let rest = &entries[entries.partition_point(|entry| entry.position <= position)..];
-        if rest.is_empty() && self.listing(handle)?.is_outdated {
-            // The kernel is about to take these old entries for a whole listing.
-            self.cache.invalidate_inode(ino);
+        let (entries, changes) = self.entries(caller.desk(), handle, &folder, position == 0)?;
+        let mut rest = entries[entries.partition_point(|entry| entry.position <= position)..].iter();
+        let is_at_end = rest.len() == 0;
+        // A short answer will do, but an empty one would end the listing. So only the first entry may defer or fail it.
+        let mut next = self.resolve_next(caller, &folder, &mut rest, with_attributes)?;
+        let is_current = self.is_current();
+        let core = self.commit();
+        if let Handle::Folder(listing) = core.cache.handle_mut(handle)? {
+            listing.changes_listed = changes;
+            let old = listing.entries.replace(entries.clone()).and_then(Arc::into_inner);
+            if is_at_end && listing.is_outdated() {
+                // The kernel is about to take these old entries for a whole listing.
+                core.cache.invalidate_inode(ino);
+            }
+            old.filter(|old| old.len() > MANY_ENTRIES).into_iter().for_each(|old| core.pool.detach(|| drop(old)));
         }
         let dots = (1..).zip(DOTS).zip([ino, ROOT_INO]).skip(position.min(2) as usize);
         for ((position, name), ino) in dots {
-            if !accept(Listed { name: name.as_ref(), position, attributes: self.bare(ino, Shape::Folder) }) {
+            if !accept(Listed { name: name.as_ref(), position, attributes: core.bare(ino, Shape::Folder) }) {
                 return Ok(());
             }
         }
-        let (mut files, mut is_begun) = (Vec::new(), position < 2);
-        for entry in rest {
-            let (node, shape) = match self.listed_node(caller.desk(), &folder, entry) {
-                // A short answer will do, but an empty one would end the listing.
-                Err(DEFERRED) if is_begun => break,
-                Ok(None) => continue,
-                Ok(Some(listed)) => listed,
-                Err(fault) => return Err(fault),
+        let mut files = Vec::new();
+        while let Some(Resolved { entry, node, shape, found }) = next {
+            let attributes = match found {
+                Some(found) => core.announce(caller.desk(), node, found, is_current),
+                None if with_attributes => {
+                    let ino = core.cache.remember(caller.desk(), node);
+                    core.bare(ino, shape)
+                }
+                None => core.bare(core.cache.number(caller.desk(), &node), shape),
             };
-            let attributes = match with_attributes {
-                true => self.listed_attributes(caller, node, shape),
-                false => Some(self.bare(self.cache.number(caller.desk(), &node), shape)),
-            };
-            let Some(attributes) = attributes else { continue };
             if !accept(Listed { name: entry.name.as_os_str(), position: entry.position, attributes }) {
                 if with_attributes {
-                    self.cache.forget(attributes.ino, 1);
+                    core.cache.forget(attributes.ino, 1);
                 }
                 break;
             }
-            is_begun = true;
             files.extend((with_attributes && shape == Shape::File).then_some(attributes.ino));
+            next = core
+                .at_once(|request| request.resolve_next(caller, &folder, &mut rest, with_attributes))
+                .unwrap_or(None);
         }
-        self.cache.read_ahead.note_listed(files);
+        core.cache.read_ahead.note_listed(files);
         Ok(())
     }
 
-    fn bare(&self, ino: Ino, shape: Shape) -> Attributes {
-        Attributes { ino, stat: Stat::made_up(shape, 0, self.started), lifetime: Duration::ZERO }
-    }
-
-    /// What takes a job is left for a `stat` to ask, since `ls` and `find` should not pay for it. Nor
+    /// What takes slow work is left for a `stat` to ask, since `ls` and `find` should not pay for it. Nor
     /// must one file that cannot be inspected end the listing.
-    fn listed_attributes(&mut self, caller: &Caller, node: Node, shape: Shape) -> Option<Attributes> {
-        let request = self.jobs.switch(None);
-        let attributes = match self.first_stat(caller, &node) {
-            Ok(found) => found.map(|found| self.announce(caller.desk(), node, found)),
-            Err(_) => Some(self.cache.remember(caller.desk(), node)).map(|ino| self.bare(ino, shape)),
-        };
-        self.jobs.switch(request);
-        attributes
-    }
-
-    fn listing(&mut self, handle: HandleId) -> Reply<&mut Listing> {
-        if let Handle::Folder(listing) = self.cache.handle_mut(handle)? {
-            Ok(listing)
-        } else {
-            Err(Fault(Errno::NOTDIR))
+    fn resolve_next<'a>(
+        &self,
+        caller: &Caller,
+        folder: &Node,
+        rest: &mut std::slice::Iter<'a, Entry>,
+        with_attributes: bool,
+    ) -> Attempt<Option<Resolved<'a>>> {
+        for entry in rest {
+            let Some((node, shape)) = self.listed_node(caller.desk(), folder, entry)? else { continue };
+            match with_attributes.then(|| self.first_stat(caller, &node).ok()).flatten() {
+                Some(None) => {}
+                found => return Ok(Some(Resolved { entry, node, shape, found: found.flatten() })),
+            }
         }
+        Ok(None)
     }
 
-    fn listed_node(&self, desk: Desk, folder: &Node, entry: &Entry) -> Reply<Option<(Node, Shape)>> {
+    fn listed_node(&self, desk: Desk, folder: &Node, entry: &Entry) -> Attempt<Option<(Node, Shape)>> {
         let node = match folder {
             Node::Folder(place) if *place != Place::Root => Node::plain(place, &entry.name, entry.kind),
             _ if entry.kind == Kind::Special => None,
@@ -137,34 +157,34 @@ impl Core {
         }))
     }
 
-    fn entries(&mut self, desk: Desk, handle: HandleId, folder: &Node, starts_over: bool) -> Reply<Arc<Vec<Entry>>> {
-        const JOB: &str = "list";
-        if let Some(entries) = self.listing(handle)?.entries.clone().filter(|_| !starts_over) {
-            return Ok(entries);
+    /// The entries, and how often the folder had changed when they were asked for.
+    fn entries(
+        &self,
+        desk: Desk,
+        handle: HandleId,
+        folder: &Node,
+        starts_over: bool,
+    ) -> Attempt<(Arc<Vec<Entry>>, u64)> {
+        let Handle::Folder(listing) = self.cache.handle(handle)? else { return Err(Errno::NOTDIR.into()) };
+        if let Some(entries) = listing.entries.clone().filter(|_| !starts_over) {
+            return Ok((entries, listing.changes_listed));
         }
-        let entries = match self.jobs.finished(JOB) {
-            Some(entries) => entries,
-            None => {
-                let (lister, old) = (self.lister(desk, folder)?, self.listing(handle)?.entries.take());
-                self.listing(handle)?.is_outdated = false;
-                self.jobs.run(JOB, move || {
-                    drop(old);
-                    let position = |name: &FileName| {
-                        (FixedState::default().hash_one(name.as_bytes()) >> 1).max(DOTS.len() as u64 + 1)
-                    };
-                    let mut entries: Vec<_> = lister()?
-                        .into_iter()
-                        .map(|(name, kind)| Entry { position: position(&name), name, kind })
-                        .collect();
-                    entries.sort_unstable_by_key(|entry| entry.position);
-                    Ok(Arc::new(entries))
-                })
-            }
-        };
-        Ok(self.listing(handle)?.entries.insert(entries?).clone())
+        if let Some(listed) = self.notes().listing.finished(&()) {
+            return Ok(listed?);
+        }
+        let lister = self.lister(desk, folder)?;
+        let changes = listing.changes;
+        self.notes().listing.get((), move || {
+            let position =
+                |name: &FileName| (FixedState::default().hash_one(name.as_bytes()) >> 1).max(DOTS.len() as u64 + 1);
+            let mut entries: Vec<_> =
+                lister()?.into_iter().map(|(name, kind)| Entry { position: position(&name), name, kind }).collect();
+            entries.sort_unstable_by_key(|entry| entry.position);
+            Ok((Arc::new(entries), changes))
+        })
     }
 
-    fn lister(&self, desk: Desk, folder: &Node) -> Reply<Slow<Vec<(FileName, Kind)>>> {
+    fn lister(&self, desk: Desk, folder: &Node) -> Attempt<Slow<Vec<(FileName, Kind)>>> {
         Ok(match folder {
             Node::Folder(Place::Root) => {
                 let (store, own) = (self.tree.store.clone(), desk.map(ViewNode::of_desk).unwrap_or_default());

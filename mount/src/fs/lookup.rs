@@ -4,50 +4,39 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Folder, Place};
 
-use super::Core;
 use super::attributes::Found;
+use super::{Core, Request};
 use crate::identity::Caller;
 use crate::model::{
-    Address, Attributes, Desk, DraftId, Held, InGroup, Ino, NOT_FOUND, Node, Reply, Shape, Stat, ViewNode, Waits,
+    Address, Attributes, Desk, DraftId, Held, InGroup, Ino, NOT_FOUND, Node, Shape, Stat, ViewNode, Waits,
 };
+use crate::slow::Attempt;
 use crate::views::view;
 
-impl Core {
-    /// Finds `name` in a folder. The kernel holds the inode until it says [`forget`](Self::forget).
-    pub fn lookup(&mut self, caller: &Caller, parent: Ino, name: &FileName) -> Reply<Attributes> {
+impl Request<'_> {
+    /// Finds `name` in a folder. The kernel holds the inode until it forgets it.
+    pub fn lookup(self, caller: &Caller, parent: Ino, name: &FileName) -> Attempt<Attributes> {
         let parent = self.node(parent)?;
         if let Some(agent) = name.to_str().and_then(Agent::of_desk).filter(|_| parent == Node::ROOT) {
             let found = if caller.desk().is_none() { self.stat_folder(Some(&agent), &Place::Root)? } else { None };
-            return Ok(self.announce(Some(&agent), Node::ROOT, found.ok_or(NOT_FOUND)?));
+            return Ok(self.commit().announce(Some(&agent), Node::ROOT, found.ok_or(NOT_FOUND)?, true));
         }
         let Some((node, found)) = self.find(caller, &parent, name)? else {
             address_in(caller, &parent, name).inspect(|address| self.explain_if_sent(caller, address));
             self.explain_if_unmade(caller, &parent, name)?;
-            return Err(NOT_FOUND);
+            return Err(NOT_FOUND.into());
         };
+        let is_current = self.is_current();
+        let core = self.commit();
         if let (Node::Draft(id), Some(thread)) = (&node, caller.thread()) {
-            self.cache.retries.note_lookup(thread, *id);
+            core.cache.retries.note_lookup(thread, *id);
         }
-        self.explain_if_locked(caller, &node);
-        Ok(self.announce(caller.desk(), node, found))
-    }
-
-    /// Counts a lookup of `node`.
-    pub(super) fn announce(&mut self, desk: Desk, node: Node, found: Found) -> Attributes {
-        if let Some(ino) = self.cache.find(desk, &node) {
-            self.was_replaced(ino, &node, &found);
-        }
-        let attributes = self.attributes(0, &node, found);
-        Attributes { ino: self.cache.remember(desk, node), ..attributes }
-    }
-
-    /// The kernel has let go of an inode this many times.
-    pub fn forget(&mut self, ino: Ino, lookups: u64) {
-        self.cache.forget(ino, lookups);
+        core.explain_if_locked(caller, &node);
+        Ok(core.announce(caller.desk(), node, found, is_current))
     }
 
     /// What `name` would be at the top, in a foreign folder or in a view.
-    pub(super) fn child(&self, desk: Desk, parent: &Node, name: &FileName) -> Reply<Option<Node>> {
+    pub(super) fn child(&self, desk: Desk, parent: &Node, name: &FileName) -> Attempt<Option<Node>> {
         Ok(match parent {
             Node::Folder(Place::Root) => Node::at_top(desk, name),
             Node::Foreign(place, names) => {
@@ -62,14 +51,14 @@ impl Core {
     }
 
     /// What `caller` means by `name` in `parent`.
-    pub(super) fn find(&self, caller: &Caller, parent: &Node, name: &FileName) -> Reply<Option<(Node, Found)>> {
+    pub(super) fn find(&self, caller: &Caller, parent: &Node, name: &FileName) -> Attempt<Option<(Node, Found)>> {
         let draft = address_in(caller, parent, name).and_then(|address| self.find_draft(caller, &address));
         let node = match parent {
             _ if draft.is_some() => draft.map(Node::Draft),
             Node::Folder(place) if *place != Place::Root => match place.child(name) {
                 Some(mailbox @ Place::Folder(_, Folder::Inbox | Folder::Archive)) => Some(Node::Folder(mailbox)),
                 _ => match (self.tree.stat(place, name)?, place) {
-                    (Some(meta), _) if !self.tree.is_redundant(&self.jobs, place, name, &meta, true)? => {
+                    (Some(meta), _) if !self.tree.is_redundant(self.findings(), place, name, &meta, true)? => {
                         return Ok(Node::plain(place, name, meta.kind).map(|node| (node, Found::Plain(meta))));
                     }
                     (_, Place::Folder(agent, Folder::Inbox)) if self.tree.sweeper.has_just_swept(agent, name) => {
@@ -95,7 +84,7 @@ impl Core {
 
     /// What to announce a node with. The kernel locks the top folder during a lookup, so the overview
     /// is not made for one; nothing of it is cached, so a `stat` asks again.
-    pub(super) fn first_stat(&self, caller: &Caller, node: &Node) -> Reply<Option<Found>> {
+    pub(super) fn first_stat(&self, caller: &Caller, node: &Node) -> Attempt<Option<Found>> {
         match node {
             Node::View(ViewNode::Overview(_)) => Ok(Some(Found::MadeUp(Stat::made_up(Shape::File, 0, self.started)))),
             Node::View(shown) if view(shown).is_made_at_open() => {
@@ -106,7 +95,7 @@ impl Core {
     }
 
     /// Tells someone who uses an agent or a folder that does not exist what to do.
-    fn explain_if_unmade(&self, caller: &Caller, parent: &Node, name: &FileName) -> Reply<()> {
+    fn explain_if_unmade(&self, caller: &Caller, parent: &Node, name: &FileName) -> Attempt<()> {
         // Shell prompts look for `package.json`, `HEAD` and the like wherever they are.
         let is_meant =
             !name.contains(b".") && !name.contains(b"_") && name.as_bytes().iter().any(u8::is_ascii_lowercase)
@@ -134,6 +123,17 @@ impl Core {
         };
         self.reporter.remark(&caller.actor(), Some((&format!("{} does not exist", shell_path(path)), &hint)));
         Ok(())
+    }
+}
+
+impl Core {
+    /// Counts a lookup of `node`. The kernel may keep it only if `found` is current.
+    pub(super) fn announce(&mut self, desk: Desk, node: Node, found: Found, is_current: bool) -> Attributes {
+        if let Some(ino) = self.cache.find(desk, &node) {
+            self.was_replaced(ino, &node, &found);
+        }
+        let attributes = self.attributes(0, &node, found, is_current);
+        Attributes { ino: self.cache.remember(desk, node), ..attributes }
     }
 
     /// Tells someone who looks for a file that they have sent where it went.

@@ -4,16 +4,15 @@
 
 use rustix::io::Errno;
 use smalltalk_store::header::decode_text;
-use smalltalk_store::{Agent, Place, Role, Status};
+use smalltalk_store::{Agent, Place, Status};
 
-use super::Core;
+use super::Request;
 use crate::identity::Caller;
-use crate::jobs::DEFERRED;
 use crate::kernel_cache::{Handle, Progress, Word};
-use crate::model::{Control, Fault, HandleId, Node, Reply, ViewNode};
+use crate::model::{Control, HandleId, Node, Reply, ViewNode};
 use crate::rules::{Breach, Op};
+use crate::slow::{Attempt, unless_deferred};
 
-pub(super) const SET_STATUS: &str = "status";
 /// More than any word needs.
 pub(super) const MAX_LENGTH: usize = 1024;
 
@@ -23,11 +22,12 @@ pub(super) fn status_in(bytes: &[u8]) -> Option<Status> {
     Status::parse(bytes).filter(|status| is_one_word && *status != Status::Unknown)
 }
 
-impl Core {
-    pub(super) fn write_word(&mut self, caller: &Caller, handle: HandleId, mut word: Word, bytes: &[u8]) -> Reply<()> {
+impl Request<'_> {
+    pub(super) fn write_word(self, caller: &Caller, handle: HandleId, mut word: Word, bytes: &[u8]) -> Attempt<()> {
         word.bytes.extend(bytes.iter().take((MAX_LENGTH + 1).saturating_sub(word.bytes.len())));
-        let after = match &word.node {
-            _ if word.progress == Progress::Refused => Err(Fault(Errno::INVAL)),
+        let mut ends_waits = false;
+        let after = unless_deferred(match &word.node {
+            _ if word.progress == Progress::Refused => Err(Errno::INVAL.into()),
             Node::File(Place::Agent(agent), _) => self.write_status(caller, agent, &word),
             Node::View(ViewNode::Control(Control::Me)) => {
                 let named = Agent::new(&decode_text(&word.bytes).trim().to_lowercase()).map_err(|_| Breach::OwnName);
@@ -40,26 +40,30 @@ impl Core {
             Node::View(ViewNode::Held(_)) => self.refuse(caller, "write", &word.node, &Breach::View),
             Node::Placeholder(_) => self.refuse(caller, "write", &word.node, &Breach::Layout),
             _ => {
-                self.end_waits();
+                ends_waits = true;
                 Ok(Progress::Set(None))
             }
-        };
-        if after != Err(DEFERRED) {
-            *self.cache.handle_mut(handle)? =
-                Handle::Word(Word { progress: after.clone().unwrap_or(Progress::Refused), ..word });
+        })?;
+        let core = self.commit();
+        if ends_waits {
+            core.end_waits();
         }
-        after.map(drop)
+        *core.cache.handle_mut(handle)? =
+            Handle::Word(Word { progress: after.clone().unwrap_or(Progress::Refused), ..word });
+        Ok(after.map(drop)?)
     }
 
-    fn write_status(&self, caller: &Caller, agent: &Agent, word: &Word) -> Reply<Progress> {
+    fn write_status(&self, caller: &Caller, agent: &Agent, word: &Word) -> Attempt<Progress> {
         self.permit(caller, "write", Op::Write, &word.node)?;
         match (status_in(&word.bytes), &word.progress) {
             (Some(_), Progress::Set(_)) => Ok(word.progress.clone()),
             (Some(status), _) => Ok(Progress::Set(Some((status, self.set_status(agent, status)?)))),
             (None, _) if Status::may_start_with(&word.bytes) => Ok(Progress::Partial(caller.principal().clone())),
             (None, progress) => {
-                if let Progress::Set(Some((written, earlier))) = progress {
-                    self.undo_status(agent, *written, *earlier)?;
+                if let Progress::Set(Some((written, earlier))) = *progress {
+                    let store = self.tree.store.clone();
+                    let agent = agent.clone();
+                    self.notes().status_undone.get((), move || Ok(store.undo_status(&agent, written, earlier)?))?;
                 }
                 self.refuse(caller, "write", &word.node, &Breach::StatusValue)
             }
@@ -67,25 +71,10 @@ impl Core {
     }
 
     /// Returns the one before.
-    pub(super) fn set_status(&self, agent: &Agent, status: Status) -> Reply<Option<Status>> {
-        let (store, agent) = (self.tree.store.clone(), agent.clone());
-        self.jobs.run(SET_STATUS, move || {
-            let earlier = store.status_file(&agent)?.and_then(|file| file.status);
-            Ok(store.set_status(&agent, status).map(|()| earlier)?)
-        })
-    }
-
-    /// Leaves alone a status that someone else has set since.
-    fn undo_status(&self, agent: &Agent, written: Status, earlier: Option<Status>) -> Reply<()> {
-        let (store, agent) = (self.tree.store.clone(), agent.clone());
-        self.jobs.run("undo", move || {
-            match (earlier, store.dir(&Place::Agent(agent.clone()))?.zip(Role::Status.fixed_name())) {
-                _ if store.status_file(&agent)?.and_then(|file| file.status) != Some(written) => Ok(()),
-                (Some(earlier), _) if earlier != Status::Unknown => Ok(store.set_status(&agent, earlier)?),
-                (_, Some((dir, name))) => Ok(dir.remove(&name).map(drop)?),
-                _ => Ok(()),
-            }
-        })
+    pub(super) fn set_status(&self, agent: &Agent, status: Status) -> Attempt<Option<Status>> {
+        let store = self.tree.store.clone();
+        let agent = agent.clone();
+        self.notes().status_set.get((), move || Ok(store.swap_status(&agent, status)?))
     }
 
     pub(super) fn flush_word(&self, caller: &Caller, word: &Word) -> Reply<()> {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use rustix::io::Errno;
 use smalltalk_store::{Mailbox, Place};
 
-use super::Core;
+use super::{Opcode, Request};
 use crate::identity::Caller;
-use crate::model::{Fault, Ino, Node, Reply};
+use crate::model::{Ino, Node, Reply};
+use crate::slow::Attempt;
 use crate::views::{Content, view};
 
 /// What a request does with its inode.
@@ -21,24 +22,39 @@ pub(crate) enum Access {
     Open,
 }
 
-fn unless_denied(is_allowed: bool) -> Reply<()> {
-    if is_allowed { Ok(()) } else { Err(Fault(Errno::ACCESS)) }
+impl Opcode {
+    pub(crate) fn access(self) -> Access {
+        match self {
+            Self::Lookup | Self::Create | Self::Mkdir | Self::Mknod | Self::Symlink | Self::Link => Access::Enter,
+            Self::Unlink | Self::Rmdir | Self::Rename => Access::Enter,
+            Self::Getattr | Self::Setattr | Self::Setxattr | Self::Access => Access::Inspect,
+            Self::Readlink | Self::Open | Self::Opendir => Access::Open,
+            Self::Read | Self::Write | Self::Flush | Self::Fsync | Self::Release => Access::Granted,
+            Self::Readdir | Self::Readdirplus | Self::Fsyncdir | Self::Releasedir => Access::Granted,
+            Self::Settle | Self::Index | Self::Names => Access::Granted,
+        }
+    }
 }
 
-impl Core {
-    pub(crate) fn admit(&self, caller: &Caller, ino: Ino, access: Access) -> Reply<()> {
+fn unless_denied(is_allowed: bool) -> Reply<()> {
+    if is_allowed { Ok(()) } else { Err(Errno::ACCESS.into()) }
+}
+
+impl Request<'_> {
+    pub(crate) fn admit(&self, caller: &Caller, ino: Ino, access: Access) -> Attempt<()> {
         let Some(user) = caller.other_user.as_ref().filter(|_| access != Access::Granted) else { return Ok(()) };
         let root = self.tree.store.root();
         unless_denied(user.may_write_in(root))?;
         let Ok(node) = self.cache.node(ino) else { return Ok(()) };
         match (access, node, plain_path(node)) {
-            (Access::Enter, _, Some(path)) => unless_denied(user.may_enter(&root.join(path))),
-            (Access::Open, _, Some(path)) => unless_denied(user.may_read(&root.join(path))),
+            (Access::Enter, _, Some(path)) => Ok(unless_denied(user.may_enter(&root.join(path)))?),
+            (Access::Open, _, Some(path)) => Ok(unless_denied(user.may_read(&root.join(path)))?),
             (Access::Open, Node::View(shown), _) => {
                 let (quotes, user, root) = (view(shown).quotes(&self.sources()), user.clone(), root.to_owned());
-                self.jobs
-                    .run("user", move || unless_denied(quotes()?.iter().all(|path| user.may_read(&root.join(path)))))?;
-                self.admit_to(caller, self.content(caller, node)?.as_ref())
+                self.notes()
+                    .admitted
+                    .get((), move || unless_denied(quotes()?.iter().all(|path| user.may_read(&root.join(path)))))?;
+                Ok(self.admit_to(caller, self.content(caller, node)?.as_ref())?)
             }
             _ => Ok(()),
         }

@@ -42,9 +42,9 @@ impl Core {
     ) -> Reply<Attributes> {
         let (node, stat) = (Node::Placeholder(name.clone()), Stat::made_up(shape, 0, self.clock.wall()));
         if self.placeholders.0.len() >= MAX_PLACEHOLDERS {
-            return self.refuse(caller, call, &node, &Breach::TooManyPlaceholders);
+            return Err(self.reporter.refuse(&caller.actor(), call, &node, &Breach::TooManyPlaceholders));
         }
         self.placeholders.0.insert((caller.desk().cloned(), name.clone()), stat);
-        Ok(self.announce(caller.desk(), node, Found::MadeUp(stat)))
+        Ok(self.announce(caller.desk(), node, Found::MadeUp(stat), true))
     }
 }

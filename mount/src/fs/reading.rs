@@ -6,49 +6,92 @@ use std::path::PathBuf;
 use rustix::io::Errno;
 use smalltalk_store::{Mailbox, Meta, Place, Role, read_at};
 
-use super::Core;
+use super::{Core, Request};
 use crate::delivery::LARGE;
 use crate::identity::Caller;
-use crate::jobs::DEFERRED;
 use crate::kernel_cache::{Cache, Handle, Word};
-use crate::model::{Caching, Contents, Fault, HandleId, Ino, NOT_FOUND, Node, Opened, Reply, STALE, Unread, ViewNode};
+use crate::model::{Caching, Contents, HandleId, Ino, NOT_FOUND, Node, Opened, Reply, STALE, Unread, ViewNode};
+use crate::slow::Attempt;
 use crate::sys::descriptors::check_spare;
 use crate::views::{Content, Upkeep, view};
 
 /// A file up to this size goes into the page cache as it is opened, which saves the read's round trip.
 const SMALL: u16 = 32 << 10;
 
-impl Core {
-    pub(super) fn open_for_reading(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<Opened> {
-        self.cache.read_ahead.note_opened(ino);
+impl Request<'_> {
+    pub(super) fn open_for_reading(self, caller: &Caller, ino: Ino, node: Node) -> Attempt<Opened> {
+        let is_cached = self.is_cached(&node);
+        let is_primed = is_cached && matches!(self.cache.peek_at_cache(ino), Cache::Primed(_));
+        let is_wait = matches!(node, Node::View(ViewNode::Waits(_)));
+        let content = if is_primed || is_wait { None } else { self.content(caller, &node)? };
+        let is_current = self.is_current();
+        let core = self.commit();
+        core.cache.read_ahead.note_opened(ino);
         if let (Node::Draft(id), Some(_)) = (&node, caller.desk())
-            && let Some(address) = self.drafts.deny_reading(*id)
+            && let Some(address) = core.drafts.deny_reading(*id)
         {
-            self.explain_if_sent(caller, &address);
-            return Err(NOT_FOUND);
+            core.explain_if_sent(caller, &address);
+            return Err(NOT_FOUND.into());
         }
-        let (handle, caching) = match &node {
-            _ if self.is_cached(&node) => self.open_cached(caller, ino, node)?,
-            Node::Draft(id) => (Handle::Bytes(self.drafts.outline(*id).ok_or(STALE)?.contents), Caching::Direct),
-            Node::View(ViewNode::Waits(_)) => (Handle::Waiting(node), Caching::Direct),
-            Node::Foreign(place, names) => {
-                let (dir, name) = self.foreign_parent(place, names)?.ok_or(STALE)?;
-                (self.file_handle(ino, dir.open_file(name)?)?, Caching::Fresh)
+        let (handle, caching) = match (&node, content) {
+            (_, content) if is_cached => core.open_cached(ino, node, content, is_current)?,
+            (Node::Draft(id), _) => (Handle::Bytes(core.drafts.outline(*id).ok_or(STALE)?.contents), Caching::Direct),
+            _ if is_wait => (Handle::Waiting(node), Caching::Direct),
+            (Node::Foreign(place, names), _) => {
+                let (dir, name) = core.foreign_parent(place, names)?.ok_or(STALE)?;
+                (core.file_handle(ino, dir.open_file(name)?)?, Caching::Fresh)
             }
-            _ => match self.content(caller, &node)?.ok_or(STALE)? {
-                Content::Plain(place, name) => {
-                    // An open with `O_TRUNC` empties the kernel's copy of a file that we keep whole.
-                    let caching =
-                        if node.role().is_some_and(Role::is_replaced_whole) { Caching::Direct } else { Caching::Fresh };
-                    (self.file_handle(ino, self.tree.open(&place, &name, false)?)?, caching)
-                }
-                content => (self.handle_for(content)?, Caching::Direct),
-            },
+            (_, Some(Content::Plain(place, name))) => {
+                // An open with `O_TRUNC` empties the kernel's copy of a file that we keep whole.
+                let caching =
+                    if node.role().is_some_and(Role::is_replaced_whole) { Caching::Direct } else { Caching::Fresh };
+                (core.file_handle(ino, core.tree.open(&place, &name, false)?)?, caching)
+            }
+            (_, content) => (core.handle_for(content.ok_or(STALE)?)?, Caching::Direct),
         };
         if let Handle::File(file) = &handle {
             check_spare(file)?;
         }
-        Ok(Opened { handle: self.cache.open(ino, handle), caching, needs_flush: false })
+        Ok(Opened { handle: core.cache.open(ino, handle), caching, needs_flush: false })
+    }
+
+    /// Reads up to `length` bytes; fewer only at the end.
+    pub fn read(self, caller: &Caller, handle: HandleId, offset: u64, length: usize) -> Attempt<Vec<u8>> {
+        let content = match self.cache.handle(handle)? {
+            Handle::Draft(id) => self.drafts.outline(*id).map(|draft| Content::Draft(draft.contents, draft.size)),
+            // Its view may have dropped it since it was opened.
+            Handle::Cached(Node::View(ViewNode::Unread(Unread::Message(agent, name))), _) => {
+                Some(Content::Plain(Place::mailbox(agent, Mailbox::Inbox), name.clone()))
+            }
+            Handle::Word(Word { node, .. })
+            | Handle::Untruncated(node)
+            | Handle::Refused(node, _)
+            | Handle::Cached(node, _) => self.content(caller, node)?,
+            Handle::Waiting(_) | Handle::Claiming(_) if self.are_waits_ended() => return Err(Errno::NOTCONN.into()),
+            Handle::Claiming(claiming) => {
+                let claiming = claiming.clone();
+                let (core, line) = self.claim(caller, &claiming)?;
+                return Ok(core.fix_and_read(handle, Handle::Bytes(line), offset, length)?);
+            }
+            Handle::Session(_) => return Ok(Vec::new()),
+            Handle::Waiting(Node::View(ViewNode::Waits(wait))) => {
+                let answer = self.sources().answer(wait)?.ok_or_else(|| self.findings().wait_again())?;
+                self.admit_to(caller, Some(&answer))?;
+                let fixed = self.handle_for(answer)?;
+                return Ok(self.commit().fix_and_read(handle, fixed, offset, length)?);
+            }
+            fixed => return Ok(read_fixed(fixed, offset, length)?),
+        };
+        Ok(read_fixed(&self.handle_for(content.ok_or(STALE)?)?, offset, length)?)
+    }
+}
+
+impl Core {
+    /// Gives the handle of a blocking file what it has waited for, and reads from that.
+    fn fix_and_read(&mut self, id: HandleId, fixed: Handle, offset: u64, length: usize) -> Reply<Vec<u8>> {
+        let handle = self.cache.handle_mut(id)?;
+        *handle = fixed;
+        read_fixed(handle, offset, length)
     }
 
     /// If the file was replaced since the caller looked it up, the open is taken to have come first.
@@ -66,26 +109,33 @@ impl Core {
             Content::Text(text) => Ok(Handle::Bytes(Contents::Memory(text))),
             Content::Draft(contents, _) => Ok(Handle::Bytes(contents)),
             Content::Local(paths) => Ok(Handle::Local(paths)),
-            Content::Folder | Content::Link(_) => Err(Fault(Errno::ISDIR)),
+            Content::Folder | Content::Link(_) => Err(Errno::ISDIR.into()),
         }
     }
 
-    fn open_cached(&mut self, caller: &Caller, ino: Ino, node: Node) -> Reply<(Handle, Caching)> {
+    /// A primed inode needs no `content`.
+    fn open_cached(
+        &mut self,
+        ino: Ino,
+        node: Node,
+        content: Option<Content>,
+        is_current: bool,
+    ) -> Reply<(Handle, Caching)> {
         let was = self.cache.cache(ino);
         if let Cache::Primed(size) = was {
             return Ok((Handle::Cached(node, size.into()), Caching::Keep));
         }
         let can_prime =
             |size: u64| was == Cache::Cold && !self.cache.is_open(ino) && (1..=SMALL.into()).contains(&size);
-        let (handle, bytes) = match self.content(caller, &node)?.ok_or(STALE)? {
-            Content::Plain(place, name) if !self.jobs.was_used() => {
+        let (handle, bytes) = match content.ok_or(STALE)? {
+            Content::Plain(place, name) if is_current => {
                 let follows = matches!(&node, Node::View(shown) if view(shown).upkeep() == Some(Upkeep::Index));
                 let (file, meta) = self.tree.open(&place, &name, follows)?.ok_or(STALE)?;
                 let bytes = can_prime(meta.size).then(|| read_at(&file, 0, meta.size as usize)).transpose()?;
                 (Handle::File(file.into()), bytes)
             }
             // The page cache is shared, so every reader must be given the present text.
-            Content::Text(text) if !self.jobs.was_used() && text.len() as u64 <= LARGE => {
+            Content::Text(text) if is_current && text.len() as u64 <= LARGE => {
                 (Handle::Cached(node, text.len() as u64), can_prime(text.len() as u64).then(|| text.to_vec()))
             }
             content => return Ok((self.handle_for(content)?, Caching::Direct)),
@@ -101,42 +151,12 @@ impl Core {
             && let Ok(node) = self.node(ino)
             && self.is_cached(&node)
             && self.cache.cache(ino) == Cache::Cold
+            && let Ok(content) = self.at_once(|request| request.content(&request.identities.caller(0), &node))
             // With no open to tell it so, the kernel has not dropped what it may hold from before.
-            && let Ok((_, Caching::Fresh)) = self.open_cached(&self.identities.caller(0), ino, node)
+            && let Ok((_, Caching::Fresh)) = self.open_cached(ino, node, content, true)
         {
             self.cache.set_cache(ino, Cache::Cold);
         }
-    }
-
-    /// Reads up to `length` bytes; fewer only at the end.
-    pub fn read(&mut self, caller: &Caller, handle: HandleId, offset: u64, length: usize) -> Reply<Vec<u8>> {
-        let content = match self.cache.handle(handle)? {
-            Handle::Draft(id) => self.drafts.outline(*id).map(|draft| Content::Draft(draft.contents, draft.size)),
-            // Its view may have dropped it since it was opened.
-            Handle::Cached(Node::View(ViewNode::Unread(Unread::Message(agent, name))), _) => {
-                Some(Content::Plain(Place::mailbox(agent, Mailbox::Inbox), name.clone()))
-            }
-            Handle::Word(Word { node, .. })
-            | Handle::Untruncated(node)
-            | Handle::Refused(node, _)
-            | Handle::Cached(node, _) => self.content(caller, node)?,
-            Handle::Waiting(_) | Handle::Claiming(_) if self.are_waits_ended() => return Err(Fault(Errno::NOTCONN)),
-            Handle::Claiming(claiming) => {
-                self.claim(caller, handle, &claiming.clone())?;
-                return self.read(caller, handle, offset, length);
-            }
-            Handle::Session(_) => return Ok(Vec::new()),
-            Handle::Waiting(Node::View(ViewNode::Waits(wait))) => {
-                let Some(answer) = self.sources().answer(wait)? else {
-                    return if self.jobs.can_defer() { Err(DEFERRED) } else { Ok(Vec::new()) };
-                };
-                self.admit_to(caller, Some(&answer))?;
-                *self.cache.handle_mut(handle)? = self.handle_for(answer)?;
-                return self.read(caller, handle, offset, length);
-            }
-            fixed => return read_fixed(fixed, offset, length),
-        };
-        read_fixed(&self.handle_for(content.ok_or(STALE)?)?, offset, length)
     }
 }
 
@@ -145,7 +165,7 @@ fn read_fixed(handle: &Handle, offset: u64, length: usize) -> Reply<Vec<u8>> {
         Handle::File(file) => Ok(read_at(file, offset, length)?),
         Handle::Bytes(contents) => Ok(contents.read(offset, length)?),
         Handle::Local(paths) => read_local(paths, offset, length),
-        _ => Err(Fault(Errno::ISDIR)),
+        _ => Err(Errno::ISDIR.into()),
     }
 }
 

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 use smalltalk_store::mail::Archived;
-use smalltalk_store::{Agent, Error, FileName, Place, Role, Status};
+use smalltalk_store::{Agent, Error, FileName, Place, Role};
 
-use super::Core;
-use super::one_word::{MAX_LENGTH, SET_STATUS, status_in};
+use super::one_word::{MAX_LENGTH, status_in};
+use super::{Core, Request};
 use crate::delivery::Record;
 use crate::drafts::Origin;
 use crate::identity::Caller;
-use crate::model::{Address, DraftId, Fault, Ino, NOT_FOUND, Node, Reply, STALE};
+use crate::model::{Address, DraftId, Ino, NOT_FOUND, Node, STALE};
 use crate::rules::{Breach, Op};
+use crate::slow::{Attempt, Stop};
 
 const CALL: &str = "rename";
-const ARCHIVE: &str = "archive";
 
 /// The flags of a rename.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,28 +31,29 @@ pub enum RenameMode {
     Exchange,
 }
 
-impl Core {
+impl<'a> Request<'a> {
     /// Renames `from` to `to`, each given as a folder and a name.
     pub fn rename(
-        &mut self,
+        self,
         caller: &Caller,
         from: (Ino, &FileName),
         to: (Ino, &FileName),
         mode: RenameMode,
-    ) -> Reply<()> {
+    ) -> Attempt<()> {
         let (folder, destination) = (self.node(to.0)?, self.prospective(to.0, to.1)?);
         let stays_at_desk = self.cache.desk(to.0) == caller.desk();
-        if let Some(archived) = self.jobs.finished(ARCHIVE) {
+        if let Some(archived) = self.notes().archived.finished(&()) {
             let destination = stays_at_desk.then_some(destination);
-            return self.finish_archiving(caller, &self.prospective(from.0, from.1)?, destination, archived?);
+            let source = self.prospective(from.0, from.1)?;
+            return self.finish_archiving(caller, &source, destination, archived?);
         }
         let (source, _) = self.find(caller, &self.node(from.0)?, from.1)?.ok_or(NOT_FOUND)?;
         // A status that this very request has set is not in its way.
-        let has_set_status = self.jobs.finished::<Option<Status>>(SET_STATUS).is_some();
+        let has_set_status = self.notes().status_set.finished(&()).is_some();
         let replaced = self.find(caller, &folder, to.1)?.map(|(node, _)| node).filter(|_| !has_set_status);
         let is_mail = |node: &&Node| node.role() == Some(Role::Mail);
         match &source {
-            Node::Swept(..) => return Err(NOT_FOUND),
+            Node::Swept(..) => return Err(NOT_FOUND.into()),
             Node::Draft(id) => {
                 self.drafts.permit(caller, CALL, *id, &Breach::Move(folder.place().and_then(Place::agent).cloned()))?
             }
@@ -62,7 +63,7 @@ impl Core {
             self.permit(caller, CALL, Op::Create, &destination)?;
         }
         if mode == RenameMode::Exchange {
-            let mail = [&source].into_iter().chain(&replaced).find(is_mail).ok_or(Fault(Errno::INVAL))?;
+            let mail = [&source].into_iter().chain(&replaced).find(is_mail).ok_or(Errno::INVAL)?;
             return self.refuse(caller, CALL, mail, &Breach::Move(None));
         }
         let ruling = self.reporter.rules(caller).check_rename(&source, &folder, to.1);
@@ -73,11 +74,11 @@ impl Core {
             return self.finish_archiving(caller, &source, stays_at_desk.then_some(destination), archived);
         }
         if !stays_at_desk {
-            return Err(Fault(Errno::XDEV));
+            return Err(Errno::XDEV.into());
         }
 
         match &replaced {
-            Some(_) if mode == RenameMode::NoReplace => return Err(Fault(Errno::EXIST)),
+            Some(_) if mode == RenameMode::NoReplace => return Err(Errno::EXIST.into()),
             Some(Node::Draft(id)) => self.drafts.permit_rewriting(caller, CALL, *id)?,
             Some(node) => self.permit(caller, CALL, Op::Write, node)?,
             None => {}
@@ -90,22 +91,21 @@ impl Core {
         }
         let overwritten = replaced.and_then(|node| if let Node::Draft(id) = node { Some(id) } else { None });
         let overwritten = overwritten.filter(|id| !self.drafts.must_stay(caller, *id));
-        match (&source, source.role()) {
+        let core = match (&source, source.role()) {
             (Node::Draft(id), _) => self.rename_draft(caller, *id, &address)?,
             (Node::File(same, old_name), Some(Role::Task)) if same == place => {
                 self.rename_task(caller, place, old_name, name)?
             }
             (Node::File(same, old_name), _) if same == place => self.back_up(caller, place, old_name, name)?,
             // `mv` then copies and deletes, and each of those follows its own rule.
-            _ => return Err(Fault(Errno::XDEV)),
-        }
-        overwritten.inspect(|id| self.drafts.delete(*id, None));
-        self.follow_drafts();
+            _ => return Err(Errno::XDEV.into()),
+        };
+        overwritten.inspect(|id| core.drafts.delete(*id, None));
         Ok(())
     }
 
     /// Archives it, or else gives the rule that this would break.
-    fn archive(&self, caller: &Caller, agent: &Agent, name: &FileName, has_copy: bool) -> Reply<Option<Breach>> {
+    fn archive(&self, caller: &Caller, agent: &Agent, name: &FileName, has_copy: bool) -> Attempt<Option<Breach>> {
         // No sync: a rename that a crash undoes only makes the message unread again.
         let store = self.tree.store.clone().with_durability(false);
         let holds = self.tree.queues.patient().with_patience(has_copy);
@@ -120,44 +120,55 @@ impl Core {
             Err(error) => Err(error.into()),
         };
         match has_copy {
-            true => self.jobs.run(ARCHIVE, archive),
-            false => archive().map_err(|fault| if fault == Fault(Errno::BUSY) { self.await_turn() } else { fault }),
+            true => self.notes().archived.get((), archive),
+            false => archive()
+                .map_err(|fault| if fault.errno == Errno::BUSY { self.await_turn() } else { Stop::Failed(fault) }),
         }
     }
 
     /// With no `destination` it went to another desk, where its inode cannot follow.
     fn finish_archiving(
-        &mut self,
+        self,
         caller: &Caller,
         source: &Node,
         destination: Option<Node>,
         breach: Option<Breach>,
-    ) -> Reply<()> {
+    ) -> Attempt<()> {
         if let Some(breach) = breach {
             return self.refuse(caller, CALL, source, &breach);
         }
-        destination.into_iter().for_each(|destination| self.cache.rename(caller.desk(), source, destination));
-        self.catch_up();
+        let core = self.commit();
+        destination.into_iter().for_each(|destination| core.cache.rename(caller.desk(), source, destination));
+        core.catch_up();
         Ok(())
     }
 
-    fn rename_task(&mut self, caller: &Caller, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
+    fn rename_task(
+        self,
+        caller: &Caller,
+        place: &Place,
+        old_name: &FileName,
+        name: &FileName,
+    ) -> Attempt<&'a mut Core> {
         let dir = self.tree.store.dir(place)?.ok_or(NOT_FOUND)?;
         // This is how tools replace a file, and a power cut must not leave it empty.
         if let Some((file, _)) = dir.open_file(old_name).ok().flatten().filter(|_| self.tree.store.is_durable()) {
-            self.jobs.run("sync", move || Ok(file.sync_data()?))?;
+            self.notes().synced.get((), move || Ok(file.sync_data()?))?;
         }
+        let core = self.commit();
         dir.rename(old_name, &dir, name)?;
-        self.cache.rename(caller.desk(), &Node::file(place, old_name), Node::file(place, name));
-        Ok(())
+        core.cache.rename(caller.desk(), &Node::file(place, old_name), Node::file(place, name));
+        Ok(core)
     }
 
     /// Takes vim's backup of a file that is replaced whole: a scratch copy, with the file left in place.
-    fn back_up(&mut self, caller: &Caller, place: &Place, old_name: &FileName, name: &FileName) -> Reply<()> {
+    fn back_up(self, caller: &Caller, place: &Place, old_name: &FileName, name: &FileName) -> Attempt<&'a mut Core> {
         let (mut file, _) = self.tree.open(place, old_name, false)?.ok_or(NOT_FOUND)?;
-        let (courier, record) =
-            (self.courier.clone(), Record::new(&Address::new(caller.desk(), place, name), caller.agent().cloned()));
-        let copy = self.jobs.run("copy", move || {
+        let address = Address::new(caller.desk(), place, name);
+        let target = self.target(caller, "open", &address)?;
+        let record = Record::new(&address, caller.agent().cloned());
+        let courier = self.courier.clone();
+        let copy = self.notes().backup.get((), move || {
             let slot = courier.spool.take(&record)?;
             let mut spooled = &**slot.file();
             match spooled.rewind().and_then(|()| std::io::copy(&mut file, &mut spooled)) {
@@ -168,23 +179,27 @@ impl Core {
                 }
             }
         })?;
-        self.start_replacing(caller, place, name, copy.lock().take().ok_or(STALE)?)?;
-        self.cache.retire(&Node::file(place, old_name));
-        Ok(())
+        let core = self.commit();
+        core.drafts.start(caller, &address, target, copy.lock().take().ok_or(STALE)?)?;
+        core.cache.retire(&Node::file(place, old_name));
+        Ok(core)
     }
 
-    fn rename_draft(&mut self, caller: &Caller, id: DraftId, address: &Address) -> Reply<()> {
+    fn rename_draft(self, caller: &Caller, id: DraftId, address: &Address) -> Attempt<&'a mut Core> {
         let node = address.node();
         self.drafts.check_sound(id)?;
         if let (Some(Role::Status), Some(agent)) = (node.role(), address.place.agent()) {
             let text = self.drafts.outline(id).ok_or(STALE)?.contents.read(0, MAX_LENGTH + 1)?;
             let Some(status) = status_in(&text) else { return self.refuse(caller, CALL, &node, &Breach::StatusValue) };
             self.set_status(agent, status)?;
-            self.drafts.delete(id, None);
-            return Ok(());
+            let core = self.commit();
+            core.drafts.delete(id, None);
+            return Ok(core);
         }
-        self.drafts.rename(caller, id, address, self.target(caller, CALL, address)?)?;
-        self.cache.retire(&node);
-        Ok(())
+        let target = self.target(caller, CALL, address)?;
+        let core = self.commit();
+        core.drafts.rename(caller, id, address, target)?;
+        core.cache.retire(&node);
+        Ok(core)
     }
 }

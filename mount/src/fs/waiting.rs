@@ -7,44 +7,19 @@ use std::time::{Duration, Instant};
 use smalltalk_store::mounts::SETTLE_LIMIT;
 use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place};
 
-use super::Core;
+use super::{Call, Core, Opcode};
 use crate::delivery::{Delivery, Lane};
-use crate::identity::Caller;
 use crate::kernel_cache::{Claiming, Handle};
-use crate::model::{Address, Desk, DraftId, HandleId, Held, Ino, Node, ReplyName, ViewNode};
+use crate::model::{Address, Desk, DraftId, Held, Node, ReplyName, ViewNode};
+use crate::slow::Findings;
 use crate::views::{Need, view};
 
 /// How long new waits fail after the old ones were ended, so that a loop lets go of the mount too.
 const WAITS_ENDED_FOR: Duration = Duration::from_secs(2);
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(2);
 
-/// What a request is about.
-#[derive(Clone, Copy, Debug)]
-pub enum About<'a> {
-    /// Nothing that could be under way.
-    Nothing,
-    /// A name in a folder.
-    Name(Ino, &'a FileName),
-    /// A name that is to leave its folder.
-    Moving(Ino, &'a FileName),
-    /// An inode's attributes.
-    Attributes(Ino),
-    /// A file's bytes or a folder's entries.
-    Contents(Ino),
-    /// A read.
-    Reading(HandleId),
-    /// Making a file.
-    Creating,
-    /// Having what was written in a folder on disk.
-    Durability(Ino),
-    /// The plain tree, for someone who does not come through the kernel.
-    PlainTree,
-    /// The thread index.
-    Threads,
-}
-
 /// What a request still waits for.
-pub struct Wait {
+pub(crate) struct Wait {
     /// Drafts that may have been closed, though their release has not come yet, and how long to hope for it.
     closing: Option<(Vec<DraftId>, Instant)>,
     deliveries: Vec<Arc<Delivery>>,
@@ -90,18 +65,29 @@ fn names_a_reply(desk: Desk, folder: &Node, name: &FileName) -> bool {
 }
 
 impl Core {
-    /// What a request must wait for, if anything.
-    pub fn hold(&mut self, about: About<'_>) -> Option<Wait> {
-        let mut wait = self.wait_for(&self.identities.caller(0), about)?;
-        (!self.is_over(&mut wait)).then_some(wait)
+    /// Takes note of a request that has just come, and says what it must wait for. That may be over already.
+    pub(crate) fn receive(&mut self, call: &Call) -> Option<Wait> {
+        if let (Opcode::Open | Opcode::Create, Some(thread)) = (call.op, call.caller.thread()) {
+            self.cache.retries.set_late(thread, false);
+        }
+        let looks = matches!(
+            call.op,
+            Opcode::Getattr
+                | Opcode::Readlink
+                | Opcode::Open
+                | Opcode::Opendir
+                | Opcode::Fsyncdir
+                | Opcode::Settle
+                | Opcode::Index
+        );
+        if looks || call.reads.is_some() || call.name.is_some() && call.op != Opcode::Create {
+            self.drafts.tick_if_an_editor_may_have_quit();
+        }
+        self.wait_for(call)
     }
 
-    /// The same, though it may be over already.
-    pub(crate) fn wait_for(&mut self, caller: &Caller, about: About<'_>) -> Option<Wait> {
-        if !matches!(about, About::Nothing | About::Creating) {
-            self.drafts.tick_if_an_editor_may_have_quit();
-            self.follow_drafts();
-        }
+    fn wait_for(&self, call: &Call) -> Option<Wait> {
+        let Call { op, caller, ino, .. } = call;
         let node = |ino| self.cache.node(ino).ok();
         let wait = |deliveries, until, need| {
             Some(Wait { closing: None, deliveries, until, need, goal: None, look_again_at: None })
@@ -139,18 +125,18 @@ impl Core {
             Node::View(shown) => on_view(shown),
             _ => None,
         };
-        match about {
-            About::Nothing => None,
-            About::Creating => wait(Vec::new(), Until::Room, Need::Nothing),
-            About::Threads => showing(&Place::Root, Need::Index),
-            About::Name(parent, name) | About::Moving(parent, name) => match node(parent)? {
+        match (op, &call.name, call.reads) {
+            (Opcode::Create, ..) => wait(Vec::new(), Until::Room, Need::Nothing),
+            (Opcode::Names, ..) => wait(Vec::new(), Until::Landed, Need::Events),
+            (Opcode::Index, ..) => showing(&Place::Root, Need::Index),
+            (_, Some(name), _) => match node(*ino)? {
                 // The create or the rename that follows finds the parent in the index.
-                folder if names_a_reply(self.cache.desk(parent), folder, name) => showing(&Place::Root, Need::Index),
+                folder if names_a_reply(self.cache.desk(*ino), folder, name) => showing(&Place::Root, Need::Index),
                 Node::Folder(place) => {
                     let deliveries = self.courier.pending(|delivery, _| delivery.lands_as(place, name));
                     let is_taken = |agent| name.mail_kind().is_some() && self.taking_needs_index(caller, agent);
-                    let mut wait = match (about, place) {
-                        (About::Moving(..), Place::Folder(agent, Folder::Inbox)) if is_taken(agent) => on_owner(agent),
+                    let mut wait = match (op, place) {
+                        (Opcode::Rename, Place::Folder(agent, Folder::Inbox)) if is_taken(agent) => on_owner(agent),
                         _ => wait(Vec::new(), Until::Landed, Need::Nothing),
                     }?;
                     wait.deliveries.extend(deliveries);
@@ -159,11 +145,11 @@ impl Core {
                 Node::View(shown) => on_view(shown),
                 _ => None,
             },
-            About::Attributes(ino) => {
-                matches!(node(ino)?, Node::View(shown) if !shown.is_folder()).then(|| on_contents(ino))?
+            (Opcode::Getattr, ..) => {
+                matches!(node(*ino)?, Node::View(shown) if !shown.is_folder()).then(|| on_contents(*ino))?
             }
-            About::Contents(ino) => on_contents(ino),
-            About::Reading(handle) => match self.cache.handle(handle).ok()? {
+            (Opcode::Readlink | Opcode::Open | Opcode::Opendir, ..) => on_contents(*ino),
+            (.., Some(handle)) => match self.cache.handle(handle).ok()? {
                 Handle::Waiting(Node::View(shown)) => on_view(shown),
                 Handle::Claiming(Claiming { queue, by, blocks }) => {
                     let need = if *blocks { Need::Job(queue.clone(), by.agent().clone()) } else { Need::Events };
@@ -172,20 +158,21 @@ impl Core {
                 Handle::Folder(_) => on_contents(self.cache.ino_of(handle).ok()?),
                 _ => None,
             },
-            About::Durability(ino) => {
-                let place = node(ino)?.place().unwrap_or(&Place::Root);
+            (Opcode::Fsyncdir, ..) => {
+                let place = node(*ino)?.place().unwrap_or(&Place::Root);
                 wait(self.courier.pending(|delivery, _| delivery.lands_within(place)), Until::OnDisk, Need::Nothing)
             }
             // A request through the kernel queues behind the release; this one does not.
-            About::PlainTree => {
+            (Opcode::Settle, ..) => {
                 let closing = Some((self.drafts.closing(SETTLE_LIMIT), self.now() + SETTLE_LIMIT));
                 Some(Wait { closing, ..showing(&Place::Root, Need::Nothing)? })
             }
+            _ => None,
         }
     }
 
     /// Whether the request can be answered now.
-    pub fn is_over(&mut self, wait: &mut Wait) -> bool {
+    pub(crate) fn is_over(&mut self, wait: &mut Wait) -> bool {
         self.drafts.has_ended() || self.have_landed(wait) && self.is_met(wait)
     }
 
@@ -225,11 +212,15 @@ impl Core {
         let is_met = match &wait.need {
             _ if wait.is_open_ended() && self.are_waits_ended() => Some(true),
             Need::Job(queue, agent) => self.tree.may_have_job(queue, agent),
-            Need::Mail(agent) => self.sources().may_have_mail(agent),
+            Need::Mail(agent) => self.sources_with(&Findings::default()).may_have_mail(agent),
             Need::Reply(_) | Need::Done(_) => {
                 // Asking for a ticket is what keeps the indexer from gathering changes at leisure.
                 self.tree.indexer.ticket();
-                if self.waits.indexed >= goal { self.sources().does_index_meet(&wait.need) } else { Some(false) }
+                if self.waits.indexed >= goal {
+                    self.sources_with(&Findings::default()).does_index_meet(&wait.need)
+                } else {
+                    Some(false)
+                }
             }
             _ => Some(self.waits.indexed >= goal),
         };
@@ -247,12 +238,12 @@ impl Core {
     }
 
     /// Whether some [`Wait`] may have ended since the last call.
-    pub fn take_stirred(&mut self) -> bool {
+    pub(crate) fn take_stirred(&mut self) -> bool {
         std::mem::take(&mut self.waits.may_be_over)
     }
 
     /// Fails every blocked read, so that its process lets go of the mount.
-    pub fn end_waits(&mut self) {
+    pub(crate) fn end_waits(&mut self) {
         self.waits.ended_until = Some(self.now() + WAITS_ENDED_FOR);
         self.recheck_waits();
     }

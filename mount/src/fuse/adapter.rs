@@ -12,101 +12,73 @@ use fuser::{
 };
 use smalltalk_store::{FileName, Store};
 
-use super::replies::{Answer, file_attr, file_type, requested};
-use super::requests::{Call, Shared};
-use crate::fs::Access::{self, Enter, Granted, Inspect, Open};
-use crate::fs::{About, Changes, Core, Listed, RenameMode};
-use crate::identity::{Caller, Identities};
-use crate::jobs::DEFERRED;
-use crate::model::{self, Fault, Reply};
+use super::replies::{file_attr, file_type, requested};
+use crate::fs::{self, Access, Call, Changes, Listed, Opcode, RenameMode};
+use crate::identity::Caller;
+use crate::model;
+use crate::server::{Answer, Server};
+use crate::slow::Attempt;
 use crate::sys::OtherUser;
 
 pub(super) struct Adapter {
-    pub shared: Arc<Shared>,
-    pub identities: Arc<Identities>,
+    pub server: Arc<Server>,
     pub store: Store,
     pub owner: u32,
 }
 
 impl Adapter {
-    fn call(&self, request: &Request, op: &'static str, ino: INodeNo) -> Call {
-        let mut caller = self.identities.caller(request.pid());
+    fn call(&self, request: &Request, op: Opcode, ino: INodeNo) -> Call {
+        let mut caller = self.server.caller(request.pid());
         let user = request.uid().zip(request.gid()).filter(|(uid, _)| ![0, self.owner].contains(uid));
         caller.other_user = user.map(|(uid, gid)| OtherUser::new(uid, gid, request.pid()));
-        Call { op, number: Some(request.request_id().0), caller, ino: ino.0, name: None }
-    }
-
-    /// Answers a request once what it is `about` is ready. `work` is done again whenever it is deferred.
-    fn answer<T, R: Answer<T> + Send + 'static>(
-        &self,
-        call: Call,
-        access: Access,
-        about: About<'_>,
-        reply: R,
-        work: impl Fn(&mut Core, &Caller, &mut R) -> Reply<T> + Send + 'static,
-    ) {
-        let (mut unsent, ino) = (Some(reply), call.ino);
-        self.shared.serve(call, about, move |core, caller| {
-            let Some(reply) = &mut unsent else { return Ok(()) };
-            let result = core.and_then(|core| core.admit(caller, ino, access).and_then(|()| work(core, caller, reply)));
-            let outcome = result.as_ref().map(drop).map_err(|fault| *fault);
-            if let Some(reply) = unsent.take_if(|_| outcome != Err(DEFERRED)) {
-                reply.answer(result);
-            }
-            outcome
-        });
+        Call { number: Some(request.request_id().0), ..Call::new(op, caller, ino.0) }
     }
 
     /// Answers a request about an inode.
     fn serve<T, R: Answer<T> + Send + 'static>(
         &self,
-        request: &Request,
-        (op, ino, access): (&'static str, INodeNo, Access),
-        about: About<'_>,
+        (request, op, ino): (&Request, Opcode, INodeNo),
         reply: R,
-        work: impl Fn(&mut Core, &Caller, &mut R) -> Reply<T> + Send + 'static,
+        handler: impl Fn(fs::Request<'_>, &Caller) -> Attempt<T> + Send + 'static,
     ) {
-        self.answer(self.call(request, op, ino), access, about, reply, work);
+        self.server.serve(self.call(request, op, ino), reply, move |fs, caller, _| handler(fs, caller));
     }
 
     /// Answers a request about a name in a folder.
     fn serve_name<T, R: Answer<T> + Send + 'static>(
         &self,
-        request: &Request,
-        op: &'static str,
-        (parent, name): (INodeNo, &OsStr),
+        (request, op, parent, name): (&Request, Opcode, INodeNo, &OsStr),
         reply: R,
-        work: impl Fn(&mut Core, &Caller, &FileName) -> Reply<T> + Send + 'static,
+        handler: impl Fn(fs::Request<'_>, &Caller, &FileName) -> Attempt<T> + Send + 'static,
     ) {
-        let Ok(name) = FileName::new(name) else { return reply.answer(Err(Fault(rustix::io::Errno::NAMETOOLONG))) };
+        let Ok(name) = FileName::new(name) else { return reply.answer(Err(rustix::io::Errno::NAMETOOLONG.into())) };
         let call = Call { name: Some(name.clone()), ..self.call(request, op, parent) };
-        self.answer(call, Enter, About::Name(parent.0, &name.clone()), reply, move |core, caller, _| {
-            work(core, caller, &name)
+        self.server.serve(call, reply, move |fs, caller, _| handler(fs, caller, &name));
+    }
+
+    /// `add` puts an entry in the reply, and says whether that was full instead.
+    fn list<R: Answer<()> + Send + 'static>(
+        &self,
+        (request, op, ino): (&Request, Opcode, INodeNo),
+        (FileHandle(handle), position): (FileHandle, u64),
+        reply: R,
+        add: fn(&mut R, Listed<'_>) -> bool,
+    ) {
+        // A listing that is rewound must show what a new one would.
+        let call = Call { reads: (position == 0).then_some(handle), ..self.call(request, op, ino) };
+        self.server.serve(call, reply, move |fs, caller, reply| {
+            fs.readdir(caller, handle, position, op == Opcode::Readdirplus, |listed| !add(reply, listed))
         });
     }
 
-    fn refuse_special(&self, request: &Request, op: &'static str, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        self.serve_name(request, op, (parent, name), reply, move |core, caller, name| {
-            Err(core.make_special(caller, op, parent.0, name))
-        });
-    }
-
-    fn close(&self, request: &Request, op: &'static str, ino: INodeNo, handle: FileHandle, reply: ReplyEmpty) {
-        self.serve(request, (op, ino, Granted), About::Nothing, reply, move |core, _, _| {
-            core.release(handle.0);
-            Ok(())
-        });
+    fn refuse_special(&self, asked @ (_, op, parent, _): (&Request, Opcode, INodeNo, &OsStr), reply: ReplyEntry) {
+        self.serve_name(asked, reply, move |fs, caller, name| fs.make_special(caller, &op.to_string(), parent.0, name));
     }
 }
 
 /// What another user makes belongs to the mount's user, so its own umask could lock it out.
 fn own_mode(caller: &Caller, mode: u32) -> Option<u32> {
     caller.other_user.is_none().then_some(mode)
-}
-
-/// A listing that is rewound must show what a new one would.
-fn about_listing(handle: FileHandle, position: u64) -> About<'static> {
-    if position == 0 { About::Reading(handle.0) } else { About::Nothing }
 }
 
 impl Filesystem for Adapter {
@@ -128,24 +100,22 @@ impl Filesystem for Adapter {
     }
 
     fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), fuser::Errno> {
-        self.shared.interrupt(request.0);
+        self.server.interrupt(request.0);
         Ok(())
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        self.serve_name(request, "lookup", (parent, name), reply, move |core, caller, name| {
-            core.lookup(caller, parent.0, name)
+        self.serve_name((request, Opcode::Lookup, parent, name), reply, move |fs, caller, name| {
+            fs.lookup(caller, parent.0, name)
         });
     }
 
     fn forget(&self, _: &Request, ino: INodeNo, lookups: u64) {
-        self.shared.with(|core| core.forget(ino.0, lookups));
+        self.server.with(|core| core.cache.forget(ino.0, lookups));
     }
 
     fn getattr(&self, request: &Request, ino: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.serve(request, ("getattr", ino, Inspect), About::Attributes(ino.0), reply, move |core, caller, _| {
-            core.getattr(caller, ino.0)
-        });
+        self.serve((request, Opcode::Getattr, ino), reply, move |fs, caller| fs.getattr(caller, ino.0));
     }
 
     fn setattr(
@@ -169,15 +139,15 @@ impl Filesystem for Adapter {
     ) {
         let modified =
             mtime.map(|time| if let TimeOrNow::SpecificTime(time) = time { time } else { SystemTime::now() });
-        let (handle, changes) = (handle.map(|handle| handle.0), Changes { size, mode, modified });
-        self.serve(request, ("setattr", ino, Inspect), About::Nothing, reply, move |core, caller, _| {
-            core.setattr(caller, ino.0, handle, changes)
+        let handle = handle.map(|handle| handle.0);
+        self.serve((request, Opcode::Setattr, ino), reply, move |fs, caller| {
+            fs.setattr(caller, ino.0, handle, Changes { size, mode, modified })
         });
     }
 
     fn readlink(&self, request: &Request, ino: INodeNo, reply: ReplyData) {
-        self.serve(request, ("readlink", ino, Open), About::Contents(ino.0), reply, move |core, caller, _| {
-            Ok(core.readlink(caller, ino.0)?.as_bytes().to_vec())
+        self.serve((request, Opcode::Readlink, ino), reply, move |fs, caller| {
+            Ok(fs.readlink(caller, ino.0)?.as_bytes().to_vec())
         });
     }
 
@@ -192,32 +162,32 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        self.refuse_special(request, "mknod", parent, name, reply);
+        self.refuse_special((request, Opcode::Mknod, parent, name), reply);
     }
 
     fn symlink(&self, request: &Request, parent: INodeNo, name: &OsStr, _: &Path, _: Owner, reply: ReplyEntry) {
-        self.refuse_special(request, "symlink", parent, name, reply);
+        self.refuse_special((request, Opcode::Symlink, parent, name), reply);
     }
 
     fn link(&self, request: &Request, _: INodeNo, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        self.refuse_special(request, "link", parent, name, reply);
+        self.refuse_special((request, Opcode::Link, parent, name), reply);
     }
 
     fn mkdir(&self, request: &Request, parent: INodeNo, name: &OsStr, mode: u32, _: u32, _: Owner, reply: ReplyEntry) {
-        self.serve_name(request, "mkdir", (parent, name), reply, move |core, caller, name| {
-            core.mkdir_with(caller, parent.0, name, own_mode(caller, mode))
+        self.serve_name((request, Opcode::Mkdir, parent, name), reply, move |fs, caller, name| {
+            fs.mkdir(caller, parent.0, name, own_mode(caller, mode))
         });
     }
 
     fn unlink(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        self.serve_name(request, "unlink", (parent, name), reply, move |core, caller, name| {
-            core.remove(caller, "unlink", parent.0, name)
+        self.serve_name((request, Opcode::Unlink, parent, name), reply, move |fs, caller, name| {
+            fs.remove(caller, "unlink", parent.0, name)
         });
     }
 
     fn rmdir(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        self.serve_name(request, "rmdir", (parent, name), reply, move |core, caller, name| {
-            core.remove(caller, "rmdir", parent.0, name)
+        self.serve_name((request, Opcode::Rmdir, parent, name), reply, move |fs, caller, name| {
+            fs.remove(caller, "rmdir", parent.0, name)
         });
     }
 
@@ -238,13 +208,10 @@ impl Filesystem for Adapter {
             _ if flags.is_empty() => RenameMode::Replace,
             _ => return reply.error(fuser::Errno::EINVAL),
         };
-        let (Ok(name), Ok(new_name)) = (FileName::new(name), FileName::new(new_name)) else {
-            return reply.error(fuser::Errno::ENAMETOOLONG);
-        };
-        let call = Call { name: Some(name.clone()), ..self.call(request, "rename", parent) };
-        self.answer(call, Enter, About::Moving(parent.0, &name.clone()), reply, move |core, caller, _| {
-            core.admit(caller, new_parent.0, Enter)?;
-            core.rename(caller, (parent.0, &name), (new_parent.0, &new_name), mode)
+        let Ok(new_name) = FileName::new(new_name) else { return reply.error(fuser::Errno::ENAMETOOLONG) };
+        self.serve_name((request, Opcode::Rename, parent, name), reply, move |fs, caller, name| {
+            fs.admit(caller, new_parent.0, Access::Enter)?;
+            fs.rename(caller, (parent.0, name), (new_parent.0, &new_name), mode)
         });
     }
 
@@ -260,21 +227,19 @@ impl Filesystem for Adapter {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        let Ok(name) = FileName::new(name) else { return reply.error(fuser::Errno::ENAMETOOLONG) };
-        let call = Call { name: Some(name.clone()), ..self.call(request, "create", parent) };
-        self.answer(call, Enter, About::Creating, reply, move |core, caller, _| {
-            core.create_with(
+        self.serve_name((request, Opcode::Create, parent, name), reply, move |fs, caller, name| {
+            fs.create(
                 caller,
                 parent.0,
-                &name,
+                name,
                 model::OpenFlags { permissions: own_mode(caller, mode), ..requested(flags) },
             )
         });
     }
 
     fn open(&self, request: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        self.serve(request, ("open", ino, Open), About::Contents(ino.0), reply, move |core, caller, _| {
-            Ok((core.open_with(caller, ino.0, requested(flags.0))?, false))
+        self.serve((request, Opcode::Open, ino), reply, move |fs, caller| {
+            Ok((fs.open(caller, ino.0, requested(flags.0))?, false))
         });
     }
 
@@ -289,9 +254,8 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        self.serve(request, ("read", ino, Granted), About::Reading(handle.0), reply, move |core, caller, _| {
-            core.read(caller, handle.0, offset, size as usize)
-        });
+        let call = Call { reads: Some(handle.0), ..self.call(request, Opcode::Read, ino) };
+        self.server.serve(call, reply, move |fs, caller, _| fs.read(caller, handle.0, offset, size as usize));
     }
 
     fn write(
@@ -307,16 +271,15 @@ impl Filesystem for Adapter {
         reply: ReplyWrite,
     ) {
         // The kernel's idea of where a file ends may be out of date.
-        let (offset, bytes) = ((!requested(flags.0).mode.appends).then_some(offset), bytes.to_vec());
-        self.serve(request, ("write", ino, Granted), About::Nothing, reply, move |core, caller, _| {
-            core.write(caller, handle.0, offset, &bytes).map(|()| bytes.len())
+        let offset = (!requested(flags.0).appends).then_some(offset);
+        let bytes = bytes.to_vec();
+        self.serve((request, Opcode::Write, ino), reply, move |fs, caller| {
+            fs.write(caller, handle.0, offset, &bytes).map(|()| bytes.len())
         });
     }
 
     fn flush(&self, request: &Request, ino: INodeNo, handle: FileHandle, _: LockOwner, reply: ReplyEmpty) {
-        self.serve(request, ("flush", ino, Granted), About::Nothing, reply, move |core, caller, _| {
-            core.flush(caller, handle.0)
-        });
+        self.serve((request, Opcode::Flush, ino), reply, move |fs, caller| fs.flush(caller, handle.0));
     }
 
     fn release(
@@ -329,31 +292,26 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        self.close(request, "release", ino, handle, reply);
+        self.serve((request, Opcode::Release, ino), reply, move |fs, _| fs.release(handle.0));
     }
 
     fn fsync(&self, request: &Request, ino: INodeNo, handle: FileHandle, _: bool, reply: ReplyEmpty) {
-        self.serve(request, ("fsync", ino, Granted), About::Nothing, reply, move |core, _, _| core.fsync(handle.0));
+        self.serve((request, Opcode::Fsync, ino), reply, move |fs, _| fs.fsync(handle.0));
     }
 
     fn opendir(&self, request: &Request, ino: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        self.serve(request, ("opendir", ino, Open), About::Contents(ino.0), reply, move |core, caller, _| {
-            Ok((core.opendir(caller, ino.0)?, true))
-        });
+        self.serve((request, Opcode::Opendir, ino), reply, move |fs, caller| Ok((fs.opendir(caller, ino.0)?, true)));
     }
 
     fn readdir(&self, request: &Request, ino: INodeNo, handle: FileHandle, position: u64, reply: ReplyDirectory) {
-        self.serve(
-            request,
-            ("readdir", ino, Granted),
-            about_listing(handle, position),
-            reply,
-            move |core, caller, reply| {
-                core.readdir(caller, handle.0, position, false, |Listed { name, position, attributes }| {
-                    !reply.add(INodeNo(attributes.ino), position, file_type(attributes.stat.shape), name)
-                })
-            },
-        );
+        self.list((request, Opcode::Readdir, ino), (handle, position), reply, |reply, listed| {
+            reply.add(
+                INodeNo(listed.attributes.ino),
+                listed.position,
+                file_type(listed.attributes.stat.shape),
+                listed.name,
+            )
+        });
     }
 
     fn readdirplus(
@@ -364,34 +322,18 @@ impl Filesystem for Adapter {
         position: u64,
         reply: ReplyDirectoryPlus,
     ) {
-        self.serve(
-            request,
-            ("readdirplus", ino, Granted),
-            about_listing(handle, position),
-            reply,
-            move |core, caller, reply| {
-                core.readdir(caller, handle.0, position, true, |Listed { name, position, attributes }| {
-                    !reply.add(
-                        INodeNo(attributes.ino),
-                        position,
-                        name,
-                        &attributes.lifetime,
-                        &file_attr(&attributes),
-                        Generation(0),
-                    )
-                })
-            },
-        );
+        self.list((request, Opcode::Readdirplus, ino), (handle, position), reply, |reply, listed| {
+            let attr = file_attr(&listed.attributes);
+            reply.add(attr.ino, listed.position, listed.name, &listed.attributes.lifetime, &attr, Generation(0))
+        });
     }
 
     fn releasedir(&self, request: &Request, ino: INodeNo, handle: FileHandle, _: OpenFlags, reply: ReplyEmpty) {
-        self.close(request, "releasedir", ino, handle, reply);
+        self.serve((request, Opcode::Releasedir, ino), reply, move |fs, _| fs.release(handle.0));
     }
 
     fn fsyncdir(&self, request: &Request, ino: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
-        self.serve(request, ("fsyncdir", ino, Granted), About::Durability(ino.0), reply, move |core, _, _| {
-            core.fsyncdir(ino.0)
-        });
+        self.serve((request, Opcode::Fsyncdir, ino), reply, move |fs, _| fs.fsyncdir(ino.0));
     }
 
     fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
@@ -415,22 +357,14 @@ impl Filesystem for Adapter {
     }
 
     fn setxattr(&self, request: &Request, ino: INodeNo, _: &OsStr, _: &[u8], _: i32, _: u32, reply: ReplyEmpty) {
-        self.serve(request, ("setxattr", ino, Inspect), About::Nothing, reply, move |core, caller, _| {
-            core.setxattr(caller, ino.0)
-        });
+        self.serve((request, Opcode::Setxattr, ino), reply, move |fs, caller| fs.setxattr(caller, ino.0));
     }
 
     fn access(&self, request: &Request, ino: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
-        let (writes, executes) = (mask.contains(AccessFlags::W_OK), mask.contains(AccessFlags::X_OK));
-        let access = if mask.intersects(AccessFlags::R_OK | AccessFlags::W_OK) {
-            Open
-        } else if executes {
-            Enter
-        } else {
-            Inspect
-        };
-        self.serve(request, ("access", ino, access), About::Nothing, reply, move |core, caller, _| {
-            core.access(caller, ino.0, writes, executes)
+        let [reads, writes, executes] =
+            [AccessFlags::R_OK, AccessFlags::W_OK, AccessFlags::X_OK].map(|flag| mask.contains(flag));
+        self.serve((request, Opcode::Access, ino), reply, move |fs, caller| {
+            fs.access(caller, ino.0, reads, writes, executes)
         });
     }
 }

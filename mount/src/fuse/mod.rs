@@ -5,7 +5,6 @@
 
 mod adapter;
 mod replies;
-mod requests;
 mod socket;
 
 use std::fs::File;
@@ -16,7 +15,6 @@ use std::time::Duration;
 
 use adapter::Adapter;
 use fuser::{Config, MountOption, Session, SessionACL};
-use requests::{Shared, contain};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{Shutdown, shutdown};
 use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
@@ -27,6 +25,8 @@ use crate::delivery::Lane;
 use crate::fs::Core;
 use crate::model::{Error, Options, Result};
 use crate::mountpoint::{self, MOUNT_TABLE, Mounted, SUBTYPE};
+use crate::server::Server;
+use crate::slow::contain;
 use crate::sys::{Procfs, SystemClock};
 
 /// How long those who hold a stopping mount get to close their files.
@@ -34,25 +34,25 @@ const LAST_CALL: Duration = Duration::from_millis(500);
 
 /// A mount that answers. Its threads last until the process ends.
 pub struct Daemon {
-    shared: Arc<Shared>,
+    server: Arc<Server>,
     mounted: Mounted,
-    news: mpsc::Receiver<News>,
+    endings: mpsc::Receiver<Ending>,
     stopper: Stopper,
 }
 
-enum News {
+enum Ending {
     Stop,
     SessionEnded,
 }
 
 /// Ends a [`Daemon`] from any thread.
 #[derive(Clone, Debug)]
-pub struct Stopper(mpsc::Sender<News>);
+pub struct Stopper(mpsc::Sender<Ending>);
 
 impl Stopper {
     /// Asks the daemon to unmount, even if it is busy, and finish.
     pub fn stop(&self) {
-        let _ = self.0.send(News::Stop);
+        let _ = self.0.send(Ending::Stop);
     }
 }
 
@@ -73,20 +73,18 @@ impl Daemon {
             MountOption::NoDev,
             MountOption::NoSuid,
         ];
-        let (core, mut auditor) =
-            Core::with_auditor(store, options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
-        let (identities, courier) = (core.identities().clone(), core.courier.clone());
-        let shared = Shared::new(core);
-        let adapter = Adapter { shared: shared.clone(), identities, store: store.clone(), owner: geteuid().as_raw() };
+        let (server, mut auditor) =
+            Server::with_auditor(store, options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
+        let adapter = Adapter { server: server.clone(), store: store.clone(), owner: geteuid().as_raw() };
         let session = Session::new(adapter, &path, &config).map_err(|cause| {
-            courier.spool.remove_if_done();
+            server.with(|core| core.courier.spool.remove_if_done());
             Error::mounting(&path, cause)
         })?;
-        shared.with(|core| core.attach(Box::new(session.notifier())));
+        server.with(|core| core.cache.attach(Box::new(session.notifier())));
 
         let mounted = mountpoint::find(&path)?.ok_or_else(|| Error::NotMounted(path.clone()))?;
-        let (sender, news) = mpsc::channel();
-        let daemon = Self { shared, mounted, news, stopper: Stopper(sender.clone()) };
+        let (sender, endings) = mpsc::channel();
+        let daemon = Self { server, mounted, endings, stopper: Stopper(sender.clone()) };
         spawn("audit", move || auditor.run())?;
         daemon.start_helpers()?;
         let mut session = Some(session);
@@ -94,33 +92,33 @@ impl Daemon {
             if let Some(Err(error)) = session.take().map(Session::run) {
                 tracing::error!(%error, "the kernel's requests can no longer be read");
             }
-            let _ = sender.send(News::SessionEnded);
+            let _ = sender.send(Ending::SessionEnded);
         })?;
         Ok(daemon)
     }
 
     fn start_helpers(&self) -> Result<()> {
-        let Some((courier, indexer)) = self.shared.with(|core| (core.courier.clone(), core.tree.indexer.clone()))
+        let Some((courier, indexer)) = self.server.with(|core| (core.courier.clone(), core.tree.indexer.clone()))
         else {
             return Ok(());
         };
         for (name, lane) in [("courier", Lane::Quick), ("bulk", Lane::Bulk)] {
-            let (shared, courier) = (self.shared.clone(), courier.clone());
-            spawn(name, move || courier.run(lane, &|| shared.wake()))?;
+            let (server, courier) = (self.server.clone(), courier.clone());
+            spawn(name, move || courier.run(lane, &|| server.wake()))?;
         }
-        let shared = self.shared.clone();
-        spawn("index", move || indexer.run(|| _ = shared.with(Core::follow_index)))?;
-        let shared = self.shared.clone();
-        spawn("housekeeper", move || shared.keep_house())?;
-        let (shared, mounted) = (self.shared.clone(), self.mounted.clone());
-        spawn("mount-table", move || end_waits_when_detached(&mounted, &shared))?;
+        let server = self.server.clone();
+        spawn("index", move || indexer.run(|| _ = server.with(Core::follow_index)))?;
+        let server = self.server.clone();
+        spawn("housekeeper", move || server.keep_house())?;
+        let (server, mounted) = (self.server.clone(), self.mounted.clone());
+        spawn("mount-table", move || end_waits_when_detached(&mounted, &server))?;
 
-        let shared = self.shared.clone();
+        let server = self.server.clone();
         let mut current: Option<Arc<UnixListener>> = None;
         courier.spool.follow_folder(move |spool| {
             // This ends the thread that listens in a folder that is gone.
             current.take().inspect(|old| _ = shutdown(old, Shutdown::Read));
-            current = listen_in(spool, shared.clone());
+            current = listen_in(spool, server.clone());
             if current.is_none() {
                 tracing::warn!(
                     "no socket could be made, so `st` on the plain tree may miss a message sent a moment ago"
@@ -138,19 +136,19 @@ impl Daemon {
     /// Waits until it is unmounted or stopped, then finishes the deliveries under way and sets
     /// aside the drafts that are not complete.
     pub fn wait(self) {
-        let has_ended = matches!(self.news.recv(), Ok(News::SessionEnded));
+        let has_ended = matches!(self.endings.recv(), Ok(Ending::SessionEnded));
         // `umount -f` ends the session of a busy mount, whose files may be half written.
         let mut was_unmounted = has_ended && !self.mounted.is_attached();
         if !was_unmounted {
-            self.shared.with(Core::end_waits);
+            self.server.with(Core::end_waits);
             if self.mounted.is_attached()
                 && let Err(error) = mountpoint::detach(&self.mounted.path, true)
             {
                 tracing::error!(%error);
             }
-            was_unmounted = !has_ended && matches!(self.news.recv_timeout(LAST_CALL), Ok(News::SessionEnded));
+            was_unmounted = !has_ended && matches!(self.endings.recv_timeout(LAST_CALL), Ok(Ending::SessionEnded));
         }
-        let ended = self.shared.with(|core| {
+        let ended = self.server.with(|core| {
             core.end(was_unmounted);
             (core.courier.clone(), core.reporter.clone())
         });
@@ -162,10 +160,10 @@ impl Daemon {
     }
 }
 
-fn listen_in(spool: &Path, shared: Arc<Shared>) -> Option<Arc<UnixListener>> {
+fn listen_in(spool: &Path, server: Arc<Server>) -> Option<Arc<UnixListener>> {
     let listener = Arc::new(UnixListener::bind(socket_path(&Dir::open(spool).ok()??)).ok()?);
     let own = listener.clone();
-    spawn("socket", move || socket::listen(&own, &shared)).ok().map(|()| listener)
+    spawn("socket", move || socket::listen(&own, &server)).ok().map(|()| listener)
 }
 
 /// Runs `work` on a thread of its own, starting it over if it panics.
@@ -175,10 +173,10 @@ fn spawn(name: &str, mut work: impl FnMut() + Send + 'static) -> Result<()> {
 }
 
 /// After a lazy unmount, blocked readers alone could keep the daemon for ever.
-fn end_waits_when_detached(mounted: &Mounted, shared: &Shared) {
+fn end_waits_when_detached(mounted: &Mounted, server: &Server) {
     let Ok(table) = File::open(MOUNT_TABLE) else { return };
     while mounted.is_attached() {
         let _ = poll(&mut [PollFd::new(&table, PollFlags::PRI)], None);
     }
-    shared.with(Core::end_waits);
+    server.with(Core::end_waits);
 }

@@ -9,11 +9,8 @@ use fuser::{
 use rustix::process::{getegid, geteuid};
 
 use crate::kernel_cache::Kernel;
-use crate::model::{Attributes, Caching, Fault, Ino, OpenFlags, OpenMode, Opened, Reply, Shape};
-
-pub(super) trait Answer<T> {
-    fn answer(self, result: Reply<T>);
-}
+use crate::model::{Attributes, Caching, Ino, OpenFlags, Opened, Reply, Shape};
+use crate::server::Answer;
 
 macro_rules! answers {
     ($($reply:ty: |$this:ident, $value:tt: $type:ty| $success:expr;)+) => {
@@ -22,7 +19,7 @@ macro_rules! answers {
                 let $this = self;
                 match result {
                     Ok($value) => $success,
-                    Err(fault) => $this.error(errno(fault)),
+                    Err(fault) => $this.error(fuser::Errno::from_i32(fault.errno.raw_os_error())),
                 }
             }
         })+
@@ -43,16 +40,13 @@ answers! {
     };
 }
 
-fn errno(Fault(errno): Fault) -> fuser::Errno {
-    fuser::Errno::from_i32(errno.raw_os_error())
-}
-
 pub(super) fn requested(flags: i32) -> OpenFlags {
-    let (access, has) = (flags & libc::O_ACCMODE, |flag| flags & flag != 0);
-    let mode =
-        OpenMode { writes: access != libc::O_RDONLY, truncates: has(libc::O_TRUNC), appends: has(libc::O_APPEND) };
+    let access = flags & libc::O_ACCMODE;
+    let has = |flag| flags & flag != 0;
     OpenFlags {
-        mode,
+        writes: access != libc::O_RDONLY,
+        truncates: has(libc::O_TRUNC),
+        appends: has(libc::O_APPEND),
         also_reads: access == libc::O_RDWR,
         is_exclusive: has(libc::O_EXCL),
         never_blocks: has(libc::O_NONBLOCK),

@@ -9,18 +9,19 @@ use smalltalk_store::mounts::{Lookup, Question, Sightings};
 use smalltalk_store::threads::Index;
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, threads};
 
-use super::requests::{Call, Shared};
-use crate::fs::{About, Core};
+use crate::fs::{Call, Opcode, Request};
 use crate::model::{ROOT_INO, Reply};
+use crate::server::{Answer, Server};
+use crate::slow::Attempt;
 
 /// A client that is stopped must not hold the socket's thread for long.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Answers until the socket is shut down.
-pub(super) fn listen(listener: &UnixListener, shared: &Shared) {
+pub(super) fn listen(listener: &UnixListener, server: &Server) {
     loop {
         match listener.accept() {
-            Ok((stream, _)) => _ = answer(stream, shared),
+            Ok((stream, _)) => _ = answer(stream, server),
             Err(error) if error.kind() == ErrorKind::InvalidInput => return,
             // Most likely there are no descriptors to be had just now.
             Err(_) => std::thread::sleep(PATIENCE),
@@ -28,66 +29,69 @@ pub(super) fn listen(listener: &UnixListener, shared: &Shared) {
     }
 }
 
-fn answer(mut stream: UnixStream, shared: &Shared) -> Option<()> {
+fn answer(mut stream: UnixStream, server: &Server) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = String::new();
     BufReader::new(&stream).take(512).read_line(&mut line).ok()?;
     match Lookup::parse(&line) {
-        Some(lookup) if !lookup.is_for_index() => return answer_from_core(stream, lookup, shared),
-        Some(lookup) => return stream.write_all(&ask_index(shared, |index| index.look_up(&lookup))??.encode()).ok(),
+        Some(lookup) if !lookup.is_for_index() => return answer_from_core(stream, lookup, server),
+        Some(lookup) => return stream.write_all(&ask_index(server, |index| index.look_up(&lookup))??.encode()).ok(),
         None => {}
     }
     let question = Question::parse(&line)?;
     if let Question::Thread(id) = question {
-        return stream.write_all(threads::encode(&ask_index(shared, |index| index.thread(id))?).as_bytes()).ok();
+        return stream.write_all(threads::encode(&ask_index(server, |index| index.thread(id))?).as_bytes()).ok();
     }
     // Before any lock, since the client takes a daemon that is slow to say this for a stopped one.
     stream.write_all(b".").ok()?;
     let pid = rustix::net::sockopt::socket_peercred(&stream).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
-    let mut open = Some(stream);
-    shared.serve(call("settle", pid, shared)?, About::PlainTree, move |core, _| core.map(|_| drop(open.take())));
+    server.serve(Call::new(Opcode::Settle, server.caller(pid), ROOT_INO), stream, |_, _, _| Ok(Vec::new()));
     Some(())
 }
 
-fn call(op: &'static str, pid: u32, shared: &Shared) -> Option<Call> {
-    let caller = shared.with(|core| core.identities().caller(pid))?;
-    Some(Call { op, number: None, caller, ino: ROOT_INO, name: None })
+impl Answer<Vec<u8>> for UnixStream {
+    fn answer(mut self, result: Reply<Vec<u8>>) {
+        let _ = self.write_all(&result.unwrap_or_default());
+    }
 }
 
 /// Asks the index once it has every change so far, unless that takes long.
-fn ask_index<T>(shared: &Shared, question: impl FnOnce(&mut Index) -> T) -> Option<T> {
-    let indexer = shared.with(|core| core.tree.indexer.clone()).filter(|indexer| indexer.is_built())?;
-    let (sender, receiver) = std::sync::mpsc::channel();
-    shared.serve(call("index", 0, shared)?, About::Threads, move |core, _| core.map(|_| _ = sender.send(())));
-    receiver.recv_timeout(PATIENCE).ok()?;
+fn ask_index<T>(server: &Server, question: impl FnOnce(&mut Index) -> T) -> Option<T> {
+    let indexer = server.with(|core| core.tree.indexer.clone()).filter(|indexer| indexer.is_built())?;
+    let receiver = server.ask(Call::new(Opcode::Index, server.caller(0), ROOT_INO), |_, _| Ok(()));
+    receiver.recv_timeout(PATIENCE).ok()?.ok()?;
     Some(question(&mut indexer.index())).filter(|_| indexer.is_built())
 }
 
-fn answer_from_core(mut stream: UnixStream, lookup: Lookup, shared: &Shared) -> Option<()> {
+fn answer_from_core(stream: UnixStream, lookup: Lookup, server: &Server) -> Option<()> {
     // It is written under the core's lock. The client does without an answer that is cut short.
     stream.set_nonblocking(true).ok()?;
-    shared.serve(call("names", 0, shared)?, About::Nothing, move |core, _| {
-        let core = core?;
-        core.catch_up();
-        Ok(stream.write_all(&look_in_mailbox(core, &lookup)?.unwrap_or_default())?)
+    server.serve(Call::new(Opcode::Names, server.caller(0), ROOT_INO), stream, move |request, _, _| {
+        Ok(look_in_mailbox(&request, &lookup)?.unwrap_or_default())
     });
     Some(())
 }
 
-fn look_in_mailbox(Core { tree, jobs, .. }: &Core, lookup: &Lookup) -> Reply<Option<Vec<u8>>> {
+fn look_in_mailbox(request: &Request<'_>, lookup: &Lookup) -> Attempt<Option<Vec<u8>>> {
+    let tree = &request.tree;
+    let findings = request.findings();
     Ok(match lookup {
         Lookup::Waiting(agent, most) => {
             let (inboxes, agent, most) = (tree.inboxes.clone(), agent.clone(), *most);
-            Some(jobs.run("waiting", move || Ok(inboxes.in_order(&agent, |_, all| first_of(all, &agent, most))?))?)
+            Some(
+                findings
+                    .socket_answer
+                    .get((), move || Ok(inboxes.in_order(&agent, |_, all| first_of(all, &agent, most))?))?,
+            )
         }
-        Lookup::Oldest(agent) => Some(encoded(agent, Mailbox::Inbox, tree.oldest(jobs, agent)?, 0)),
-        Lookup::Jobs(agent) => Some(encoded(agent, Mailbox::Inbox, tree.free_jobs(jobs, agent)?, 0)),
+        Lookup::Oldest(agent) => Some(encoded(agent, Mailbox::Inbox, tree.oldest(findings, agent)?, 0)),
+        Lookup::Jobs(agent) => Some(encoded(agent, Mailbox::Inbox, tree.free_jobs(findings, agent)?, 0)),
         Lookup::TrimRecords(agent) => {
-            tree.trimmed(jobs, agent)?.records().map(|records| encoded(agent, Mailbox::Archive, records, 0))
+            tree.trimmed(findings, agent)?.records().map(|records| encoded(agent, Mailbox::Archive, records, 0))
         }
         Lookup::NewestArchived => {
             let find = tree.newest_archived();
-            Some(jobs.run("newest", move || Ok(Sightings::new(find()?, 0).encode()))?)
+            Some(findings.socket_answer.get((), move || Ok(Sightings::new(find()?, 0).encode()))?)
         }
         _ => None,
     })

@@ -26,7 +26,7 @@ pub(crate) enum Handle {
     Local(Vec<PathBuf>),
     /// A blocking file that has not been read yet.
     Waiting(Node),
-    /// The same for `.st/claim/<queue>`.
+    /// `.st/claim/<queue>`, before it is read.
     Claiming(Claiming),
     Session(OpenSession),
     Draft(DraftId),
@@ -34,7 +34,7 @@ pub(crate) enum Handle {
     Word(Word),
     /// A file that is replaced whole, open for writing but not yet changed.
     Untruncated(Node),
-    /// The same after a refusal. Its writer's tidying up must not empty the file.
+    /// A file whose replacing was refused. Its writer's tidying up must not empty the file.
     Refused(Node, Fault),
 }
 
@@ -53,8 +53,15 @@ pub(crate) struct Listing {
     /// Taken at each read from the start, in order of position.
     pub entries: Option<Arc<Vec<Entry>>>,
     pub feeds_cache: bool,
-    /// Whether the folder has changed since the entries were asked for.
-    pub is_outdated: bool,
+    /// How often the folder has changed since it was opened, and how often it had when the entries were asked for.
+    pub changes: u64,
+    pub changes_listed: u64,
+}
+
+impl Listing {
+    pub fn is_outdated(&self) -> bool {
+        self.changes != self.changes_listed
+    }
 }
 
 pub(crate) struct Entry {
@@ -107,15 +114,15 @@ impl KernelCache {
     }
 
     pub fn handle(&self, id: HandleId) -> Reply<&Handle> {
-        self.handles.get(&id).map(|(_, handle)| handle).ok_or(Fault(Errno::BADF))
+        self.handles.get(&id).map(|(_, handle)| handle).ok_or(Errno::BADF.into())
     }
 
     pub fn handle_mut(&mut self, id: HandleId) -> Reply<&mut Handle> {
-        self.handles.get_mut(&id).map(|(_, handle)| handle).ok_or(Fault(Errno::BADF))
+        self.handles.get_mut(&id).map(|(_, handle)| handle).ok_or(Errno::BADF.into())
     }
 
     pub fn ino_of(&self, id: HandleId) -> Reply<Ino> {
-        self.handles.get(&id).map(|(ino, _)| *ino).ok_or(Fault(Errno::BADF))
+        self.handles.get(&id).map(|(ino, _)| *ino).ok_or(Errno::BADF.into())
     }
 
     pub fn is_open(&self, ino: Ino) -> bool {

@@ -59,7 +59,7 @@ impl KernelCache {
         if inode.open_handles > 0 {
             for (_, handle) in self.handles.values_mut().filter(|(other, _)| *other == ino) {
                 if let Handle::Folder(listing) = handle {
-                    listing.is_outdated = true;
+                    listing.changes += 1;
                 }
             }
         }
@@ -83,11 +83,16 @@ impl KernelCache {
         self.inodes.get(ino).map_or(Cache::Stale, |inode| inode.cache)
     }
 
+    /// What [`cache`](Self::cache) would say, without telling the kernel anything.
+    pub fn peek_at_cache(&self, ino: Ino) -> Cache {
+        self.inodes.get(ino).filter(|inode| !self.passes.cover(&inode.node)).map_or(Cache::Stale, |inode| inode.cache)
+    }
+
     /// Has the kernel fill its listing of a folder anew. Says whether it may: a reader with old entries
     /// would go on filling it from those.
     pub fn restart_listing(&mut self, ino: Ino) -> bool {
         let is_old =
-            |handle: &Handle| matches!(handle, Handle::Folder(listing) if listing.feeds_cache && listing.is_outdated);
+            |handle: &Handle| matches!(handle, Handle::Folder(listing) if listing.feeds_cache && listing.is_outdated());
         let may = !self.handles_on(ino).any(is_old);
         if may {
             self.set_cache(ino, Cache::Valid);

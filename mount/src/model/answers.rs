@@ -1,5 +1,7 @@
 //! The terms in which requests are made and answered.
 
+use std::fmt::{self, Display};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use rustix::io::Errno;
@@ -15,32 +17,49 @@ pub const ROOT_INO: Ino = 1;
 pub type HandleId = u64;
 
 /// A request's error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fault(pub Errno);
+#[derive(Clone)]
+pub struct Fault {
+    /// What the caller is told.
+    pub errno: Errno,
+    /// What the debug log adds.
+    pub(crate) cause: Option<Arc<dyn Display + Send + Sync>>,
+}
 
 /// A request's result.
 pub type Reply<T> = Result<T, Fault>;
 
 /// An inode whose node is gone. On this the kernel looks the name up again.
-pub(crate) const STALE: Fault = Fault(Errno::STALE);
-pub(crate) const NOT_FOUND: Fault = Fault(Errno::NOENT);
+pub(crate) const STALE: Fault = Fault { errno: Errno::STALE, cause: None };
+pub(crate) const NOT_FOUND: Fault = Fault { errno: Errno::NOENT, cause: None };
+
+impl Fault {
+    pub(crate) fn because(errno: Errno, cause: impl Display + Send + Sync + 'static) -> Self {
+        Self { errno, cause: Some(Arc::new(cause)) }
+    }
+}
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.errno)?;
+        self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+    }
+}
 
 impl From<smalltalk_store::Error> for Fault {
     fn from(error: smalltalk_store::Error) -> Self {
-        tracing::Span::current().record("cause", tracing::field::display(&error));
-        Self(error.errno())
+        Self::because(error.errno(), error)
     }
 }
 
 impl From<std::io::Error> for Fault {
     fn from(error: std::io::Error) -> Self {
-        Self(Errno::from_io_error(&error).unwrap_or(Errno::IO))
+        Self::because(Errno::from_io_error(&error).unwrap_or(Errno::IO), error)
     }
 }
 
 impl From<Errno> for Fault {
     fn from(errno: Errno) -> Self {
-        Self(errno)
+        Self { errno, cause: None }
     }
 }
 
@@ -106,13 +125,21 @@ impl Stat {
 
 /// The flags of an open that matter here.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct OpenMode {
+pub struct OpenFlags {
     /// `O_WRONLY` or `O_RDWR`.
     pub writes: bool,
     /// `O_TRUNC`.
     pub truncates: bool,
     /// `O_APPEND`.
     pub appends: bool,
+    /// `O_RDWR`.
+    pub also_reads: bool,
+    /// `O_EXCL`.
+    pub is_exclusive: bool,
+    /// `O_NONBLOCK`.
+    pub never_blocks: bool,
+    /// For a new file, less the caller's umask.
+    pub permissions: Option<u32>,
 }
 
 /// How the kernel is to treat an open file or folder.
@@ -135,18 +162,4 @@ pub struct Opened {
     pub caching: Caching,
     /// Whether we must hear of each `close`.
     pub needs_flush: bool,
-}
-
-/// All that the kernel says of an open.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct OpenFlags {
-    pub mode: OpenMode,
-    /// `O_RDWR`.
-    pub also_reads: bool,
-    /// `O_EXCL`.
-    pub is_exclusive: bool,
-    /// `O_NONBLOCK`.
-    pub never_blocks: bool,
-    /// For a new file, less the caller's umask.
-    pub permissions: Option<u32>,
 }

@@ -11,8 +11,8 @@ mod target;
 mod view_node;
 
 pub(crate) use address::{Address, Group, InGroup};
-pub use answers::{Attributes, Caching, Fault, HandleId, Ino, OpenMode, Opened, ROOT_INO, Reply, Shape, Stat};
-pub(crate) use answers::{NOT_FOUND, OpenFlags, STALE};
+pub use answers::{Attributes, Caching, Fault, HandleId, Ino, OpenFlags, Opened, ROOT_INO, Reply, Shape, Stat};
+pub(crate) use answers::{NOT_FOUND, STALE};
 pub(crate) use contents::Contents;
 pub use error::{Error, Result};
 pub(crate) use node::{Desk, DraftId, Node, place_path, role_of};

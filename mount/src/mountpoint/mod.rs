@@ -115,13 +115,9 @@ pub enum Prepared {
 }
 
 /// Readies the [absolute] `path` for a mount of the [resolved](Store::resolved) `store`, clearing a
-/// dead one. What was written there since the last mount is delivered or set aside, with a warning.
-pub fn prepare(store: &Store, path: &Path) -> Result<Prepared> {
-    prepare_and_report(store, path, |line| tracing::warn!("{line}"))
-}
-
-/// Like [`prepare`], and gives `report` a line for each file that it delivers or sets aside.
-pub fn prepare_and_report(store: &Store, path: &Path, mut report: impl FnMut(&str)) -> Result<Prepared> {
+/// dead one. What was written there since the last mount is delivered or set aside,
+/// and `report` gets a line for each such file.
+pub fn prepare(store: &Store, path: &Path, mut report: impl FnMut(&str)) -> Result<Prepared> {
     let state = store.local_state()?;
     for (what, other) in [("the root", store.root()), ("the local state", state.path())] {
         if path.starts_with(other) || other.starts_with(path) {

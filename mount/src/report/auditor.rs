@@ -13,10 +13,10 @@ use smalltalk_store::{FileName, LocalState, Mail, Place, Store};
 
 use super::Reporter;
 
-/// News is taken in batches this far apart, so that a burst of mail wakes the thread only once.
+/// Clues are taken in batches this far apart, so that a burst of mail wakes the thread only once.
 const PAUSE: Duration = Duration::from_millis(50);
 
-pub(crate) enum News {
+pub(crate) enum Clue {
     Changes(Vec<Change>, Instant),
     /// The mount itself is about to make this entry, and has said whatever there is to say.
     Vouched(Place, FileName),
@@ -28,7 +28,7 @@ pub(crate) enum News {
 
 pub(crate) struct Auditor {
     live: Live,
-    news: Receiver<News>,
+    clues: Receiver<Clue>,
     reporter: Arc<Reporter>,
     /// Of several mounts of one root, only the one that holds this logs what they all see.
     turn: Option<File>,
@@ -36,24 +36,24 @@ pub(crate) struct Auditor {
 }
 
 impl Auditor {
-    pub(super) fn new(store: &Store, state: &LocalState, news: Receiver<News>, reporter: Arc<Reporter>) -> Self {
-        Self { live: Live::new(store), news, reporter, turn: File::open(state.path()).ok(), state: state.clone() }
+    pub(super) fn new(store: &Store, state: &LocalState, clues: Receiver<Clue>, reporter: Arc<Reporter>) -> Self {
+        Self { live: Live::new(store), clues, reporter, turn: File::open(state.path()).ok(), state: state.clone() }
     }
 
     pub fn run(&mut self) {
         loop {
             let due = self.reporter.flush().into_iter().chain(self.live.next_due()).min();
             let first = match due {
-                Some(due) => self.news.recv_timeout(due.saturating_duration_since(Instant::now())),
-                None => self.news.recv().map_err(RecvTimeoutError::from),
+                Some(due) => self.clues.recv_timeout(due.saturating_duration_since(Instant::now())),
+                None => self.clues.recv().map_err(RecvTimeoutError::from),
             };
             if matches!(first, Err(RecvTimeoutError::Disconnected)) {
                 return;
             }
             std::thread::sleep(PAUSE);
             let now = Instant::now();
-            let batch: Vec<_> = first.into_iter().chain(self.news.try_iter()).collect();
-            batch.into_iter().for_each(|news| self.take(news));
+            let batch: Vec<_> = first.into_iter().chain(self.clues.try_iter()).collect();
+            batch.into_iter().for_each(|clue| self.take(clue));
             let findings = self.live.findings(now);
             if !findings.is_empty() && self.has_turn() {
                 findings.into_iter().for_each(|finding| self.reporter.log(finding));
@@ -69,15 +69,15 @@ impl Auditor {
         self.turn.as_ref().is_none_or(|turn| turn.try_lock().is_ok())
     }
 
-    fn take(&mut self, news: News) {
-        match news {
-            News::Changes(changes, seen) => changes.into_iter().for_each(|change| self.live.observe(change, seen)),
-            News::Vouched(place, name) => self.live.vouch(place, name),
-            News::Rewritten(mail) => {
+    fn take(&mut self, clue: Clue) {
+        match clue {
+            Clue::Changes(changes, seen) => changes.into_iter().for_each(|change| self.live.observe(change, seen)),
+            Clue::Vouched(place, name) => self.live.vouch(place, name),
+            Clue::Rewritten(mail) => {
                 let change = Change::Entry { place: mail.place(), name: mail.name, event: Event::Edited };
                 self.live.observe(change, Instant::now());
             }
-            News::Folding => {}
+            Clue::Folding => {}
         }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-pub(crate) use auditor::{Auditor, News};
+pub(crate) use auditor::{Auditor, Clue};
 pub(crate) use desk_hints::no_such_agent;
 use parking_lot::Mutex;
 use smalltalk_store::text::{one_line, shell_path};
@@ -30,7 +30,7 @@ pub(crate) struct Reporter {
     store: Store,
     log: Mutex<Log>,
     why: Mutex<Recent<Why>>,
-    auditor: Sender<News>,
+    auditor: Sender<Clue>,
     clock: Arc<dyn Clock>,
     processes: Arc<dyn Processes>,
 }
@@ -68,13 +68,13 @@ impl Reporter {
         clock: Arc<dyn Clock>,
         processes: Arc<dyn Processes>,
     ) -> (Arc<Self>, Auditor) {
-        let (auditor, news) = mpsc::channel();
+        let (auditor, clues) = mpsc::channel();
         let paths = Paths { mountpoint: options.mountpoint.clone(), root: store.root().to_owned() };
         let desk_paths = Paths { mountpoint: PathBuf::new(), root: paths.root.clone() };
         let (log, why) = (Mutex::new(Log::new(state)), Mutex::default());
         let reporter =
             Arc::new(Self { options, paths, desk_paths, store: store.clone(), log, why, auditor, clock, processes });
-        (reporter.clone(), Auditor::new(store, state, news, reporter))
+        (reporter.clone(), Auditor::new(store, state, clues, reporter))
     }
 
     /// How paths are spelt in a hint for `reader`.
@@ -112,7 +112,7 @@ impl Reporter {
     pub fn refuse_with(&self, by: &Actor, op: &str, node: &Node, breach: &Breach, hint: Hint) -> Fault {
         let (rule, errno) = breach.rule_and_errno();
         self.report(Event { kind: Kind::Refused, rule, op, path: &node.path(), by, hint });
-        Fault(errno)
+        Fault::because(errno, rule)
     }
 
     pub fn report(&self, event: Event<'_>) {
@@ -138,13 +138,13 @@ impl Reporter {
 
     pub fn log(&self, violation: Violation) {
         if self.log.lock().record(violation, self.clock.monotonic()) {
-            self.tell_auditor(News::Folding);
+            self.tell_auditor(Clue::Folding);
         }
     }
 
-    pub fn tell_auditor(&self, news: News) {
+    pub fn tell_auditor(&self, clue: Clue) {
         // Only a core that is driven by hand has no auditor listening.
-        let _ = self.auditor.send(news);
+        let _ = self.auditor.send(clue);
     }
 
     /// Writes the counts of repeats that are due, and says when the next one is.

@@ -11,7 +11,7 @@ use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Place, Result};
 
 /// Past this many names to look at again, the inbox is listed anew.
 const MAX_DOUBTFUL: usize = 16 << 10;
-/// So many are looked at with no job.
+/// So many are looked at with no slow work.
 const FEW_DOUBTFUL: usize = 64;
 
 /// The messages and outside messages that wait in an inbox.

@@ -10,8 +10,7 @@ use smalltalk_store::threads::{Backlog, Index, Update};
 use smalltalk_store::watch::Change;
 use smalltalk_store::{Agent, FileName, Mail, Store};
 
-use crate::jobs::Jobs;
-use crate::model::Reply;
+use crate::slow::{Attempt, Findings};
 
 /// How long changes gather before they are indexed, unless someone is waiting.
 const GATHER: Duration = Duration::from_millis(20);
@@ -75,10 +74,10 @@ impl Indexer {
     }
 
     /// The index, or else the request is made again when that is free.
-    pub fn index_for<'a>(self: &'a Arc<Self>, jobs: &Jobs) -> Reply<MutexGuard<'a, Index>> {
-        self.index_if_free(jobs.is_for_a_request()).ok_or_else(|| {
+    pub fn index_for<'a>(self: &'a Arc<Self>, findings: &Findings) -> Attempt<MutexGuard<'a, Index>> {
+        self.index_if_free(findings.is_patient).ok_or_else(|| {
             let indexer = self.clone();
-            jobs.retry_after(move || drop(indexer.index()))
+            findings.retry_after(move || drop(indexer.index()))
         })
     }
 

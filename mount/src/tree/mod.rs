@@ -1,6 +1,6 @@
 //! What the mount knows of the plain tree, kept true by the watcher.
 //!
-//! Each question here is answered at once if that takes a moment, and otherwise by a job.
+//! Each question here is answered at once if that takes a moment, and otherwise by slow work.
 
 mod inboxes;
 mod indexer;
@@ -9,7 +9,6 @@ mod twins;
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;
-use std::hash::Hash;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,15 +23,15 @@ use smalltalk_store::watch::{Change, Scope, Watcher};
 use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Store};
 use twins::Sweeper;
 
-use crate::jobs::Jobs;
-use crate::model::Reply;
+use crate::model::ViewNode;
+use crate::slow::{Attempt, Findings, Memo, Pool};
 use crate::sys::Clock;
 
 const MOST_OPEN: NonZero<usize> = NonZero::new(4).unwrap();
 /// Open mailboxes are closed at every change too. This covers a root that is replaced with no event.
 const OPEN_FOR: Duration = Duration::from_millis(50);
 
-/// Work for a job, with all that it needs.
+/// Slow work, with all that it needs.
 pub(crate) type Slow<T> = Box<dyn FnOnce() -> Result<T> + Send>;
 
 pub(crate) struct Tree {
@@ -85,7 +84,7 @@ impl Tree {
     }
 
     /// Takes in every change so far, and returns them.
-    pub fn catch_up(&mut self, jobs: &Jobs) -> Vec<Change> {
+    pub fn catch_up(&mut self, pool: &Arc<Pool>) -> Vec<Change> {
         let (changes, mut outdated) = (self.watcher.drain(), Vec::new());
         for change in &changes {
             let known = change.stale_mail().map(|place| (self.cache.take(&place), self.inboxes.take(&place)));
@@ -104,7 +103,7 @@ impl Tree {
             self.open.get_mut().clear();
         }
         if !outdated.is_empty() {
-            jobs.detach(|| drop(outdated));
+            pool.detach(|| drop(outdated));
         }
         changes
     }
@@ -151,14 +150,21 @@ impl Tree {
     }
 
     /// Whether the file that `meta` describes is a twin or a trimmed copy. With `sweeps`, that deletes it.
-    pub fn is_redundant(&self, jobs: &Jobs, place: &Place, name: &FileName, meta: &Meta, sweeps: bool) -> Reply<bool> {
+    pub fn is_redundant(
+        &self,
+        findings: &Findings,
+        place: &Place,
+        name: &FileName,
+        meta: &Meta,
+        sweeps: bool,
+    ) -> Attempt<bool> {
         let Some((agent, mailbox)) = mailbox_at(place).filter(|_| meta.kind == Kind::File) else { return Ok(false) };
         match self.with_mailboxes(agent, |mailboxes| mailboxes.standing_if_quick(mailbox, name, meta))? {
             Some(standing) if !(standing.is_redundant() && sweeps) => return Ok(standing.is_redundant()),
             _ => {}
         }
         let (cache, sweeper, agent, own_name) = (self.cache.clone(), self.sweeper.clone(), agent.clone(), name.clone());
-        jobs.run(("judge", place, name), move || {
+        findings.is_redundant.get((place.clone(), name.clone()), move || {
             let mailboxes = cache.open(&agent)?;
             let is_redundant = mailboxes.is_redundant(mailbox, &own_name);
             if is_redundant && sweeps {
@@ -169,10 +175,18 @@ impl Tree {
     }
 
     /// Whether some bytes were trimmed on every machine under this name.
-    pub fn was_trimmed(&self, jobs: &Jobs, agent: &Agent, name: &FileName) -> Reply<bool> {
+    pub fn was_trimmed(&self, findings: &Findings, agent: &Agent, name: &FileName) -> Attempt<bool> {
         let known = self.with_mailboxes(agent, |both| both.trimmed_if_known()?.lists_if_quick(name))?;
-        let (cache, agent, name) = (self.cache.clone(), agent.clone(), name.clone());
-        known.map_or_else(|| jobs.run("trimmed", move || Ok(cache.open(&agent)?.trimmed().lists(&name))), Ok)
+        let cache = self.cache.clone();
+        let (agent, name) = (agent.clone(), name.clone());
+        known.map_or_else(
+            || {
+                findings
+                    .was_trimmed
+                    .get((agent.clone(), name.clone()), move || Ok(cache.open(&agent)?.trimmed().lists(&name)))
+            },
+            Ok,
+        )
     }
 
     /// Finds what an overview needs of the archives.
@@ -182,28 +196,31 @@ impl Tree {
     }
 
     /// What `agent`'s trim records list.
-    pub fn trimmed(&self, jobs: &Jobs, agent: &Agent) -> Reply<Arc<Trimmed>> {
+    pub fn trimmed(&self, findings: &Findings, agent: &Agent) -> Attempt<Arc<Trimmed>> {
         let known = self.with_mailboxes(agent, |both| both.trimmed_if_known().cloned())?;
         let (cache, agent) = (self.cache.clone(), agent.clone());
-        known.map_or_else(|| jobs.run("trim records", move || Ok(cache.open(&agent)?.trimmed().clone())), Ok)
+        known.map_or_else(
+            || findings.trim_records.get(agent.clone(), move || Ok(cache.open(&agent)?.trimmed().clone())),
+            Ok,
+        )
     }
 
     /// Answers a question about an inbox. `is_quick` says whether it takes no time for that many messages.
     pub fn ask_inbox<T: Clone + Send + Sync + 'static>(
         &self,
-        jobs: &Jobs,
-        key: impl Hash,
+        memo: &Memo<ViewNode, T>,
+        asker: impl Into<ViewNode>,
         agent: &Agent,
         is_quick: impl FnOnce(usize) -> bool,
         question: impl Fn(&Messages) -> T + Send + 'static,
-    ) -> Reply<T> {
+    ) -> Attempt<T> {
         if let Some(answer) =
             self.inboxes.peek(agent, |messages| is_quick(messages.len()).then(|| question(messages))).flatten()
         {
             return Ok(answer);
         }
         let (inboxes, agent) = (self.inboxes.clone(), agent.clone());
-        jobs.run(key, move || Ok(inboxes.read(&agent, question)?))
+        memo.get(asker.into(), move || Ok(inboxes.read(&agent, question)?))
     }
 
     /// Lists a place, and sweeps it if it is a mailbox.

@@ -10,8 +10,7 @@ use smalltalk_store::watch::{Change, Watcher};
 use smalltalk_store::{Agent, FileName, Mailbox, Place, Result, Store};
 
 use super::{Tree, mailbox_at};
-use crate::jobs::Jobs;
-use crate::model::Reply;
+use crate::slow::{Attempt, Findings};
 
 /// So many free jobs are tried under the core's lock at a time.
 const FEW: usize = 32;
@@ -30,7 +29,7 @@ impl Queues {
         Ok(Self { watch: ClaimWatch::new(&holds, &watcher.waker())?, holds: holds.into(), unfit: HashMap::default() })
     }
 
-    /// For a job, which may wait for its turn.
+    /// For slow work, which may wait for its turn.
     pub fn patient(&self) -> Holds {
         Holds::clone(&self.holds).with_patience(true)
     }
@@ -70,7 +69,7 @@ impl Tree {
         self.inboxes.peek_in_order(queue, |waiting| waiting.names().filter(is_free).take(most).collect())
     }
 
-    /// Whether `agent` may get a job. If only a job of ours can tell, that is left to the read. `None` while
+    /// Whether `agent` may get a job. If only slow work can tell, that is left to the read. `None` while
     /// one is under way, so that a crowd of claimers does not start one each.
     pub fn may_have_job(&self, queue: &Agent, agent: &Agent) -> Option<bool> {
         if self.queues.held_by(queue, agent).next().is_some() {
@@ -81,14 +80,17 @@ impl Tree {
     }
 
     /// The oldest messages, a few more than are claimed, and their attachments.
-    pub fn oldest(&self, jobs: &Jobs, queue: &Agent) -> Reply<Vec<FileName>> {
+    pub fn oldest(&self, findings: &Findings, queue: &Agent) -> Attempt<Vec<FileName>> {
         let (inboxes, own, most) = (self.inboxes.clone(), queue.clone(), FEW + self.queues.watch.count_taken(queue));
         let at_hand = self.inboxes.peek_in_order(queue, |waiting| waiting.oldest(most));
-        at_hand.map_or_else(|| jobs.run("oldest", move || Ok(inboxes.in_order(&own, |_, all| all.oldest(most))?)), Ok)
+        at_hand.map_or_else(
+            || findings.oldest_mail.get(queue.clone(), move || Ok(inboxes.in_order(&own, |_, all| all.oldest(most))?)),
+            Ok,
+        )
     }
 
     /// The first few jobs that could be claimed.
-    pub fn free_jobs(&self, jobs: &Jobs, queue: &Agent) -> Reply<Vec<FileName>> {
+    pub fn free_jobs(&self, findings: &Findings, queue: &Agent) -> Attempt<Vec<FileName>> {
         if let Some(first) = self.peek_at_jobs(queue, FEW) {
             return Ok(first);
         }
@@ -96,7 +98,7 @@ impl Tree {
         let skipped = unfinished.len() + self.queues.unfit.get(queue).map_or(0, HashSet::len);
         let (inboxes, own, most) =
             (self.inboxes.clone(), queue.clone(), FEW + skipped + self.queues.watch.count_taken(queue));
-        let mut first: Vec<_> = jobs.run("order", move || {
+        let mut first: Vec<_> = findings.first_jobs.get(queue.clone(), move || {
             Ok(inboxes.in_order(&own, |_, waiting: &Waiting| waiting.names().take(most).collect())?)
         })?;
         first.retain(|name| self.queues.is_free(queue, name) && !unfinished.contains(name));

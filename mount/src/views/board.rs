@@ -10,7 +10,8 @@ use smalltalk_store::{Agent, Document, FileName, Folder, Place, Result, Store};
 
 use super::{Content, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Board, Paths, Reply, ViewNode};
+use crate::model::{Board, Paths, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// A state other than the four gets a column too, so that no task is hidden.
@@ -45,18 +46,22 @@ fn find(store: &Store, (wanted, card): &(FileName, FileName)) -> Option<(Place, 
 }
 
 impl View for Board {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         Ok(match self {
             Self::Column(name) if name.to_str().and_then(State::from_word).is_none() => {
                 let (columns, name) = (Self::Top.entries(sources), name.clone());
-                sources.jobs.run(self, move || Ok(columns()?.contains(&name)))?.then_some(Content::Folder)
+                sources
+                    .findings
+                    .exists
+                    .get(self.clone().into(), move || Ok(columns()?.contains(&name)))?
+                    .then_some(Content::Folder)
             }
             Self::Top | Self::Column(_) => Some(Content::Folder),
             Self::Card(card) => find(&sources.tree.store, card).map(|(place, name)| Content::Plain(place, name)),
         })
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
         Ok(match self {
             Self::Top => Some(Self::Column(name.clone()).into()),
             Self::Column(column) => Some(Self::Card(Box::new((column.clone(), name.clone()))).into()),
@@ -81,7 +86,7 @@ impl View for Board {
         sources.everyones(if matches!(self, Self::Column(_)) { &[Folder::Tasks] } else { &[] })
     }
 
-    fn instead(&self, sources: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
+    fn instead(&self, sources: &Sources, paths: &Paths) -> Attempt<Option<Hint>> {
         let Self::Card(card) = self else { return Ok(None) };
         Ok(find(&sources.tree.store, card).map(|(place, name)| {
             let path = shell_path(paths.of(&place).join(name));

@@ -5,7 +5,8 @@ use smalltalk_store::{Agent, FileName, MessageId, Place};
 use super::{Content, Need, Sources, View};
 use crate::delivery::Outcome;
 use crate::identity::Caller;
-use crate::model::{CONTROLS, Control, Reply, UNKNOWN, UNLISTED_CONTROLS, ViewNode};
+use crate::model::{CONTROLS, Control, UNKNOWN, UNLISTED_CONTROLS, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// For `rg` and `fd`, which would otherwise find each message in several views.
@@ -26,19 +27,19 @@ fn desk_readme(owner: &Agent) -> String {
 }
 
 /// The caller's latest mail, unless that never came to be seen.
-fn last(sources: &Sources, caller: &Caller) -> Reply<Option<Content>> {
+fn last(sources: &Sources, caller: &Caller) -> Attempt<Option<Content>> {
     let last = sources.drafts.last_mail_of(&caller.actor());
     let Some(last) = last.filter(|last| last.outcome().is_none_or(|outcome| outcome == Outcome::Delivered)) else {
         return Ok(Content::text(""));
     };
     Ok(match last.place.agent().filter(|_| last.name == last.address.name) {
-        Some(agent) if sources.tree.was_trimmed(sources.jobs, agent, &last.name)? => Content::text(""),
+        Some(agent) if sources.tree.was_trimmed(sources.findings, agent, &last.name)? => Content::text(""),
         _ => line(last.path().as_os_str().as_encoded_bytes()),
     })
 }
 
 impl View for Control {
-    fn content(&self, sources: &Sources, caller: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, caller: &Caller) -> Attempt<Option<Content>> {
         let store = &sources.tree.store;
         Ok(match self {
             Self::Readme => Content::text(caller.desk().map_or(include_str!("readme.md").into(), desk_readme)),
@@ -64,7 +65,7 @@ impl View for Control {
         })
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
         Ok(CONTROLS.iter().find(|(listed, _)| name == *listed).map(|(_, view)| view.clone()))
     }
 

@@ -6,7 +6,8 @@ use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
 use super::{Content, Need, Sources, View, names_of};
 use crate::identity::Caller;
-use crate::model::{HOLDER, Held, Paths, Reply, ViewNode};
+use crate::model::{HOLDER, Held, Paths, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 fn line(text: Option<impl std::fmt::Display>) -> Option<Content> {
@@ -14,7 +15,7 @@ fn line(text: Option<impl std::fmt::Display>) -> Option<Content> {
 }
 
 impl View for Held {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         let holds = &sources.tree.queues.holds;
         let lock = |name: &FileName| holds.hold(&Item::Lock(LockName::of_file(name.clone())));
         Ok(match self {
@@ -27,12 +28,17 @@ impl View for Held {
             Self::Session => Content::text(""),
             Self::Holdings => {
                 let holds = holds.clone();
-                sources.jobs.run(self, move || Ok(holds.holdings()?.to_json())).map(Content::text)?
+                Some(Content::Text(
+                    sources
+                        .findings
+                        .text
+                        .get(self.clone().into(), move || Ok(holds.holdings()?.to_json().as_bytes().into()))?,
+                ))
             }
         })
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
         let child = match self {
             Self::Claim(_) => Agent::of_folder(name).map(|queue| Self::Claim(Some(queue))),
             Self::Queues => Agent::of_folder(name).map(Self::Queue),
@@ -82,7 +88,7 @@ impl View for Held {
         }
     }
 
-    fn instead(&self, _: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
+    fn instead(&self, _: &Sources, paths: &Paths) -> Attempt<Option<Hint>> {
         Ok(match self {
             Self::Claim(Some(queue)) | Self::Queue(queue) => Some(Hint::new(
                 "A claim that has ended cannot be renewed. To claim a job, or see the one that you hold",

@@ -26,9 +26,9 @@ use smalltalk_store::{Agent, FileName, Folder, LocalState, Mail, MessageId, Plac
 pub(crate) use self::unread::affected_by_mail;
 use crate::drafts::Drafts;
 use crate::identity::Caller;
-use crate::jobs::Jobs;
-use crate::model::{Contents, Node, Paths, Reply, Sent, Threads, ViewNode};
+use crate::model::{Contents, Node, Paths, Sent, Threads, ViewNode};
 use crate::report::Reporter;
+use crate::slow::{Attempt, Findings};
 use crate::sys::Clock;
 use crate::tree::{Slow, Tree};
 
@@ -44,7 +44,7 @@ pub(crate) struct Sources<'a> {
     pub views: &'a Views,
     pub tree: &'a Tree,
     pub drafts: &'a Drafts,
-    pub jobs: &'a Jobs,
+    pub findings: &'a Findings,
     pub reporter: &'a Reporter,
     pub clock: &'a dyn Clock,
 }
@@ -99,24 +99,24 @@ pub(crate) enum Upkeep {
 /// One node of a view.
 pub(crate) trait View {
     /// `None` if it does not exist now.
-    fn content(&self, sources: &Sources, caller: &Caller) -> Reply<Option<Content>>;
+    fn content(&self, sources: &Sources, caller: &Caller) -> Attempt<Option<Content>>;
 
     /// What `name` in this folder would be. Its [`content`](Self::content) says whether it exists.
-    fn child(&self, _name: &FileName, _sources: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, _name: &FileName, _sources: &Sources) -> Attempt<Option<ViewNode>> {
         Ok(None)
     }
 
-    /// How a job finds the names that this folder lists.
+    /// How slow work finds the names that this folder lists.
     fn entries(&self, _sources: &Sources) -> Slow<Vec<FileName>> {
         Box::new(|| Ok(Vec::new()))
     }
 
     /// A folder's mtime, if it has one of its own.
-    fn modified(&self, _sources: &Sources) -> Reply<Option<SystemTime>> {
+    fn modified(&self, _sources: &Sources) -> Attempt<Option<SystemTime>> {
         Ok(None)
     }
 
-    /// Whether its text takes a job each time. Then a lookup does not make it, nor does a `stat` while it is open.
+    /// Whether its text takes slow work each time. Then a lookup does not make it, nor does a `stat` while it is open.
     fn is_made_at_open(&self) -> bool {
         false
     }
@@ -136,14 +136,14 @@ pub(crate) trait View {
         Place::Root
     }
 
-    /// How a job finds what in the tree its text or its listing quotes, which another user must be allowed to read.
+    /// How slow work finds what in the tree its text or its listing quotes, which another user must be allowed to read.
     fn quotes(&self, _sources: &Sources) -> Slow<Vec<PathBuf>> {
         let path = self.place().path();
         Box::new(|| Ok(vec![path]))
     }
 
     /// What someone who tried to change it probably meant.
-    fn instead(&self, _sources: &Sources, _paths: &Paths) -> Reply<Option<Hint>> {
+    fn instead(&self, _sources: &Sources, _paths: &Paths) -> Attempt<Option<Hint>> {
         Ok(None)
     }
 }
@@ -222,7 +222,7 @@ impl Sources<'_> {
     }
 
     /// A folder named after `agent`, if that agent has one.
-    fn folder_of(&self, agent: &Agent) -> Reply<Option<Content>> {
+    fn folder_of(&self, agent: &Agent) -> Attempt<Option<Content>> {
         Ok(self.tree.store.dir(&Place::Agent(agent.clone()))?.map(|_| Content::Folder))
     }
 }

@@ -9,15 +9,16 @@ use smalltalk_store::overview::{self, Cache, DEFAULT_RECENT};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Overview, Reply};
+use crate::model::Overview;
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// The latest overview, with the version of the tree that it is of. Gathering one can take a `stat` of
-/// all the mail, so only jobs lock this.
+/// all the mail, so only slow work locks this.
 pub(super) type Survey = Mutex<(Option<(u64, overview::Overview)>, Cache)>;
 
 impl View for Overview {
-    fn content(&self, sources: &Sources, caller: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, caller: &Caller) -> Attempt<Option<Content>> {
         let Some(agent) = caller.agent().cloned() else {
             let introduce = sources.reporter.paths(caller.principal()).introduce("alice");
             return Ok(Content::text(format!("You are unknown. Say who you are:\n  {introduce}\n")));
@@ -25,7 +26,7 @@ impl View for Overview {
         let (store, survey) = (sources.tree.store.clone(), sources.views.survey.clone());
         let (version, now, archived) = (sources.tree.version(), sources.clock.wall(), sources.tree.newest_archived());
         let indexer = sources.tree.indexer.clone();
-        let text = sources.jobs.run(self, move || {
+        let text = sources.findings.text.get(self.clone().into(), move || {
             let sent = indexer.index().last_sent();
             let (latest, cache) = &mut *survey.lock();
             let current = latest.take().filter(|(seen, _)| *seen >= version);

@@ -9,7 +9,8 @@ use smalltalk_store::{Agent, Mailbox, Place, unix_millis};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Reply, Rows, Sent, Unread, Unsent, ViewNode};
+use crate::model::{Rows, Sent, Unread, Unsent, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// The foot of an `INBOX`, which names what its agent wrote and has not gone.
@@ -21,11 +22,11 @@ fn unsent(sources: &Sources, agent: &Agent) -> String {
 }
 
 impl View for Rows {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         let (this, now, store) = (self.clone(), unix_millis(sources.clock.wall()), sources.tree.store.clone());
         let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
         let foot = if let Self::Inbox(agent) = self { unsent(sources, agent) } else { String::new() };
-        let text = sources.jobs.run(self, move || {
+        let text = sources.findings.text.get(self.clone().into(), move || {
             let folder = |view: ViewNode| shell_path(view.path());
             let text = match this {
                 Self::Inbox(agent) => {

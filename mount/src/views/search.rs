@@ -10,7 +10,8 @@ use smalltalk_store::{FileName, Folder, Mail};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{Reply, Search, ViewNode, place_path};
+use crate::model::{Search, ViewNode, place_path};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// Starts a last word that passes over so many matches.
@@ -24,10 +25,10 @@ fn words_and_skip(name: &FileName) -> (Vec<String>, usize) {
 }
 
 impl View for Search {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         let Some(name) = &self.0 else { return Ok(Some(Content::Folder)) };
         let ((words, skip), store) = (words_and_skip(name), sources.tree.store.clone());
-        let text = sources.jobs.run(self, move || {
+        let text = sources.findings.text.get(self.clone().into(), move || {
             let next = format!("{} {SKIP}{}", words.join(" "), skip.saturating_add(MAX_ROWS));
             let next = format!("add a word, or: cat {}", shell_path(ViewNode::from(Self(None)).path().join(next)));
             let path_of = |mail: &Mail| place_path(&mail.place()).join(&mail.name);
@@ -36,7 +37,7 @@ impl View for Search {
         text.map(|text| Some(Content::Text(text)))
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
         Ok((!words_and_skip(name).0.is_empty()).then(|| Self(Some(name.clone())).into()))
     }
 

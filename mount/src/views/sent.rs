@@ -7,7 +7,8 @@ use smalltalk_store::{Agent, FileName, MessageId};
 
 use super::{Content, Need, Sources, Upkeep, View, names_of, paths_of};
 use crate::identity::Caller;
-use crate::model::{Node, Reply, Sent, ViewNode};
+use crate::model::{Node, Sent, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Item = Node> {
@@ -18,23 +19,24 @@ pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Ite
 }
 
 impl View for Sent {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         match self {
             Self::Top => Ok(Some(Content::Folder)),
             Self::By(agent) => {
                 let (indexer, sender) = (sources.tree.indexer.clone(), agent.clone());
                 let has_sent = move || Ok(indexer.index().sent_by(&sender).next().is_some());
-                Ok((sources.folder_of(agent)?.is_some() || sources.jobs.run(self, has_sent)?)
-                    .then_some(Content::Folder))
+                Ok((sources.folder_of(agent)?.is_some()
+                    || sources.findings.exists.get(self.clone().into(), has_sent)?)
+                .then_some(Content::Folder))
             }
             Self::Message(agent, id) => {
-                let index = sources.tree.indexer.index_for(sources.jobs)?;
+                let index = sources.tree.indexer.index_for(sources.findings)?;
                 Ok(index.locate_sent(agent, *id).map(Content::mail))
             }
         }
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
         Ok(match self {
             Self::Top => Agent::of_folder(name).map(|agent| Self::By(agent).into()),
             Self::By(agent) => name.message_id().map(|id| Self::Message(agent.clone(), id).into()),

@@ -9,10 +9,11 @@ use smalltalk_store::{FileName, MessageId};
 
 use super::{Content, Need, Sources, Upkeep, View, paths_of};
 use crate::identity::Caller;
-use crate::model::{Node, Paths, Reply, TRANSCRIPT, Threads, ViewNode};
+use crate::model::{Node, Paths, TRANSCRIPT, Threads, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
-/// The latest message of a thread of so many is found with no job.
+/// The latest message of a thread of so many is found with no slow work.
 const FEW: usize = 2048;
 
 pub(super) fn affected_by(name: &FileName, update: &Update) -> impl Iterator<Item = Node> {
@@ -28,11 +29,11 @@ fn folder_name(index: &Index, root: MessageId) -> Option<FileName> {
 }
 
 impl View for Threads {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         if *self == Self::Top {
             return Ok(Some(Content::Folder));
         }
-        let mut index = sources.tree.indexer.index_for(sources.jobs)?;
+        let mut index = sources.tree.indexer.index_for(sources.findings)?;
         Ok(match self {
             Self::Link(id) if index.contains(*id) => {
                 index.root(*id).and_then(|root| folder_name(&index, root)).map(Content::Link)
@@ -51,11 +52,11 @@ impl View for Threads {
         })
     }
 
-    fn child(&self, name: &FileName, sources: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, sources: &Sources) -> Attempt<Option<ViewNode>> {
         let node = match (self, name.as_bytes().split_at_checked(MessageId::LEN)) {
             (Self::Top, Some((id, rest))) => {
                 let Some(id) = MessageId::parse(id) else { return Ok(None) };
-                let mut index = sources.tree.indexer.index_for(sources.jobs)?;
+                let mut index = sources.tree.indexer.index_for(sources.findings)?;
                 let is_thread = index.root(id) == Some(id) && folder_name(&index, id).as_ref() == Some(name);
                 if is_thread { Some(Self::Thread(id)) } else { matches!(rest, b"" | b".md").then_some(Self::Link(id)) }
             }
@@ -81,12 +82,12 @@ impl View for Threads {
         })
     }
 
-    fn modified(&self, sources: &Sources) -> Reply<Option<SystemTime>> {
+    fn modified(&self, sources: &Sources) -> Attempt<Option<SystemTime>> {
         let (Self::Thread(root), indexer) = (self.clone(), &sources.tree.indexer) else { return Ok(None) };
-        let mut latest = indexer.index_for(sources.jobs)?.latest(root, FEW);
+        let mut latest = indexer.index_for(sources.findings)?.latest(root, FEW);
         if latest.is_none() {
             let indexer = indexer.clone();
-            latest = sources.jobs.run(("modified", root), move || Ok(indexer.index().latest(root, usize::MAX)))?;
+            latest = sources.findings.latest.get(root, move || Ok(indexer.index().latest(root, usize::MAX)))?;
         }
         Ok(latest.map(|id| UNIX_EPOCH + Duration::from_millis(id.millis())))
     }
@@ -116,7 +117,7 @@ impl View for Threads {
         })
     }
 
-    fn instead(&self, sources: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
+    fn instead(&self, sources: &Sources, paths: &Paths) -> Attempt<Option<Hint>> {
         let (this, indexer) = (self.clone(), sources.tree.indexer.clone());
         let latest = move || {
             let mut index = indexer.index();
@@ -129,7 +130,7 @@ impl View for Threads {
             };
             Some((id, index.sender(id).cloned().or_else(|| Some(index.locate(&id.file_name())?.agent))?))
         };
-        Ok(sources.jobs.run("latest", || Ok(latest()))?.map(|(id, recipient)| {
+        Ok(sources.findings.to_answer.get((), || Ok(latest()))?.map(|(id, recipient)| {
             Hint::new("To add to a thread, reply in an inbox", paths.send(&recipient, &format!("re-{id}.md")))
         }))
     }

@@ -9,7 +9,8 @@ use smalltalk_store::MessageId;
 use smalltalk_store::threads::Transcript;
 
 use super::Sources;
-use crate::model::Reply;
+use crate::model::Threads;
+use crate::slow::Attempt;
 
 /// How much text is kept for long, and how much while it is being asked for.
 const KEPT_BYTES: usize = 4 << 20;
@@ -46,12 +47,12 @@ impl Kept {
 }
 
 impl Transcripts {
-    pub fn get(self: &Arc<Self>, sources: &Sources, root: MessageId) -> Reply<Arc<[u8]>> {
+    pub fn get(self: &Arc<Self>, sources: &Sources, root: MessageId) -> Attempt<Arc<[u8]>> {
         if let Some(text) = self.0.lock().texts.get(&root).and_then(|(text, _)| text.get()) {
             return Ok(text.clone());
         }
         let (this, store, indexer) = (self.clone(), sources.tree.store.clone(), sources.tree.indexer.clone());
-        sources.jobs.run(root, move || {
+        sources.findings.text.get(Threads::Transcript(root).into(), move || {
             let shared = this.0.lock().texts.get_or_insert(root, Default::default).0.clone();
             let text = shared.get_or_init(|| {
                 let transcript = Transcript::of(&mut indexer.index(), root);

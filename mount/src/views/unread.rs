@@ -6,7 +6,8 @@ use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
 use super::{Content, Need, Sources, Upkeep, View, names_of};
 use crate::identity::Caller;
-use crate::model::{Node, Paths, Reply, Unread, ViewNode};
+use crate::model::{Node, Paths, Unread, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// The node that changes with this name in `agent`'s mailboxes, or with `None` with any.
@@ -15,21 +16,26 @@ pub(crate) fn affected_by_mail(agent: &Agent, name: Option<&FileName>) -> Node {
 }
 
 impl View for Unread {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         match self {
             Self::Top => Ok(Some(Content::Folder)),
             Self::Of(agent) => sources.folder_of(agent),
             Self::Message(agent, name) if sources.tree.queues.watch.holder(agent, name).is_some() => Ok(None),
             Self::Message(agent, name) => {
                 let wanted = name.clone();
-                let is_unread =
-                    sources.tree.ask_inbox(sources.jobs, self, agent, |_| true, move |all| all.contains(&wanted))?;
+                let is_unread = sources.tree.ask_inbox(
+                    &sources.findings.exists,
+                    self.clone(),
+                    agent,
+                    |_| true,
+                    move |all| all.contains(&wanted),
+                )?;
                 Ok(is_unread.then(|| Content::Plain(self.place(), name.clone())))
             }
         }
     }
 
-    fn child(&self, name: &FileName, _: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
         Ok(match self {
             Self::Top => Agent::of_folder(name).map(|agent| Self::Of(agent).into()),
             Self::Of(agent) => Some(Self::Message(agent.clone(), name.clone()).into()),
@@ -73,7 +79,7 @@ impl View for Unread {
         }
     }
 
-    fn instead(&self, _: &Sources, paths: &Paths) -> Reply<Option<Hint>> {
+    fn instead(&self, _: &Sources, paths: &Paths) -> Attempt<Option<Hint>> {
         Ok(match self {
             Self::Top => None,
             Self::Of(agent) => Some(Hint::new("To send, write in the inbox", paths.send(agent, "note.md"))),

@@ -7,7 +7,8 @@ use smalltalk_store::{Agent, FileName, Place};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{DraftId, Node, Reply, UNKNOWN, Unsent, ViewNode};
+use crate::model::{DraftId, Node, UNKNOWN, Unsent, ViewNode};
+use crate::slow::Attempt;
 use crate::tree::Slow;
 
 fn name_of(id: DraftId, place: &Place, typed: &FileName) -> Option<FileName> {
@@ -16,13 +17,13 @@ fn name_of(id: DraftId, place: &Place, typed: &FileName) -> Option<FileName> {
 }
 
 impl View for Unsent {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         let Self::Draft(author, id) = self else { return Ok(Some(Content::Folder)) };
         let is_theirs = sources.drafts.author_if_waiting(*id).is_some_and(|by| by.agent == *author);
         Ok(sources.drafts.outline(*id).filter(|_| is_theirs).map(|draft| Content::Draft(draft.contents, draft.size)))
     }
 
-    fn child(&self, name: &FileName, sources: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, sources: &Sources) -> Attempt<Option<ViewNode>> {
         let draft = || {
             let id = name.to_str()?.split('_').next()?.parse().ok()?;
             let Node::File(place, typed) = sources.drafts.outline(id)?.node else { return None };

@@ -7,25 +7,23 @@ use smalltalk_store::{Agent, FileName, Mailbox, MessageId, Place};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
-use crate::model::{NOT_FOUND, Reply, ViewNode, Waits, place_path};
+use crate::model::{NOT_FOUND, ViewNode, Waits, place_path};
+use crate::slow::Attempt;
 use crate::tree::Messages;
 
-/// So many names are written out with no job.
+/// So many names are written out with no slow work.
 const FEW: usize = 1024;
 
 impl Sources<'_> {
-    /// Whether a whole, unclaimed message may be waiting for `agent`. If only a job can tell, that is left to the read.
-    /// `None` while some job has the inbox, so that a crowd of waiters does not start one each.
+    /// Whether a whole, unclaimed message may be waiting for `agent`. If only slow work can tell, that is left to the read.
+    /// `None` while slow work has the inbox, so that a crowd of waiters does not start one each.
     pub fn may_have_mail(&self, agent: &Agent) -> Option<bool> {
         let (inboxes, place) = (&self.tree.inboxes, Place::mailbox(agent, Mailbox::Inbox));
         let is_ready = |name: &FileName| {
             !self.tree.watcher().is_unfinished(&place, name) && self.tree.queues.watch.holder(agent, name).is_none()
         };
         let has_mail = |all: &Messages| all.iter().any(is_ready);
-        match self.jobs.can_defer() {
-            true => inboxes.peek(agent, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true)),
-            false => inboxes.read(agent, has_mail).ok().or(Some(true)),
-        }
+        inboxes.peek(agent, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true))
     }
 
     /// `None` while someone else has the index.
@@ -40,14 +38,14 @@ impl Sources<'_> {
     }
 
     /// What a read gives; `None` if it has to wait.
-    pub fn answer(&self, wait: &Waits) -> Reply<Option<Content>> {
+    pub fn answer(&self, wait: &Waits) -> Attempt<Option<Content>> {
         match wait {
             Waits::Mail(Some(agent)) => {
                 let mut left_out = self.tree.queues.claimed_in(agent);
                 left_out.extend(self.tree.watcher().unfinished_in(&wait.place()));
                 let lines: Arc<[u8]> = self.tree.ask_inbox(
-                    self.jobs,
-                    wait,
+                    &self.findings.text,
+                    wait.clone(),
                     agent,
                     |count| count <= FEW,
                     move |all| {
@@ -57,11 +55,13 @@ impl Sources<'_> {
                 )?;
                 Ok((!lines.is_empty()).then_some(Content::Text(lines)))
             }
-            Waits::Reply(Some(id)) => Ok(self.tree.indexer.index_for(self.jobs)?.first_answer(*id).map(Content::mail)),
+            Waits::Reply(Some(id)) => {
+                Ok(self.tree.indexer.index_for(self.findings)?.first_answer(*id).map(Content::mail))
+            }
             Waits::Done(Some(id)) => {
-                let index = self.tree.indexer.index_for(self.jobs)?;
+                let index = self.tree.indexer.index_for(self.findings)?;
                 match index.locate(&id.file_name()) {
-                    None if self.tree.indexer.is_built() => Err(NOT_FOUND),
+                    None if self.tree.indexer.is_built() => Err(NOT_FOUND.into()),
                     mail => Ok(mail.filter(|_| index.is_archived(*id) == Some(true)).and_then(|mail| {
                         Content::text(format!("{}\n", place_path(&mail.place()).join(mail.name).display()))
                     })),
@@ -73,7 +73,7 @@ impl Sources<'_> {
 }
 
 impl View for Waits {
-    fn content(&self, sources: &Sources, _: &Caller) -> Reply<Option<Content>> {
+    fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         Ok(match self {
             Self::Mail(Some(agent)) => sources.folder_of(agent)?.and(Content::text("")),
             Self::Reply(Some(_)) | Self::Done(Some(_)) => Content::text(""),
@@ -81,19 +81,22 @@ impl View for Waits {
         })
     }
 
-    fn child(&self, name: &FileName, sources: &Sources) -> Reply<Option<ViewNode>> {
+    fn child(&self, name: &FileName, sources: &Sources) -> Attempt<Option<ViewNode>> {
         let id = name.to_str().and_then(MessageId::from_reference);
         Ok(match self {
             Self::Mail(_) => Agent::of_folder(name).map(|agent| Self::Mail(Some(agent)).into()),
             Self::Reply(_) => id.map(|id| Self::Reply(Some(id)).into()),
             Self::Done(_) if name.as_bytes().len() == 6 => {
                 let (indexer, rand6) = (sources.tree.indexer.clone(), name.to_string());
-                let ids = sources.jobs.run(name, move || Ok(indexer.index().ids_ending_in(&rand6)))?;
+                let ids = sources
+                    .findings
+                    .ids_ending_in
+                    .get(name.clone(), move || Ok(indexer.index().ids_ending_in(&rand6)))?;
                 if let [id] = ids[..] { Some(Self::Done(Some(id)).into()) } else { None }
             }
             // A slip in the id must fail, and not wait for ever.
             Self::Done(_) => {
-                let index = sources.tree.indexer.index_for(sources.jobs)?;
+                let index = sources.tree.indexer.index_for(sources.findings)?;
                 id.filter(|id| index.contains(*id)).map(|id| Self::Done(Some(id)).into())
             }
         })

@@ -123,6 +123,14 @@ impl Holds {
 }
 
 impl Turn<'_> {
+    /// Gives `agent` a lock that nobody has, not even `agent`. Says whether it did.
+    pub fn lock_if_free(&self, name: LockName, agent: &Agent) -> Result<bool> {
+        match self.holds.hold(&Item::Lock(name.clone()))? {
+            None => self.lock(&[name], agent).map(|_| true),
+            Some(_) => Ok(false),
+        }
+    }
+
     /// Gives `agent` all of these locks, or none if another agent has one. Its own are renewed.
     pub fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
         let (session, mut records) = (self.holds.presence(agent)?, Vec::new());
