@@ -45,6 +45,7 @@ pub mod header;
 pub mod holds;
 pub mod journal;
 pub mod local;
+mod lookup;
 pub mod mail;
 mod model;
 pub mod mounts;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::claims::Tending;
 use crate::mail::MailboxCache;
-use crate::threads::{Backlog, Index};
+use crate::threads::Backlog;
 use crate::watch::{Change, Deadline, Scope, Watcher};
 use crate::{Agent, Error, FileName, Mail, Mailbox, Message, MessageId, Result, Store};
 
@@ -19,19 +19,20 @@ impl Store {
         timeout: Option<Duration>,
     ) -> Result<Option<Mail>> {
         let deadline = Deadline::after(timeout);
-        let known = owner.map(|agent| vec![agent.clone()]).or_else(|| self.known_holders(name));
-        let mut holders = known.map_or_else(|| self.agent_folders(), Ok)?;
+        let mut recipients = owner.map_or_else(|| self.possible_recipients(name), |agent| Ok(vec![agent.clone()]))?;
         let mut watching = None;
         loop {
-            let copies: Vec<_> =
-                holders.iter().filter_map(|agent| self.copy_held_by(agent, name).transpose()).collect::<Result<_>>()?;
-            holders = copies.iter().map(|mail| mail.agent.clone()).collect();
+            let copies: Vec<_> = recipients
+                .iter()
+                .filter_map(|agent| self.copy_held_by(agent, name).transpose())
+                .collect::<Result<_>>()?;
+            recipients = copies.iter().map(|mail| mail.agent.clone()).collect();
             if copies.iter().all(|mail| mail.mailbox == Mailbox::Archive) {
                 return copies.into_iter().next().map(Some).ok_or_else(|| Error::NotFound(name.clone()));
             }
             let Some((tending, watcher)) = &mut watching else {
                 // Only a wait that blocks pays for this. Then it looks again, for what changed meanwhile.
-                let scope = if let [only] = &holders[..] { Scope::MailOf(only.clone()) } else { Scope::AllMail };
+                let scope = if let [only] = &recipients[..] { Scope::MailOf(only.clone()) } else { Scope::AllMail };
                 let watcher = Watcher::new(self, scope)?;
                 watching = Some((Tending::new(self, &watcher.waker())?, watcher));
                 continue;
@@ -56,17 +57,17 @@ impl Store {
         Ok(None)
     }
 
-    /// The oldest [answer](Index::answers) to message `id`, in any mailbox, as soon as there is one.
+    /// The oldest [answer](crate::threads::Index::answers) to message `id`, in any mailbox, as soon as there is one.
     pub fn wait_for_reply(&self, id: MessageId, timeout: Option<Duration>) -> Result<Option<Message>> {
         let deadline = Deadline::after(timeout);
         // Only a wait that blocks has to watch every mailbox.
-        let known = Index::of_known_replies(self, id)?.and_then(|index| index.first_answer(id));
-        if let Some(reply) = known.map_or(Ok(None), |reply| self.open(&reply))? {
+        if let Some(reply) = self.hinted_answer(id)?.map_or(Ok(None), |reply| self.open(&reply))? {
             return Ok(Some(reply));
         }
         let mut watcher = Watcher::new(self, Scope::AllMail)?;
         let mut tending = Tending::new(self, &watcher.waker())?;
-        let (mut index, cache) = (Index::of_replies(self, id)?, MailboxCache::new(self));
+        let mut index = self.index_replies(id)?;
+        let cache = MailboxCache::new(self);
         loop {
             let reply = index.first_answer(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
             let reply = reply.map_or(Ok(None), |reply| self.open(&reply))?;
@@ -80,7 +81,7 @@ impl Store {
             }
             tending.catch_up();
             if backlog.is_everything() {
-                index = Index::of_replies(self, id)?;
+                index = self.index_replies(id)?;
             } else {
                 let index = RefCell::new(&mut index);
                 let indexed = |agent: &Agent| index.borrow().names_of(agent);

@@ -5,13 +5,13 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
 use smalltalk_store::mail::Waiting;
-use smalltalk_store::mounts::{Lookup, Question, Sightings};
+use smalltalk_store::mounts::{Answer, Question};
 use smalltalk_store::threads::Index;
-use smalltalk_store::{Agent, FileName, Mail, Mailbox, threads};
+use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId};
 
 use crate::fs::{Call, Opcode, Request};
 use crate::model::{ROOT_INO, Reply};
-use crate::server::{Answer, Server};
+use crate::server::{self, Server};
 use crate::slow::Attempt;
 
 /// A client that is stopped must not hold the socket's thread for long.
@@ -29,80 +29,113 @@ pub(super) fn listen(listener: &UnixListener, server: &Server) {
     }
 }
 
-fn answer(mut stream: UnixStream, server: &Server) -> Option<()> {
+/// Dropping the stream with nothing written tells the client to look at the tree itself.
+fn answer(stream: UnixStream, server: &Server) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
-    let mut line = String::new();
-    BufReader::new(&stream).take(512).read_line(&mut line).ok()?;
-    match Lookup::parse(&line) {
-        Some(lookup) if !lookup.is_for_index() => return answer_from_core(stream, lookup, server),
-        Some(lookup) => return stream.write_all(&ask_index(server, |index| index.look_up(&lookup))??.encode()).ok(),
-        None => {}
+    let mut line = Vec::new();
+    BufReader::new(&stream).take(512).read_until(b'\n', &mut line).ok()?;
+    let asker = Asker { stream, server };
+    match Question::decode(&line)? {
+        Question::Settle => asker.settle(),
+        Question::Thread(id) => asker.ask_index(|index| {
+            Answer::Thread(index.thread(id).into_iter().map(|member| (member.mail, member.depth)).collect())
+        }),
+        Question::Family(id) => {
+            asker.ask_index(|index| copies(index, index.attachments(id).cloned().chain([id.file_name()])))
+        }
+        Question::Replies(id) => {
+            asker.ask_index(|index| copies(index, index.replies(id).chain([id]).map(MessageId::file_name)))
+        }
+        Question::Ending(rand6) => {
+            asker.ask_index(|index| copies(index, index.ids_ending_in(&rand6).into_iter().map(MessageId::file_name)))
+        }
+        Question::SentBy(agent) => {
+            asker.ask_index(|index| copies(index, index.sent_by(&agent).map(MessageId::file_name)))
+        }
+        Question::LastSent => asker.ask_index(|index| Answer::LastSent(index.last_sent())),
+        Question::Waiting(agent, most) => asker.ask_core(move |request| {
+            let inboxes = request.tree.inboxes.clone();
+            let agent = agent.clone();
+            let find = move || Ok(inboxes.in_order(&agent, |_, all| encode(&first_of(all, &agent, most)))?);
+            request.findings().socket_answer.get((), find)
+        }),
+        Question::Oldest(agent) => asker.ask_core(move |request| {
+            let names = request.tree.oldest(request.findings(), &agent)?;
+            Ok(encode(&Answer::Mail(located(&agent, Mailbox::Inbox, names))))
+        }),
+        Question::Jobs(agent) => asker.ask_core(move |request| {
+            let names = request.tree.free_jobs(request.findings(), &agent)?;
+            Ok(encode(&Answer::Mail(located(&agent, Mailbox::Inbox, names))))
+        }),
+        Question::TrimRecords(agent) => asker.ask_core(move |request| {
+            let Some(names) = request.tree.trimmed(request.findings(), &agent)?.records() else {
+                return Ok(Vec::new());
+            };
+            Ok(encode(&Answer::Mail(located(&agent, Mailbox::Archive, names))))
+        }),
+        Question::NewestArchived => asker.ask_core(|request| {
+            let find = request.tree.newest_archived();
+            request.findings().socket_answer.get((), move || Ok(encode(&Answer::Mail(find()?))))
+        }),
     }
-    let question = Question::parse(&line)?;
-    if let Question::Thread(id) = question {
-        return stream.write_all(threads::encode(&ask_index(server, |index| index.thread(id))?).as_bytes()).ok();
-    }
-    // Before any lock, since the client takes a daemon that is slow to say this for a stopped one.
-    stream.write_all(b".").ok()?;
-    let pid = rustix::net::sockopt::socket_peercred(&stream).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
-    server.serve(Call::new(Opcode::Settle, server.caller(pid), ROOT_INO), stream, |_, _, _| Ok(Vec::new()));
-    Some(())
 }
 
-impl Answer<Vec<u8>> for UnixStream {
+/// A program that has asked a question.
+struct Asker<'a> {
+    stream: UnixStream,
+    server: &'a Server,
+}
+
+impl Asker<'_> {
+    fn settle(mut self) -> Option<()> {
+        // Before any lock, since the client takes a daemon that is slow to say this for a stopped one.
+        self.stream.write_all(b".").ok()?;
+        let pid = rustix::net::sockopt::socket_peercred(&self.stream).map_or(0, |peer| peer.pid.as_raw_pid() as u32);
+        let call = Call::new(Opcode::Settle, self.server.caller(pid), ROOT_INO);
+        self.server.serve(call, self.stream, |_, _, _| Ok(Vec::new()));
+        Some(())
+    }
+
+    /// Asks the index once it has every change so far, unless that takes long or the index may lack some mail.
+    fn ask_index(mut self, find: impl FnOnce(&mut Index) -> Answer) -> Option<()> {
+        let indexer = self.server.with(|core| core.tree.indexer.clone()).filter(|indexer| indexer.is_built())?;
+        let receiver = self.server.ask(Call::new(Opcode::Index, self.server.caller(0), ROOT_INO), |_, _| Ok(()));
+        receiver.recv_timeout(PATIENCE).ok()?.ok()?;
+        let answer = Some(indexer.index()).filter(|index| !index.is_provisional()).map(|mut index| find(&mut index));
+        self.stream.write_all(&encode(&answer.filter(|_| indexer.is_built())?)).ok()
+    }
+
+    fn ask_core(self, find: impl Fn(&Request<'_>) -> Attempt<Vec<u8>> + Send + 'static) -> Option<()> {
+        // It is written under the core's lock. The client does without an answer that is cut short.
+        self.stream.set_nonblocking(true).ok()?;
+        let call = Call::new(Opcode::Names, self.server.caller(0), ROOT_INO);
+        self.server.serve(call, self.stream, move |request, _, _| find(&request));
+        Some(())
+    }
+}
+
+impl server::Answer<Vec<u8>> for UnixStream {
     fn answer(mut self, result: Reply<Vec<u8>>) {
         let _ = self.write_all(&result.unwrap_or_default());
     }
 }
 
-/// Asks the index once it has every change so far, unless that takes long.
-fn ask_index<T>(server: &Server, question: impl FnOnce(&mut Index) -> T) -> Option<T> {
-    let indexer = server.with(|core| core.tree.indexer.clone()).filter(|indexer| indexer.is_built())?;
-    let receiver = server.ask(Call::new(Opcode::Index, server.caller(0), ROOT_INO), |_, _| Ok(()));
-    receiver.recv_timeout(PATIENCE).ok()?.ok()?;
-    Some(question(&mut indexer.index())).filter(|_| indexer.is_built())
+fn encode(answer: &Answer) -> Vec<u8> {
+    serde_json::to_vec(answer).unwrap_or_default()
 }
 
-fn answer_from_core(stream: UnixStream, lookup: Lookup, server: &Server) -> Option<()> {
-    // It is written under the core's lock. The client does without an answer that is cut short.
-    stream.set_nonblocking(true).ok()?;
-    server.serve(Call::new(Opcode::Names, server.caller(0), ROOT_INO), stream, move |request, _, _| {
-        Ok(look_in_mailbox(&request, &lookup)?.unwrap_or_default())
-    });
-    Some(())
+fn copies(index: &Index, names: impl Iterator<Item = FileName>) -> Answer {
+    let mut mail = Vec::new();
+    names.for_each(|name| mail.extend(index.copies(&name)));
+    Answer::Mail(mail)
 }
 
-fn look_in_mailbox(request: &Request<'_>, lookup: &Lookup) -> Attempt<Option<Vec<u8>>> {
-    let tree = &request.tree;
-    let findings = request.findings();
-    Ok(match lookup {
-        Lookup::Waiting(agent, most) => {
-            let (inboxes, agent, most) = (tree.inboxes.clone(), agent.clone(), *most);
-            Some(
-                findings
-                    .socket_answer
-                    .get((), move || Ok(inboxes.in_order(&agent, |_, all| first_of(all, &agent, most))?))?,
-            )
-        }
-        Lookup::Oldest(agent) => Some(encoded(agent, Mailbox::Inbox, tree.oldest(findings, agent)?, 0)),
-        Lookup::Jobs(agent) => Some(encoded(agent, Mailbox::Inbox, tree.free_jobs(findings, agent)?, 0)),
-        Lookup::TrimRecords(agent) => {
-            tree.trimmed(findings, agent)?.records().map(|records| encoded(agent, Mailbox::Archive, records, 0))
-        }
-        Lookup::NewestArchived => {
-            let find = tree.newest_archived();
-            Some(findings.socket_answer.get((), move || Ok(Sightings::new(find()?, 0).encode()))?)
-        }
-        _ => None,
-    })
-}
-
-fn first_of(waiting: &Waiting, agent: &Agent, most: usize) -> Vec<u8> {
+fn first_of(waiting: &Waiting, agent: &Agent, most: usize) -> Answer {
     let ids = waiting.names().take(most).filter_map(|name| name.message_id());
     let names = waiting.names().take(most).chain(ids.flat_map(|id| waiting.attachments(id)).cloned());
-    encoded(agent, Mailbox::Inbox, names, waiting.len().saturating_sub(most))
+    Answer::Waiting(located(agent, Mailbox::Inbox, names), waiting.len().saturating_sub(most))
 }
 
-fn encoded(agent: &Agent, mailbox: Mailbox, names: impl IntoIterator<Item = FileName>, left: usize) -> Vec<u8> {
-    Sightings::new(names.into_iter().map(|name| Mail { agent: agent.clone(), mailbox, name }).collect(), left).encode()
+fn located(agent: &Agent, mailbox: Mailbox, names: impl IntoIterator<Item = FileName>) -> Vec<Mail> {
+    names.into_iter().map(|name| Mail { agent: agent.clone(), mailbox, name }).collect()
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::Job;
 use crate::holds::{Holds, Item, Presence, Record, State, Turn};
 use crate::mail::Waiting;
-use crate::mounts::Lookup;
 use crate::text::shell_word;
 use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result, parse_duration};
 
@@ -45,8 +44,7 @@ impl Holds {
     /// Claims a job of `queue` for `agent`, and waits up to `timeout` for one.
     pub(crate) fn claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
         let by = &self.claimant(agent)?;
-        let offered = self.store.look_up_names(&Lookup::Jobs(queue.clone())).unwrap_or_default();
-        let mut claimed = self.claim_from(queue, by, offered.into_iter())?;
+        let mut claimed = self.claim_from(queue, by, self.store.hinted_jobs(queue).into_iter())?;
         if claimed.job.is_none() {
             claimed = self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names())?;
         }

@@ -9,7 +9,6 @@ use foldhash::HashSet;
 use super::Client;
 use super::archive::Archiver;
 use crate::mail::{Archived, by_age};
-use crate::mounts::Lookup;
 use crate::{Agent, Error, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, Message, MessageId, Result, Standing};
 
 /// What [`Client::next`] did.
@@ -61,8 +60,7 @@ impl Client {
         let archiver = self.archiver(&self.store, owner)?;
         let mut offered = Seen::new();
         let mut lost = HashSet::default();
-        let oldest = self.store.look_up_names(&Lookup::Oldest(owner.clone()));
-        oldest.into_iter().flatten().for_each(|name| offered.add(name));
+        self.store.hinted_oldest(owner).into_iter().for_each(|name| offered.add(name));
         if let next @ Next { message: Some(_), .. } = archiver.take_first(offered, &mut lost) {
             return Ok(next);
         }

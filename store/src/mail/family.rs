@@ -1,11 +1,7 @@
 //! Archiving a message together with its attachments.
 
-use std::collections::BTreeSet;
-
-use super::mailboxes::SMALL_FOLDER;
 use super::{Archived, Listing, Mail, Mailboxes, Standing};
-use crate::mounts::Lookup;
-use crate::{Error, FileName, Kind, MailKind, Mailbox, Result};
+use crate::{Error, FileName, Mailbox, Result};
 
 /// What archiving a family did.
 #[derive(Clone, Debug)]
@@ -32,27 +28,6 @@ impl Listing {
 }
 
 impl Mailboxes {
-    /// The attachments of the message `name` in one mailbox, in order.
-    pub fn attachments(&self, mailbox: Mailbox, name: &FileName) -> Result<Vec<FileName>> {
-        let mut found = Vec::new();
-        if let (Some(dir), Some(id)) = (self.dir(mailbox), name.message_id()) {
-            if dir.meta()?.size > SMALL_FOLDER
-                && let Some(family) = self.store.look_up(&Lookup::Family(id))
-            {
-                let names: BTreeSet<_> = family.mail.into_iter().map(|mail| mail.name).collect();
-                let is_here = |name: &FileName| name.is_attachment() && !matches!(dir.stat_file(name), Ok(None));
-                return Ok(names.into_iter().filter(is_here).collect());
-            }
-            dir.for_each(|other, kind| {
-                found.extend(
-                    (kind == Kind::File && other.mail_kind() == Some(MailKind::Attachment(id))).then_some(other),
-                );
-            })?;
-        }
-        found.sort_unstable();
-        Ok(found)
-    }
-
     /// Where each attachment of the message `name` is, in name order. Archiving a message alone leaves
     /// them in the inbox.
     pub fn locate_attachments(&self, name: &FileName) -> Result<Vec<Mail>> {

@@ -11,7 +11,7 @@ use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store,
 
 /// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
 /// names, since a folder that was emptied may not shrink.
-pub(super) const SMALL_FOLDER: u64 = 32 << 10;
+pub(crate) const SMALL_FOLDER: u64 = 32 << 10;
 
 /// An agent's open inbox and archive. Keep one for a single operation, not for ever: it goes on
 /// showing the folders that it opened.

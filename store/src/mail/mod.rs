@@ -26,6 +26,7 @@ pub use cache::MailboxCache;
 pub use cache::MailboxCache as Mailrooms;
 pub use envelope::{Envelope, Located};
 pub use family::ArchivedFamily;
+pub(crate) use mailboxes::SMALL_FOLDER;
 pub use mailboxes::{Listing, Mailboxes, Standing};
 pub use mailing::Mailing;
 pub use read::{Message, OUTSIDE};

@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::path::{Component, Path};
 
 use super::{Mail, Message, Standing};
-use crate::mounts::Lookup;
 use crate::{Agent, Error, FileName, Mailbox, MessageId, Result, Store};
 
 /// A message as someone named it.
@@ -73,11 +72,7 @@ impl Store {
             }
             Reference::Rand6(rand6) => rand6,
         };
-        let mut found = self.look_up(&Lookup::Ending(rand6.clone())).unwrap_or_default().mail;
-        found.retain(|mail| within.is_none_or(|agent| mail.agent == *agent));
-        if found.is_empty() {
-            found = self.search_for_ending(rand6, within)?;
-        }
+        let mut found = self.mail_ending_in(rand6, within)?;
         found.sort_by(|a, b| a.name.cmp(&b.name));
         found.dedup_by(|a, b| a.name == b.name);
         match &found[..] {
@@ -87,8 +82,9 @@ impl Store {
         }
     }
 
-    fn search_for_ending(&self, rand6: &str, within: Option<&Agent>) -> Result<Vec<Mail>> {
-        let (ending, mut found) = (format!("-{rand6}.md"), Vec::new());
+    pub(crate) fn search_for_ending(&self, rand6: &str, within: Option<&Agent>) -> Result<Vec<Mail>> {
+        let ending = format!("-{rand6}.md");
+        let mut found = Vec::new();
         for agent in within.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))? {
             let Ok(mailboxes) = self.mailboxes(&agent) else { continue };
             for (mailbox, dir) in Mailbox::BOTH.into_iter().filter_map(|one| Some((one, mailboxes.dir(one)?))) {
@@ -128,10 +124,10 @@ impl Store {
 
     /// Opens a message wherever it is: with `near`, else in others' archives, else in their inboxes.
     pub fn locate(&self, name: &FileName, near: Option<&Agent>) -> Result<Message> {
-        self.locate_among(name, near, || self.known_holders(name).map_or_else(|| self.agent_folders(), Ok))
+        self.locate_among(name, near, || self.possible_recipients(name))
     }
 
-    /// The same, where only `others` are tried after `near`.
+    /// Opens a message that is with `near`, or else with one of `others`.
     pub(crate) fn locate_among(
         &self,
         name: &FileName,

@@ -1,6 +1,5 @@
 //! Finding messages across every agent's mailboxes.
 
-use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::os::unix::fs::FileExt;
@@ -9,7 +8,6 @@ use std::thread;
 use parking_lot::Mutex;
 
 use super::{Mail, Mailboxes, Message, OUTSIDE, Standing};
-use crate::mounts::Lookup;
 use crate::text::{fold, has_tag};
 use crate::{Agent, Dir, Error, FileName, Mailbox, Result, Store};
 
@@ -53,7 +51,8 @@ impl Store {
     /// Like [`search`](Self::search), among the messages sent at `until` or earlier.
     pub fn search_until(&self, query: &Query, until: u64) -> Result<Found> {
         let query = Query { words: query.words.iter().map(|word| fold(word)).collect(), ..query.clone() };
-        let candidates = self.candidates(&query)?;
+        let sender = query.from.as_deref().filter(|from| *from != OUTSIDE).and_then(|from| Agent::new(from).ok());
+        let candidates = self.possibly_sent(sender, query.to.as_ref())?;
         let (times, found) = (query.since.unwrap_or(0)..=until, Mutex::new(Found::default()));
         let helpers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS) - 1;
         let (sender, batches) = crossbeam_channel::bounded(4 * helpers);
@@ -75,20 +74,6 @@ impl Store {
         found.mail.sort_unstable_by(|a, b| (&a.name, &a.agent, a.mailbox).cmp(&(&b.name, &b.agent, b.mailbox)));
         found.mail.dedup_by(|a, b| a.name == b.name && a.agent == b.agent);
         Ok(found)
-    }
-
-    /// Whose mail may match, and which of it if a mount can narrow that down.
-    fn candidates(&self, query: &Query) -> Result<BTreeMap<Agent, Option<Vec<FileName>>>> {
-        let sender = query.from.as_deref().filter(|from| *from != OUTSIDE).and_then(|from| Agent::new(from).ok());
-        let Some(sent) = sender.and_then(|sender| self.look_up(&Lookup::SentBy(sender))) else {
-            let agents = query.to.clone().map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent]))?;
-            return Ok(agents.into_iter().map(|agent| (agent, None)).collect());
-        };
-        let mut candidates: BTreeMap<_, Option<Vec<_>>> = BTreeMap::new();
-        for mail in sent.mail.into_iter().filter(|mail| query.to.as_ref().is_none_or(|to| *to == mail.agent)) {
-            candidates.entry(mail.agent).or_default().get_or_insert_default().push(mail.name);
-        }
-        Ok(candidates)
     }
 }
 

@@ -63,7 +63,7 @@ impl Folder {
 }
 
 /// One of the two folders that hold mail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mailbox {
     /// `inbox/`.
@@ -111,6 +111,24 @@ pub struct Mail {
     pub mailbox: Mailbox,
     /// The file's name.
     pub name: FileName,
+}
+
+/// Its three parts, with the name's exact bytes: as text, or as numbers if they are not UTF-8.
+impl serde::Serialize for Mail {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.name.to_str() {
+            Some(text) => (&self.agent, self.mailbox, text).serialize(serializer),
+            None => (&self.agent, self.mailbox, self.name.as_bytes()).serialize(serializer),
+        }
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Mail {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // A C string is read from text and from numbers alike.
+        let (agent, mailbox, name) = <(Agent, Mailbox, std::ffi::CString)>::deserialize(deserializer)?;
+        Ok(Self { agent, mailbox, name: FileName::from_bytes(name.as_bytes()).map_err(serde::de::Error::custom)? })
+    }
 }
 
 impl Mail {

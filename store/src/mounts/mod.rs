@@ -2,16 +2,14 @@
 //! for one without a limit.
 
 mod follow;
-mod lookup;
 mod record;
 mod route;
 mod socket;
 
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
-pub use lookup::{Lookup, Sightings};
 pub use route::bound_desk;
 pub(crate) use route::{Reached, desk_at, reach};
-pub use socket::{Question, SETTLE_LIMIT, socket_path};
+pub use socket::{Answer, Question, SETTLE_LIMIT, socket_path};
 
 pub use crate::sys::mount_table::{MOUNT_TABLE, TableEntry, is_fuse};
 

@@ -20,7 +20,6 @@ pub use survey::Cache;
 use self::deeds::Deeds;
 use self::survey::Survey;
 use crate::mail::Envelope;
-use crate::mounts::Lookup;
 use crate::status::StatusFile;
 use crate::tasks::{State, Task};
 use crate::{Agent, FileName, Mail, Mailbox, Result, Status, Store, unix_millis};
@@ -98,7 +97,7 @@ impl Store {
 
     /// What a mount knows, if that covers so many events.
     fn newest_archived(&self, recent: usize) -> Option<Vec<Mail>> {
-        (recent <= DEFAULT_RECENT).then(|| Some(self.look_up(&Lookup::NewestArchived)?.mail))?
+        (recent <= DEFAULT_RECENT).then(|| self.hinted_newest_archived())?
     }
 
     fn member(&self, agent: Agent) -> Member {

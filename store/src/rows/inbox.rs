@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::{MAX_ROWS, Page, age, cut, headline, open};
+use super::{Page, age, cut, headline, open};
 use crate::mail::Waiting;
-use crate::mounts::Lookup;
-use crate::{Agent, FileName, Mail, Mailbox, Mailboxes, Message, Priority, Result, Store};
+use crate::{Agent, FileName, Mailbox, Mailboxes, Message, Priority, Result};
 
 /// A message that waits.
 #[derive(Clone, Debug, Serialize)]
@@ -39,26 +38,11 @@ impl InboxRow {
     }
 }
 
-impl Store {
-    /// Whether a mount says that nothing of high priority waits for `agent`.
-    pub fn knows_nothing_is_urgent(&self, agent: &Agent) -> bool {
-        let first = self.look_up(&Lookup::Waiting(agent.clone(), 1));
-        // One that has moved meanwhile still shows the priority that put it first.
-        let may_be_urgent = |mail: &Mail| !matches!(self.open(mail), Ok(Some(first)) if first.envelope().priority != Some(Priority::High));
-        first.is_some_and(|first| !first.mail.first().is_some_and(may_be_urgent))
-    }
-}
-
 impl Page<InboxRow> {
-    /// The first `limit` of the messages that wait. A mount names them, or else every header is read.
+    /// The first `limit` of the messages that wait.
     pub fn first_in(mailboxes: &Mailboxes, limit: usize) -> Result<Self> {
-        let lookup = (limit <= MAX_ROWS).then(|| Lookup::Waiting(mailboxes.agent().clone(), limit));
-        let Some(first) = lookup.and_then(|lookup| mailboxes.store().look_up(&lookup)) else {
-            return Self::of_inbox(mailboxes, &Waiting::load(mailboxes)?, limit);
-        };
-        let mut waiting = Waiting::default();
-        first.mail.iter().try_for_each(|mail| waiting.update(mailboxes, &mail.name))?;
-        Ok(Self { left: first.left, ..Self::of_inbox(mailboxes, &waiting, limit)? })
+        let (waiting, left) = mailboxes.first_waiting(limit)?;
+        Ok(Self { left, ..Self::of_inbox(mailboxes, &waiting, limit)? })
     }
 
     /// The first `limit` of the messages that wait in these mailboxes. Only those are read.

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::LastSent;
 use super::forest::{Forest, Linked};
 use super::newest::Newest;
 use super::scan::scan;
 use super::slugs::{Slug, Slugs};
 use super::summary::{Link, Reader, Summary};
-use crate::mounts::Lookup;
 use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Result, Standing, Store};
 
 const NOBODY: u32 = u32::MAX;
@@ -32,6 +30,9 @@ pub struct Index {
     written: HashMap<u32, usize>,
     is_provisional: bool,
 }
+
+/// The newest message that each agent sent. The reports that `st` writes in an agent's name do not count.
+pub type LastSent = BTreeMap<Agent, MessageId>;
 
 /// A message in its thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,22 +115,8 @@ impl Index {
         })
     }
 
-    /// An index of no more than message `id` and its replies, if a mount names them.
-    pub(crate) fn of_known_replies(store: &Store, id: MessageId) -> Result<Option<Self>> {
-        let Some(replies) = store.look_up(&Lookup::Replies(id)) else { return Ok(None) };
-        let Some(family) = store.look_up(&Lookup::Family(id)) else { return Ok(None) };
-        let mut index = Self::default();
-        for mail in replies.mail.iter().chain(&family.mail).filter(|mail| mail.name.is_message()) {
-            index.update(&store.mailboxes(&mail.agent)?, &mail.name);
-        }
-        Ok(Some(index))
-    }
-
-    /// An index of no more than message `id` and its replies. With no mount to name them, every header is looked at.
-    pub(crate) fn of_replies(store: &Store, id: MessageId) -> Result<Self> {
-        if let Some(index) = Self::of_known_replies(store, id)? {
-            return Ok(index);
-        }
+    /// An index of no more than message `id` and its replies. Every header is looked at.
+    pub(crate) fn scan_replies(store: &Store, id: MessageId) -> Result<Self> {
         let mut index = Self::default();
         index.is_provisional = scan(store, |mail| {
             let agent = index.number(&mail.agent);
@@ -295,7 +282,7 @@ impl Index {
     }
 
     /// Where each agent that holds it has it, in agent order.
-    pub(crate) fn copies(&self, name: &FileName) -> impl Iterator<Item = Mail> {
+    pub fn copies(&self, name: &FileName) -> impl Iterator<Item = Mail> {
         let (copies, attached) = match name.mail_kind() {
             Some(MailKind::Message(id)) => (self.forest.get(id), None),
             _ => (None, self.attachments.get(name)),
@@ -437,4 +424,19 @@ impl Index {
     pub fn locate_sent(&self, agent: &Agent, id: MessageId) -> Option<Mail> {
         self.copies_sent_by(*self.agent_numbers.get(agent)?, id).next()
     }
+}
+
+/// What [`Index::last_sent`] gives, without the memory of an index. Every header is looked at.
+pub(crate) fn scan_last_sent(store: &Store) -> Result<LastSent> {
+    let mut last = LastSent::new();
+    scan(store, |mail| {
+        for summary in mail.summaries().filter(|summary| !summary.is_report) {
+            let from = summary.from().unwrap_or_default();
+            match last.get_mut(from) {
+                Some(id) => *id = summary.id.max(*id),
+                None => last.extend(Agent::new(from).map(|sender| (sender, summary.id))),
+            }
+        }
+    })?;
+    Ok(last)
 }

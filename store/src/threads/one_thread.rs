@@ -9,7 +9,7 @@ use crate::header::ThreadFields;
 use crate::{MessageId, Result, Store};
 
 /// The thread of `id`, as [`Index::thread`] gives it. The fields are missing where a summary cuts them short.
-pub(super) fn thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<ThreadFields<'static>>)>> {
+pub(crate) fn scan_thread(store: &Store, id: MessageId) -> Result<Vec<(Member, Option<ThreadFields<'static>>)>> {
     let (mut all, mut links) = (Vec::new(), Links::default());
     scan(store, |mail| {
         links.reserve(mail.messages);

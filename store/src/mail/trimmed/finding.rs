@@ -4,7 +4,6 @@ use std::time::SystemTime;
 
 use super::Trimmed;
 use crate::mail::mailboxes::SMALL_FOLDER;
-use crate::mounts::Lookup;
 use crate::{Dir, FileName, Mailboxes, Meta};
 
 impl Mailboxes {
@@ -49,7 +48,7 @@ impl Mailboxes {
 
     fn records_by_mount(&self) -> Option<Vec<FileName>> {
         // Whoever keeps what is known may be that very mount.
-        self.known.is_none().then(|| self.store.look_up_names(&Lookup::TrimRecords(self.agent.clone())))?
+        self.known.is_none().then(|| self.store.hinted_trim_records(&self.agent))?
     }
 }
 

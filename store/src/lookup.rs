@@ -1,0 +1,158 @@
+//! Finding mail, from a mount's index if one answers and otherwise from the tree. Only this module chooses.
+//!
+//! The plain tree is the truth, and a mount only spares going through it. So a caller gets the same result either
+//! way, and must expect that any of the mail has moved since. Some lookups are only hints, which the caller tries
+//! first and which are empty with no mount.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::header::ThreadFields;
+use crate::mail::{SMALL_FOLDER, Waiting};
+use crate::mounts::{Answer, Question};
+use crate::threads::{self, Index, LastSent, Member};
+use crate::{Agent, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, MessageId, Priority, Result, Store};
+
+/// A mount writes its answer without waiting, so that must fit in the socket's buffer.
+const MOST_WAITING: usize = 50;
+
+impl Store {
+    fn known_mail(&self, question: &Question) -> Option<Vec<Mail>> {
+        let Answer::Mail(mail) = self.ask_mounts(question)? else { return None };
+        Some(mail)
+    }
+
+    fn known_names(&self, question: &Question) -> Option<Vec<FileName>> {
+        Some(self.known_mail(question)?.into_iter().map(|mail| mail.name).collect())
+    }
+
+    /// The agents in whose mailboxes the message `name` may be, in order.
+    pub(crate) fn possible_recipients(&self, name: &FileName) -> Result<Vec<Agent>> {
+        let family = name.message_id().and_then(|id| self.known_mail(&Question::Family(id))).unwrap_or_default();
+        let known: Vec<_> = family.into_iter().filter(|mail| mail.name == *name).map(|mail| mail.agent).collect();
+        if known.is_empty() { self.agent_folders() } else { Ok(known) }
+    }
+
+    /// The messages whose id ends in `rand6`, in the mailboxes of `within` or else of every agent.
+    pub(crate) fn mail_ending_in(&self, rand6: &str, within: Option<&Agent>) -> Result<Vec<Mail>> {
+        let mut known = self.known_mail(&Question::Ending(rand6.into())).unwrap_or_default();
+        known.retain(|mail| within.is_none_or(|agent| mail.agent == *agent));
+        if known.is_empty() { self.search_for_ending(rand6, within) } else { Ok(known) }
+    }
+
+    /// Who may have mail from `sender` that is for `recipient`, each with the names to try, or `None` for all its mail.
+    pub(crate) fn possibly_sent(
+        &self,
+        sender: Option<Agent>,
+        recipient: Option<&Agent>,
+    ) -> Result<BTreeMap<Agent, Option<Vec<FileName>>>> {
+        let Some(sent) = sender.and_then(|sender| self.known_mail(&Question::SentBy(sender))) else {
+            let agents = recipient.map_or_else(|| self.agent_folders(), |agent| Ok(vec![agent.clone()]))?;
+            return Ok(agents.into_iter().map(|agent| (agent, None)).collect());
+        };
+        let mut names: BTreeMap<_, Option<Vec<_>>> = BTreeMap::new();
+        for mail in sent.into_iter().filter(|mail| recipient.is_none_or(|agent| *agent == mail.agent)) {
+            names.entry(mail.agent).or_default().get_or_insert_default().push(mail.name);
+        }
+        Ok(names)
+    }
+
+    /// The newest message that each agent sent. Only the headers in other agents' mailboxes can tell.
+    pub fn last_sent(&self) -> Result<LastSent> {
+        match self.ask_mounts(&Question::LastSent) {
+            Some(Answer::LastSent(last)) => Ok(last),
+            _ => threads::scan_last_sent(self),
+        }
+    }
+
+    /// The thread of `id`, with the fields of each header that was read on the way.
+    pub(crate) fn thread_members(&self, id: MessageId) -> Result<Vec<(Member, Option<ThreadFields<'static>>)>> {
+        let Some(Answer::Thread(members)) = self.ask_mounts(&Question::Thread(id)) else {
+            return threads::scan_thread(self, id);
+        };
+        let member = |(mail, depth): (Mail, _)| Some((Member { id: mail.name.message_id()?, mail, depth }, None));
+        Ok(members.into_iter().filter_map(member).collect())
+    }
+
+    /// An index of no more than message `id` and its replies.
+    pub(crate) fn index_replies(&self, id: MessageId) -> Result<Index> {
+        self.known_replies(id)?.map_or_else(|| Index::scan_replies(self, id), Ok)
+    }
+
+    /// A hint: where the oldest [answer](Index::answers) to message `id` is.
+    pub(crate) fn hinted_answer(&self, id: MessageId) -> Result<Option<Mail>> {
+        Ok(self.known_replies(id)?.and_then(|index| index.first_answer(id)))
+    }
+
+    fn known_replies(&self, id: MessageId) -> Result<Option<Index>> {
+        let Some(copies) = self.known_mail(&Question::Replies(id)) else { return Ok(None) };
+        let mut index = Index::default();
+        for mail in copies {
+            index.update(&self.mailboxes(&mail.agent)?, &mail.name);
+        }
+        Ok(Some(index))
+    }
+
+    /// A hint: the oldest few messages in `agent`'s inbox, and their attachments.
+    pub(crate) fn hinted_oldest(&self, agent: &Agent) -> Vec<FileName> {
+        self.known_names(&Question::Oldest(agent.clone())).unwrap_or_default()
+    }
+
+    /// A hint: the first few jobs in `queue` that could be claimed.
+    pub(crate) fn hinted_jobs(&self, queue: &Agent) -> Vec<FileName> {
+        self.known_names(&Question::Jobs(queue.clone())).unwrap_or_default()
+    }
+
+    /// A hint: all the trim records in `agent`'s archive.
+    pub(crate) fn hinted_trim_records(&self, agent: &Agent) -> Option<Vec<FileName>> {
+        self.known_names(&Question::TrimRecords(agent.clone()))
+    }
+
+    /// A hint: what [`NewestArchived`](crate::overview::NewestArchived) finds.
+    pub(crate) fn hinted_newest_archived(&self) -> Option<Vec<Mail>> {
+        self.known_mail(&Question::NewestArchived)
+    }
+
+    /// A hint: whether it is certain, with no look at the inbox, that nothing of high priority waits for `agent`.
+    pub fn knows_nothing_is_urgent(&self, agent: &Agent) -> bool {
+        let Some(Answer::Waiting(mail, _)) = self.ask_mounts(&Question::Waiting(agent.clone(), 1)) else {
+            return false;
+        };
+        // One that has moved meanwhile still shows the priority that put it first.
+        mail.first().is_none_or(
+            |first| matches!(self.open(first), Ok(Some(first)) if first.envelope().priority != Some(Priority::High)),
+        )
+    }
+}
+
+impl Mailboxes {
+    /// At least the first `limit` of the messages that wait, and how many more than `limit` there are.
+    pub(crate) fn first_waiting(&self, limit: usize) -> Result<(Waiting, usize)> {
+        if limit <= MOST_WAITING
+            && let Some(Answer::Waiting(first, left)) =
+                self.store().ask_mounts(&Question::Waiting(self.agent().clone(), limit))
+        {
+            let mut waiting = Waiting::default();
+            first.iter().try_for_each(|mail| waiting.update(self, &mail.name))?;
+            return Ok((waiting, left));
+        }
+        let waiting = Waiting::load(self)?;
+        let left = waiting.len().saturating_sub(limit);
+        Ok((waiting, left))
+    }
+
+    /// The attachments of the message `name` in one mailbox, in order.
+    pub fn attachments(&self, mailbox: Mailbox, name: &FileName) -> Result<Vec<FileName>> {
+        let Some((dir, id)) = self.dir(mailbox).zip(name.message_id()) else { return Ok(Vec::new()) };
+        let is_attached = |name: &FileName| name.mail_kind() == Some(MailKind::Attachment(id));
+        let mut found = BTreeSet::new();
+        if dir.meta()?.size > SMALL_FOLDER
+            && let Some(family) = self.store().known_names(&Question::Family(id))
+        {
+            found.extend(family.into_iter().filter(is_attached));
+            found.retain(|name| !matches!(dir.stat_file(name), Ok(None)));
+        } else {
+            dir.for_each(|name, kind| found.extend(Some(name).filter(|name| kind == Kind::File && is_attached(name))))?;
+        }
+        Ok(found.into_iter().collect())
+    }
+}
