@@ -1,16 +1,16 @@
 //! The folder where a peer's files land before they are let into the tree.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use smalltalk_store::{MessageId, Store, local};
+use smalltalk_store::{Store, local};
+use tempfile::TempDir;
 
 use super::Location;
 
 /// Deleted when dropped. What a killed process leaves goes when the next one finds itself alone.
 pub struct Download {
-    path: PathBuf,
+    folder: TempDir,
     _in_use: File,
 }
 
@@ -26,22 +26,14 @@ impl Download {
             }
         }
         lock.lock_shared().with_context(failed)?;
-        let path = parent.join(MessageId::fresh()?.to_string());
-        local::create_private(&path)?;
-        Ok(Self { path, _in_use: lock })
+        Ok(Self { folder: TempDir::new_in(&parent).with_context(failed)?, _in_use: lock })
     }
 
     pub fn location(&self) -> Location {
-        Location::Local(self.path.clone())
+        Location::Local(self.folder.path().into())
     }
 
     pub fn tree(&self) -> Store {
-        Store::new(&self.path)
-    }
-}
-
-impl Drop for Download {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.path);
+        Store::new(self.folder.path())
     }
 }

@@ -37,7 +37,7 @@ pub struct Rsync {
 }
 
 /// One run.
-pub(super) struct Job<'a> {
+pub(super) struct Run<'a> {
     pub from: &'a Location,
     pub to: &'a Location,
     pub flags: &'a [&'a str],
@@ -95,8 +95,8 @@ impl Rsync {
     pub fn probe(&self, peer: &Location) -> Result<()> {
         let test = matches!(peer, Location::Remote { .. }).then_some(PEER_TEST);
         let flags: Vec<_> = ["--list-only", "--exclude=*"].into_iter().chain(test).collect();
-        let job = Job { from: peer, to: &Location::Local(".".into()), flags: &flags, files: Files::AllBut(&[]) };
-        self.run(&job, |_| {}).map_err(|error| match error.downcast_ref::<Failure>() {
+        let run = Run { from: peer, to: &Location::Local(".".into()), flags: &flags, files: Files::AllBut(&[]) };
+        self.run(&run, |_| {}).map_err(|error| match error.downcast_ref::<Failure>() {
             Some(Failure { unfit: Some(unfit), .. }) => unfit.clone().into(),
             Some(Failure { stderr, .. }) if !stderr.is_empty() => anyhow!("{} ({error})", stderr[0]),
             _ => error,
@@ -105,17 +105,17 @@ impl Rsync {
 
     /// Makes a peer's missing root for its user alone, by copying the folder `empty` there.
     pub(super) fn make_private_root(&self, empty: &Location, peer: &Location) -> Result<()> {
-        let job =
-            Job { from: empty, to: peer, flags: &["--mkpath", "--perms", "--chmod=D700"], files: Files::AllBut(&[]) };
-        self.run(&job, |_| {})
+        let run =
+            Run { from: empty, to: peer, flags: &["--mkpath", "--perms", "--chmod=D700"], files: Files::AllBut(&[]) };
+        self.run(&run, |_| {})
     }
 
-    /// Runs `job`, handing each line of its output to `on_line`.
-    pub(super) fn run(&self, job: &Job<'_>, on_line: impl FnMut(&[u8])) -> Result<()> {
+    /// Runs rsync once, handing each line of its output to `on_line`.
+    pub(super) fn run(&self, run: &Run<'_>, on_line: impl FnMut(&[u8])) -> Result<()> {
         self.check_halt()?;
         // Not a pipe: an ssh master that persists would hold it open.
         let mut stderr = memory_file(b"").context("cannot run rsync")?;
-        let child = self.command(job).and_then(|mut command| command.stderr(stderr.try_clone()?).spawn());
+        let child = self.command(run).and_then(|mut command| command.stderr(stderr.try_clone()?).spawn());
         let mut child = child.map_err(|error| match error.kind() {
             ErrorKind::NotFound => Unfit::here("rsync not found").into(),
             _ => anyhow!("cannot run rsync: {error}"),
@@ -145,14 +145,14 @@ impl Rsync {
         Err(Failure { stderr, is_partial: code == Some(SOME_FILES_FAILED), reason, unfit: None }.into())
     }
 
-    fn command(&self, job: &Job<'_>) -> io::Result<Command> {
+    fn command(&self, run: &Run<'_>) -> io::Result<Command> {
         let mut command = Command::new("rsync");
-        command.args(ALWAYS).args(job.flags).arg(format!("--timeout={}", self.timeout.as_secs()));
+        command.args(ALWAYS).args(run.flags).arg(format!("--timeout={}", self.timeout.as_secs()));
         // Only when needed, since it keeps the remote shell from expanding `~`. Its long name varies.
-        command.args((job.from.needs_seclusion() || job.to.needs_seclusion()).then_some("-s"));
+        command.args((run.from.needs_seclusion() || run.to.needs_seclusion()).then_some("-s"));
         // Before the options that name a list, since exclusions are read at once.
         command.arg("--from0");
-        let list: Vec<_> = match job.files {
+        let list: Vec<_> = match run.files {
             Files::AllBut(folders) => {
                 command.args(["--recursive", "--exclude-from=-"]);
                 folders.iter().flat_map(|folder| format!("{}/\0", pattern(folder)).into_bytes()).collect()
@@ -167,7 +167,7 @@ impl Rsync {
         if !self.may_prompt {
             command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         }
-        command.arg("--").arg(job.from.argument()).arg(job.to.argument()).stdout(Stdio::piped());
+        command.arg("--").arg(run.from.argument()).arg(run.to.argument()).stdout(Stdio::piped());
         Ok(command)
     }
 

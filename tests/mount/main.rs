@@ -35,6 +35,7 @@ mod refusals;
 mod released_scripts;
 mod run;
 mod scratch;
+mod socket;
 mod tasks;
 mod views;
 mod violations;

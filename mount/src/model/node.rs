@@ -67,7 +67,7 @@ impl Node {
         match (place.child(name), kind) {
             (Some(child), Kind::Folder) => Some(Self::Folder(child)),
             (_, Kind::File) if role_of(place, name) == Role::Task => Some(Self::File(place.clone(), name.clone())),
-            _ if *place == Place::Root || name.is_temporary() || smalltalk_store::mail::is_trim_record(name) => None,
+            _ if *place == Place::Root || name.is_temporary() || name.is_trim_record() => None,
             (_, Kind::Folder) => Some(Self::Foreign(place.clone(), vec![name.clone()])),
             (_, Kind::File) => Some(Self::File(place.clone(), name.clone())),
             (_, Kind::Special) => None,

@@ -45,7 +45,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let words = self.words.iter().flat_map(|text| text.split_whitespace()).map(String::from).collect();
         let query = Query { words, from: given(&self.from).map(String::from), ..self.options.query()? };
-        ensure!(query != Query::default() || self.options.until()?.is_some(), "<words> is required");
+        ensure!(query != Query::default(), "<words> is required");
         self.options.print(out, &locate::store()?, &query, true)
     }
 }
@@ -53,16 +53,12 @@ impl Args {
 impl Options {
     pub fn query(&self) -> Result<Query> {
         let since = since(&self.since)?;
-        Ok(Query { to: parsed(&self.to)?, tags: tags(&self.tag), since, ..Query::default() })
-    }
-
-    fn until(&self) -> Result<Option<u64>> {
-        time(&self.until, Day::end, "--until must be a unix-ms integer")
+        let until = time(&self.until, Day::end, "--until must be a unix-ms integer")?;
+        Ok(Query { to: parsed(&self.to)?, tags: tags(&self.tag), since, until, ..Query::default() })
     }
 
     pub fn print(&self, out: &mut Out, store: &Store, query: &Query, with_sender: bool) -> Result<()> {
-        let until = self.until()?.unwrap_or(u64::MAX);
-        let found = progress::during("searching", || store.search_until(query, until))?;
+        let found = progress::during("searching", || store.search(query))?;
         found.errors.iter().for_each(|error| note!("# skipped: {error}"));
         let matches = found.mail.iter().map(|mail| Placed::of(store, mail));
         if self.json {

@@ -16,7 +16,7 @@ use smalltalk_store::mail::{MailboxCache, Sweep};
 use smalltalk_store::replica::{Extent, TreePath};
 use smalltalk_store::{Dir, Place, Store, local};
 
-use super::rsync::{Failure, Files, Job};
+use super::rsync::{Failure, Files, Run};
 use super::survey::listed_folder;
 use super::{Location, Rsync};
 use transfer::Transfer;
@@ -79,8 +79,8 @@ impl Link {
         let mut found = HashMap::new();
         if let Ok(peer) = self.prepare(Direction::Pull) {
             let to = Location::Local(".".into());
-            let job = Job { from: &peer, to: &to, flags: &["--list-only"], files: Files::Only(folders) };
-            let _ = self.rsync.run(&job, |line| found.extend(listed_folder(line).map(|path| (path, line.to_vec()))));
+            let run = Run { from: &peer, to: &to, flags: &["--list-only"], files: Files::Only(folders) };
+            let _ = self.rsync.run(&run, |line| found.extend(listed_folder(line).map(|path| (path, line.to_vec()))));
         }
         found
     }
@@ -119,7 +119,7 @@ impl Link {
         }
         outcome.sweep = self.store.sweep_within(extent, &self.mailboxes);
         // Only tidying: a leftover is never listed and never travels.
-        let _ = self.store.remove_leftovers_within(extent, SystemTime::now());
+        let _ = self.store.remove_leftovers(extent, SystemTime::now());
         outcome
     }
 

@@ -10,7 +10,7 @@ use smalltalk_store::replica::{Travel, TreePath};
 use super::{Direction, Outcome};
 use crate::output::progress::Progress;
 use crate::sync::plan::Batch;
-use crate::sync::rsync::{Failure, Files, Job};
+use crate::sync::rsync::{Failure, Files, Run};
 use crate::sync::survey::{Survey, number};
 use crate::sync::{Location, Rsync};
 
@@ -62,7 +62,7 @@ impl Transfer<'_> {
         };
         let mut survey = Survey::default();
         let spinner = LazyCell::new(|| shown(|| Progress::spinner("comparing")));
-        let ran = self.rsync.run(&Job { from, to, flags: &flags, files }, |line| {
+        let ran = self.rsync.run(&Run { from, to, flags: &flags, files }, |line| {
             LazyCell::force(&spinner);
             survey.take(line);
         });
@@ -78,7 +78,7 @@ impl Transfer<'_> {
         let label = format!("{} {}", self.direction, self.peer);
         let bar = LazyCell::new(|| shown(|| Progress::bytes(&label, batch.bytes)));
         let mut counted = 0;
-        let ran = self.rsync.run(&Job { from, to, flags: &flags, files: Files::Only(&batch.paths) }, |line| {
+        let ran = self.rsync.run(&Run { from, to, flags: &flags, files: Files::Only(&batch.paths) }, |line| {
             let done = line.trim_ascii_start().split(|byte| *byte == b' ').next().and_then(number);
             if let (Some(done), Some((bar, _))) = (done, &*bar) {
                 bar.advance(done.saturating_sub(counted));

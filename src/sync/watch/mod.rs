@@ -188,7 +188,9 @@ impl Watch {
                 continue;
             }
             let direction = Direction::Push;
-            let outcome = link.transfer(direction, &Extent::only(paths), &|path| self.is_unfinished(path));
+            let outcome = link.transfer(direction, &Extent { only: Some(paths), ..Extent::default() }, &|path| {
+                self.is_unfinished(path)
+            });
             if outcome.errors.is_empty() {
                 report(Report {
                     peer: location,
@@ -216,7 +218,8 @@ impl Watch {
                 continue;
             }
             let direction = next.direction;
-            let pass = |skipped| link.transfer(direction, &Extent::all_but(skipped), &|path| self.is_unfinished(path));
+            let pass =
+                |skipped| link.transfer(direction, &Extent { skipped, only: None }, &|path| self.is_unfinished(path));
             let outcome = match direction {
                 Direction::Push => backlog.during_pass(|| unchanged.around(link, direction, pass)),
                 Direction::Pull => unchanged.around(link, direction, pass),

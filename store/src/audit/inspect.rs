@@ -157,7 +157,7 @@ pub fn redeliver_hint(root: &Path) -> Hint {
 }
 
 /// Why `name` is no agent's name, and a valid one that is close to it.
-pub fn rename_advice(name: &FileName) -> (&'static str, String) {
+fn rename_advice(name: &FileName) -> (&'static str, String) {
     let slug = slug(&name.to_string_lossy(), 64);
     let is_free = Agent::is_valid(&slug) && !name.as_bytes().starts_with(b"@");
     let better = if is_free { slug } else { format!("{slug}-agent").trim_start_matches('-').into() };

@@ -5,7 +5,7 @@ mod live;
 mod repair;
 mod roster;
 
-pub use inspect::{new_agent, redeliver_hint, rename_advice};
+pub use inspect::{new_agent, redeliver_hint};
 pub use live::Live;
 pub use repair::Repair;
 

@@ -48,7 +48,7 @@ impl Head {
     }
 
     /// Whether the text is UTF-16, so that its body cannot follow a UTF-8 header as it is.
-    pub fn is_utf16(&self) -> bool {
+    pub(crate) fn is_utf16(&self) -> bool {
         self.encoding != Encoding::EightBit
     }
 }

@@ -18,8 +18,7 @@ pub use document::{BodyText, Document};
 pub use encoding::decode_text;
 pub use fence::Head;
 pub use quote::{quoted, write_value};
-#[doc(hidden)]
-pub use thread_fields::{ThreadFields, ThreadFields as Gist};
+pub use thread_fields::ThreadFields;
 
 use crate::{Agent, Error, Limit, MessageId, Result};
 
@@ -36,7 +35,7 @@ pub const PRIORITY: &str = "priority";
 /// The key that lists every recipient of a message to a group.
 pub const CC: &str = "cc";
 /// The key that names a group's first copy, in each later one.
-pub const COPY_OF: &str = "copy-of";
+pub(crate) const COPY_OF: &str = "copy-of";
 const TO: &str = "to";
 /// The key of a journal entry's topic.
 pub const TOPIC: &str = "topic";
@@ -139,7 +138,7 @@ impl Header {
     }
 
     /// Whether `st` wrote this about a failed job. Such a report is in the queue's name, but no agent sent it.
-    pub fn is_failure_report(&self) -> bool {
+    pub(crate) fn is_failure_report(&self) -> bool {
         self.tags() == [FAILED] && self.priority() == Some(Priority::High)
     }
 

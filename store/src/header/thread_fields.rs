@@ -19,15 +19,11 @@ pub struct ThreadFields<'a> {
 
 impl<'a> ThreadFields<'a> {
     /// Reads the start of a file whose header is nothing but UTF-8 `key: value` lines, as nearly all
-    /// are. Any other gives `None`, and needs [`Head`](super::Head).
-    pub fn of_plain(bytes: &'a [u8]) -> Option<Self> {
-        Some(Self::of_plain_with_original(bytes)?.0)
-    }
-
-    /// The same, with [`Header::copy_of`].
-    pub(crate) fn of_plain_with_original(bytes: &'a [u8]) -> Option<(Self, Option<MessageId>)> {
+    /// are. Any other gives `None`, and needs [`Head`](super::Head). The id is [`Header::copy_of`].
+    pub fn of_plain(bytes: &'a [u8]) -> Option<(Self, Option<MessageId>)> {
         let mut rest = bytes[..bytes.len().min(super::Head::START)].strip_prefix(b"---\n")?;
-        let (mut fields, mut original) = (Self::default(), None);
+        let mut fields = Self::default();
+        let mut original = None;
         while !rest.starts_with(b"---\n") {
             let (line, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest)?);
             rest = after.strip_prefix(b"\n")?;

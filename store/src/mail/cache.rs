@@ -31,9 +31,6 @@ pub(super) struct Known {
     verdicts: Mutex<HashMap<Vec<Stamp>, bool>>,
 }
 
-// Each entry is stored whole or not at all, so a panic leaves nothing half done.
-impl std::panic::RefUnwindSafe for Known {}
-
 impl MailboxCache {
     /// Knows nothing yet.
     pub fn new(store: &Store) -> Self {
@@ -53,7 +50,7 @@ impl MailboxCache {
         Ok(mailboxes)
     }
 
-    /// The same without reading any trim record, for use with [`Mailboxes::standing_if_quick`].
+    /// Opens an agent's mailboxes without reading any trim record, for use with [`Mailboxes::standing_if_quick`].
     pub fn open_quickly(&self, agent: &Agent) -> Result<Mailboxes> {
         let mailboxes = self.store.mailboxes(agent)?;
         let known = mailboxes.archive.as_ref().map(|_| self.agents.lock().entry(agent.clone()).or_default().clone());

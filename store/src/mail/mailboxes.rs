@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::Trimmed;
 use super::cache::Known;
-use super::{Trimmed, is_trim_record};
 use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
 
 /// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
@@ -184,7 +184,7 @@ impl Mailboxes {
             Mailbox::Inbox => self.also_archived(&names)?,
             Mailbox::Archive => {
                 let records: Vec<_> =
-                    listing.others.iter().map(|(name, _)| name.clone()).filter(is_trim_record).collect();
+                    listing.others.iter().map(|(name, _)| name.clone()).filter(FileName::is_trim_record).collect();
                 self.trimmed.get_or_init(|| self.load_trimmed(&records).into());
                 HashSet::default()
             }
@@ -208,7 +208,7 @@ impl Mailboxes {
         }
         let (mut both, mut records) = (HashSet::default(), Vec::new());
         archive.for_each(|name, kind| match kind {
-            Kind::File if is_trim_record(&name) => records.push(name),
+            Kind::File if name.is_trim_record() => records.push(name),
             Kind::File if names.binary_search(&name).is_ok() => drop(both.insert(name)),
             _ => {}
         })?;

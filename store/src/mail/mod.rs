@@ -22,8 +22,6 @@ pub use crate::Mail;
 pub use archive::Archived;
 pub use body::Body;
 pub use cache::MailboxCache;
-#[doc(hidden)]
-pub use cache::MailboxCache as Mailrooms;
 pub use envelope::{Envelope, Located};
 pub use family::ArchivedFamily;
 pub(crate) use mailboxes::SMALL_FOLDER;
@@ -35,7 +33,7 @@ pub use search::{Found, Query};
 pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;
 pub use trim::{Retention, Selection};
+pub use trimmed::Trimmed;
 pub(crate) use trimmed::{Hash, hash_file};
-pub use trimmed::{Trimmed, is_trim_record};
 pub use waiting::Waiting;
 pub(crate) use waiting::by_age;

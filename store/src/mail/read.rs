@@ -58,12 +58,13 @@ impl Mailboxes {
         self.open_by(Dir::open_file, mailbox, name)
     }
 
-    /// Like [`open`](Self::open), for a name that is known to have been a regular file's.
-    pub fn open_listed(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
-        self.open_by(Dir::open_listed, mailbox, name)
+    /// Opens a file that was listed in `mailbox`, following it if it has been archived since.
+    pub(crate) fn open_listed(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
+        let open = |mailbox| self.open_by(Dir::open_listed, mailbox, name).transpose();
+        [mailbox, Mailbox::Archive].into_iter().find_map(open).transpose()
     }
 
-    /// The same for a look at every message, which should not make the disk record each as read.
+    /// Opens a file in a look at every message, which should not make the disk record each as read.
     pub(super) fn open_for_scan(&self, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
         self.open_by(Dir::open_for_scan, mailbox, name)
     }

@@ -31,6 +31,8 @@ pub struct Query {
     pub tags: Vec<String>,
     /// The earliest send time, in Unix milliseconds.
     pub since: Option<u64>,
+    /// The latest send time.
+    pub until: Option<u64>,
 }
 
 /// What a search found.
@@ -45,15 +47,11 @@ pub struct Found {
 impl Store {
     /// Searches every inbox and archive, on several cores. Bodies of any size are streamed.
     pub fn search(&self, query: &Query) -> Result<Found> {
-        self.search_until(query, u64::MAX)
-    }
-
-    /// Like [`search`](Self::search), among the messages sent at `until` or earlier.
-    pub fn search_until(&self, query: &Query, until: u64) -> Result<Found> {
         let query = Query { words: query.words.iter().map(|word| fold(word)).collect(), ..query.clone() };
         let sender = query.from.as_deref().filter(|from| *from != OUTSIDE).and_then(|from| Agent::new(from).ok());
         let candidates = self.possibly_sent(sender, query.to.as_ref())?;
-        let (times, found) = (query.since.unwrap_or(0)..=until, Mutex::new(Found::default()));
+        let times = query.since.unwrap_or(0)..=query.until.unwrap_or(u64::MAX);
+        let found = Mutex::new(Found::default());
         let helpers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS) - 1;
         let (sender, batches) = crossbeam_channel::bounded(4 * helpers);
         let search = |batch| query.search(batch, &found);

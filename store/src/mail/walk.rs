@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 
-use super::{Mailboxes, Standing, Trimmed, is_trim_record};
-use crate::{Agent, FileName, Kind, MailKind, Mailbox, Result, Store};
+use super::{Mailboxes, Standing, Trimmed};
+use crate::{FileName, Kind, MailKind, Mailbox, Result};
 
 impl Mailboxes {
     /// Calls `visit` with each message, outside message and attachment, in no order.
@@ -32,30 +32,16 @@ impl Mailboxes {
             let Some(dir) = self.dir(mailbox) else { continue };
             dir.for_each(|name, kind| match name.mail_kind() {
                 Some(mail) if kind == Kind::File => visit(mailbox, name, mail),
-                _ => records.extend((mailbox == Mailbox::Archive && is_trim_record(&name)).then_some(name)),
+                _ => records.extend((mailbox == Mailbox::Archive && name.is_trim_record()).then_some(name)),
             })?;
         }
         Ok(self.trimmed.get_or_init(|| self.load_trimmed(&records).into()))
-    }
-
-    /// How many messages and outside messages count in a mailbox.
-    pub fn count(&self, mailbox: Mailbox) -> Result<usize> {
-        let mut count = 0;
-        self.walk(mailbox, |name, standing| count += usize::from(standing.counts() && name.is_message()))?;
-        Ok(count)
     }
 
     fn archive_filter(&self) -> BloomFilter {
         let mut filter = BloomFilter::default();
         let _ = self.trimmed.set(self.list_archive(|name| filter.add(name)).into());
         filter
-    }
-}
-
-impl Store {
-    /// How many messages wait in `agent`'s inbox. Changes nothing.
-    pub fn unread(&self, agent: &Agent) -> Result<usize> {
-        self.mailboxes(agent)?.count(Mailbox::Inbox)
     }
 }
 

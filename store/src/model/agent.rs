@@ -36,7 +36,7 @@ pub struct Agent(Arc<str>);
 
 impl Agent {
     /// The most recipients that a group may have. Their names always fit in a header.
-    pub const MAX_GROUP: usize = 200;
+    pub(crate) const MAX_GROUP: usize = 200;
 
     /// Checks `name`.
     pub fn new(name: &str) -> Result<Self> {
@@ -84,7 +84,7 @@ impl Agent {
     }
 
     /// The recipients in a list such as `bob,carol`: in order, each once, and at most
-    /// [`MAX_GROUP`](Self::MAX_GROUP).
+    /// 200.
     pub fn parse_group(list: &str) -> Result<Vec<Self>> {
         let mut group = Vec::new();
         for name in list.split(',') {

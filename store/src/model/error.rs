@@ -13,7 +13,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation failed. Each prints as one line that is safe for a terminal.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The text is malformed or reserved as an agent's name.
     #[error("invalid agent name: {}", one_line(.0))]

@@ -9,7 +9,6 @@ use crate::Agent;
 /// A claim or a lock that lasts. It prints as one line of three cells: holder, attempt, and when it lapses.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Hold {
     /// Who has it.
     pub holder: Agent,

@@ -26,7 +26,7 @@ pub enum Folder {
 
 impl Folder {
     /// Every folder, parents first.
-    pub const ALL: [Self; 7] =
+    pub(crate) const ALL: [Self; 7] =
         [Self::Inbox, Self::Archive, Self::Tasks, Self::Journal, Self::Resources, Self::Context, Self::Decisions];
 
     /// The path from the agent's folder.

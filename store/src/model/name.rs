@@ -126,7 +126,7 @@ impl FileName {
     }
 
     /// Whether this, in an archive, is the name of a trim record.
-    pub(crate) fn is_trim_record(&self) -> bool {
+    pub fn is_trim_record(&self) -> bool {
         self.0.strip_prefix(Self::TRIM_PREFIX.as_bytes()).and_then(MessageId::parse).is_some()
     }
 
@@ -136,7 +136,7 @@ impl FileName {
     }
 
     /// Whether this is the copy that Syncthing keeps of the losing side of a conflict.
-    pub fn is_sync_conflict(&self) -> bool {
+    pub(crate) fn is_sync_conflict(&self) -> bool {
         self.contains(b".sync-conflict-")
     }
 

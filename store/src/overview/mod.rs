@@ -127,7 +127,7 @@ impl Overview {
         Self::gather_with(store, recent, cache, store.newest_archived(recent))
     }
 
-    /// The same. Given what [`NewestArchived`] found, it looks at nothing else in any archive.
+    /// Reads the tree as [`gather`](Self::gather) does. Given what [`NewestArchived`] found, it looks at nothing else in any archive.
     pub fn gather_with(store: &Store, recent: usize, cache: &mut Cache, archived: Option<Vec<Mail>>) -> Result<Self> {
         let members = store.members(None)?;
         cache.keep_only(|agent| members.binary_search_by(|member| member.identity.cmp(agent)).is_ok());

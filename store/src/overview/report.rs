@@ -86,19 +86,14 @@ impl Overview {
         members.collect()
     }
 
-    /// The latest events, newest first, with their ages at `now`.
-    pub fn recent(&self, now: SystemTime) -> Vec<Event> {
-        let age = |then: u64| unix_millis(now).saturating_sub(then);
-        self.recent.iter().map(|(then, event)| Event { age_ms: age(*then), ..event.clone() }).collect()
-    }
-
     /// What `agent` sees at `now`.
     pub fn report(&self, agent: &Agent, now: SystemTime) -> Report {
+        let age = |then: u64| unix_millis(now).saturating_sub(then);
         let own = self.members.iter().find(|gathered| gathered.member.identity == *agent);
         let oldest = own.and_then(|own| own.oldest.clone()).map(|envelope| Oldest {
             filename: envelope.filename,
             from: envelope.from.unwrap_or_else(|| UNKNOWN.into()),
-            age_ms: unix_millis(now).saturating_sub(envelope.ts),
+            age_ms: age(envelope.ts),
             subject: envelope.subject,
         });
         let unread = own.and_then(|own| own.member.activity.as_ref()).map_or(0, |activity| activity.inbox);
@@ -106,7 +101,7 @@ impl Overview {
             identity: agent.clone(),
             inbox: Inbox { unread, oldest },
             members: self.members(now),
-            recent: self.recent(now),
+            recent: self.recent.iter().map(|(then, event)| Event { age_ms: age(*then), ..event.clone() }).collect(),
         }
     }
 

@@ -8,7 +8,6 @@ use crate::{Agent, FileName, Mail, Mailbox, Mailboxes, Place, Result, Store};
 
 /// What a transfer looks at. By default, the whole tree.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Extent {
     /// The mailboxes that it leaves out.
     pub skipped: HashSet<Place>,
@@ -17,16 +16,6 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// The whole tree, less these mailboxes.
-    pub fn all_but(skipped: HashSet<Place>) -> Self {
-        Self { skipped, only: None }
-    }
-
-    /// These files alone, in order.
-    pub fn only(paths: Vec<TreePath>) -> Self {
-        Self { only: Some(paths), ..Self::default() }
-    }
-
     pub(super) fn has_whole(&self, agent: &Agent, mailbox: Mailbox) -> bool {
         self.only.is_none() && !self.skipped.contains(&Place::mailbox(agent, mailbox))
     }

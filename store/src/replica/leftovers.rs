@@ -12,12 +12,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 impl Store {
     /// Deletes each abandoned `.<mail>.XXXXXX` that is the start of mail that has since come whole,
     /// so no byte is lost, and each of our own, which no sender was told had been delivered.
-    pub fn remove_leftovers(&self, now: SystemTime) -> Result<()> {
-        self.remove_leftovers_within(&Extent::default(), now)
-    }
-
-    /// The same in the mailboxes that `extent` covers whole.
-    pub fn remove_leftovers_within(&self, extent: &Extent, now: SystemTime) -> Result<()> {
+    /// It looks in the mailboxes that `extent` covers whole.
+    pub fn remove_leftovers(&self, extent: &Extent, now: SystemTime) -> Result<()> {
         for agent in self.agent_folders()? {
             let covered: Vec<_> =
                 Mailbox::BOTH.into_iter().filter(|mailbox| extent.has_whole(&agent, *mailbox)).collect();
@@ -67,9 +63,9 @@ mod tests {
         files.iter().for_each(|(name, text)| std::fs::write(inbox.join(name), text).unwrap());
         let present = || files.map(|(name, _)| inbox.join(name).exists());
 
-        store.remove_leftovers(SystemTime::now()).unwrap();
+        store.remove_leftovers(&Extent::default(), SystemTime::now()).unwrap();
         assert_eq!(present(), [true; 5]);
-        store.remove_leftovers(SystemTime::now() + 2 * ABANDONED_AFTER).unwrap();
+        store.remove_leftovers(&Extent::default(), SystemTime::now() + 2 * ABANDONED_AFTER).unwrap();
         assert_eq!(present(), [false, true, true, true, false]);
     }
 }

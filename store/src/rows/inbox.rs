@@ -8,7 +8,6 @@ use crate::{Agent, FileName, Mailbox, Mailboxes, Message, Priority, Result};
 
 /// A message that waits.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct InboxRow {
     /// The file's name.
     pub filename: FileName,

@@ -25,7 +25,6 @@ const BODY_START: u64 = 4096;
 
 /// The first rows of a list.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Page<Row> {
     /// The rows, in order.
     pub rows: Vec<Row>,
@@ -56,11 +55,7 @@ fn age(sent: u64, now: u64) -> String {
 
 /// A message that cannot be read keeps its row, with what its name says.
 fn open(mailboxes: &Mailboxes, mailbox: Mailbox, name: &FileName) -> Result<Option<Message>> {
-    // It may have been archived since it was listed.
-    match [mailbox, Mailbox::Archive].into_iter().find_map(|mailbox| mailboxes.open_listed(mailbox, name).transpose()) {
-        Some(Err(error)) if error.is_shortage() => Err(error),
-        opened => Ok(opened.and_then(Result::ok)),
-    }
+    mailboxes.open_listed(mailbox, name).or_else(|error| if error.is_shortage() { Err(error) } else { Ok(None) })
 }
 
 /// The subject, or else the first line that holds anything.

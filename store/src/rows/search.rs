@@ -13,7 +13,6 @@ const LEAD_IN: usize = 30;
 
 /// A message that holds the words.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SearchRow {
     /// Where it is.
     pub mail: Mail,

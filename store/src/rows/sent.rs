@@ -6,7 +6,6 @@ use crate::{Agent, Mail, Mailbox, MessageId, Result, Store};
 
 /// How far a message has got. It is derived, and never stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum SentState {
     /// It is in the inbox, whether or not anyone has opened it.
     Unread,
@@ -32,7 +31,6 @@ impl SentState {
 
 /// One recipient's copy of a message that was sent.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SentRow {
     /// Its id.
     pub id: MessageId,

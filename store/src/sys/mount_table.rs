@@ -9,7 +9,6 @@ pub const MOUNT_TABLE: &str = "/proc/self/mountinfo";
 
 /// One line of the table.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct TableEntry {
     /// Where it is mounted.
     pub path: PathBuf,

@@ -325,11 +325,6 @@ impl Index {
         self.forest.roots()
     }
 
-    /// Every message, in no order.
-    pub fn ids(&self) -> impl Iterator<Item = MessageId> {
-        self.forest.iter().map(|(id, _)| id)
-    }
-
     /// The messages whose id ends in these six characters, oldest first. It looks at every id, which
     /// takes a few milliseconds for a million.
     pub fn ids_ending_in(&self, rand6: &str) -> Vec<MessageId> {

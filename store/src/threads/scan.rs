@@ -40,17 +40,17 @@ impl AgentMail {
 pub(super) fn scan(store: &Store, take: impl FnMut(Arc<AgentMail>) + Send) -> Result<bool> {
     let agents = Mutex::new(store.agent_folders()?.into_iter());
     let scan = Scan { store, cache: Cache::of(store), take: Mutex::new(take), is_provisional: Mutex::new(false) };
-    let (sender, tasks) = crossbeam_channel::unbounded();
+    let (sender, steps) = crossbeam_channel::unbounded();
     let work = |sender| {
         for agent in std::iter::from_fn(|| agents.lock().next()) {
             if let Err(error) = scan.list(agent, &sender) {
                 *scan.is_provisional.lock() |= error.is_shortage();
                 tracing::warn!(%error, "some mail is left out of the threads");
             }
-            tasks.try_iter().for_each(|task| scan.run(task));
+            steps.try_iter().for_each(|step| scan.run(step));
         }
         drop(sender);
-        tasks.iter().for_each(|task| scan.run(task));
+        steps.iter().for_each(|step| scan.run(step));
     };
     thread::scope(|scope| {
         for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS) {
@@ -71,12 +71,12 @@ struct Scan<'a, Take> {
 }
 
 /// One agent's scan. Whoever lets go of it last finishes it.
-struct Job {
+struct AgentScan {
     agent: Agent,
     dirs: [Option<Dir>; 2],
     saved: Saved,
     found: Mutex<Found>,
-    workers: Sender<Task>,
+    workers: Sender<Step>,
 }
 
 #[derive(Default)]
@@ -89,53 +89,53 @@ struct Found {
     trimmed: Option<Arc<Trimmed>>,
 }
 
-enum Task {
-    Summarise(Arc<Job>, Vec<(MessageId, Mailbox)>),
+enum Step {
+    Summarise(Arc<AgentScan>, Vec<(MessageId, Mailbox)>),
     Save(Arc<AgentMail>),
 }
 
 impl<Take: FnMut(Arc<AgentMail>)> Scan<'_, Take> {
-    fn run(&self, task: Task) {
-        match task {
-            Task::Summarise(job, messages) => self.summarise(job, &messages),
-            Task::Save(mail) => self.cache.save(&mail.agent, &mail.batches),
+    fn run(&self, step: Step) {
+        match step {
+            Step::Summarise(agent_scan, messages) => self.summarise(agent_scan, &messages),
+            Step::Save(mail) => self.cache.save(&mail.agent, &mail.batches),
         }
     }
 
-    fn list(&self, agent: Agent, workers: &Sender<Task>) -> Result<()> {
+    fn list(&self, agent: Agent, workers: &Sender<Step>) -> Result<()> {
         let mailboxes = self.store.mailboxes(&agent)?;
         let dirs = Mailbox::BOTH.map(|mailbox| mailboxes.dir(mailbox).cloned());
         let saved = self.cache.load(&agent).unwrap_or_default();
-        let job = Arc::new(Job { agent, dirs, saved, found: Mutex::default(), workers: workers.clone() });
+        let agent_scan = Arc::new(AgentScan { agent, dirs, saved, found: Mutex::default(), workers: workers.clone() });
         let mut messages = Vec::with_capacity(BATCH);
         let trimmed = mailboxes.for_each_copy(|mailbox, name, kind| match kind {
             MailKind::Message(id) => {
                 messages.push((id, mailbox));
                 if messages.len() == BATCH {
                     let batch = std::mem::replace(&mut messages, Vec::with_capacity(BATCH));
-                    let _ = workers.send(Task::Summarise(job.clone(), batch));
+                    let _ = workers.send(Step::Summarise(agent_scan.clone(), batch));
                 }
             }
-            MailKind::Attachment(_) => job.found.lock().attachments.push((mailbox, name)),
+            MailKind::Attachment(_) => agent_scan.found.lock().attachments.push((mailbox, name)),
             MailKind::Outside => {}
         })?;
         *self.is_provisional.lock() |= trimmed.is_partial();
-        job.found.lock().trimmed = Some(trimmed.clone());
-        self.summarise(job, &messages);
+        agent_scan.found.lock().trimmed = Some(trimmed.clone());
+        self.summarise(agent_scan, &messages);
         Ok(())
     }
 
-    fn summarise(&self, job: Arc<Job>, messages: &[(MessageId, Mailbox)]) {
+    fn summarise(&self, agent_scan: Arc<AgentScan>, messages: &[(MessageId, Mailbox)]) {
         let (mut reader, mut files_read) = (Reader::new(), 0);
         // Cores that share a descriptor contend for its reference count.
         let mut own = [None, None];
         for &(id, listed_in) in messages {
             // One that has left the inbox may have reached the archive after that was listed.
             for mailbox in Mailbox::BOTH.into_iter().filter(|mailbox| *mailbox >= listed_in) {
-                let Some(shared) = job.dir(mailbox) else { continue };
+                let Some(shared) = agent_scan.dir(mailbox) else { continue };
                 let dir =
                     own[mailbox as usize].get_or_insert_with(|| shared.reopen().unwrap_or_else(|_| shared.clone()));
-                if let Some(saved) = job.saved.get(id, mailbox).filter(|saved| saved.still_holds(dir)) {
+                if let Some(saved) = agent_scan.saved.get(id, mailbox).filter(|saved| saved.still_holds(dir)) {
                     reader.summaries.push(saved);
                     break;
                 }
@@ -146,18 +146,18 @@ impl<Take: FnMut(Arc<AgentMail>)> Scan<'_, Take> {
             }
         }
         *self.is_provisional.lock() |= reader.is_provisional;
-        let mut found = job.found.lock();
+        let mut found = agent_scan.found.lock();
         found.batches.push(reader.summaries);
         found.messages += messages.len();
         found.files_read += files_read;
         drop(found);
-        if let Some(mail) = Arc::into_inner(job).and_then(Job::finish) {
+        if let Some(mail) = Arc::into_inner(agent_scan).and_then(AgentScan::finish) {
             (self.take.lock())(mail);
         }
     }
 }
 
-impl Job {
+impl AgentScan {
     fn dir(&self, mailbox: Mailbox) -> Option<&Dir> {
         self.dirs[mailbox as usize].as_ref()
     }
@@ -176,7 +176,7 @@ impl Job {
         }
         let mail = Arc::new(AgentMail { agent: self.agent, batches, attachments, messages });
         if files_read >= WORTH_SAVING.max(messages / 20) {
-            let _ = self.workers.send(Task::Save(mail.clone()));
+            let _ = self.workers.send(Step::Save(mail.clone()));
         }
         Some(mail)
     }

@@ -160,7 +160,7 @@ impl Reader {
         let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
         let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
         let mut is_report = false;
-        let ((fields, original), checksum) = match ThreadFields::of_plain_with_original(start).filter(|_| is_filled) {
+        let ((fields, original), checksum) = match ThreadFields::of_plain(start).filter(|_| is_filled) {
             Some(fields) => (fields, crc32fast::hash(start)),
             None => {
                 let (head, start) = Head::read(&file, meta.size).map_err(failed)?;

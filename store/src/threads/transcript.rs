@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use lru::LruCache;
 
 use super::{Excerpt, Index, Member};
-use crate::{Agent, FileName, Mailbox, Mailboxes, MessageId, Store};
+use crate::{Agent, FileName, Mailboxes, MessageId, Store};
 
 /// A longer body is cut.
 const MAX_BODY: u64 = 1 << 20;
@@ -47,9 +47,7 @@ impl Transcript {
         let (mut entries, mut groups, mut size) = (Vec::<Entry>::new(), HashMap::default(), 0);
         for (Member { id, mail, .. }, attachments) in self.0 {
             let mailboxes = opened.get_or_insert(mail.agent.clone(), || store.mailboxes(&mail.agent).ok()).as_ref();
-            let message = [mail.mailbox, Mailbox::Archive]
-                .into_iter()
-                .find_map(|mailbox| mailboxes?.open_listed(mailbox, &mail.name).ok()?);
+            let message = mailboxes.and_then(|mailboxes| mailboxes.open_listed(mail.mailbox, &mail.name).ok()?);
             let first = message.as_ref().and_then(|message| message.header()?.copy_of()).unwrap_or(id);
             let excerpt = Excerpt(message);
             let text = (size <= MAX_BODIES).then(|| (excerpt.subject().map(String::from), excerpt.body(MAX_BODY)));

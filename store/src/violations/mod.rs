@@ -17,7 +17,6 @@ use crate::{Agent, unix_millis};
 /// A rule of the convention, or a harmless oddity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Rule {
     /// A message, attachment, resource, decision or journal entry never changes.
     Immutable,
@@ -71,18 +70,6 @@ pub enum Kind {
     Detected,
     /// It is odd but harmless.
     Notice,
-}
-
-impl Rule {
-    /// The kind of event when this is found rather than refused.
-    pub fn kind_when_found(self) -> Kind {
-        match self {
-            Self::OutsideMessage | Self::NoSender | Self::SenderMismatch | Self::OpenDraft | Self::NewAgent => {
-                Kind::Notice
-            }
-            _ => Kind::Detected,
-        }
-    }
 }
 
 impl fmt::Display for Rule {
@@ -148,9 +135,13 @@ pub struct Violation {
 impl Violation {
     /// An event that was found just now, with no known culprit.
     pub fn found(rule: Rule, op: &str, path: &Path, hint: &Hint) -> Self {
+        let is_harmless = matches!(
+            rule,
+            Rule::OutsideMessage | Rule::NoSender | Rule::SenderMismatch | Rule::OpenDraft | Rule::NewAgent
+        );
         Self {
             ts: unix_millis(SystemTime::now()),
-            kind: rule.kind_when_found(),
+            kind: if is_harmless { Kind::Notice } else { Kind::Detected },
             rule,
             op: op.into(),
             path: path.to_string_lossy().into(),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
+use super::watcher::DEFAULT_POLL_INTERVAL;
 use super::{Change, Event, Scope, Waker, Watcher};
 use crate::mail::Trimmed;
 use crate::{Agent, FileName, Folder, Mail, Mailbox, Meta, Place, Result, Store};
@@ -34,15 +35,12 @@ struct Inbox {
 impl Arrivals {
     /// Starts watching. Also returns the mail that is already there, by agent and then name.
     pub fn new(store: &Store, scope: Scope) -> Result<(Self, Vec<Mail>)> {
-        Self::from_watcher(store, scope.clone(), Watcher::new(store, scope)?)
+        Self::with_poll_interval(store, scope, DEFAULT_POLL_INTERVAL)
     }
 
     /// Like [`new`](Self::new), saying how often to look at folders that send no events.
     pub fn with_poll_interval(store: &Store, scope: Scope, interval: Duration) -> Result<(Self, Vec<Mail>)> {
-        Self::from_watcher(store, scope.clone(), Watcher::with_poll_interval(store, scope, interval)?)
-    }
-
-    fn from_watcher(store: &Store, scope: Scope, watcher: Watcher) -> Result<(Self, Vec<Mail>)> {
+        let watcher = Watcher::with_poll_interval(store, scope.clone(), interval)?;
         let mut arrivals = Self {
             store: store.clone(),
             scope,
@@ -61,11 +59,6 @@ impl Arrivals {
     /// For ending a [`wait`](Self::wait) from another thread.
     pub fn waker(&self) -> Waker {
         self.watcher.waker()
-    }
-
-    #[doc(hidden)]
-    pub fn bell(&self) -> Waker {
-        self.waker()
     }
 
     /// Sleeps until something changes in scope, it is woken or `timeout` passes, and returns the

@@ -14,8 +14,6 @@ mod watcher;
 pub use arrivals::Arrivals;
 pub(crate) use deadline::Deadline;
 pub use waker::Waker;
-#[doc(hidden)]
-pub use waker::Waker as Bell;
 pub use watcher::{Watcher, sends_events};
 
 use crate::{Agent, FileName, Folder, Place};
@@ -37,11 +35,6 @@ pub enum Change {
 }
 
 impl Change {
-    #[doc(hidden)]
-    pub fn upheaval(&self) -> Option<Place> {
-        self.stale_mail()
-    }
-
     /// Whose mail this casts doubt on as a whole: everyone's is [`Place::Root`].
     pub fn stale_mail(&self) -> Option<Place> {
         match self {

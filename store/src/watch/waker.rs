@@ -20,11 +20,6 @@ impl Waker {
         self.0.wake_on(other);
     }
 
-    #[doc(hidden)]
-    pub fn ring(&self) {
-        self.wake();
-    }
-
     /// Sleeps until there are events, it is woken, a signal is handled or `timeout` passes.
     /// Says whether it was woken.
     pub fn wait(&self, timeout: Option<Duration>) -> bool {

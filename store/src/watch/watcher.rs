@@ -7,11 +7,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::new_files::{Key, NewFiles};
 use super::polling::Polling;
-use super::{Change, Event, Scope, Waker};
+use super::{Change, Deadline, Event, Scope, Waker};
 use crate::sys::events::{Action, Queue, Report, WatchId};
 use crate::{Dir, Error, FileName, Folder, Kind, Meta, Place, Result, Store};
 
-const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub(super) const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Watches a tree. The root may be missing, deleted or replaced.
 pub struct Watcher {
@@ -63,11 +63,6 @@ impl Watcher {
         Waker(self.queue.clone())
     }
 
-    #[doc(hidden)]
-    pub fn bell(&self) -> Waker {
-        self.waker()
-    }
-
     /// Whether some folder is polled, so that an edit in place may be reported late.
     pub fn is_polling(&self) -> bool {
         self.polling.as_ref().is_some_and(|polling| !polling.is_empty())
@@ -90,18 +85,13 @@ impl Watcher {
         must_poll.then_some(self.poll_interval).into_iter().chain(new_files).min()
     }
 
-    #[doc(hidden)]
-    pub fn patience(&self) -> Option<Duration> {
-        self.max_sleep()
-    }
-
     /// Sleeps until something changes. Returns nothing if it is woken or `timeout` passes first.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Vec<Change> {
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let deadline = Deadline::after(timeout);
         let mut was_woken = false;
         loop {
             let changes = self.drain();
-            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let left = deadline.left();
             if !changes.is_empty() || was_woken || left == Some(Duration::ZERO) {
                 return changes;
             }

@@ -131,7 +131,7 @@ proptest! {
         let mut header = Header::default();
         header.set_from(&from.parse().unwrap()).set("subject", &subject).set("x", &x).set_tags(&tags);
         assert_reads_back(&header);
-        assert_eq!(ThreadFields::of_plain(header.render().unwrap().as_bytes()), Some(ThreadFields::from(&header)));
+        assert_eq!(ThreadFields::of_plain(header.render().unwrap().as_bytes()), Some((ThreadFields::from(&header), header.copy_of())));
     }
 
     #[test]
@@ -143,7 +143,7 @@ proptest! {
 
     #[test]
     fn the_shortcut_for_plain_headers_reads_what_the_parser_does(text in prop_oneof![typed_header(), nearly_plain_header()]) {
-        if let Some(fields) = ThreadFields::of_plain(text.as_bytes()) {
+        if let Some((fields, _)) = ThreadFields::of_plain(text.as_bytes()) {
             let header = Head::parse(text.as_bytes(), true).header.unwrap_or_default();
             assert_eq!(fields, ThreadFields::from(&header), "{text:?}");
         }

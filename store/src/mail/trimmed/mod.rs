@@ -16,11 +16,6 @@ use super::Mailboxes;
 use crate::cache::Cache;
 use crate::{Dir, FileName, Mailbox, Place, Store};
 
-/// Whether `name`, in an archive, is that of a trim record.
-pub fn is_trim_record(name: &FileName) -> bool {
-    name.is_trim_record()
-}
-
 /// What one archive's trim records list. It keeps no descriptor, and reads only the parts that it is asked about.
 #[derive(Debug, Default)]
 pub struct Trimmed {
@@ -46,7 +41,7 @@ impl Trimmed {
     }
 
     /// The records that are damaged or of an unknown version, and so list nothing.
-    pub fn damaged(&self) -> &[FileName] {
+    pub(crate) fn damaged(&self) -> &[FileName] {
         self.index.damaged()
     }
 
@@ -55,7 +50,7 @@ impl Trimmed {
         !self.hashes(name).is_empty()
     }
 
-    /// The same, unless finding out might mean reading a whole record.
+    /// Whether some bytes were trimmed under this name, unless finding out might mean reading a whole record.
     pub fn lists_if_quick(&self, name: &FileName) -> Option<bool> {
         self.index.is_at_hand(name).then(|| self.lists(name))
     }

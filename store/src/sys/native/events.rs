@@ -7,9 +7,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
-use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-use super::inotify::Inotify;
 use crate::sys::events::{Action, Report, WatchId};
 use crate::sys::host::sends_events;
 
@@ -20,14 +19,14 @@ pub const REPORTS_EVERY_CLOSE: bool = true;
 #[derive(Debug)]
 pub struct Queue {
     /// `None` if the system has no more to give; then nothing can be watched.
-    inotify: Option<Inotify>,
+    inotify: Option<OwnedFd>,
     woken: OwnedFd,
     other: OnceLock<Weak<Queue>>,
 }
 
 impl Queue {
     pub fn new() -> rustix::io::Result<Self> {
-        let inotify = Inotify::new().ok();
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
         Ok(Self { inotify, woken: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?, other: OnceLock::new() })
     }
 
@@ -39,8 +38,8 @@ impl Queue {
         let follow = if may_be_symlink { WatchFlags::empty() } else { WatchFlags::DONT_FOLLOW };
         let inotify = self.inotify.as_ref().filter(|_| sends_events(dir))?;
         // Its path may lead through a symlink by now, so that serves only where there is no /proc.
-        let by_descriptor = inotify.watch(&super::files::path_of(dir), flags);
-        by_descriptor.or_else(|_| inotify.watch(path, flags | follow)).ok()
+        let by_descriptor = inotify::add_watch(inotify, super::files::path_of(dir), flags);
+        by_descriptor.or_else(|_| inotify::add_watch(inotify, path, flags | follow)).ok()
     }
 
     pub fn unwatch(&self, watch: WatchId) {

@@ -2,5 +2,4 @@
 
 pub mod events;
 pub mod files;
-mod inotify;
 pub mod mount_table;

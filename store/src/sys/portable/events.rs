@@ -43,10 +43,6 @@ pub struct Queue {
     other: OnceLock<Weak<Queue>>,
 }
 
-// The public watchers hold one, and have these traits on every system. Events are hints, so a panic can only lose some.
-impl std::panic::UnwindSafe for Queue {}
-impl std::panic::RefUnwindSafe for Queue {}
-
 #[derive(Debug)]
 struct Unread {
     events: Mutex<Vec<(PathBuf, EventKind)>>,
