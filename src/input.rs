@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
+use smalltalk_store::Limit;
 use smalltalk_store::header::decode_text;
-use smalltalk_store::mail::Body;
-use smalltalk_store::{Limit, Store};
 
 use crate::output::program;
 
@@ -31,11 +30,10 @@ pub fn line(word: &str) -> Result<String> {
     Ok(if word == STDIN { decode_text(&stdin()?).trim().into() } else { word.into() })
 }
 
-/// A message's body from stdin, for `store`. Unless the command line `names_stdin`, there is a time limit.
-pub fn message_body(store: &Store, names_stdin: bool) -> Result<Body<'static>> {
-    let mut body = Body::default();
-    read_until(if names_stdin { None } else { deadline()? }, |piece| body.push(store, piece))?;
-    Ok(body)
+/// Gives `take` a message's text from stdin, piece by piece. Unless the command line `names_stdin`, there is a
+/// time limit.
+pub fn message_text(names_stdin: bool, take: impl FnMut(&[u8]) -> smalltalk_store::Result<()>) -> Result<()> {
+    read_until(if names_stdin { None } else { deadline()? }, take)
 }
 
 /// An agent that forgot the body must get an error, not hang.
@@ -49,7 +47,8 @@ fn deadline() -> Result<Option<Instant>> {
 }
 
 fn read_until(deadline: Option<Instant>, mut take: impl FnMut(&[u8]) -> smalltalk_store::Result<()>) -> Result<()> {
-    let (stdin, mut piece) = (rustix::stdio::stdin(), Vec::with_capacity(64 << 10));
+    let stdin = rustix::stdio::stdin();
+    let mut piece = Vec::with_capacity(64 << 10);
     loop {
         let left = deadline.and_then(|end| Timespec::try_from(end.saturating_duration_since(Instant::now())).ok());
         if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], left.as_ref()) == Ok(0) {

@@ -9,7 +9,7 @@ const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
         "sys text model dir staged local header store cache status suspicion mounts environment violations holds mail resources tasks \
-         journal context compose watch claims threads lookup rows waits audit overview replica client",
+         journal context compose publish send watch claims threads lookup rows waits audit overview replica client",
     ),
     (
         "src",

@@ -1,39 +1,37 @@
 //! What the view does to the tree: sending and archiving.
 
 use anyhow::{Context, Result, bail, ensure};
-use smalltalk_store::mail::Body;
+use smalltalk_store::client::Recipients;
 use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Mailbox, Outgoing};
 
-use super::app::{App, Draft, Pane};
+use super::app::{App, Pane};
 
 impl App {
     fn actor(&self) -> Result<Agent> {
         self.me.clone().context("to write or archive, set $ST_AGENT or run `st top --as NAME`")
     }
 
-    /// A new message to the selected member.
-    pub fn draft_message(&self) -> Result<Draft> {
-        let outgoing = Outgoing::new(self.actor()?, "");
-        Ok(Draft { to: self.selected_member().context("no member")?, outgoing })
+    /// Where a new message goes: to the selected member.
+    pub fn address_message(&self) -> Result<Recipients> {
+        self.actor()?;
+        Ok(Recipients::new(vec![self.selected_member().context("no member")?], false))
     }
 
-    /// To the sender of the current message or, if that is the user, to its recipient.
-    pub fn draft_reply(&mut self) -> Result<Draft> {
+    /// Where a reply goes: to the sender of the current message or, if that is the user, to its recipient.
+    pub fn address_reply(&mut self) -> Result<Recipients> {
         let me = self.actor()?;
         let id = self.transcript.as_mut().and_then(|transcript| transcript.current()).context("no message")?;
-        let (to, outgoing) = self.client.store().draft_reply(&me, id, None)?;
-        Ok(Draft { to, outgoing })
+        Ok(self.client.address_reply(&me, id, false)?)
     }
 
-    pub fn send(&self, Draft { to, outgoing }: &Draft, body: &str) -> Result<String> {
-        let what = if outgoing.in_reply_to.is_some() { "reply" } else { "message" };
+    pub fn send(&self, to: &Recipients, body: &str) -> Result<String> {
+        let what = if to.original.is_some() { "reply" } else { "message" };
         ensure!(!body.trim().is_empty(), "type a {what} first");
-        self.client.me()?;
-        let note = self.client.store().slip_note(to).map(|note| format!("; {note}")).unwrap_or_default();
-        let mut mailing = self.client.mailing(outgoing, Body::new(body.as_bytes()), std::slice::from_ref(to), false)?;
-        let id = mailing.send(to, Vec::new())?;
-        Ok(format!("sent {id}.md to {to}{note}"))
+        let mut sent = self.client.send(to, Outgoing::new(self.actor()?, body), &[])?;
+        let (to, id) = sent.copies.pop().context("no member")?;
+        let note = sent.notes.pop().map(|note| format!("; {note}")).unwrap_or_default();
+        Ok(format!("sent {}.md to {to}{note}", id?))
     }
 
     /// The user's own mail, with its attachments: one message in the transcript, else the whole thread.

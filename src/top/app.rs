@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use smalltalk_store::client::Recipients;
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
-use smalltalk_store::{Agent, Client, Outgoing};
+use smalltalk_store::{Agent, Client};
 
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
@@ -24,17 +25,11 @@ pub enum Pane {
     Violations,
 }
 
-/// A message that lacks only its body.
-pub struct Draft {
-    pub to: Agent,
-    pub outgoing: Outgoing,
-}
-
 pub enum Mode {
     Browsing,
     Help,
     Filtering(LineEditor),
-    Writing(Box<Draft>, LineEditor),
+    Writing(Recipients, LineEditor),
 }
 
 /// The selected row of a list, and the first one in view.

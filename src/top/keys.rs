@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use smalltalk_store::client::Recipients;
 
-use super::app::{App, Draft, Mode, Pane};
+use super::app::{App, Mode, Pane};
 use super::line_editor::LineEditor;
 use crate::output::Tone;
 
@@ -60,8 +61,8 @@ impl App {
             (Mode::Help, ..) | (Mode::Filtering(_), KeyCode::Enter, _) | (_, KeyCode::Esc, _) | (_, _, Some('c')) => {
                 self.mode = Mode::Browsing;
             }
-            (Mode::Writing(draft, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
-                let sent = self.send(draft, &editor.text());
+            (Mode::Writing(to, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
+                let sent = self.send(to, &editor.text());
                 // A text that could not be sent stays in the editor.
                 if sent.is_ok() {
                     self.mode = Mode::Browsing;
@@ -107,7 +108,7 @@ impl App {
             Esc if self.focus == Pane::Threads => self.set_filter(String::new()),
             Char('h') | Left | Esc => self.focus = Pane::Threads,
             Char('/') => (self.focus, self.mode) = (Pane::Threads, Mode::Filtering(LineEditor::with(&self.filter))),
-            Char('c' | 'r') if self.focus == Pane::Members => self.write(self.draft_message()),
+            Char('c' | 'r') if self.focus == Pane::Members => self.write(self.address_message()),
             Char('c') => {
                 self.focus = Pane::Members;
                 self.notice = Some((Tone::Plain, "choose a member, and press c again".into()));
@@ -117,7 +118,7 @@ impl App {
                 self.notice = Some((Tone::Plain, "choose a thread to reply to; Esc goes there".into()));
             }
             Char('r') => {
-                let reply = self.draft_reply();
+                let reply = self.address_reply();
                 self.write(reply);
             }
             Char('a') => {
@@ -129,9 +130,9 @@ impl App {
         }
     }
 
-    fn write(&mut self, draft: Result<Draft>) {
-        match draft {
-            Ok(draft) => self.mode = Mode::Writing(Box::new(draft), LineEditor::default()),
+    fn write(&mut self, to: Result<Recipients>) {
+        match to {
+            Ok(to) => self.mode = Mode::Writing(to, LineEditor::default()),
             Err(error) => self.report(Err(error)),
         }
     }

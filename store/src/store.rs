@@ -150,7 +150,7 @@ impl Store {
     }
 
     /// Opens `place`, or else the nearest folder above it, and says whether it is the place itself.
-    fn nearest_dir(&self, place: &Place) -> Result<(Dir, bool)> {
+    pub(crate) fn nearest_dir(&self, place: &Place) -> Result<(Dir, bool)> {
         let Some((parent, name)) = self.above(place) else {
             for path in self.root.ancestors() {
                 if let Some(dir) = Dir::open(if path == "" { Path::new(".") } else { path })? {
@@ -266,12 +266,16 @@ impl Store {
         Err(Error::io("find a free name in", staged.dir().path(), Errno::EXIST))
     }
 
-    /// Others may have read the file by now, so a failure cannot take it back and must say so.
     fn sync_published(&self, staged: Staged, name: &FileName) -> Result<()> {
         // A mount delivers a file only once it is closed.
         let dir = staged.dir().clone();
         drop(staged);
-        self.sync_dir(&dir)
+        self.sync_name(&dir, name)
+    }
+
+    /// Others may have read the file by now, so a failure cannot take it back and must say so.
+    pub(crate) fn sync_name(&self, dir: &Dir, name: &FileName) -> Result<()> {
+        self.sync_dir(dir)
             .map_err(|error| dir.error("be sure that the disk holds the newly written", name, error.errno()))
     }
 

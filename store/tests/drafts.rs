@@ -5,8 +5,9 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rustix::io::Errno;
-use smalltalk_store::compose::{Form, Heading, has_url, is_from};
-use smalltalk_store::{Agent, Document, FileName, Mailbox, Outgoing, Place, Status, Store};
+use smalltalk_store::compose::{Form, Heading, Parcel, Source, has_url, is_from};
+use smalltalk_store::publish::{Naming, Shipment};
+use smalltalk_store::{Agent, Document, FileName, Mailbox, Meta, Outgoing, Place, Status, Store};
 use tempfile::TempDir;
 
 struct Tree {
@@ -37,11 +38,16 @@ impl Tree {
 
     /// The delivered file, and whether it is the draft's own.
     fn deliver(&self, draft: &File, form: &Form) -> (Document, bool) {
-        let (dir, name) = (self.store.make_dir(&inbox()).unwrap(), FileName::new("x.md").unwrap());
-        let size = draft.metadata().unwrap().len();
-        let (mut staged, is_adopted) = self.store.stage_draft(&dir, draft, size, form).unwrap();
-        staged.replace(&name).unwrap();
-        (Document::open(&dir, &name).unwrap().unwrap(), is_adopted)
+        let dir = self.store.make_dir(&inbox()).unwrap();
+        let name = FileName::new("x.md").unwrap();
+        dir.remove(&name).unwrap();
+        let meta = Meta::of(draft).unwrap();
+        let parcels = &[Parcel { place: inbox(), name: name.clone(), form: form.clone() }];
+        let source = Source::file(draft, meta.size);
+        self.store.publish_one(Shipment { parcels, source, naming: Naming::Recorded }).unwrap();
+        let document = Document::open(&dir, &name).unwrap().unwrap();
+        let is_adopted = document.meta().identity == meta.identity;
+        (document, is_adopted)
     }
 }
 
@@ -52,7 +58,7 @@ fn each_form_gets_its_header() {
     let parent = tree.store.send(&agent("alice"), &question).unwrap();
     let reply = format!("---\nfrom: alice\nsubject: \"re: plan\"\nin-reply-to: {parent}.md\n---\nyes");
     let (loose, long) = ("---\nURL:a:b\n---\nx", "x".repeat(2 << 20));
-    let from_alice = |reply_to| Form::Message(Heading::new(Some(agent("alice")), reply_to));
+    let from_alice = |reply_to| Form::Message(Heading::new(Some(agent("alice")), reply_to, Vec::new()));
     for (form, typed, delivered) in [
         (from_alice(Some(parent)), "yes", &*reply),
         (from_alice(None), &long, &format!("---\nfrom: alice\n---\n{long}")),
@@ -73,7 +79,7 @@ fn a_body_reads_the_same_under_a_rewritten_header() {
     let (tree, text) = (Tree::new(), "---\nsubject: café\n---\ndéjà vu\n");
     let utf16: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for typed in [&encoding_rs::WINDOWS_1252.encode(text).0[..], &utf16] {
-        let form = Form::Message(Heading::new(Some(agent("alice")), None));
+        let form = Form::Message(Heading::new(Some(agent("alice")), None, Vec::new()));
         let (document, _) = tree.deliver(&tree.draft(typed), &form);
         assert_eq!(document.header().unwrap().subject(), Some("café"));
         assert_eq!(document.body_text().unwrap(), "déjà vu\n");

@@ -16,6 +16,7 @@ mod loose_text;
 mod manual;
 mod notes;
 mod odd_files;
+mod own_header;
 mod reading;
 mod roster;
 mod saved_files;

@@ -19,6 +19,33 @@ fn attachments_with_the_names_of_scratch_files_arrive_with_the_plain_tree_out_of
 }
 
 #[test]
+fn an_attachment_that_a_mount_would_keep_back_refuses_the_send() {
+    let scene = Scene::new();
+    for (name, text) in [("empty.tmp", ""), ("md.orig", "text")] {
+        let script = format!(
+            "cd; mount -t tmpfs none $ST_ROOT; printf '{text}' > {name}
+            ST_ROOT=~/st st message send bob -m hi --attach {name}"
+        );
+        let ran = scene.shell("alice", "unshare -m bash -ec \"$SCRIPT\"").env("SCRIPT", script).run();
+        ran.fails(1, "rename it, or pack it with tar");
+    }
+    assert!(scene.texts("bob/inbox").is_empty());
+}
+
+#[test]
+fn a_text_with_a_header_is_the_same_message_whether_it_is_written_or_piped() {
+    let scene = Scene::new();
+    scene.alice(
+        r"printf -- '---\nSubject: re: x\npriority: high\ntags: a, b\nticket: 42\n---\nhi\n' > ~/text
+        cp ~/text @alice/bob/inbox/text.md; st message send bob - < ~/text
+        unshare -m bash -ec 'mount -t tmpfs none $ST_ROOT; ST_ROOT=~/st/@alice st message send bob - < ~/text'",
+    );
+    let texts = scene.texts("bob/inbox");
+    assert!(texts[0].starts_with("---\nfrom: alice\nsubject: \"re: x\"\npriority: high\n"), "{texts:?}");
+    assert_eq!(texts, [texts[0].as_str(); 3]);
+}
+
+#[test]
 fn the_doctor_names_an_agent_that_has_piled_up_drafts_and_its_cure_works() {
     let scene = Scene::new();
     let warnings = || {

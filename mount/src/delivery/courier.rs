@@ -8,13 +8,15 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
+use rustix::io::Errno;
+use smalltalk_store::compose::Source;
+use smalltalk_store::publish::{Published, Shipment};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::violations::Hint;
-use smalltalk_store::{LocalState, Mailbox, Meta, Place, Result, Store};
+use smalltalk_store::violations::{Hint, Rule};
+use smalltalk_store::{Agent, LocalState, Mailbox, Meta, Place, Result, Store};
 
-use super::publish::{Failure, publish};
 use super::spool::Spool;
-use super::{Delivery, LARGE, Outcome, Record, Slot, recovery};
+use super::{Delivery, Failure, LARGE, Outcome, Record, Slot, recovery};
 use crate::identity::Actor;
 use crate::model::place_path;
 use crate::report::Reporter;
@@ -188,7 +190,7 @@ impl Courier {
             }
             let _ = delivery.outcome.set(outcome);
         };
-        let _ = catch_unwind(AssertUnwindSafe(|| publish(&self.store, batch, conclude, on_visible)));
+        let _ = catch_unwind(AssertUnwindSafe(|| self.publish(batch, conclude, on_visible)));
         for delivery in batch {
             if delivery.outcome().is_none() {
                 conclude(delivery, Err(Failure::because("delivery was cut short")));
@@ -199,6 +201,34 @@ impl Courier {
                 spool.release(slot, (1..=LARGE).contains(&delivery.size));
             }
             delivery.is_finished.store(true, Ordering::Release);
+        }
+    }
+
+    /// Gives each delivery's result to `conclude`, and calls `on_visible` before it syncs the folders.
+    fn publish(
+        &self,
+        batch: &[Arc<Delivery>],
+        conclude: impl Fn(&Delivery, Result<Outcome, Failure>),
+        on_visible: &dyn Fn(),
+    ) {
+        let drafts: Vec<_> = batch
+            .iter()
+            .filter_map(|delivery| Some((delivery, delivery.slot.lock().as_ref()?.file().clone())))
+            .collect();
+        let shipments = drafts.iter().map(|(delivery, file)| Shipment {
+            parcels: &delivery.parcels,
+            source: Source::file(file, delivery.size),
+            naming: delivery.naming(),
+        });
+        let folders = self.store.publish(&shipments.collect::<Vec<_>>(), |position, published| {
+            let delivery = drafts[position].0;
+            conclude(delivery, outcome(delivery, published));
+        });
+        if self.store.is_durable() {
+            on_visible();
+        }
+        for error in folders.iter().filter_map(|dir| self.store.sync_dir(dir).err()) {
+            tracing::error!(%error, "delivered files may not be on disk");
         }
     }
 
@@ -216,4 +246,21 @@ impl Courier {
         let headline = format!("{} was not delivered: the archive has it already", shell_path(delivery.path()));
         reporter.explain(&delivery.author, &headline, &hint);
     }
+}
+
+fn outcome(delivery: &Delivery, Published { files, error }: Published) -> Result<Outcome, Failure> {
+    let mut failure = match error {
+        None if files.iter().all(|(place, name)| delivery.lands_as(place, name)) => return Ok(Outcome::Delivered),
+        None => return Ok(Outcome::AlreadyArchived),
+        Some(error) if error.errno() == Errno::EXIST => {
+            Failure::new(Rule::DivergentTwin, "other bytes have that name already")
+        }
+        Some(error) => error.into(),
+    };
+    let served = files.iter().filter(|(_, name)| name.is_message()).filter_map(|(place, _)| place.agent());
+    let served: Vec<_> = served.map(Agent::as_str).collect();
+    if !served.is_empty() {
+        failure.cause += &format!(", after a copy went to {}", served.join(", "));
+    }
+    Err(failure)
 }

@@ -1,8 +1,6 @@
 //! Getting a complete draft into the plain tree once, or else setting it aside, whatever crashes.
 
 mod courier;
-mod parcels;
-mod publish;
 mod record;
 mod recovery;
 mod spool;
@@ -13,11 +11,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use courier::{Courier, Lane};
-use parcels::Parcel;
 use parking_lot::Mutex;
-pub(crate) use publish::Failure;
 pub(crate) use record::{Nature, Record, Route};
-use smalltalk_store::{FileName, Place};
+use smalltalk_store::compose::{Form, Heading, Parcel};
+use smalltalk_store::publish::Naming;
+use smalltalk_store::violations::Rule;
+use smalltalk_store::{Error, FileName, Place, Role};
 pub(crate) use spool::Slot;
 
 use crate::identity::Actor;
@@ -52,11 +51,42 @@ pub(crate) enum Outcome {
     SetAside,
 }
 
+/// Why a draft is set aside.
+pub(crate) struct Failure {
+    pub rule: Rule,
+    pub cause: String,
+    /// Whether its writer's `close` failed for this.
+    pub was_refused: bool,
+    /// Whether `.st/why` holds a refusal that says more.
+    pub is_explained: bool,
+}
+
+impl Failure {
+    pub fn new(rule: Rule, cause: impl Into<String>) -> Self {
+        Self { rule, cause: cause.into(), was_refused: false, is_explained: false }
+    }
+
+    pub fn refused(rule: Rule, cause: impl Into<String>) -> Self {
+        Self { was_refused: true, ..Self::new(rule, cause) }
+    }
+
+    pub fn because(cause: impl Into<String>) -> Self {
+        Self::new(Rule::Undelivered, cause)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let rule = if matches!(error, Error::TooLarge(_)) { Rule::Limit } else { Rule::Undelivered };
+        Self::new(rule, format!("delivery failed: {error}"))
+    }
+}
+
 impl Delivery {
     /// Gives the slot back unless the record is of a complete draft.
     pub fn new(draft: DraftId, slot: Slot, record: Record, author: Actor) -> Result<Self, Slot> {
         let planned = record.target().and_then(|target| {
-            let parcels = parcels::parcels(&record, &target)?;
+            let parcels = parcels(&record, &target)?;
             Some((target, parcels.first()?.place.clone(), parcels))
         });
         let (Some((target, place, parcels)), Record { address, nature, sealed: Some((name, size)), .. }) =
@@ -105,9 +135,39 @@ impl Delivery {
         self.is_finished.load(Ordering::Acquire)
     }
 
+    fn naming(&self) -> Naming {
+        match self.target {
+            _ if self.target.replaces() => Naming::Replacing,
+            Target::Named(..) => Naming::Chosen,
+            _ => Naming::Recorded,
+        }
+    }
+
     /// A message must not overtake its attachments, nor a file its own earlier version.
     fn must_follow(&self, earlier: &Self) -> bool {
         earlier.place == self.place
             && (earlier.name == self.name || earlier.name.family().is_some_and(|id| self.name.family() == Some(id)))
     }
+}
+
+/// The files that a draft becomes. `None` unless the record is of a complete draft.
+fn parcels(record: &Record, target: &Target) -> Option<Vec<Parcel>> {
+    let (name, _) = record.sealed.as_ref()?;
+    let address = &record.address;
+    let form = match (target, &address.desk) {
+        (Target::Letter(letter), _) => {
+            let copies = vec![(address.place.agent()?.clone(), name.message_id()?)];
+            let Route { reply_to, copies } =
+                record.route.clone().unwrap_or(Route { reply_to: letter.reply_to, copies });
+            let group = copies.iter().map(|(agent, _)| agent.clone()).collect();
+            let heading = Heading::new(record.author.clone(), reply_to, group);
+            return heading.parcels(&copies, &[], letter.attached.as_ref()).ok();
+        }
+        (_, Some(author)) if target.is_message() => Form::Signed(author.clone()),
+        (Target::Entry(Role::Resource), _) => Form::Resource { is_fresh: true },
+        (Target::Named(Role::Resource, _), _) => Form::Resource { is_fresh: false },
+        (Target::Entry(_), _) => Form::Entry,
+        (Target::Named(..) | Target::Scratch | Target::Doubtful(_), _) => Form::Exact,
+    };
+    Some(vec![Parcel { place: address.place.clone(), name: name.clone(), form }])
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use smalltalk_store::{Dir, FileName, Mailbox, Meta, Place, Store, same_bytes};
+use smalltalk_store::{Agent, FileName, Meta, Place, Store, same_bytes};
 
 use super::spool::{Slot, Spool};
-use super::{Courier, Delivery, Failure, Nature, Parcel, Record};
+use super::{Courier, Delivery, Failure, Nature, Record};
 use crate::identity::{Actor, Principal};
 use crate::model::{Address, Target};
 
@@ -59,7 +59,10 @@ fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, m
         Ok(mut delivery) => {
             // A fresh id is this draft's alone, so its presence is proof. Other names are compared on delivery.
             let is_fresh = matches!(delivery.target, Target::Letter(_));
-            delivery.parcels.retain(|parcel| !is_fresh || !has_arrived(store, parcel));
+            let has_arrived = |agent: &Agent, name: &FileName| matches!(store.has_arrived(agent, name), Ok(true));
+            delivery
+                .parcels
+                .retain(|parcel| !(is_fresh && parcel.place.agent().is_some_and(|to| has_arrived(to, &parcel.name))));
             courier.deliver(spool, &[Arc::new(delivery)], &|| {});
         }
         Err(slot) => set_aside(slot, "the mount ended before it was finished"),
@@ -69,12 +72,6 @@ fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, m
 fn is_in_place(store: &Store, address: &Address, slot: &Slot) -> bool {
     let current = store.dir(&address.place).ok().flatten().and_then(|dir| dir.open_file(&address.name).ok()?);
     current.is_some_and(|(current, _)| matches!(same_bytes(&**slot.file(), current), Ok(true)))
-}
-
-fn has_arrived(store: &Store, parcel: &Parcel) -> bool {
-    let Some(Ok(mailboxes)) = parcel.place.agent().map(|agent| store.mailboxes(agent)) else { return false };
-    let holds = |dir: &Dir| matches!(dir.stat(&parcel.name), Ok(Some(_)));
-    Mailbox::BOTH.into_iter().any(|mailbox| mailboxes.dir(mailbox).is_some_and(holds))
 }
 
 fn was_overtaken(store: &Store, address: &Address, draft: &Meta) -> bool {

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use smalltalk_store::compose::{Form, not_sent_notice};
+use smalltalk_store::compose::not_sent_notice;
 use smalltalk_store::local::create_private;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Kind, Rule};
@@ -62,9 +62,8 @@ impl Courier {
             // Its spool was deleted, so only our descriptor leads to its bytes.
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 let size = Meta::of(&**slot.file())?.size;
-                let (staged, _) =
-                    self.store.stage_draft(&Dir::create(&self.undelivered)?, slot.file(), size, &Form::Exact)?;
-                Ok(self.store.publish_new(staged, || Ok(name.clone()))?)
+                self.store.copy_out(slot.file(), size, &Dir::create(&self.undelivered)?, &name)?;
+                Ok(name)
             }
             renamed => Ok(renamed.map(|()| name)?),
         }

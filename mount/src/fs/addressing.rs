@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 use smalltalk_store::threads::Index;
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{Agent, Mail, Mailbox, MessageId, Place, Role, Store, nearest};
+use smalltalk_store::{Mail, Mailbox, MessageId, Place, Role, Store, nearest};
 
 use super::Request;
 use crate::identity::Caller;
@@ -35,7 +35,7 @@ impl Request<'_> {
 
     fn check_mail(&self, address: &Address, target: Target) -> Attempt<Result<Target, Breach>> {
         // The kernel may still know the folders of an agent that was removed.
-        if let Some(missing) = first_missing(&self.tree.store, &address.owners())? {
+        if let Some(missing) = self.tree.store.first_unknown(&address.owners())? {
             return Ok(Err(Breach::NoSuchAgent(missing.to_string())));
         }
         match (target, ReplyName::of(address), address.place.agent()) {
@@ -69,15 +69,6 @@ impl Request<'_> {
     }
 }
 
-pub(super) fn first_missing(store: &Store, agents: &[Agent]) -> Reply<Option<Agent>> {
-    for agent in agents {
-        if store.dir(&Place::Agent(agent.clone()))?.is_none() {
-            return Ok(Some(agent.clone()));
-        }
-    }
-    Ok(None)
-}
-
 fn find_parent(index: &Index, typed: &str) -> Result<Mail, Breach> {
     let ids = MessageId::parse(typed).map_or_else(|| index.ids_ending_in(typed), |id| vec![id]);
     match ids[..] {
@@ -101,7 +92,7 @@ fn address_reply(
     if let Some(author) = address.desk.as_ref().filter(|author| reply.to_all || letter.to == [(*author).clone()]) {
         let Ok(to) = message.reply_recipients(author, reply.to_all) else { return Ok(Err(Breach::NobodyToAnswer(id))) };
         // A lone sender is real though it has no folder here yet, and gets one.
-        if let Some(missing) = first_missing(store, &to)?.filter(|_| to.len() > 1) {
+        if let Some(missing) = store.first_unknown(&to)?.filter(|_| to.len() > 1) {
             return Ok(Err(Breach::NoSuchAgent(missing.to_string())));
         }
         letter.to = to;

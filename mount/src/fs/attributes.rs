@@ -8,7 +8,6 @@ use rustix::io::Errno;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::{Dir, FileName, Folder, Kind, Mailbox, Meta, Place, Role};
 
-use super::addressing::first_missing;
 use super::{Access, Core, Request};
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
@@ -137,7 +136,7 @@ impl<'a> Request<'a> {
             }
             Node::Group(_, InGroup::File(_)) => return Ok(None),
             Node::Group(group, _) => {
-                first_missing(&self.tree.store, &group.members())?.is_none().then_some(Content::Folder)
+                self.tree.store.first_unknown(&group.members())?.is_none().then_some(Content::Folder)
             }
             Node::Placeholder(name) => return Ok(self.placeholders.stat(caller.desk(), name).map(Found::MadeUp)),
             Node::Draft(id) => {

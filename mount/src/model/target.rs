@@ -161,7 +161,7 @@ impl Letter {
             None if stem.is_some() => None,
             None => Some(Some(name.clone()).filter(|_| address.desk.is_some() && !is_slip)?),
         };
-        let fits = |name: &FileName| MessageId::random_at(0).and_then(|id| id.attachment_name(name.as_bytes())).is_ok();
+        let fits = |name: &FileName| MessageId::PLACEHOLDER.attachment_name(name.as_bytes()).is_ok();
         attached.as_ref().is_none_or(fits).then(|| Self {
             to: address.owners(),
             reply_to: stem.and_then(parent_in),

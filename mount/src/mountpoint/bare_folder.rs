@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use rustix::io::Errno;
-use smalltalk_store::compose::{Form, Heading};
+use smalltalk_store::compose::{Form, Heading, Parcel, Source};
 use smalltalk_store::local::create_private;
+use smalltalk_store::publish::{Naming, Shipment};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Log, Rule, Violation};
-use smalltalk_store::{
-    Agent, Dir, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role, Store, same_bytes,
-};
+use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Limit, LocalState, MessageId, Place, Result, Role, Store};
 
 use super::holders;
 use crate::Error;
@@ -93,30 +92,16 @@ impl Clearing<'_> {
             return Ok(Err("it is empty".into()));
         }
         if name.is_attachment() { Limit::Attachment } else { Limit::Message }.check(meta.size)?;
-        if form == Form::Exact {
-            let places = match place {
-                Place::Folder(agent, Folder::Inbox | Folder::Archive) => {
-                    Mailbox::BOTH.map(|mailbox| Place::mailbox(agent, mailbox)).into()
-                }
-                _ => vec![place.clone()],
-            };
-            for place in places {
-                let Some((known, _)) = self.store.dir(&place)?.map_or(Ok(None), |dir| dir.open_file(name))? else {
-                    continue;
-                };
-                return Ok(match same_bytes(&file, known) {
-                    Ok(true) => Ok(place.path().join(name.as_os_str())),
-                    _ => Err("the tree has other bytes under that name".into()),
-                });
-            }
+        let (name, naming) = match form {
+            Form::Exact => (name.clone(), Naming::Chosen),
+            _ => (MessageId::PLACEHOLDER.file_name(), Naming::Fresh),
+        };
+        let parcels = &[Parcel { place: place.clone(), name, form }];
+        match self.store.publish_one(Shipment { parcels, source: Source::file(&file, meta.size), naming }) {
+            Ok((place, name)) => Ok(Ok(place.path().join(name.as_os_str()))),
+            Err(error) if error.errno() == Errno::EXIST => Ok(Err("the tree has other bytes under that name".into())),
+            Err(error) => Err(error),
         }
-        let (staged, _) = self.store.stage_draft(&self.store.make_dir(place)?, &file, meta.size, &form)?;
-        self.store.sync_staged(&staged)?;
-        let given = self.store.publish_new(staged, || match form {
-            Form::Exact => Ok(name.clone()),
-            _ => MessageId::fresh().map(MessageId::file_name),
-        })?;
-        Ok(Ok(place.path().join(given.as_os_str())))
     }
 
     /// Gives its new path.
@@ -128,9 +113,7 @@ impl Clearing<'_> {
         match dir.rename_new(name, &folder, &new_name) {
             Err(error) if error.errno() == Errno::XDEV && !self.open_files.contains(&path) => {
                 let (file, meta) = dir.open_file(name)?.ok_or(error)?;
-                let (staged, _) = self.store.stage_draft(&folder, &file, meta.size, &Form::Exact)?;
-                self.store.sync_staged(&staged)?;
-                self.store.publish_new(staged, || Ok(new_name.clone()))?;
+                self.store.copy_out(&file, meta.size, &folder, &new_name)?;
                 dir.remove(name)?;
             }
             renamed => renamed?,
@@ -159,7 +142,7 @@ fn form(dir: &Dir, name: &FileName, place: &Place) -> Option<Form> {
         _ if name.is_scratch() => None,
         _ if place.folder() == Some(Folder::Inbox) && name.message_id().is_none() => {
             let parent = name.markdown_stem()?.strip_prefix(b"re-").and_then(|rest| str::from_utf8(rest).ok());
-            Some(Form::Message(Heading::new(None, parent.and_then(MessageId::from_reference))))
+            Some(Form::Message(Heading::new(None, parent.and_then(MessageId::from_reference), Vec::new())))
         }
         Role::Stray | Role::TrimRecord => None,
         role => (!role.is_replaced_whole()).then_some(Form::Exact),

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
+use smalltalk_store::Outgoing;
 
 use super::send::Common;
 use crate::locate;
@@ -13,7 +14,7 @@ pub struct Args {
     /// The message to answer; the subject defaults to `re:` and its own
     #[arg(value_name = "file")]
     file: Option<OsString>,
-    /// The text, or - for stdin [default: stdin]
+    /// The text, or - for stdin; it may begin with a header, which the options outrank [default: stdin]
     #[arg(value_name = "body")]
     body: Option<OsString>,
     /// Answer the sender and the other recipients, as a group
@@ -30,12 +31,8 @@ impl Args {
         let reference = locate::reference(file)?;
         let client = locate::client()?;
         let original = client.store().resolve_id(&reference)?;
-        let (to, outgoing) = client.store().draft_reply_to(
-            &self.common.sender(&client)?,
-            original,
-            self.common.subject.as_deref(),
-            self.all,
-        )?;
-        self.common.send(&client, &to, self.all, outgoing, out)
+        let from = self.common.sender(&client)?;
+        let to = client.address_reply(&from, original, self.all)?;
+        self.common.send(&client, &to, Outgoing::new(from, ""), out)
     }
 }

@@ -7,8 +7,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use smalltalk_store::mail::{Attachment, Body, Reference};
-use smalltalk_store::{Agent, Client, FileName, Limit, Mailbox, MessageId, Outgoing, Place, Priority, Store};
+use smalltalk_store::client::{Recipients, Sent};
+use smalltalk_store::compose::Attachment;
+use smalltalk_store::mail::Reference;
+use smalltalk_store::{Agent, Body, Client, Error, FileName, Limit, MessageId, Outgoing, Priority};
 
 use crate::args::{given, parsed, suggest, tags};
 use crate::output::progress::Progress;
@@ -20,7 +22,7 @@ pub struct Args {
     /// The recipient, or several with commas between them for a copy each
     #[arg(value_name = "to")]
     to: String,
-    /// The text, or - for stdin [default: stdin]
+    /// The text, or - for stdin; it may begin with a header, which the options outrank [default: stdin]
     #[arg(value_name = "body")]
     body: Option<OsString>,
     #[command(flatten)]
@@ -50,7 +52,7 @@ pub struct Common {
     from: Option<String>,
     /// The subject
     #[arg(long)]
-    pub subject: Option<String>,
+    subject: Option<String>,
     /// Send a file along with the message; may be repeated
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -61,19 +63,18 @@ pub struct Common {
 impl Args {
     pub fn run(mut self, out: &mut Out) -> Result<()> {
         self.common.take_body(self.body)?;
-        let recipients = recipients(&self.to)?;
+        let to = Recipients::new(recipients(&self.to)?, self.group);
         let priority = parsed(&self.priority)?;
         let parent = given(&self.in_reply_to).map(locate::reference).transpose()?;
         // Only a search for a message needs what the mounts still hold.
         let client = if matches!(parent, Some(Reference::Rand6(_))) { locate::client()? } else { locate::open(None)? };
         let outgoing = Outgoing {
-            subject: self.common.subject.take(),
             in_reply_to: parent.map(|parent| client.store().resolve_id(&parent)).transpose()?,
             tags: tags(self.tags.as_slice()),
             priority,
             ..Outgoing::new(self.common.sender(&client)?, "")
         };
-        self.common.send(&client, &recipients, self.group, outgoing, out)
+        self.common.send(&client, &to, outgoing, out)
     }
 }
 
@@ -105,70 +106,41 @@ impl Common {
         Ok(client.author(self.from.as_deref())?)
     }
 
-    /// Gives `outgoing` its body and attachments, and delivers a copy to each recipient.
-    pub fn send(
-        self,
-        client: &Client,
-        recipients: &[Agent],
-        as_group: bool,
-        outgoing: Outgoing,
-        out: &mut Out,
-    ) -> Result<()> {
-        let store = client.store();
-        let files = FileToAttach::check_all(&self.attach, recipients.len())?;
-        let body = match self.message {
-            Some(text) => Body::new(text.into_vec()),
-            None => input::message_body(store, self.names_stdin)?,
-        };
-        outgoing.check(&body)?;
-        // A sender may be new, and among its own recipients.
-        client.agent(self.from.as_deref())?;
-        let mut mailing = client.mailing(&outgoing, body, recipients, as_group)?;
-        let notes: Vec<_> = recipients.iter().filter_map(|to| store.slip_note(to)).collect();
+    /// Gives `outgoing` its subject, its text and its attachments, sends it, and prints the name of each copy.
+    pub fn send(self, client: &Client, to: &Recipients, mut outgoing: Outgoing, out: &mut Out) -> Result<()> {
+        let files = FileToAttach::check_all(&self.attach, to.agents.len())?;
+        outgoing.subject = self.subject;
+        match self.message {
+            Some(text) => outgoing.body = Body::Bytes(text.into_vec()),
+            None => input::message_text(self.names_stdin, |piece| client.append_to(&mut outgoing, piece))?,
+        }
 
-        let size = files.iter().map(|file| file.size).sum::<u64>() * recipients.len() as u64;
+        let size = files.iter().map(|file| file.size).sum::<u64>() * to.agents.len() as u64;
         let progress = if files.is_empty() { Progress::hidden() } else { Progress::bytes("attaching", size) };
-        let deliver = |to| {
-            let attachments = files.iter().map(|file| file.open(&progress)).collect::<Result<_>>()?;
-            let id = mailing.send(to, attachments)?;
-            if !files.is_empty() && client.is_through_mount() {
-                check_arrival(store, to, id, &files)?;
-            }
-            Ok(id)
-        };
-        let deliveries: Vec<Result<MessageId>> = recipients.iter().map(deliver).collect();
+        let attachments: Vec<_> = files.into_iter().map(|file| file.counted_by(&progress)).collect();
+        let Sent { copies, notes } = client.send(to, outgoing, &attachments)?;
+        drop(attachments);
         drop(progress);
 
-        let (mut failures, mut reached, mut missed) = (Vec::new(), Vec::new(), Vec::new());
-        for (to, delivery) in recipients.iter().zip(deliveries) {
-            if delivery.is_ok() { &mut reached } else { &mut missed }.push(to.as_str());
-            match delivery {
+        let agents = |was_sent| {
+            Vec::from_iter(copies.iter().filter(|copy| copy.1.is_ok() == was_sent).map(|copy| copy.0.as_str()))
+                .join(", ")
+        };
+        let reached = agents(true);
+        let missed = agents(false);
+        let mut failures = Vec::new();
+        for (_, copy) in copies {
+            match copy {
                 Ok(id) => writeln!(out, "{id}.md")?,
-                Err(failure) => failures.push(failure),
+                Err(failure) => failures.push(anyhow::Error::from(failure)),
             }
         }
         notes.iter().for_each(|line| note!("# note: {line}"));
         if !reached.is_empty() && !missed.is_empty() {
-            note!("# sent to {}; failed for {}", reached.join(", "), missed.join(", "));
+            note!("# sent to {reached}; failed for {missed}");
         }
         exit::complain_of_all(&failures)
     }
-}
-
-/// A mount may take an attachment for a tool's scratch file. That can be looked up, but is never listed.
-fn check_arrival(store: &Store, to: &Agent, id: MessageId, files: &[FileToAttach<'_>]) -> Result<()> {
-    let mut missing =
-        files.iter().map(|file| id.attachment_name(file.suffix.as_bytes())).collect::<Result<Vec<_>, _>>()?;
-    for mailbox in Mailbox::BOTH {
-        if !missing.is_empty()
-            && let Some(dir) = store.dir(&Place::mailbox(to, mailbox))?
-        {
-            dir.sync()?;
-            dir.for_each(|name, _| missing.retain(|wanted| *wanted != name))?;
-        }
-    }
-    let Some(name) = missing.first() else { return Ok(()) };
-    bail!("{id}.md went to {to} without its attachment {name}; rename the file and send it again, or pack it with tar")
 }
 
 /// A file to attach, checked before anything is written.
@@ -200,13 +172,14 @@ impl<'a> FileToAttach<'a> {
         }
         Limit::Attachment.check(metadata.len())?;
         let suffix = FileName::new(path.file_name().unwrap_or_default())?;
-        let name = MessageId::random_at(0)?.attachment_name(suffix.as_bytes());
+        let name = MessageId::PLACEHOLDER.attachment_name(suffix.as_bytes());
         ensure!(name.is_ok(), "its name is too long or would be taken for a message's; rename it");
         Ok(Self { path, suffix, size: metadata.len() })
     }
 
-    fn open(&self, progress: &Progress) -> Result<Attachment<'static>> {
-        let file = File::open(self.path).with_context(|| format!("cannot attach {}", self.path.display()))?;
-        Ok(Attachment { suffix: self.suffix.clone(), source: progress.counting(file) })
+    fn counted_by(self, progress: &'a Progress) -> Attachment<'a> {
+        let Self { path, suffix, size } = self;
+        let open = move || Ok(progress.counting(File::open(path).map_err(|cause| Error::io("attach", path, cause))?));
+        Attachment { suffix, size, open: Box::new(open) }
     }
 }

@@ -2,7 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use smalltalk_store::mail::{Archived, Body};
+use smalltalk_store::client::{Recipients, Sent};
+use smalltalk_store::mail::Archived;
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Error, FileName, Limit, Mail, Mailbox, Message, MessageId, Outgoing, Priority};
@@ -49,7 +50,8 @@ pub fn send(tools: &Tools, letter: Letter) -> Answer<Delivered> {
         priority: letter.priority.map(|word| word.0),
         ..Outgoing::new(tools.client.writer(letter.from.as_deref())?, letter.body)
     };
-    deliver(tools, "sent", &to, to.len() > 1, &message)
+    let is_group = to.len() > 1;
+    delivered("sent", tools.client.send(&Recipients::new(to, is_group), message, &[])?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -70,28 +72,24 @@ pub fn reply(tools: &Tools, Reply { thread, body, subject, all }: Reply) -> Answ
     if body.is_empty() {
         return Err(Error::EmptyBody.into());
     }
-    let draft = tools.store().draft_reply_to(&tools.agent, original, subject.as_deref(), all);
-    let (to, message) = draft.map_err(Failure::in_mail_of(&tools.agent))?;
-    deliver(tools, "replied", &to, all, &Outgoing { body: body.into(), ..message })
+    let to = tools.client.address_reply(&tools.agent, original, all).map_err(Failure::in_mail_of(&tools.agent))?;
+    let message = Outgoing { subject, ..Outgoing::new(tools.agent.clone(), body) };
+    delivered("replied", tools.client.send(&to, message, &[])?)
 }
 
 /// The result names the first copy, and its summary all of them.
-fn deliver(tools: &Tools, verb: &str, to: &[Agent], as_group: bool, message: &Outgoing) -> Answer<Delivered> {
-    let mut mailing = tools.client.mailing(message, Body::new(&message.body), to, as_group)?;
-    let notes: Vec<_> = to.iter().filter_map(|to| tools.store().slip_note(to)).collect();
-    let (mut copies, mut first) = (Vec::new(), None);
-    for to in to {
-        let name = mailing.send(to, Vec::new()).map(MessageId::file_name).map_err(|error| match &copies[..] {
-            [] => error.into(),
-            _ => Failure::internal(format!("{error}; only these were sent: {}", copies.join(", "))),
-        })?;
-        copies.push(format!("{to}/{name}"));
-        first.get_or_insert((name, to.clone()));
-    }
-    let (name, to) = first.ok_or_else(|| Failure::internal("there is no recipient"))?;
+fn delivered(verb: &str, Sent { copies, notes }: Sent) -> Answer<Delivered> {
+    let names: Vec<_> = copies.iter().filter_map(|(to, id)| Some(format!("{to}/{}.md", id.as_ref().ok()?))).collect();
+    let names = names.join(", ");
+    let copies: Result<Vec<_>, Error> = copies.into_iter().map(|(to, id)| Ok((to, id?.file_name()))).collect();
+    let copies = copies.map_err(|error| match names.is_empty() {
+        true => error.into(),
+        false => Failure::internal(format!("{error}; only these were sent: {names}")),
+    })?;
+    let (to, name) = copies.into_iter().next().ok_or_else(|| Failure::internal("there is no recipient"))?;
     let note = given(Some(notes.join("; ")));
     let remark = note.as_ref().map(|note| format!("\nnote: {note}")).unwrap_or_default();
-    Ok((format!("{verb}: {}{remark}", copies.join(", ")), Delivered { filename: Text(name), identity: Text(to), note }))
+    Ok((format!("{verb}: {names}{remark}"), Delivered { filename: Text(name), identity: Text(to), note }))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -30,6 +30,15 @@ fn with_a_member_selected_a_text_goes_to_that_member_and_answers_nothing() {
 }
 
 #[test]
+fn a_text_that_begins_with_a_header_keeps_it() {
+    let mut rig = Rig::team();
+    rig.press("cGc");
+    rig.app.handle(Event::Paste("---\npriority: high\n---\nhello".into()));
+    rig.press("\n").shows(".md to carol");
+    assert_eq!(rig.files("carol/inbox").last().unwrap(), "---\nfrom: alice\npriority: high\n---\nhello\n");
+}
+
+#[test]
 fn the_selection_stays_with_its_member_when_another_joins() {
     let mut rig = Rig::team();
     rig.press("cj").write("aaron/status", 0, "busy\n");

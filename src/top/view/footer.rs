@@ -37,7 +37,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &App) {
 fn prompt(app: &App) -> Option<(String, &LineEditor)> {
     match &app.mode {
         Mode::Filtering(editor) => Some((" /".into(), editor)),
-        Mode::Writing(draft, editor) => Some((format!(" to {}: ", draft.to), editor)),
+        Mode::Writing(to, editor) => Some((format!(" to {}: ", to.agents.first()?), editor)),
         Mode::Browsing | Mode::Help => None,
     }
 }

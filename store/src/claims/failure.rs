@@ -3,8 +3,10 @@
 //! The reply's name is recorded first, and the record goes last. So whoever finds the record can carry on
 //! from any point, and knows whether the reply is there.
 
+use crate::compose::{Form, Parcel};
 use crate::header::{FAILED, reply_subject};
 use crate::holds::{Failure, Holds, Item, Record, State};
+use crate::publish::{Naming, Shipment};
 use crate::text::clip;
 use crate::{Agent, Error, FileName, Mailbox, Message, MessageId, Outgoing, Place, Priority, Result};
 
@@ -54,15 +56,14 @@ impl Holds {
             Some(sender) => (sender, Mailbox::Inbox),
             None => (job.mail.agent.clone(), Mailbox::Archive),
         };
-        // In the order in which it would move.
-        for earlier in [Mailbox::Inbox, Mailbox::Archive] {
-            if self.store.dir(&Place::mailbox(&to, earlier))?.map_or(Ok(None), |dir| dir.stat(name))?.is_some() {
-                return Ok(());
-            }
+        if self.store.has_arrived(&to, name)? {
+            return Ok(());
         }
-        let mut staged = self.store.stage(&Place::mailbox(&to, mailbox), &reply.render()?)?;
-        staged.publish(name)?;
-        self.store.sync_dir(staged.dir())
+        let parcel =
+            Parcel { place: Place::mailbox(&to, mailbox), name: name.clone(), form: Form::Message(reply.heading()) };
+        self.store
+            .publish_one(Shipment { parcels: &[parcel], source: reply.source(&[]), naming: Naming::Recorded })
+            .map(drop)
     }
 }
 

@@ -69,12 +69,6 @@ impl Client {
         }
     }
 
-    /// Refuses to let a desk make a new agent by sending to it.
-    pub(super) fn check_recipients(&self, recipients: &[Agent]) -> Result<()> {
-        let unknown = recipients.iter().find(|agent| self.desk.is_some() && !self.store.has_agent(agent));
-        unknown.map_or(Ok(()), |agent| Err(self.store.unknown_agent(agent)))
-    }
-
     /// Refuses to let a desk claim or archive in an inbox that another agent owns.
     pub(super) fn check_taking(&self, inbox: &Agent) -> Result<()> {
         // A mount applies the rule itself, with the local state and the index that this client lacks.

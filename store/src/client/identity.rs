@@ -42,10 +42,16 @@ impl Client {
             return Ok(me.clone());
         }
         let me = self.name(None)?;
-        match self.store.create_agent(&me) {
+        self.make_folders(&me)?;
+        Ok(self.me.get_or_init(|| me).clone())
+    }
+
+    pub(super) fn make_folders(&self, agent: &Agent) -> Result<()> {
+        let made = if self.me.get() == Some(agent) { Ok(()) } else { self.store.create_agent(agent) };
+        match made {
             // A tree that cannot be written can still be read, and a write reports its own error.
-            Err(error) if !matches!(error.errno(), Errno::ROFS | Errno::ACCESS | Errno::PERM) => Err(error),
-            _ => Ok(self.me.get_or_init(|| me).clone()),
+            Err(error) if matches!(error.errno(), Errno::ROFS | Errno::ACCESS | Errno::PERM) => Ok(()),
+            made => made,
         }
     }
 

@@ -21,6 +21,7 @@ use std::sync::OnceLock;
 pub use archive::Cleared;
 use mounted::Mounted;
 pub use next::Next;
+pub use send::{Recipients, Sent};
 pub use session::Session;
 
 use crate::environment::{env_path, state_home};

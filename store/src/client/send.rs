@@ -1,20 +1,105 @@
-//! Sending mail.
+//! Sending and replying on someone's behalf, for the command line, MCP and `st top` alike.
+//!
+//! Everything that can be checked is checked before the first copy goes out. After that each copy stands or falls
+//! alone, and the caller is told which did.
 
 use super::Client;
-use crate::mail::{Body, Mailing};
-use crate::{Agent, Outgoing, Result};
+use crate::compose::Attachment;
+use crate::{Agent, Error, Mailbox, MessageId, Outgoing, Place, Result};
+
+/// Where a message goes.
+#[derive(Clone, Debug)]
+pub struct Recipients {
+    /// Each of these gets a copy.
+    pub agents: Vec<Agent>,
+    /// Whether the copies name every recipient and form one thread.
+    is_group: bool,
+    /// The message that is answered.
+    pub original: Option<MessageId>,
+    /// The subject of a reply that is given none.
+    subject: Option<String>,
+}
+
+impl Recipients {
+    /// For a new message. If they are a group, one that does not exist refuses all.
+    pub fn new(agents: Vec<Agent>, is_group: bool) -> Self {
+        Self { agents, is_group, original: None, subject: None }
+    }
+}
+
+/// What came of a send.
+#[derive(Debug)]
+pub struct Sent {
+    /// Each recipient, with the id of its copy or the reason why it has none.
+    pub copies: Vec<(Agent, Result<MessageId>)>,
+    /// Remarks on recipients whose names may be slips.
+    pub notes: Vec<String>,
+}
 
 impl Client {
-    /// Checks all that can be checked before the first copy of `message` goes out with `body`.
-    pub fn mailing<'a>(
-        &'a self,
-        message: &'a Outgoing,
-        body: Body<'a>,
-        to: &'a [Agent],
-        as_group: bool,
-    ) -> Result<Mailing<'a>> {
+    /// Where `from`'s answer to `original` goes. An answer to one's own message goes to that message's recipient.
+    pub fn address_reply(&self, from: &Agent, original: MessageId, to_all: bool) -> Result<Recipients> {
+        let message = self.store.locate(&original.file_name(), Some(from))?;
+        let agents = message.reply_recipients(from, to_all)?;
+        Ok(Recipients { agents, is_group: to_all, original: Some(original), subject: message.reply_subject() })
+    }
+
+    /// Appends to a message's text in flat memory. A large text waits in a file, in or above its sender's inbox.
+    pub fn append_to(&self, message: &mut Outgoing, bytes: &[u8]) -> Result<()> {
+        let inbox = Place::mailbox(&message.from, Mailbox::Inbox);
+        // A mount takes no file above an inbox.
+        message.body.push(bytes, || match self.is_through_mount() {
+            true => self.store.make_dir(&inbox),
+            false => Ok(self.store.nearest_dir(&inbox)?.0),
+        })
+    }
+
+    /// Sends each recipient a copy of `message` with its attachments. A sender that is new gets its folders.
+    pub fn send(&self, to: &Recipients, mut message: Outgoing, attachments: &[Attachment<'_>]) -> Result<Sent> {
         self.check_author(&message.from)?;
-        self.check_recipients(to)?;
-        self.store.mailing_of(message, body, to, as_group)
+        message.in_reply_to = to.original.or(message.in_reply_to);
+        let mut heading = message.heading();
+        heading.subject.clone_from(&to.subject);
+        heading.group = if to.is_group { to.agents.clone() } else { Vec::new() };
+        let groups: Vec<_> = to.agents.chunks(if to.is_group { usize::MAX } else { 1 }).collect();
+        self.store.check_text(&message, &heading, &groups)?;
+        self.check_recipients(to, &message.from)?;
+        attachments.iter().try_for_each(|attachment| self.check_attachment(attachment))?;
+        self.make_folders(&message.from)?;
+
+        let notes = to.agents.iter().filter_map(|agent| self.store.slip_note(agent)).collect();
+        let send = |agent: &Agent| {
+            let copy = self.store.send_copy(agent, &heading, message.source(attachments));
+            heading.copy_of = heading.copy_of.or(copy.as_ref().ok().copied());
+            (agent.clone(), copy)
+        };
+        Ok(Sent { copies: to.agents.iter().map(send).collect(), notes })
+    }
+
+    /// Only a plain send from outside a desk may make a new agent.
+    fn check_recipients(&self, to: &Recipients, from: &Agent) -> Result<()> {
+        // A sender may be new, and among its own recipients.
+        let others = to.agents.iter().filter(|agent| *agent != from);
+        if (to.is_group || self.desk.is_some())
+            && let Some(unknown) = self.store.first_unknown(others)?
+        {
+            return Err(self.store.unknown_agent(unknown));
+        }
+        let group = if to.is_group && to.agents.len() > 1 { &to.agents[..] } else { &[] };
+        Agent::check_group(group)?;
+        group.iter().try_for_each(|agent| self.store.check_writable(&Place::mailbox(agent, Mailbox::Inbox)))
+    }
+
+    /// A mount sends a scratch file with its message, unless it is empty or is named like the message's own backup.
+    fn check_attachment(&self, Attachment { suffix, size, .. }: &Attachment<'_>) -> Result<()> {
+        let name = MessageId::PLACEHOLDER.attachment_name(suffix.as_bytes())?;
+        let is_provisional = name.is_scratch() || name.is_doubtful() && self.desk.is_some();
+        let stays_behind = is_provisional && (*size == 0 || name.extends(&MessageId::PLACEHOLDER.file_name()));
+        if stays_behind && self.is_through_mount() {
+            return Err(Error::Invalid(format!(
+                "cannot attach {suffix}: a mount would take it for a tool's scratch file; rename it, or pack it with tar"
+            )));
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The keys that tie the copies of one message together.
 
-use super::{CC, COPY_OF, Entry, Header, TO, Value, scalar};
+use super::{CC, COPY_OF, Header, TO, Value, scalar};
 use crate::{Agent, MessageId};
 
 impl Header {
@@ -18,8 +18,7 @@ impl Header {
     pub fn set_group(&mut self, recipients: &[Agent], first: Option<MessageId>) -> &mut Self {
         self.put(CC, Value::List(recipients.iter().map(Agent::to_string).collect()), self.entries.len());
         // A text that was copied from another group must not join that one.
-        self.entries.retain(|entry| !matches!(entry, Entry::Field(field) if field.key == COPY_OF));
-        self.set(COPY_OF, &first.map(|id| format!("{id}.md")).unwrap_or_default())
+        self.remove(COPY_OF).set(COPY_OF, &first.map(|id| format!("{id}.md")).unwrap_or_default())
     }
 
     /// Every word of `to` and `cc` that could be an agent's name, each once. Prose such as

@@ -169,6 +169,11 @@ impl Header {
         self
     }
 
+    pub(crate) fn remove(&mut self, key: &str) -> &mut Self {
+        self.entries.retain(|entry| !matches!(entry, Entry::Field(field) if field.key == key));
+        self
+    }
+
     fn put(&mut self, key: &str, value: Value, position: usize) {
         let field = Entry::Field(Field { key: key.into(), value, source: None });
         match self.entries.iter_mut().rfind(|entry| matches!(entry, Entry::Field(old) if old.key == key)) {

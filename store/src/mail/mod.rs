@@ -1,17 +1,15 @@
-//! Mail: sending, listing, reading, archiving and sweeping it.
+//! Mail: listing, reading, archiving and sweeping it.
 
 mod archive;
-mod body;
 mod cache;
 mod envelope;
 mod family;
 mod mailboxes;
-mod mailing;
 mod read;
 mod reference;
 mod reply;
 mod search;
-mod send;
+mod slips;
 mod sweep;
 mod trim;
 mod trimmed;
@@ -20,17 +18,14 @@ mod walk;
 
 pub use crate::Mail;
 pub use archive::Archived;
-pub use body::Body;
 pub use cache::MailboxCache;
 pub use envelope::{Envelope, Located};
 pub use family::ArchivedFamily;
 pub(crate) use mailboxes::SMALL_FOLDER;
 pub use mailboxes::{Listing, Mailboxes, Standing};
-pub use mailing::Mailing;
 pub use read::{Message, OUTSIDE};
 pub use reference::Reference;
 pub use search::{Found, Query};
-pub use send::{Attachment, Outgoing};
 pub use sweep::Sweep;
 pub use trim::{Retention, Selection};
 pub use trimmed::Trimmed;

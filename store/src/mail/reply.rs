@@ -1,8 +1,8 @@
 //! Answering a message.
 
-use super::{Message, Outgoing};
+use super::Message;
 use crate::header::reply_subject;
-use crate::{Agent, Error, Header, MessageId, Result, Store};
+use crate::{Agent, Error, Header, Result};
 
 impl Message {
     /// Who gets `from`'s reply: the sender, or for one's own message its recipient.
@@ -24,31 +24,9 @@ impl Message {
         Agent::check_group(&recipients)?;
         Ok(if recipients.is_empty() { vec![from.clone()] } else { recipients })
     }
-}
 
-impl Store {
-    /// The recipient and the header of `from`'s answer to `original`. Give it a body and
-    /// [`send`](Self::send) it.
-    ///
-    /// An answer to one's own message goes to that message's recipient.
-    /// With no `subject` it is `re:` and the original's; an empty one is left out.
-    pub fn draft_reply(&self, from: &Agent, original: MessageId, subject: Option<&str>) -> Result<(Agent, Outgoing)> {
-        let (mut to, outgoing) = self.draft_reply_to(from, original, subject, false)?;
-        Ok((to.swap_remove(0), outgoing))
-    }
-
-    /// Like [`draft_reply`](Self::draft_reply), for the [recipients](Message::reply_recipients) of a
-    /// reply that may be to all.
-    pub fn draft_reply_to(
-        &self,
-        from: &Agent,
-        original: MessageId,
-        subject: Option<&str>,
-        to_all: bool,
-    ) -> Result<(Vec<Agent>, Outgoing)> {
-        let message = self.locate(&original.file_name(), Some(from))?;
-        let to = message.reply_recipients(from, to_all)?;
-        let subject = subject.map(String::from).or_else(|| message.subject().map(reply_subject));
-        Ok((to, Outgoing { subject, in_reply_to: Some(original), ..Outgoing::new(from.clone(), "") }))
+    /// The subject of a reply to it, unless it has none itself.
+    pub(crate) fn reply_subject(&self) -> Option<String> {
+        self.subject().map(reply_subject)
     }
 }

@@ -20,6 +20,9 @@ impl MessageId {
     /// The length of an id's text.
     pub const LEN: usize = 20;
 
+    /// Stands in for an id that is yet to be made, as when the length of a name is checked.
+    pub const PLACEHOLDER: Self = Self([0; 3]);
+
     fn from_parts(millis: u64, suffix: u32) -> Self {
         Self([(millis >> 32) as u32, millis as u32, suffix])
     }
@@ -139,6 +142,11 @@ impl MessageId {
     pub fn attachment_name(self, suffix: &[u8]) -> Result<FileName> {
         let name = FileName::from_bytes(&[&self.to_bytes()[..], b".", suffix].concat())?;
         if name.is_attachment() { Ok(name) } else { Err(name.invalid()) }
+    }
+
+    /// The name of a message or an attachment, with this id in place of its own.
+    pub(crate) fn in_place_of_own(self, name: &FileName) -> FileName {
+        FileName::trusted([&self.to_bytes()[..], name.as_bytes().get(Self::LEN..).unwrap_or_default()].concat())
     }
 }
 

@@ -51,6 +51,11 @@ pub fn list(dir: impl AsFd, most: usize, mut visit: impl FnMut(&[u8], FileType))
     Ok(())
 }
 
+/// Asks for a file's bytes to be written now, and does not wait for them.
+pub fn start_writing(file: &File) {
+    let _ = fs::fadvise(file, 0, None, fs::Advice::DontNeed);
+}
+
 /// Waits until many files in `dir` are on disk, at the cost of one. Here all of the filesystem goes with them.
 pub fn sync_many<'a>(dir: impl AsFd, _: impl IntoIterator<Item = &'a File>) -> Result<()> {
     fs::syncfs(dir)

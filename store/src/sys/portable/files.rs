@@ -32,6 +32,9 @@ pub fn list(dir: OwnedFd, most: usize, mut visit: impl FnMut(&[u8], FileType)) -
     entries.try_for_each(|entry| entry.map(|entry| visit(entry.file_name().to_bytes(), entry.file_type())))
 }
 
+/// Nothing asks for a file's bytes to be written without waiting for them.
+pub fn start_writing(_: &File) {}
+
 /// Waits until many files in `dir` are on disk. The drive's cache is emptied once, for all that it was handed.
 pub fn sync_many<'a>(dir: impl AsFd, files: impl IntoIterator<Item = &'a File>) -> Result<()> {
     files.into_iter().try_for_each(fs::fsync)?;

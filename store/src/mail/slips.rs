@@ -1,49 +1,13 @@
-//! Sending one message to several agents, a copy each.
+//! Noticing that a recipient's name may be a slip for another's.
 
-use super::{Attachment, Body, Outgoing};
-use crate::{Agent, Folder, Kind, Mailbox, MessageId, Place, Result, Store};
+use crate::{Agent, Folder, Kind, Mailbox, Place, Store};
 
 /// How much mail is searched for a sign that an agent has ever sent any.
 const SEARCHED: usize = 2000;
 
-/// A message whose recipients have been checked. Each is [sent](Self::send) a copy in turn.
-#[derive(Debug)]
-pub struct Mailing<'a> {
-    store: &'a Store,
-    message: &'a Outgoing,
-    body: Body<'a>,
-    /// Empty if the copies are unrelated.
-    group: &'a [Agent],
-    first: Option<MessageId>,
-}
-
 impl Store {
-    /// Checks all that can be checked before the first copy of `message` goes out.
-    ///
-    /// With `as_group` the copies name every recipient and form one thread. Then one recipient that does not
-    /// exist refuses all.
-    pub fn mailing_of<'a>(
-        &'a self,
-        message: &'a Outgoing,
-        body: Body<'a>,
-        to: &'a [Agent],
-        as_group: bool,
-    ) -> Result<Mailing<'a>> {
-        if as_group && let Some(unknown) = to.iter().find(|agent| !self.has_agent(agent)) {
-            return Err(self.unknown_agent(unknown));
-        }
-        let group = if as_group && to.len() > 1 { to } else { &[] };
-        Agent::check_group(group)?;
-        if !group.is_empty() {
-            // The later copies are the longer ones.
-            message.header(&body, group, Some(MessageId::random_at(0)?))?;
-        }
-        group.iter().try_for_each(|agent| self.check_writable(&Place::mailbox(agent, Mailbox::Inbox)))?;
-        Ok(Mailing { store: self, message, body, group, first: None })
-    }
-
     /// A remark for whoever sends to `to`, if that has never been active and is one edit from another agent.
-    pub fn slip_note(&self, to: &Agent) -> Option<String> {
+    pub(crate) fn slip_note(&self, to: &Agent) -> Option<String> {
         if self.has_own_files(to) {
             return None;
         }
@@ -78,15 +42,5 @@ impl Store {
             let mut messages = names.iter().filter_map(|name| mailboxes.open(mailbox, name).ok()?);
             messages.any(|message| message.from() == Some(agent.as_str()))
         })
-    }
-}
-
-impl Mailing<'_> {
-    /// Delivers `to`'s copy with its attachments: all of it, or on an error none of it.
-    pub fn send(&mut self, to: &Agent, attachments: Vec<Attachment<'_>>) -> Result<MessageId> {
-        let header = self.message.header(&self.body, self.group, self.first)?;
-        let id = self.store.deliver(to, &header, &self.body, attachments)?;
-        self.first.get_or_insert(id);
-        Ok(id)
     }
 }
