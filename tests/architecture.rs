@@ -14,7 +14,7 @@ const CRATES: &[(&str, &str)] = &[
     (
         "src",
         "sys background output exit signal args identity input locate presence user_file json_file launchd unit plugin daemon tidy persona sync \
-         hooks launch mcp ding top doctor cli",
+         harness mcp ding top doctor cli",
     ),
     (
         "mount/src",

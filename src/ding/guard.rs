@@ -3,7 +3,7 @@
 use super::Settings;
 use super::screen::Screen;
 use super::terminal::Sight;
-use crate::hooks::wording::DING_END;
+use crate::harness::notices::wording::DING_END;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {

@@ -21,7 +21,7 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, Priority, Status, Store, unix_millis};
 
-use crate::hooks::wording::Notice;
+use crate::harness::notices::wording::Notice;
 use crate::output::note;
 use crate::signal::Stop;
 use crate::tidy::{Drift, Tidy};

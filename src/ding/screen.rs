@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::hooks::wording::{DING, DING_END};
+use crate::harness::notices::wording::{DING, DING_END};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Screen {

@@ -9,7 +9,7 @@ use super::guard::{Guard, Verdict};
 use super::screen::Screen;
 use super::terminal::{Key, Sight};
 use super::{Ding, Terminal, log};
-use crate::hooks::wording::{DING, DING_END};
+use crate::harness::notices::wording::{DING, DING_END};
 use crate::signal::Stop;
 
 /// Runtimes take a Return that follows text at once for part of a paste.

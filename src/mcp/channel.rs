@@ -13,7 +13,7 @@ use smalltalk_store::{Header, Mail, Mailbox, Message};
 use super::failure::log;
 use super::stdio::Output;
 use super::tools::Tools;
-use crate::hooks::quoting::{attribute, wrapped_body};
+use crate::harness::notices::quoting::{attribute, wrapped_body};
 use crate::output::note;
 use crate::tidy::Drift;
 

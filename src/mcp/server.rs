@@ -14,7 +14,7 @@ use super::catalog::{self, Offer};
 use super::channel::Channel;
 use super::failure::Failure;
 use super::tools::Tools;
-use crate::hooks::report;
+use crate::harness::notices::report;
 
 const PROTOCOLS: [&str; 5] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
 

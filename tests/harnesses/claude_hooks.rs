@@ -5,13 +5,13 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::{Run, Sandbox, snapshot};
-use crate::{backdate, json, name, put_first_on_path, source};
+use crate::{backdate, json, name, put_first_on_path};
 
 const NOW: &str = "bob/context/now.md";
 const LOG: &str = "bob/context/.flush-errors.log";
 
 fn hook(sandbox: &Sandbox, script: &str) -> Command {
-    let mut command = sandbox.command(source("scripts/hooks/claude-code").join(script));
+    let mut command = sandbox.command(sandbox.script("claude-code", script));
     command.env("ST_AGENT", "bob");
     command
 }
@@ -92,14 +92,16 @@ fn pre_compact_writes_a_stub_only_where_there_are_no_notes() {
 fn pre_compact_logs_a_failure_or_a_hang_and_keeps_the_log_short() {
     let sandbox = Sandbox::new();
     sandbox.write(LOG, "old\n".repeat(30_000));
+    let pre_compact = || sandbox.st_as("bob", &["hooks", "run", "event", "PreCompact"]);
     let failing = sandbox.program("failing", "echo \"no room for $*\" >&2; exit 1");
-    is_silent(hook(&sandbox, "pre-compact.sh").env("ST_BIN", failing).env("ST_PRECOMPACT_TIMEOUT_S", "50"));
+    is_silent(pre_compact().env("ST_BIN", failing).env("ST_PRECOMPACT_TIMEOUT_S", "50"));
     assert!(sandbox.read(LOG).ends_with("no room for context write\n"));
     assert_eq!(sandbox.read(LOG).len(), 50 << 10);
 
     let hanging = sandbox.program("hanging", "exec sleep 600");
-    is_silent(hook(&sandbox, "pre-compact.sh").env("ST_BIN", hanging).env("ST_PRECOMPACT_TIMEOUT_S", "0.1"));
+    is_silent(pre_compact().env("ST_BIN", hanging).env("ST_PRECOMPACT_TIMEOUT_S", "0.1"));
     assert!(sandbox.read(LOG).ends_with("no answer within 0.1 s\n"));
+    is_silent(hook(&sandbox, "pre-compact.sh").env("ST_BIN", "/nowhere"));
 }
 
 #[test]
@@ -157,5 +159,27 @@ fn stop_failure_sets_the_status_and_tells_the_operator_by_the_kind_of_error() {
             assert!(sandbox.read(format!("operator/inbox/{name}")).contains("error_type="));
         }
         assert!(!sandbox.home.join("x").exists());
+    }
+}
+
+#[test]
+fn the_operator_is_not_woken_by_the_report_of_its_own_failure() {
+    let sandbox = Sandbox::with_agents(&["operator"]);
+    hook(&sandbox, "stop-failure.sh").env("ST_AGENT", "operator").run_with(r#"{"error":"server_error"}"#).ok();
+    assert_eq!(sandbox.read("operator/status"), "away\n");
+    assert!(sandbox.names("operator/inbox").is_empty());
+}
+
+#[test]
+fn a_session_that_starts_with_no_mail_is_woken_by_the_first_and_a_compaction_repeats_nothing() {
+    let sandbox = Sandbox::with_agents(&["bob"]);
+    let waiter = sandbox.store().local_state().unwrap().path().join("hooks/bob/claude-waiter");
+    for (number, source) in [(1, "startup"), (2, "compact")] {
+        let mut command = sandbox.bash(&format!(r#"echo '{{"source":"{source}"}}' | "$0""#));
+        let running = command.arg(sandbox.script("claude-code", "session-start.sh")).env("ST_AGENT", "bob").start();
+        crate::support::eventually("it waits", || waiter.exists());
+        sandbox.mail(number, "from: alice");
+        running.wait().fails(2, &format!("new message in bob/inbox:\n- {}", name(number)));
+        std::fs::remove_file(&waiter).unwrap();
     }
 }

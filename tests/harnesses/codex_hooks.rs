@@ -1,16 +1,15 @@
 //! The hooks for Codex, run with nothing on `PATH` but `st`.
 
-use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox};
-use crate::{json, name, source};
+use crate::{json, name};
 
 fn hook(sandbox: &Sandbox, script: &str) -> Command {
     let mut command = sandbox.command("/bin/bash");
-    command.arg(source("scripts/hooks/codex").join(script)).env("ST_AGENT", "bob");
+    command.arg(sandbox.script("codex", script)).env("ST_AGENT", "bob");
     command.env("PATH", crate::support::binary().parent().unwrap());
     command
 }
@@ -85,14 +84,17 @@ fn stop_keeps_the_rules_and_the_record_of_the_launched_hooks() {
 #[test]
 fn no_agent_is_no_error_and_the_root_has_a_default_and_a_later_failure_is_a_system_message() {
     let sandbox = Sandbox::new();
-    let failing = sandbox.program("st", r#"printf 'a "b"\n\\c\t' >&2; exit 3"#);
-    symlink("/bin/bash", sandbox.home.join("bin/bash")).unwrap();
     for script in ["session-start.sh", "stop.sh"] {
         hook(&sandbox, script).env_remove("ST_ROOT").run().ok();
         assert!(sandbox.home.join(".local/state/smalltalk/bob").is_dir());
         assert_eq!(hook(&sandbox, script).env("ST_AGENT", "").env("PATH", "/nowhere").run().ok(), "");
         hook(&sandbox, script).env("PATH", "/nowhere").run().fails(1, "st-codex-hook: st not on PATH");
-        let printed = hook(&sandbox, script).env("PATH", failing.parent().unwrap()).run().ok();
-        assert_eq!(json(&printed), json!({"systemMessage": "st hook failed: a \"b\" \\c ", "continue": true}));
+        let answer = json(&hook(&sandbox, script).env("ST_AGENT", "a \"b\"\n\\c").run().ok());
+        let message = answer["systemMessage"].as_str().unwrap();
+        assert!(
+            message.starts_with("st hook failed: ") && message.contains("\"b") && !message.contains('\n'),
+            "{message}"
+        );
+        assert_eq!(answer["continue"], true);
     }
 }

@@ -17,8 +17,19 @@ const OPENCODE: &str = ".config/opencode/plugins/smalltalk.js";
 #[test]
 fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
     for (family, target, scripts) in [
-        ("claude-code", CLAUDE, &["session-start.sh", "pre-compact.sh", "pre-compact.impl.sh", "stop-failure.sh"][..]),
-        ("codex", CODEX, &["session-start.sh", "stop.sh"]),
+        (
+            "claude-code",
+            CLAUDE,
+            &[
+                "session-start.sh",
+                "pre-compact.sh",
+                "pre-compact.impl.sh",
+                "stop-failure.sh",
+                "after-tool.sh",
+                "wake.sh",
+            ][..],
+        ),
+        ("codex", CODEX, &["session-start.sh", "stop.sh", "prompt.sh", "after-tool.sh", "pre-compact.sh"]),
         ("pi", PI, &["smalltalk.ts"]),
         ("gemini", GEMINI, &["before-agent.sh", "before-tool.sh", "after-tool.sh", "after-agent.sh"]),
         ("opencode", OPENCODE, &["smalltalk.js"]),
@@ -37,7 +48,9 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
         assert!(snapshot(&sandbox.home).is_empty());
 
         hooks(&["install"]).fails(0, target);
-        assert_eq!(snapshot(&folder), snapshot(&source("scripts/hooks").join(family)));
+        if ["pi", "opencode"].contains(&family) {
+            assert_eq!(snapshot(&folder), snapshot(&source("scripts/hooks").join(family)));
+        }
         assert!(sandbox.home.join(target).is_file());
         let skills = if family == "claude-code" { ".claude" } else { ".agents" };
         assert!(sandbox.get(&format!("{skills}/skills/smalltalk/SKILL.md")).starts_with("---\nname: smalltalk\n"));
@@ -64,13 +77,13 @@ fn a_missing_or_unknown_subcommand_family_or_folder_exits_1() {
 fn claudes_other_settings_are_kept_and_a_hook_is_found_wherever_the_data_is() {
     let sandbox = Sandbox::new();
     let own = json!({"matcher": "startup", "hooks": [{"type": "command", "command": "mine"}]});
-    sandbox.put(CLAUDE, json!({"model": "x", "hooks": {"SessionStart": [own], "Stop": []}}).to_string());
+    sandbox.put(CLAUDE, json!({"model": "x", "hooks": {"SessionStart": [own], "SessionEnd": []}}).to_string());
     let data = sandbox.home.join("it's $(odd) data");
     sandbox.st(&["hooks", "install"]).env("XDG_DATA_HOME", &data).run().ok();
 
     let ours = &json(&sandbox.get(CLAUDE))["hooks"];
     let start = &ours["SessionStart"][1];
-    let hooks = json!({"SessionStart": [own, start], "Stop": [], "PreCompact": ours["PreCompact"], "StopFailure": ours["StopFailure"]});
+    let hooks = json!({"SessionStart": [own, start], "SessionEnd": [], "Stop": ours["Stop"], "PostToolUse": ours["PostToolUse"], "PreCompact": ours["PreCompact"], "StopFailure": ours["StopFailure"]});
     assert_eq!(json(&sandbox.get(CLAUDE)), json!({"model": "x", "hooks": hooks}));
     let handler = &start["hooks"][0];
     assert_eq!((&handler["async"], &handler["asyncRewake"]), (&json!(true), &json!(true)));
@@ -89,9 +102,20 @@ fn claudes_other_settings_are_kept_and_a_hook_is_found_wherever_the_data_is() {
 fn a_fresh_codex_configuration_is_the_example() {
     let sandbox = Sandbox::new();
     sandbox.st(&["hooks", "install", "--for", "codex"]).run().ok();
-    let example = fs::read_to_string(source("scripts/hooks/codex/config.toml.example")).unwrap();
+    let example = sandbox.get(".local/share/smalltalk/hooks/codex/config.toml.example");
     let (_comment, settings) = example.split_once("\n\n").unwrap();
-    assert_eq!(sandbox.get(CODEX), settings.replace('~', sandbox.home.to_str().unwrap()));
+    assert_eq!(sandbox.get(CODEX), settings);
+    let server = r#"[mcp_servers.smalltalk]
+command = "st"
+args = ["mcp"]
+env_vars = ["ST_ROOT", "ST_AGENT", "ST_DESK", "ST_MOUNT", "ST_LAUNCH", "ST_FSYNC", "XDG_STATE_HOME"]
+env = { ST_ANONYMOUS = "0", ST_DESK_RULES = "1" }
+default_tools_approval_mode = "approve"
+"#;
+    let stop = sandbox.script("codex", "stop.sh");
+    let stop =
+        format!("[[hooks.Stop.hooks]]\ntype = \"command\"\ncommand = \"{} --native\"\ntimeout = 5\n", stop.display());
+    assert!(settings.starts_with(server) && settings.contains(&stop), "{settings}");
 }
 
 #[test]

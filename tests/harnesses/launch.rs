@@ -208,3 +208,34 @@ fn opencode_keeps_what_the_users_variable_holds() {
     assert!(std::path::Path::new(config["plugin"][1].as_str().unwrap()).is_file());
     with("[").fails(1, "OPENCODE_CONFIG_CONTENT is not a JSON object");
 }
+
+#[test]
+fn a_launch_and_an_install_wire_the_same_events_and_installed_scripts_give_way_to_a_launch() {
+    for (program, folder, events) in [
+        ("claude", "claude-code", &["SessionStart", "PreCompact", "StopFailure", "PostToolUse", "Stop"][..]),
+        ("codex", "codex", &["SessionStart", "Stop", "UserPromptSubmit", "PostToolUse", "PreCompact"]),
+        ("gemini", "gemini", &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"]),
+    ] {
+        let sandbox = Sandbox::new();
+        let printed = launch(&sandbox, program).arg("--print").run().ok();
+        sandbox.st(&["hooks", "install", program]).run().ok();
+        let found = json(&sandbox.st(&["hooks", "path", "--json", "--for", program]).run().ok());
+        let text = sandbox.get(found["settingsTarget"].as_str().unwrap().trim_start_matches("~/"));
+        let settings: Value = serde_json::from_str(&text).unwrap_or_else(|_| toml_edit::de::from_str(&text).unwrap());
+        assert_eq!(Vec::from_iter(settings["hooks"].as_object().unwrap().keys()), events);
+        for event in events {
+            assert!(printed.contains(&format!("\"{event}\": [")) || printed.contains(&format!("hooks.{event}=")));
+        }
+        assert_eq!(printed.matches(" hooks run ").count(), text.matches(".sh").count(), "{program}");
+
+        let st = sandbox.program("noting", "touch ~/called");
+        for script in found["scripts"].as_array().unwrap() {
+            let mut command = sandbox.command(sandbox.script(folder, script["name"].as_str().unwrap()));
+            command.env("ST_AGENT", "bob").env("ST_BIN", &st);
+            command.env("ST_LAUNCH", program).run().ok();
+            assert!(!sandbox.home.join("called").exists());
+            command.env_remove("ST_LAUNCH").run().ok();
+            std::fs::remove_file(sandbox.home.join("called")).unwrap();
+        }
+    }
+}

@@ -81,6 +81,15 @@ impl Sandbox {
         self.program(name, &format!("if [ \"$1\" = app-server ]; then {answer}; fi\n{script}"));
     }
 
+    /// The path of a hook script, which `st hooks install` writes if it is missing.
+    fn script(&self, harness: &str, name: &str) -> PathBuf {
+        let path = self.home.join(".local/share/smalltalk/hooks").join(harness).join(name);
+        if !path.exists() {
+            self.st(&["hooks", "install", "--for", harness]).run().ok();
+        }
+        path
+    }
+
     /// Delivers [`name`]`(number)` to bob, whole.
     fn mail(&self, number: usize, header: &str) {
         let staged = self.put("staged", format!("---\n{header}\n---\nbody\n"));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, eventually};
-use crate::{json, name, source};
+use crate::{json, name};
 
 /// The numbers of the messages that a text names, in its order.
 fn named(text: &str) -> Vec<usize> {
@@ -123,7 +123,7 @@ fn the_thread_that_codex_has_left_uses_up_no_notice() {
         let event = json!({"session_id": thread, "prompt": prompt});
         named(&command.args(job).env("ST_LAUNCH", "codex").run_with(event.to_string()).ok())
     };
-    let after_tool = |thread| hook(&["event", "PostToolUse"], thread, "");
+    let after_tool = |thread| hook(&["codex-after-tool"], thread, "");
     hook(&["codex-thread"], "old", "[smalltalk] You have just been started.");
     sandbox.mail(1, "priority: high");
     assert_eq!(after_tool("old"), [1]);
@@ -138,7 +138,7 @@ fn the_thread_that_codex_has_left_uses_up_no_notice() {
 fn gemini_is_told_nothing_while_a_subagent_runs() {
     let sandbox = Sandbox::with_agents(&["bob"]);
     let hook = |script: &str, tool: &str| {
-        let mut command = sandbox.command(source("scripts/hooks/gemini").join(script));
+        let mut command = sandbox.command(sandbox.script("gemini", script));
         named(&command.env("ST_AGENT", "bob").run_with(json!({"session_id": "s", "tool_name": tool}).to_string()).ok())
     };
     sandbox.mail(1, "priority: high");
@@ -209,7 +209,7 @@ fn claudes_newest_waiter_wakes_it_once_dnd_is_lifted_and_none_holds_up_a_headles
 #[test]
 fn geminis_hooks_answer_in_its_form_and_only_for_an_agent_that_was_not_launched() {
     let sandbox = Sandbox::with_agents(&["bob"]);
-    let hook = |script: &str| sandbox.command(source("scripts/hooks/gemini").join(script));
+    let hook = |script: &str| sandbox.command(sandbox.script("gemini", script));
     sandbox.mail(1, "from: alice");
     sandbox.mail(2, "priority: high");
     for (script, pointer, told) in [

@@ -11,7 +11,9 @@ const LOADED = Symbol.for("smalltalk.opencode");
 const st = process.env.ST_BIN || "st";
 
 async function run(...args) {
-  return (await promisify(execFile)(st, ["hooks", "run", ...args], { maxBuffer: Infinity })).stdout.trimEnd();
+  const running = promisify(execFile)(st, ["hooks", "run", ...args], { maxBuffer: Infinity });
+  running.child.stdin.end();
+  return (await running).stdout.trimEnd();
 }
 
 /** The terminal interface runs plugins in a worker, which does not see the command line. */
@@ -74,6 +76,7 @@ export const Smalltalk = async ({ client, directory }) => {
 
     async event({ event: { type, properties } }) {
       if (type === "session.deleted" && properties.info.id === current.sessionID) current.sessionID = undefined;
+      if (type === "session.compacted" && properties.sessionID === current.sessionID) await run("event", "PreCompact").catch(complain);
       if (type !== "session.status") return;
       if (properties.status.type !== "idle") working.add(properties.sessionID);
       else if (working.delete(properties.sessionID)) ring();

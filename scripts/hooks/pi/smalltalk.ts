@@ -230,8 +230,9 @@ export default function smalltalk(pi: ExtensionAPI): void {
     stopWatching = watchInbox(pi, ctx, agent);
   });
 
-  pi.on("session_compact", () => {
+  pi.on("session_compact", async () => {
     isBriefed = false;
+    await runSt(["hooks", "run", "event", "PreCompact"]).catch(() => "");
   });
 
   // With the first prompt, and not as a prompt of its own, which would cost a turn.

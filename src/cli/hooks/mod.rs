@@ -3,12 +3,13 @@
 mod run;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::Value;
 use smalltalk_store::text::one_line;
 
-use crate::hooks::Family;
+use crate::harness::{self, Harness};
 use crate::output::{Out, note};
 
 super::group! {
@@ -21,16 +22,16 @@ super::group! {
 }
 
 #[derive(clap::Args)]
-struct Harness {
+struct Choice {
     /// The harness
-    #[arg(long = "for", value_name = "FAMILY", value_enum, default_value_t = Family::ClaudeCode)]
-    family: Family,
+    #[arg(long = "for", value_name = "FAMILY", value_parser = harness::parser(false), default_value = "claude-code")]
+    harness: &'static Harness,
 }
 
 #[derive(clap::Args)]
 struct PathArgs {
     #[command(flatten)]
-    harness: Harness,
+    choice: Choice,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -38,33 +39,33 @@ struct PathArgs {
 
 impl PathArgs {
     fn run(self, out: &mut Out) -> Result<()> {
-        let found = self.harness.family.describe()?;
+        let found = self.choice.harness.describe()?;
         if self.json {
             return Ok(out.json(&found)?);
         }
-        let mut row = |label: &str, text: &str| writeln!(out, "{label:<10}{}", one_line(text));
-        row("family:", found.family.name())?;
-        row("hooks:", &found.hooks_dir)?;
-        row("st:", found.st_bin.as_deref().unwrap_or("unknown"))?;
-        for script in &found.scripts {
-            let mark = if script.present { "" } else { " [MISSING]" };
-            row("script:", &format!("{}{mark}  ({})", script.path, script.role))?;
+        let text = |value: &Value| one_line(value.as_str().unwrap_or("unknown")).into_owned();
+        let file = |path: &Value| {
+            let is_present = path.as_str().is_some_and(|path| Path::new(path).is_file());
+            text(path) + if is_present { "" } else { " [MISSING]" }
+        };
+        let mut row = |label: &str, text: String| writeln!(out, "{label:<10}{text}");
+        row("family:", text(&found["family"]))?;
+        row("hooks:", text(&found["hooksDir"]))?;
+        row("st:", text(&found["stBin"]))?;
+        for script in found["scripts"].as_array().into_iter().flatten() {
+            row("script:", format!("{}  ({})", file(&script["path"]), text(&script["role"])))?;
         }
-        if let Some(example) = &found.example_config {
-            row("example:", &format!("{example}{}", if PathBuf::from(example).is_file() { "" } else { " [MISSING]" }))?;
-        }
-        row("settings:", found.settings_target)?;
-        if let Some(settings) = &found.settings {
-            writeln!(out, "\n{settings:#}")?;
-        }
-        Ok(writeln!(out, "\n{}", found.note)?)
+        found.get("exampleConfig").map_or(Ok(()), |example| row("example:", file(example)))?;
+        row("settings:", text(&found["settingsTarget"]))?;
+        found.get("settings").map_or(Ok(()), |settings| writeln!(out, "\n{settings:#}"))?;
+        Ok(writeln!(out, "\n{}", text(&found["note"]))?)
     }
 }
 
 #[derive(clap::Args)]
 struct InstallArgs {
     #[command(flatten)]
-    harness: Harness,
+    choice: Choice,
     /// The project to wire [default: this folder for claude-code; your own settings for the others]
     #[arg(value_name = "dir")]
     project: Option<PathBuf>,
@@ -77,19 +78,19 @@ impl InstallArgs {
     fn run(self, _: &mut Out) -> Result<()> {
         // `st hooks install gemini` names a harness, unless a folder has that name.
         let word = self.project.as_deref().filter(|path| !path.is_dir()).and_then(|path| path.to_str());
-        let (family, project) = match word.and_then(|word| clap::ValueEnum::from_str(word, false).ok()) {
-            Some(family) => (family, None),
-            None => (self.harness.family, self.project.as_deref()),
+        let (harness, project) = match word.and_then(harness::named) {
+            Some(harness) => (harness, None),
+            None => (self.choice.harness, self.project.as_deref()),
         };
-        let changes = family.changes(project)?;
+        let changes = harness.changes(project)?;
         if changes.is_empty() {
-            note!("st hooks: the {} hooks are already installed", family.name());
+            note!("st hooks: the {} hooks are already installed", harness.name);
         }
         for change in changes {
             let done = if self.dry_run { "would write" } else { change.apply().map(|()| "wrote")? };
             note!("st hooks: {done} {}", one_line(&change.path.to_string_lossy()));
         }
-        note!("st hooks: {}", family.advice());
+        note!("st hooks: {}", harness.advice);
         Ok(())
     }
 }

@@ -11,16 +11,17 @@ use smalltalk_store::text::{one_line, shell_path};
 
 use super::run::Seat;
 use crate::exit::{self, Exit};
-use crate::hooks::nesting::LAUNCH_ID;
-use crate::launch::{Arguments, Launch, Plan, Program};
+use crate::harness::notices::Listener;
+use crate::harness::notices::nesting::LAUNCH_ID;
+use crate::harness::{self, Arguments, Harness, Launch, Plan};
 use crate::locate::is_on_path;
 use crate::output::{Out, note};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The harness
-    #[arg(value_name = "harness")]
-    program: Program,
+    #[arg(value_name = "harness", value_parser = harness::parser(true))]
+    harness: &'static Harness,
     /// Who it is [default: $ST_AGENT]
     #[arg(long = "as", value_name = "AGENT")]
     agent: Option<String>,
@@ -37,17 +38,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let (name, harness) = self.program.harness();
+        let harness = self.harness;
+        let name = harness.program;
         let seat = Seat::choose(self.agent.as_deref(), self.mount)?;
         let launch = Launch {
-            store: seat.store.clone(),
-            agent: seat.agent.clone(),
+            listener: Listener { store: seat.store.clone(), agent: seat.agent.clone() },
             folder: text(seat.desk().as_deref().unwrap_or(seat.store.root()))?,
             has_desk: seat.desk().is_some(),
             st: text(&std::env::current_exe().context("cannot find st's own path")?)?,
             arguments: Arguments(self.arguments),
         };
-        let plan = harness.plan(&launch)?;
+        let plan = (harness.plan)(harness, &launch)?;
 
         let mut command = seat.command(name);
         // In a sandbox, that folder is all that `st` can write.
@@ -62,15 +63,15 @@ impl Args {
         if !is_on_path(name) {
             exit::complain(format_args!(
                 "{name} is not installed, or not on PATH; `npm install -g {}` installs it",
-                harness.package()
+                harness.package
             ));
             return Err(Exit(127).into());
         }
         seat.prepare()?;
-        launch.news().forget()?;
+        launch.listener.forget()?;
         plan.files.iter().try_for_each(|file| file.apply())?;
         plan.notes.iter().for_each(|text| note!("st launch: {text}"));
-        harness.accompany(&launch)?;
+        plan.companion.map_or(Ok(()), |start| start(launch.listener))?;
         seat.run(command)
     }
 }
@@ -91,7 +92,7 @@ fn print(launch: &Launch, plan: &Plan, command: &Command, out: &mut Out) -> Resu
     plan.notes.iter().try_for_each(|text| comment(text, ""))?;
     comment("The model is told:", &launch.briefing())?;
     for file in &plan.files {
-        comment(&format!("Writes {}", shell_path(&file.path)), file.generated().unwrap_or_default())?;
+        comment(&format!("Writes {}", shell_path(&file.path)), file.settings_text())?;
     }
     for (name, value) in command.get_envs() {
         writeln!(out, "{}={} \\", name.display(), shell_path(value.unwrap_or_default()))?;

@@ -1,26 +1,14 @@
 //! Wiring the hooks and the MCP server into Codex's configuration, keeping its comments and layout.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
-use super::{Family, Place, SERVER_VARIABLES, runs_script};
-use crate::user_file;
+use super::place::Place;
+use crate::harness::description::Hook;
+use crate::harness::server::SERVER_VARIABLES;
 
-const NATIVE: &str = " --native";
-const EVENTS: [(&str, &str); 2] = [("SessionStart", "session-start.sh"), ("Stop", "stop.sh")];
-
-/// The new text of the configuration at `path`, or `None` if it needs no change.
-pub fn wire(path: &Path, place: &Place) -> Result<Option<String>> {
-    let old = user_file::read(path)?.unwrap_or_default();
-    let new = merged(&old, place)
-        .map_err(|flaw| anyhow!("{}: {flaw}; it was left as it is, so mend it and try again", path.display()))?;
-    // The editor ends every line with a bare line feed.
-    Ok(new.map(|new| if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new }))
-}
-
-fn merged(old: &str, place: &Place) -> Result<Option<String>> {
+/// The new text of the configuration, or `None` if it needs no change.
+pub fn merged(old: &str, place: &Place) -> Result<Option<String>> {
     let mut config = old.parse::<DocumentMut>().map_err(|error| {
         let line = old.bytes().take(error.span().unwrap_or_default().start).filter(|byte| *byte == b'\n').count() + 1;
         anyhow!("line {line} is not valid TOML ({})", error.message())
@@ -36,12 +24,12 @@ fn merged(old: &str, place: &Place) -> Result<Option<String>> {
     }
     wire_server(table(table(config.as_table_mut(), "mcp_servers")?, "smalltalk")?)?;
     let hooks = table(config.as_table_mut(), "hooks")?;
-    for (event, script) in EVENTS {
-        wire_event(hooks, event, script, place)?;
-    }
+    place.harness.wired_hooks().try_for_each(|hook| wire_hook(hooks, hook, place))?;
 
     let after = config.to_string();
-    Ok((after != before).then_some(after))
+    // The editor ends every line with a bare line feed.
+    let line_end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    Ok((after != before).then(|| after.replace("\r\n", "\n").replace('\n', line_end)))
 }
 
 /// Adds what the entry lacks, and keeps what the user or an earlier install put there.
@@ -67,20 +55,22 @@ fn wire_server(server: &mut dyn TableLike) -> Result<()> {
     Ok(())
 }
 
-fn wire_event(hooks: &mut dyn TableLike, event: &str, script: &str, place: &Place) -> Result<()> {
+fn wire_hook(hooks: &mut dyn TableLike, hook: &Hook, place: &Place) -> Result<()> {
+    let event = hook.on;
+    let script = hook.script_and_flag().0;
     let ours = (tables(hooks.get_mut(event)).into_iter().flat_map(|group| tables(group.get_mut("hooks"))))
         .filter_map(|handler| handler.get_mut("command"))
-        .find(|command| command.as_str().is_some_and(|command| runs_script(command, Family::Codex, script)));
+        .find(|command| command.as_str().is_some_and(|command| place.is_named_in(command, script)));
     if let Some(command) = ours {
         let old = command.as_str().unwrap_or_default();
-        let new = place.updated(old, script, NATIVE);
+        let new = place.updated(old, hook);
         if new != old {
             *command = value(new);
         }
         return Ok(());
     }
 
-    let wanted = place.command(script, NATIVE);
+    let wanted = place.command(hook);
     let handler = Table::from_iter([("type", value("command")), ("command", value(wanted)), ("timeout", value(5))]);
     let group = Table::from_iter([("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])))]);
     match hooks.get_mut(event) {

@@ -14,8 +14,6 @@ use smalltalk_store::mail::Envelope;
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Agent, Error, Mailbox, Priority, Status, Store, local};
 
-use super::wording::Notice;
-
 /// When the agent is told. Mail of low priority is never news, and nothing is while it is `busy` or `dnd`.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Moment {
@@ -28,13 +26,14 @@ pub enum Moment {
 
 type Told = BTreeMap<String, Moment>;
 
+/// An agent, as its hooks know it.
 #[derive(Clone)]
-pub struct News {
+pub struct Listener {
     pub store: Store,
     pub agent: Agent,
 }
 
-impl News {
+impl Listener {
     /// One of the files in which the agent's hooks keep what they must remember.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
         let folder = self.store.local_state()?.path().join("hooks").join(self.agent.as_str());
@@ -60,7 +59,8 @@ impl News {
         }
         self.with_record("told", |told: &mut Told| {
             let mailboxes = self.store.mailboxes(&self.agent)?;
-            let (mut earlier, mut news) = (std::mem::take(told), Vec::new());
+            let mut earlier = std::mem::take(told);
+            let mut news = Vec::new();
             for name in mailboxes.list(Mailbox::Inbox)?.messages {
                 let key = name.to_string_lossy().into_owned();
                 let when = earlier.remove(&key);
@@ -88,12 +88,8 @@ impl News {
         Ok(())
     }
 
-    pub fn announcement(&self, news: &[Envelope]) -> String {
-        Notice::News(news).text(&self.agent)
-    }
-
     /// Changes a [file](Self::file) under its lock. A damaged one counts as empty: a repeat is better than a miss.
-    pub(super) fn with_record<R, T>(&self, name: &str, change: impl FnOnce(&mut R) -> Result<T>) -> Result<T>
+    pub fn with_record<R, T>(&self, name: &str, change: impl FnOnce(&mut R) -> Result<T>) -> Result<T>
     where
         R: Default + Serialize + DeserializeOwned,
     {

@@ -33,7 +33,7 @@ pub enum Notice<'a> {
     /// What a new context needs. Any part may be missing.
     Start { inbox: &'a [Envelope], unlisted: usize, briefing: Option<&'a str>, notes: Option<&'a str> },
     /// Mail that has come.
-    News(&'a [Envelope]),
+    NewMail(&'a [Envelope]),
     /// Mail that has come, under the heading that readers of Codex's stop hook know.
     SinceLastCheck(&'a [Envelope]),
     /// One line to type, for `count` messages.
@@ -54,8 +54,8 @@ impl Notice<'_> {
                 parts.extend(notes.map(|notes| context_block(agent, notes, room)));
                 parts.join("\n\n")
             }
-            Self::News(mail @ [_]) => listing(&format!("{MARK} new message in {agent}/inbox:"), mail, 0),
-            Self::News(mail) => listing(&format!("{MARK} {} new messages in {agent}/inbox:", mail.len()), mail, 0),
+            Self::NewMail(mail @ [_]) => listing(&format!("{MARK} new message in {agent}/inbox:"), mail, 0),
+            Self::NewMail(mail) => listing(&format!("{MARK} {} new messages in {agent}/inbox:", mail.len()), mail, 0),
             Self::SinceLastCheck(mail) => {
                 listing(&format!("## st inbox ({} new since last check)", mail.len()), mail, 0)
             }

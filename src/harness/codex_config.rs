@@ -11,8 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::DocumentMut;
 
-use super::Arguments;
-use crate::hooks::Family;
+use super::arguments::Arguments;
 use crate::{background, user_file};
 
 pub const SET: &[&str] = &["-c", "--config"];
@@ -39,12 +38,12 @@ impl Layer {
 }
 
 impl Config {
-    pub fn ask(arguments: &Arguments) -> Result<Self> {
+    pub fn ask(arguments: &Arguments, user_settings: &Path) -> Result<Self> {
         let folder = std::path::absolute(arguments.last(&["-C", "--cd"]).unwrap_or("."))?;
         let mut config: Self = serde_json::from_value(read(&folder, &arguments.values(SET))?)?;
         // The server takes neither of these flags.
         if let Some(name) = arguments.last(&["-p", "--profile"]) {
-            let path = Family::Codex.settings(None)?.with_file_name(format!("{name}.config.toml"));
+            let path = user_settings.with_file_name(format!("{name}.config.toml"));
             let profile: DocumentMut = user_file::read(&path)?.unwrap_or_default().parse()?;
             let layer =
                 Layer { name: Value::Null, config: toml_edit::de::from_document(profile)?, disabled_reason: None };

@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use smalltalk_store::mail::Envelope;
 
 use super::codex_config::{Config, SET};
-use super::{Harness, Launch, Plan};
-use crate::hooks::news::{Moment, News};
-use crate::hooks::{CODEX_THREAD, SERVER_VARIABLES, is_our_server};
+use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
+use super::launch::{Launch, Plan};
+use super::notices::wording::{MARK, Notice};
+use super::notices::{Listener, Moment};
+use super::server::{SERVER_VARIABLES, is_our_server};
 use crate::{background, user_file};
 
 /// Codex takes no queued message before a thread's first turn.
@@ -21,82 +23,125 @@ const SANDBOX_KEYS: [&str; 2] = ["/default_permissions", "/sandbox_mode"];
 const SERVER: &str = "mcp_servers.smalltalk";
 const FLAGS_WITH_VALUES: &str = "-c --config --enable --disable --remote --remote-auth-token-env --env -i --image -m \
     --model --local-provider -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval";
+/// The [file](Listener::file) that names the thread in which Codex was last prompted.
+const THREAD: &str = "codex-thread";
 
-pub struct Codex;
+const STOP: Hook = Hook {
+    notice: |mail| Notice::SinceLastCheck(mail),
+    ..Hook::new("Stop", Event::TurnEnds, Form::KeepGoing, "stop.sh --native", "codex-stop --native")
+};
 
-impl Harness for Codex {
-    fn package(&self) -> &'static str {
-        "@openai/codex"
+pub const CODEX: Harness = Harness {
+    name: "codex",
+    program: "codex",
+    package: "@openai/codex",
+    program_folders: &[],
+    user_settings: || Ok(own_folder("CODEX_HOME", ".codex")?.join("config.toml")),
+    usual_settings: "~/.codex/config.toml",
+    project_settings: ".codex/config.toml",
+    skills: shared_skills,
+    advice: "Set ST_AGENT, pass --no-daemon, and trust the hooks when Codex asks, or it skips them.",
+    wiring: Wiring::Toml,
+    hooks: &[
+        Hook::new(
+            "SessionStart",
+            Event::SessionStarts,
+            Form::Context,
+            "session-start.sh --native",
+            "codex-session-start --native",
+        ),
+        Hook::new("", Event::SessionStarts, Form::Node, "session-start.sh", "codex-session-start"),
+        STOP,
+        Hook { on: "", form: Form::Node, script: "stop.sh", command: "codex-stop", ..STOP },
+        Hook::new("UserPromptSubmit", Event::TurnStarts, Form::Context, "prompt.sh", "codex-thread"),
+        Hook::new("PostToolUse", Event::AfterTool, Form::Context, "after-tool.sh", "codex-after-tool"),
+        Hook::new("PreCompact", Event::BeforeCompaction, Form::Silent, "pre-compact.sh", "event PreCompact"),
+    ],
+    interpret,
+    shows_failures: true,
+    launch_gives_briefing: true,
+    plan,
+};
+
+/// Codex names the thread after a `/clear` or `/resume` only at its first prompt, and the old one runs on unseen.
+fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Option<Event>> {
+    let Some(own) = details["session_id"].as_str() else { return Ok(Some(event)) };
+    let known = thread(listener)?;
+    let is_other = known.as_ref().is_some_and(|known| known != own);
+    let is_a_notice = details["prompt"].as_str().is_some_and(|prompt| prompt.starts_with(MARK));
+    if event == Event::TurnStarts && (known.is_none() || is_other && !is_a_notice) {
+        user_file::replace(&listener.file(THREAD)?, own)?;
+        if is_other {
+            listener.forget()?;
+        }
+        return Ok(Some(event));
     }
+    // Only the queue of a launch can prompt a thread that was left.
+    let is_left = is_other && std::env::var_os("ST_LAUNCH").is_some_and(|name| name == CODEX.program);
+    Ok((!is_left).then_some(event))
+}
 
-    fn plan(&self, launch: &Launch) -> Result<Plan> {
-        let mut notes = vec![
-            "Codex asks once to review three hooks of st. Until you trust them, mail cannot wake it, and `codex exec` \
-             skips them."
-                .to_owned(),
-        ];
+fn thread(listener: &Listener) -> Result<Option<String>> {
+    Ok(user_file::read(&listener.file(THREAD)?)?.filter(|thread| !thread.is_empty()))
+}
 
-        // The shared daemon keeps the environment of whoever started it, so all agents would be the first.
-        let mut arguments = Vec::from_iter((!launch.arguments.has(&["--no-daemon"])).then(|| "--no-daemon".to_owned()));
-        let config = Config::ask(&launch.arguments);
-        let mut settings = additions(launch, config.as_ref().ok());
-        match &config {
-            Ok(config) => {
-                arguments.extend(sandbox(launch, config, &mut notes));
-                settings.extend(instructions(launch, config, &mut notes));
-                settings.extend(server(launch, config));
-            }
-            Err(reason) => notes.push(format!(
-                "Codex did not say what its settings are ({reason:#}), so it gets no sandbox, instructions or tools \
+fn plan(codex: &Harness, launch: &Launch) -> Result<Plan> {
+    let review = "Codex asks once to review the hooks of st. Until you trust them, mail cannot wake it, and `codex exec` \
+        skips them.";
+    let mut notes = vec![review.to_owned()];
+
+    // The shared daemon keeps the environment of whoever started it, so all agents would be the first.
+    let mut arguments = Vec::from_iter((!launch.arguments.has(&["--no-daemon"])).then(|| "--no-daemon".to_owned()));
+    let config = Config::ask(&launch.arguments, &(codex.user_settings)()?);
+    let mut settings = additions(codex, launch, config.as_ref().ok());
+    match &config {
+        Ok(config) => {
+            arguments.extend(sandbox(launch, config, &mut notes));
+            settings.extend(instructions(launch, config, &mut notes));
+            settings.extend(server(launch, config));
+        }
+        Err(reason) => notes.push(format!(
+            "Codex did not say what its settings are ({reason:#}), so it gets no sandbox, instructions or tools \
                  from st, which might replace yours. `codex doctor` may say why."
-            )),
-        }
-        // Of two values for a key the last counts, and so ours, which holds the user's.
-        let late_arguments =
-            settings.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={}", toml(value))]).collect();
-        let late_place = launch.arguments.end_of(SET);
-        let prompt = first_operand(launch).is_none().then_some(FIRST_PROMPT);
-        notes.extend(
-            prompt.map(|_| "It gets a short first prompt, since only a thread that has begun can be woken.".into()),
-        );
-        Ok(Plan { arguments, late_arguments, late_place, prompt, notes, ..Plan::default() })
+        )),
     }
+    // Of two values for a key the last counts, and so ours, which holds the user's.
+    let late_arguments =
+        settings.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={}", toml(value))]).collect();
+    let late_place = launch.arguments.end_of(SET);
+    let prompt = first_operand(launch).is_none().then_some(FIRST_PROMPT);
+    notes.extend(
+        prompt.map(|_| "It gets a short first prompt, since only a thread that has begun can be woken.".into()),
+    );
+    let is_headless = !std::io::stdin().is_terminal() || matches!(first_operand(launch), Some("exec" | "e" | "review"));
+    let companion = if is_headless { None } else { Some(wake_through_queue as _) };
+    Ok(Plan { arguments, late_arguments, late_place, prompt, notes, companion, ..Plan::default() })
+}
 
-    fn accompany(&self, launch: &Launch) -> Result<()> {
-        if !std::io::stdin().is_terminal() || matches!(first_operand(launch), Some("exec" | "e" | "review")) {
-            return Ok(());
-        }
-        let news = launch.news();
-        user_file::replace(&news.file(CODEX_THREAD)?, "")?;
-        // Codex has the screen, so a failure goes to a file, and the next look tries again.
-        let log = news.file("codex-queue.log")?;
-        background::spawn("codex queue", move || {
-            let keep = |error: anyhow::Error| _ = user_file::replace(&log, &format!("{error:#}\n"));
-            let look = || news.tell(Moment::Queued, |mail| queue(&news, mail)).map_or_else(keep, drop);
-            let watched = news.watch(|_| {
-                look();
-                Ok(false)
-            });
-            watched.unwrap_or_else(keep)
-        })
-    }
+fn wake_through_queue(listener: Listener) -> Result<()> {
+    // Codex has the screen, so a failure goes to a file, and the next look tries again.
+    let log = listener.file("codex-queue.log")?;
+    user_file::replace(&listener.file(THREAD)?, "")?;
+    background::spawn("codex queue", move || {
+        let keep = |error: anyhow::Error| _ = user_file::replace(&log, &format!("{error:#}\n"));
+        let watched = listener.watch(|_| {
+            listener.tell(Moment::Queued, |mail| queue(&listener, mail)).map_or_else(keep, drop);
+            Ok(false)
+        });
+        watched.unwrap_or_else(keep)
+    })
 }
 
 /// The settings that Codex adds to those of its files.
-fn additions(launch: &Launch, config: Option<&Config>) -> Vec<(String, Value)> {
-    let hooks = [
-        ("SessionStart", "event SessionStart"),
-        ("UserPromptSubmit", "codex-thread"),
-        ("PostToolUse", "event PostToolUse"),
-    ];
-    let hooks = hooks.map(|(event, job)| {
+fn additions(codex: &Harness, launch: &Launch, config: Option<&Config>) -> Vec<(String, Value)> {
+    let hooks = codex.launch_hooks(launch, "").into_iter().map(|(event, ours)| {
         let own = list(config.and_then(|config| config.on_command_line(&format!("/hooks/{event}"))));
-        (format!("hooks.{event}"), own.into_iter().chain([json!({"hooks": [launch.hook(job)]})]).collect())
+        (format!("hooks.{event}"), own.into_iter().chain(list(Some(&ours))).collect())
     });
     // Its shell may be set to inherit nothing, and `st` must still know that an agent runs it.
-    let variables = [("ST_LAUNCH", "codex"), ("ST_AGENT", launch.agent.as_str()), ("ST_ROOT", &launch.folder)];
+    let variables = [("ST_LAUNCH", "codex"), ("ST_AGENT", launch.listener.agent.as_str()), ("ST_ROOT", &launch.folder)];
     let variables = variables.map(|(name, value)| (format!("shell_environment_policy.set.{name}"), value.into()));
-    hooks.into_iter().chain(variables).collect()
+    hooks.chain(variables).collect()
 }
 
 /// The flags that let it write the desk, as far as the chosen sandbox writes anything.
@@ -207,10 +252,9 @@ fn first_operand(launch: &Launch) -> Option<&str> {
     }
 }
 
-fn queue(news: &News, mail: &[Envelope]) -> Result<()> {
-    let thread = user_file::read(&news.file(CODEX_THREAD)?)?.filter(|thread| !thread.is_empty());
-    let thread = thread.context("no hook has named Codex's thread yet; are the hooks trusted?")?;
-    let text = news.announcement(mail);
+fn queue(listener: &Listener, mail: &[Envelope]) -> Result<()> {
+    let thread = thread(listener)?.context("no hook has named Codex's thread yet; are the hooks trusted?")?;
+    let text = Notice::NewMail(mail).text(&listener.agent);
     let mut command = Command::new("codex");
     command.args(["queue", "--thread", &thread, "--message", &text]).stdin(Stdio::null());
     let output = command.output().context("cannot run codex queue")?;

@@ -9,7 +9,6 @@ use smalltalk_store::header::decode_text;
 use smalltalk_store::rows::Page;
 use smalltalk_store::{Agent, Mailbox, Status, Store, env_path, local, mounts};
 
-pub use super::wording::briefing;
 use super::wording::{MOST_LISTED, Notice};
 
 const DEFAULT_STALE_SECONDS: u64 = 86_400;
@@ -25,21 +24,15 @@ pub fn desk(store: &Store, agent: &Agent) -> Option<PathBuf> {
 }
 
 /// What a new context needs, if anything. Also makes the agent `available`, which would cost it a step.
-pub fn start(store: &Store, agent: &Agent) -> Result<Option<String>> {
+pub fn start(store: &Store, agent: &Agent, briefing: Option<&str>) -> Result<Option<String>> {
     if matches!(store.status(agent), Status::Offline | Status::Unknown) {
         store.set_status(agent, Status::Available)?;
     }
-    // `st launch` puts the briefing in the instructions of these.
-    let launched = std::env::var("ST_LAUNCH").unwrap_or_default();
-    let is_briefed = ["claude", "codex", "opencode"].contains(&&*launched);
-    let desk = desk(store, agent).map(|desk| desk.to_string_lossy().into_owned());
-    let briefing = (!is_briefed && (desk.is_some() || !launched.is_empty())).then(|| briefing(agent, desk.as_deref()));
     let mailboxes = store.mailboxes(agent)?;
     let page = Page::first_in(&mailboxes, MOST_LISTED)?;
     let inbox: Vec<_> = page.rows.iter().map(|row| mailboxes.envelope(Mailbox::Inbox, &row.filename)).collect();
     let notes = fresh_notes(store, agent)?;
-    let notice =
-        Notice::Start { inbox: &inbox, unlisted: page.left, briefing: briefing.as_deref(), notes: notes.as_deref() };
+    let notice = Notice::Start { inbox: &inbox, unlisted: page.left, briefing, notes: notes.as_deref() };
     Ok(Some(notice.text(agent)).filter(|text| !text.is_empty()))
 }
 

@@ -10,8 +10,7 @@ use smalltalk_store::env_path;
 use smalltalk_store::local::resolve;
 use smalltalk_store::text::shell_path;
 
-use super::Arguments;
-use crate::hooks::Family;
+use super::arguments::Arguments;
 use crate::json_file::{self, Dialect};
 
 const SYSTEM: &str =
@@ -40,15 +39,13 @@ impl Level {
 }
 
 impl Settings {
-    pub fn read(arguments: &Arguments) -> Result<Self> {
+    pub fn read(arguments: &Arguments, user: &Path, project: PathBuf) -> Result<Self> {
         let system = env_path("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(Path::new(SYSTEM).join("settings.json"));
         let defaults =
             env_path("GEMINI_CLI_SYSTEM_DEFAULTS_PATH").unwrap_or(system.with_file_name("system-defaults.json"));
-        let user = Family::Gemini.settings(None)?;
-        let project = Family::Gemini.settings(Some(".".as_ref()))?;
-        let mut levels = vec![Level::system(defaults), Level::read(user.clone(), true), Level::system(system)];
-        if resolve(&project) != resolve(&user) {
-            let is_trusted = is_trusted(&levels, &user, arguments)?;
+        let mut levels = vec![Level::system(defaults), Level::read(user.into(), true), Level::system(system)];
+        if resolve(&project) != resolve(user) {
+            let is_trusted = is_trusted(&levels, user, arguments)?;
             levels.insert(2, Level::read(project, is_trusted));
         }
         Ok(Self(levels))
@@ -59,7 +56,7 @@ impl Settings {
     }
 
     /// The policies that Gemini CLI loads when no flag names one. It fails unless they are known for certain.
-    pub fn policies(&self) -> Result<Vec<String>> {
+    pub fn policies(&self, usual: &Path) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         for level in &self.0 {
             let file = shell_path(&level.path);
@@ -68,7 +65,6 @@ impl Settings {
                 paths.push(expanded(path).with_context(|| format!("{file} has a policy path that no flag can name"))?);
             }
         }
-        let usual = Family::Gemini.settings(None)?.with_file_name("policies");
         if paths.is_empty() && usual.exists() {
             paths.push(usual.to_string_lossy().into());
         }

@@ -1,0 +1,151 @@
+//! Gemini CLI. No flag adds a hook or a server, and only root may own the settings that a variable
+//! names, so these go in an extension, which does nothing without `ST_AGENT`.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Map, Value, json};
+use smalltalk_store::env_path;
+use smalltalk_store::text::shell_word;
+
+use super::change::Change;
+use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
+use super::gemini_settings::Settings;
+use super::launch::{COMMANDS, Launch, Plan};
+use super::notices::Listener;
+use super::server::{SERVER_VARIABLES, server_name};
+use crate::json_file::Dialect;
+use crate::user_file;
+
+const POLICY: &[&str] = &["--policy"];
+
+pub const GEMINI: Harness = Harness {
+    name: "gemini",
+    program: "gemini",
+    package: "@google/gemini-cli",
+    program_folders: &["/gemini-cli/"],
+    user_settings: || Ok(own_folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json")),
+    usual_settings: "~/.gemini/settings.json",
+    project_settings: ".gemini/settings.json",
+    skills: shared_skills,
+    advice: "Set ST_AGENT. Once Gemini CLI is idle, only `st ding` can wake it.",
+    wiring: Wiring::Json { dialect: Dialect::Comments, server: Some(server) },
+    hooks: &[
+        Hook::new("BeforeAgent", Event::TurnStarts, Form::Context, "before-agent.sh", "event BeforeAgent"),
+        Hook::new("BeforeTool", Event::BeforeTool, Form::Context, "before-tool.sh", "event BeforeTool"),
+        Hook::new("AfterTool", Event::AfterTool, Form::Context, "after-tool.sh", "event AfterTool"),
+        Hook::new("AfterAgent", Event::TurnEnds, Form::KeepGoing, "after-agent.sh", "event AfterAgent"),
+    ],
+    interpret,
+    shows_failures: false,
+    launch_gives_briefing: false,
+    plan,
+};
+
+/// Gemini CLI's events do not say whose they are, so its running subagents are counted.
+fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Option<Event>> {
+    let subagents = u32::from(details["tool_name"] == "invoke_agent");
+    let running = listener.with_record("gemini-subagents", |running: &mut u32| {
+        *running = match event {
+            // A subagent that was refused or interrupted never reports its end.
+            Event::TurnStarts => 0,
+            Event::BeforeTool => running.saturating_add(subagents),
+            _ => running.saturating_sub(subagents),
+        };
+        Ok(*running)
+    })?;
+    if event != Event::TurnStarts {
+        return Ok((running == 0 || event == Event::TurnEnds).then_some(event));
+    }
+    // What it gets at SessionStart can become part of the prompt, where `@alice` names a file. So a session starts
+    // with its first turn.
+    let session = details["session_id"].as_str().context("the event has no session_id")?;
+    let record = listener.file("gemini-session")?;
+    if user_file::read(&record)?.as_deref() == Some(session) {
+        return Ok(Some(event));
+    }
+    user_file::replace(&record, session).map(|()| Some(Event::SessionStarts))
+}
+
+/// Gemini CLI gives a server only the variables that its entry names.
+fn server(program: &str) -> Value {
+    let mut env = Map::from_iter(SERVER_VARIABLES.map(|name| (name.into(), format!("${{{name}:-}}").into())));
+    env.insert("ST_ANONYMOUS".into(), "0".into());
+    json!({"command": program, "args": ["mcp", "--all-tools"], "env": env})
+}
+
+fn plan(gemini: &Harness, launch: &Launch) -> Result<Plan> {
+    let user = (gemini.user_settings)()?;
+    let extension = user.with_file_name("extensions/smalltalk");
+    let policy = launch.file("gemini-policy.toml")?;
+    for path in [&launch.folder, &*policy.to_string_lossy()] {
+        ensure!(!path.contains(','), "Gemini CLI would split the path {path} at its comma; choose another");
+    }
+    let settings = Settings::read(&launch.arguments, &user, std::path::absolute(gemini.project_settings)?)?;
+    let name = server_name(settings.files());
+    let manifest = json!({"name": "smalltalk", "version": "1", "mcpServers": {name: server(&launch.st)}});
+    // Gemini CLI loads the extension however it was started.
+    let mut hooks = gemini.launch_hooks(launch, r#"[ "$ST_LAUNCH" != gemini ] || "#);
+    hooks.values_mut().for_each(|groups| groups[0]["hooks"][0]["name"] = "smalltalk".into());
+
+    let mut notes = Vec::new();
+    // Naming any policy drops those of the settings. Ours goes last, since the first of equal priority wins.
+    let own =
+        if launch.arguments.has(POLICY) { Ok(Vec::new()) } else { settings.policies(&user.with_file_name("policies")) };
+    let policies = match own {
+        Ok(own) => own.into_iter().chain([policy.to_string_lossy().into()]).collect(),
+        Err(reason) => {
+            notes.push(format!(
+                "Gemini CLI will ask before it uses mail, since our policy would displace yours: {reason}. \
+                     Mend that, or name your policies with --policy."
+            ));
+            Vec::new()
+        }
+    };
+    if launch.has_desk {
+        notes.push("Gemini CLI asks whether to trust the desk; have it remember, and it asks once.".into());
+        notes.push(
+            "If its tool sandbox is on, its shell can only read the desk; its file tool and ours still send.".into(),
+        );
+    }
+    let pane = std::env::var("TMUX_PANE").map_or("<session>".into(), |pane| shell_word(pane.as_bytes()));
+    notes.push(format!(
+        "It hears of mail during a turn and at its end. Once it is idle, only `st ding` can wake it: run it in \
+             tmux, and beside it `st ding --tmux {pane} --identity {} --skip-low`.",
+        launch.listener.agent
+    ));
+    Ok(Plan {
+        arguments: Vec::from_iter(launch.has_desk.then(|| format!("--include-directories={}", launch.folder))),
+        late_arguments: policies.iter().map(|path| format!("--policy={path}")).collect(),
+        late_place: launch.arguments.end_of(POLICY),
+        files: vec![
+            Change::json(extension.join("gemini-extension.json"), &manifest),
+            Change::json(extension.join("hooks/hooks.json"), &json!({"hooks": hooks})),
+            Change::text(policy, rules(launch, name)),
+        ],
+        notes,
+        ..Plan::default()
+    })
+}
+
+/// At the lowest priority, so that any rule of the user's wins.
+fn rules(launch: &Launch, server: &str) -> String {
+    let path = Value::from(&*launch.folder).to_string();
+    // With no `..` below the desk. Gemini CLI would take a `(?:` for a nested repetition, and refuse it.
+    let pattern =
+        format!(r#"\x00"file_path":{}/([^."\\]|\.[^."\\])*""#, regex_lite::escape(path.trim_end_matches('"')));
+    let allow = "decision = \"allow\"\npriority = 0\nmodes = [\"default\", \"autoEdit\"]\n";
+    let writes = launch.has_desk.then(|| {
+        format!(
+            "[[rule]]\ntoolName = [\"write_file\", \"replace\"]\nargsPattern = {}\n{allow}\n",
+            toml_edit::Value::from(pattern)
+        )
+    });
+    // On GitHub its shell gets none of our variables, so `st` would not know that an agent runs it.
+    let is_on_github = env_path("GITHUB_SHA").is_some() || std::env::var("SURFACE").is_ok_and(|name| name == "Github");
+    let commands = (!is_on_github)
+        .then(|| format!("[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {}\n{allow}", json!(COMMANDS)));
+    format!(
+        "[[rule]]\nmcpName = \"{server}\"\ntoolName = \"*\"\n{allow}\n{}{}",
+        writes.unwrap_or_default(),
+        commands.unwrap_or_default(),
+    )
+}

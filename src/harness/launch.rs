@@ -1,0 +1,65 @@
+//! `st launch`: what each harness needs to work at a desk, or else on the plain tree.
+//! A plan adds to what the user or a project has set, and never replaces or loosens it. Making one changes nothing.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use smalltalk_store::text::shell_path;
+
+use super::arguments::Arguments;
+use super::change::Change;
+use super::notices::{Listener, wording};
+
+/// What a shell may run unasked. Not all of `st`: `st run` starts any program, and a send can attach any file.
+pub const COMMANDS: [&str; 4] = ["st inbox", "st message read", "st message archive", "st status"];
+
+pub struct Launch {
+    pub listener: Listener,
+    /// The desk, or else the plain root. Paths are text, since they go into JSON and TOML.
+    pub folder: String,
+    /// Only a desk keeps the rules, so only a desk is opened to a harness's file tools and sandbox.
+    pub has_desk: bool,
+    /// This program.
+    pub st: String,
+    pub arguments: Arguments,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// What precedes the user's arguments.
+    pub arguments: Vec<String>,
+    /// Flags whose order counts, and how many of the user's arguments they follow.
+    pub late_arguments: Vec<String>,
+    pub late_place: usize,
+    /// What follows the user's arguments.
+    pub prompt: Option<&'static str>,
+    pub env: Vec<(&'static str, String)>,
+    /// Files of our own. None is the user's.
+    pub files: Vec<Change>,
+    /// What the user must know or do.
+    pub notes: Vec<String>,
+    /// Starts what must run beside the harness.
+    pub companion: Option<fn(Listener) -> Result<()>>,
+}
+
+impl Launch {
+    pub fn briefing(&self) -> String {
+        wording::briefing(&self.listener.agent, self.has_desk.then_some(&self.folder))
+    }
+
+    /// The briefing, after the user's own instructions.
+    pub fn briefing_after(&self, own: Option<&str>) -> String {
+        own.map(|text| format!("{text}\n\n")).unwrap_or_default() + &self.briefing()
+    }
+
+    /// A file of this agent's, in local state.
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
+        let Listener { store, agent } = &self.listener;
+        Ok(store.local_state()?.path().join("launch").join(agent.as_str()).join(name))
+    }
+
+    /// A shell command. It names no agent, so that a harness that reviews hooks asks only once.
+    pub fn hook_command(&self, command: &str) -> String {
+        format!("{} hooks run {command}", shell_path(&self.st))
+    }
+}

@@ -1,0 +1,37 @@
+//! Pi. It has no sandbox and asks for nothing, so our extension is all that it needs.
+
+use anyhow::Result;
+
+use super::description::{Harness, Wiring, own_folder, shared_skills};
+use super::launch::{Launch, Plan};
+
+const EXTENSION: &str = "smalltalk.ts";
+
+pub const PI: Harness = Harness {
+    name: "pi",
+    program: "pi",
+    package: "@earendil-works/pi-coding-agent",
+    program_folders: &["/pi-coding-agent/"],
+    user_settings: || Ok(own_folder("PI_CODING_AGENT_DIR", ".pi/agent")?.join("extensions/smalltalk.ts")),
+    usual_settings: "~/.pi/agent/extensions/smalltalk.ts",
+    project_settings: ".pi/extensions/smalltalk.ts",
+    skills: shared_skills,
+    advice: "Set ST_AGENT.",
+    wiring: Wiring::Module {
+        name: EXTENSION,
+        text: include_str!("../../scripts/hooks/pi/smalltalk.ts"),
+        loader: include_str!("loader-pi.js"),
+        example: Some(include_str!("../../scripts/hooks/pi/settings.example.json")),
+    },
+    hooks: &[],
+    interpret: |event, _, _| Ok(Some(event)),
+    shows_failures: false,
+    launch_gives_briefing: false,
+    plan,
+};
+
+fn plan(pi: &Harness, _: &Launch) -> Result<Plan> {
+    // This is the file that `st hooks install` links to, so Pi loads it once.
+    let arguments = vec!["--extension".into(), pi.folder()?.join(EXTENSION).to_string_lossy().into()];
+    Ok(Plan { arguments, files: pi.file_changes()?, ..Plan::default() })
+}
