@@ -224,6 +224,31 @@ def installed(program: Program) -> None:
     assert len(world.mail("alice", "archive")) == 1
 
 
+def unlaunched(program: Program) -> None:
+    """With hooks installed it is woken, and hears of urgent mail between tools, as a launched agent does."""
+    world, model = program.world, program.world.model
+    world.run("st", "hooks", "install", "--for", program.name)
+    pane = Pane(world, "alice", [program.name, *program.allow_echo()], program.env("alice") | {"ST_AGENT": "alice"})
+    pane.shows(program.ready)
+    heard_between_tools = []
+
+    def send_urgent() -> Call:
+        world.send("alice", "alarm", "high")
+        return program.shell("echo working")
+
+    def listen() -> str:
+        heard_between_tools.append("alarm" in model.heard("alice"))
+        return "Heard it."
+
+    model.scripts["alice"].extend([send_urgent, listen])
+    eventually("it is available", lambda: (world.root / "alice/status").exists())
+    world.send("alice", "first")
+    pane.shows("Heard it.")
+    assert heard_between_tools == [True]
+    world.send("alice", "second-letter")
+    eventually("it is woken again", lambda: "second-letter" in model.heard("alice"))
+
+
 def relay(world: World) -> None:
     """A job goes from Claude Code to Codex to opencode and back to its sender, and only mail wakes each."""
     claude, codex, opencode = Claude(world), Codex(world), Opencode(world)
@@ -266,4 +291,5 @@ SCENES: dict[Callable[[Program], None], list[type[Program]]] = {
     wake: EVERY,
     dialog: EVERY,
     installed: EVERY,
+    unlaunched: [Claude],
 }
