@@ -1,4 +1,4 @@
-//! A launchd job, which is to macOS what a user unit is to systemd.
+//! A launchd service, which is to macOS what a user unit is to systemd.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
@@ -8,7 +8,7 @@ use smalltalk_store::env_path;
 use smalltalk_store::text::{is_control, shell_path};
 
 /// A property list that runs `command` from login on, and again if it fails.
-pub fn job<'a>(
+pub fn property_list<'a>(
     description: &str,
     command: impl IntoIterator<Item = &'a OsStr>,
     environment: &[(&str, OsString)],

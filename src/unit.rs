@@ -1,4 +1,4 @@
-//! A systemd user unit, or on macOS a launchd job, that runs this program as it was run now.
+//! A systemd user unit, or on macOS a launchd service, that runs this program as it was run now.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
@@ -58,7 +58,7 @@ impl Unit {
         let program = std::env::current_exe().context("cannot tell where this program is")?;
         if sys::HAS_LAUNCHD {
             let command = [program.as_os_str()].into_iter().chain(self.arguments.iter().map(OsString::as_os_str));
-            return launchd::job(self.description, command, &self.environment);
+            return launchd::property_list(self.description, command, &self.environment);
         }
         self.render_for(&program)
     }

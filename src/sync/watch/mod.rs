@@ -188,9 +188,8 @@ impl Watch {
                 continue;
             }
             let direction = Direction::Push;
-            let outcome = link.transfer(direction, &Extent { only: Some(paths), ..Extent::default() }, &|path| {
-                self.is_unfinished(path)
-            });
+            let extent = Extent { only: Some(paths), ..Extent::default() };
+            let outcome = link.transfer(direction, &extent, &|path| self.is_unfinished(path));
             if outcome.errors.is_empty() {
                 report(Report {
                     peer: location,

@@ -76,11 +76,13 @@ impl<'a> Inspector<'a> {
             (Kind::Special, _) => Some((Rule::Layout, move_out("A symlink, FIFO, socket or device is never opened"))),
             (Kind::Folder, _) if self.place.child(name).is_some() => None,
             (Kind::Folder, _) if *self.place == Place::Root && self.holds_an_inbox(name) => {
-                let (advice, better) = rename_advice(name);
-                let (old, new) = (path(), shell_path(self.store.root().join(better.as_str())));
+                let advice = "An agent's name has only a-z, 0-9, '.' and '-', starts and ends with a letter or digit, \
+                    and is no reserved word. Rename it";
+                let old = path();
+                let new = shell_path(self.store.root().join(valid_name_like(name)));
                 // BSD's `mv` has no `-T`, and on a disk that ignores case the new name may be this very folder's.
                 let command = format!("[ -e {new} ] && [ ! {new} -ef {old} ] || mv {old} {new}");
-                Some((Rule::AgentName, Hint::new(format!("{advice}. Rename it"), command)))
+                Some((Rule::AgentName, Hint::new(advice, command)))
             }
             (Kind::Folder, _) if *self.place == Place::Root => {
                 Some((Rule::AgentName, move_out("This is no agent's name, and the folder has no inbox")))
@@ -156,15 +158,11 @@ pub fn redeliver_hint(root: &Path) -> Hint {
     )
 }
 
-/// Why `name` is no agent's name, and a valid one that is close to it.
-fn rename_advice(name: &FileName) -> (&'static str, String) {
+/// A valid agent's name that is close to `name`.
+fn valid_name_like(name: &FileName) -> String {
     let slug = slug(&name.to_string_lossy(), 64);
     let is_free = Agent::is_valid(&slug) && !name.as_bytes().starts_with(b"@");
-    let better = if is_free { slug } else { format!("{slug}-agent").trim_start_matches('-').into() };
-    (
-        "An agent's name has only a-z, 0-9, '.' and '-', starts and ends with a letter or digit, and is no reserved word",
-        better,
-    )
+    if is_free { slug } else { format!("{slug}-agent").trim_start_matches('-').into() }
 }
 
 /// The notice for a new agent whose name may be a slip for another's.

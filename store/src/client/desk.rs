@@ -74,7 +74,7 @@ impl Client {
         // A mount applies the rule itself, with the local state and the index that this client lacks.
         let may_take = self.desk.as_ref().is_none_or(|desk| desk == inbox)
             || self.is_through_mount()
-            || may_take_from(&self.store, inbox, || self.store.has_sent_mail(inbox))?;
+            || may_take_from(&self.store, inbox, || self.store.last_sent().map(|last| last.contains_key(inbox)))?;
         if may_take { Ok(()) } else { Err(Error::Owned(inbox.clone())) }
     }
 

@@ -6,7 +6,7 @@ const OWN_PREFIX: &str = ".st.tmp-";
 
 /// What sync engines, filesystems and the mount keep for themselves. These stay home at any depth,
 /// with all that they hold.
-pub const ENGINE_FILES: [&str; 7] =
+const ENGINE_FILES: [&str; 7] =
     [".git", ".rsync-partial", ".st", ".stfolder", ".stignore", ".stversions", "lost+found"];
 
 /// Shell patterns for some of the names that never travel, which a transport need not even list.

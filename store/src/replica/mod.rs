@@ -9,7 +9,7 @@ mod path;
 mod receive;
 mod redundant;
 
-pub use crate::model::temporary::{ENGINE_FILES, unsynced_patterns};
+pub use crate::model::temporary::unsynced_patterns;
 pub use extent::Extent;
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;

@@ -11,7 +11,7 @@ use std::fmt::Write;
 
 pub use inbox::InboxRow;
 pub use search::SearchRow;
-pub use sent::{SentRow, SentState};
+pub use sent::SentRow;
 
 use crate::text::one_line;
 use crate::{FileName, Mailbox, Mailboxes, Message, Result, format_age};

@@ -6,7 +6,7 @@ use crate::{Agent, Mail, Mailbox, MessageId, Result, Store};
 
 /// How far a message has got. It is derived, and never stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SentState {
+enum SentState {
     /// It is in the inbox, whether or not anyone has opened it.
     Unread,
     /// It is in the inbox, and a worker holds it.
@@ -18,8 +18,7 @@ pub enum SentState {
 }
 
 impl SentState {
-    /// The state's word.
-    pub fn as_str(self) -> &'static str {
+    fn as_str(self) -> &'static str {
         match self {
             Self::Unread => "unread",
             Self::Claimed => "claimed",
@@ -32,14 +31,12 @@ impl SentState {
 /// One recipient's copy of a message that was sent.
 #[derive(Clone, Debug)]
 pub struct SentRow {
-    /// Its id.
-    pub id: MessageId,
+    id: MessageId,
     /// Where it is.
     pub mail: Mail,
-    /// How far it has got.
-    pub state: SentState,
+    state: SentState,
     /// The subject, or else the first line.
-    pub headline: String,
+    headline: String,
 }
 
 impl Page<SentRow> {

@@ -20,7 +20,7 @@ pub(crate) use one_thread::scan_thread;
 pub use transcript::Transcript;
 
 use crate::header::ThreadFields;
-use crate::{Agent, Error, MessageId, Result, Store};
+use crate::{Error, MessageId, Result, Store};
 
 /// One message of a thread, as a listing shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,14 +36,9 @@ pub struct ThreadEntry {
 }
 
 impl Store {
-    /// Whether `agent` has itself sent any of the tree's mail.
-    pub(crate) fn has_sent_mail(&self, agent: &Agent) -> Result<bool> {
-        Ok(self.last_sent()?.contains_key(agent))
-    }
-
     /// The thread of message `id`, depth first with replies in name order.
     ///
-    /// A live mount's index answers if there is one. Otherwise each header is read at most once.
+    /// Each header is read at most once.
     pub fn thread(&self, id: MessageId) -> Result<Vec<ThreadEntry>> {
         let members = self.thread_members(id)?;
         if !members.iter().any(|(member, _)| member.id == id) {

@@ -72,7 +72,7 @@ pub enum Scope {
     Everything,
     /// One agent's own folder (so its status), its inbox and its archive.
     MailOf(Agent),
-    /// The same for every agent, present and future.
+    /// Every agent's own folder, inbox and archive, those of future agents too.
     AllMail,
 }
 
