@@ -81,18 +81,8 @@ impl Call {
 }
 
 impl Server {
-    /// Starts watching `store`, with no audit and no threads of its own but those for slow work.
+    /// Starts watching `store`. Every thread but those for slow work is left to the caller, the audit's too.
     pub fn new(
-        store: &Store,
-        options: Options,
-        clock: Arc<dyn Clock>,
-        processes: Arc<dyn Processes>,
-    ) -> smalltalk_store::Result<Arc<Self>> {
-        Ok(Self::with_auditor(store, options, clock, processes)?.0)
-    }
-
-    /// The audit needs a thread, which is left to the caller.
-    pub(crate) fn with_auditor(
         store: &Store,
         options: Options,
         clock: Arc<dyn Clock>,
@@ -349,7 +339,7 @@ mod tests {
             let store = Store::new(folder.path().join("root")).with_state_home(folder.path().join("state"));
             store.create_agent(&"alice".parse().unwrap()).unwrap();
             let options = Options::new(folder.path().join("mount"));
-            Self(Server::new(&store, options, Arc::new(SystemClock), Arc::new(Procfs::default())).unwrap(), folder)
+            Self(Server::new(&store, options, Arc::new(SystemClock), Arc::new(Procfs::default())).unwrap().0, folder)
         }
 
         fn ask<T: Send + 'static>(

@@ -126,7 +126,7 @@ impl<'a> ByHand<'a> {
 
     fn mount(&mut self) {
         let server = Server::new(&self.sandbox.store(), self.options.clone(), self.world.clone(), self.world.clone());
-        self.server = Some(server.unwrap());
+        self.server = Some(server.unwrap().0);
     }
 
     /// The thread that answered the last request may not have let go of the server yet.

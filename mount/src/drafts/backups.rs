@@ -4,7 +4,7 @@
 
 use super::Drafts;
 use super::draft::Draft;
-use super::state::{Event, Pending, Stage};
+use super::state::{Delay, Event, Stage};
 use crate::model::{Address, Target};
 
 impl Drafts {
@@ -27,7 +27,7 @@ impl Drafts {
         if address.desk.is_none() {
             return;
         }
-        let is_waiting = |draft: &&Draft| draft.state.stage() == Stage::Closed(Pending::Doubtful);
+        let is_waiting = |draft: &&Draft| draft.state.stage() == Stage::Closed(Delay::Doubtful);
         let is_backup = |draft: &&Draft| {
             // `patch -b` makes an empty backup of a file that is new.
             let stands_for_nothing = is_rename && draft.bytes.size == 0 && draft.address.name.extends(&address.name);

@@ -8,7 +8,7 @@ use smalltalk_store::{FileName, Header, MessageId, Role, journal, unix_millis};
 
 use super::draft::{Certainty, Draft};
 use super::receipts::{Reading, Receipt};
-use super::state::{Effect, Event, Facts, Pending, Stage};
+use super::state::{Delay, Effect, Event, Facts, Stage};
 use super::{Drafts, Fallout, Outline};
 use crate::delivery::{Delivery, Failure, LARGE, Nature, Record, Route};
 use crate::model::{Contents, DraftId, Node, ReplyName, Target};
@@ -26,7 +26,7 @@ impl Drafts {
         let Ok(facts) = self.table.get(id).map(|draft| self.facts(draft, event)) else { return };
         let Ok(state) = self.table.get_mut(id).map(|draft| &mut draft.state) else { return };
         let effect = state.step(event, &facts, now);
-        if effect == Effect::Keep && matches!(state.stage(), Stage::Closed(Pending::Unlocked(_))) {
+        if effect == Effect::Keep && matches!(state.stage(), Stage::Closed(Delay::Unlocked(_))) {
             self.awaits_an_editor = true;
             self.tick_within(Duration::from_millis(20));
         }
@@ -62,7 +62,7 @@ impl Drafts {
             is_locked: lock.is_some(),
             has_editor: match (draft.state.stage(), draft.address.name.locked_name().map_or(lock, |_| Some(draft))) {
                 _ if event != Event::TimePassed => false,
-                (Stage::Closed(Pending::Unlocked(editor)), _) => is_running(editor),
+                (Stage::Closed(Delay::Unlocked(editor)), _) => is_running(editor),
                 (_, lock) => lock.is_some_and(|lock| lock.author.pid.map_or(lock.state.is_open(), is_running)),
             },
         }
@@ -151,7 +151,7 @@ impl Drafts {
         let is_attached = |draft: &&Draft| {
             let is_messages_own =
                 matches!(draft.address.name.as_bytes().strip_prefix(name.as_bytes()), Some([b'.' | b'~', ..]));
-            matches!(draft.state.stage(), Stage::Closed(Pending::Scratch | Pending::Doubtful))
+            matches!(draft.state.stage(), Stage::Closed(Delay::Scratch | Delay::Doubtful))
                 && draft.bytes.size > 0
                 && draft.address.place == message.address.place
                 && draft.address.desk == message.address.desk

@@ -8,7 +8,7 @@ use smalltalk_store::Place;
 use super::Drafts;
 use super::draft::{Bytes, Certainty, Draft, Version, Writers};
 use super::receipts::Reading;
-use super::state::{Event, Pending, Stage, State};
+use super::state::{Delay, Event, Stage, State};
 use crate::delivery::{Record, Slot};
 use crate::identity::{Actor, Caller};
 use crate::model::{Address, DraftId, Fault, Node, OpenFlags, Reply, STALE, Target};
@@ -45,8 +45,8 @@ impl Drafts {
         self.check_quota(&author, "create", &node)?;
         self.check_deliverable(&author, "create", address, &target)?;
         let stage = match origin {
-            Origin::Reserved => Stage::Closed(Pending::Empty),
-            Origin::Copied(..) => Stage::Closed(Pending::Scratch),
+            Origin::Reserved => Stage::Closed(Delay::Empty),
+            Origin::Copied(..) => Stage::Closed(Delay::Scratch),
             _ => Stage::Open { handles: 1 },
         };
         let must_cover = if let Origin::Overwriting(size) = origin { size } else { 0 };
@@ -158,7 +158,7 @@ impl Drafts {
         let draft = self.table.get(id).ok();
         let would_harm = match draft.map(|draft| (draft.state.stage(), draft.writers.include(caller.pid()))) {
             None | Some((Stage::Open { .. }, _)) => flags.truncates && came_by_name,
-            Some((Stage::Closed(Pending::Locked | Pending::Unlocked(_)), _)) => true,
+            Some((Stage::Closed(Delay::Locked | Delay::Unlocked(_)), _)) => true,
             Some((Stage::Closed(_), is_writer)) => flags.truncates || !flags.appends && !is_writer,
         };
         if would_harm && self.must_stay(caller, id) {
@@ -240,7 +240,7 @@ impl Drafts {
         let Ok(lock) = self.table.get(id) else { return };
         let locked = lock.address.name.locked_name().map(|name| lock.address.beside(name));
         let held = locked.iter().flat_map(|address| self.table.named(address)).filter(|draft| {
-            matches!(draft.state.stage(), Stage::Closed(Pending::Locked | Pending::Unlocked(_)))
+            matches!(draft.state.stage(), Stage::Closed(Delay::Locked | Delay::Unlocked(_)))
                 && draft.writers.overlap(&lock.writers)
         });
         let held: Vec<_> = held.map(|draft| draft.id).collect();

@@ -9,7 +9,7 @@ use smalltalk_store::{Agent, Header};
 
 use super::Drafts;
 use super::draft::Draft;
-use super::state::{Effect, Pending, Stage};
+use super::state::{Delay, Effect, Stage};
 use crate::delivery::Delivery;
 use crate::model::DraftId;
 use crate::report;
@@ -25,18 +25,18 @@ impl Drafts {
         }
         let path = paths.word(draft.node().path());
         let hint = match (effect, draft.state.stage()) {
-            (Effect::Keep, Stage::Closed(Pending::Scratch)) => Hint::new(
+            (Effect::Keep, Stage::Closed(Delay::Scratch)) => Hint::new(
                 "A name like that is kept as a draft. To send it, rename it: to *.md as a text, or to *.txt, say, as a file",
                 format!("mv {path} {}", paths.word(address.folder().join("file.txt"))),
             ),
-            (Effect::Keep, Stage::Closed(Pending::Doubtful)) => Hint::new(
+            (Effect::Keep, Stage::Closed(Delay::Doubtful)) => Hint::new(
                 "It goes in a few seconds, unless you write, rename or delete it first. To see what waits",
                 paths.read("INBOX"),
             ),
-            (Effect::Keep, Stage::Closed(Pending::Empty)) => {
+            (Effect::Keep, Stage::Closed(Delay::Empty)) => {
                 Hint::new("It is empty. It goes once something is written", format!("echo 'your text' > {path}"))
             }
-            (Effect::Keep, Stage::Closed(Pending::InsideHeader)) => Hint::new(
+            (Effect::Keep, Stage::Closed(Delay::InsideHeader)) => Hint::new(
                 "Its header is not closed. It goes as it is in ten seconds, or once you finish it",
                 format!("printf '%s\\n' --- 'your text' >> {path}"),
             ),
@@ -53,10 +53,10 @@ impl Drafts {
             let fate = match draft.state.stage() {
                 Stage::Open { .. } => return None,
                 _ if name.is_litter() && name.is_hidden() => return None,
-                Stage::Closed(Pending::Scratch) => "only if you rename it",
-                Stage::Closed(Pending::Empty) => "once something is written in it",
-                Stage::Closed(Pending::InsideHeader) => "once its header is closed, or in ten seconds",
-                Stage::Closed(Pending::Doubtful) if !self.is_in_an_editor(&draft.address) => "in a few seconds",
+                Stage::Closed(Delay::Scratch) => "only if you rename it",
+                Stage::Closed(Delay::Empty) => "once something is written in it",
+                Stage::Closed(Delay::InsideHeader) => "once its header is closed, or in ten seconds",
+                Stage::Closed(Delay::Doubtful) if !self.is_in_an_editor(&draft.address) => "in a few seconds",
                 Stage::Closed(_) => "when its editor quits",
             };
             let seat = if draft.address.desk.is_some() { "" } else { ", written at the top of the mount," };

@@ -35,12 +35,12 @@ pub(super) struct State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
     Open { handles: u32 },
-    Closed(Pending),
+    Closed(Delay),
 }
 
 /// Why a closed draft is not delivered yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Pending {
+pub(super) enum Delay {
     Scratch,
     /// It goes unless something is done to it soon.
     Doubtful,
@@ -194,18 +194,18 @@ impl State {
             (Open { .. }, Event::Released) | (Closed(_), Event::Renamed | Event::Deleted | Event::Unlocked(None)) => {
                 return self.decide(facts, now);
             }
-            (Closed(_), Event::Unlocked(Some(editor))) => self.enter(Closed(Pending::Unlocked(editor)), now),
+            (Closed(_), Event::Unlocked(Some(editor))) => self.enter(Closed(Delay::Unlocked(editor)), now),
 
-            (Closed(Pending::Unlocked(_) | Pending::InsideHeader | Pending::Doubtful), Event::TimePassed)
+            (Closed(Delay::Unlocked(_) | Delay::InsideHeader | Delay::Doubtful), Event::TimePassed)
                 if facts.is_locked =>
             {
-                self.enter(Closed(Pending::Locked), now);
+                self.enter(Closed(Delay::Locked), now);
             }
-            (Closed(Pending::Doubtful), Event::TimePassed) if waited >= DOUBT_WAIT && !facts.is_in_an_editor => {
+            (Closed(Delay::Doubtful), Event::TimePassed) if waited >= DOUBT_WAIT && !facts.is_in_an_editor => {
                 return Effect::Send;
             }
-            (Closed(Pending::InsideHeader), Event::TimePassed) if waited >= HEADER_WAIT => return Effect::Send,
-            (Closed(Pending::Unlocked(_)), Event::TimePassed) if waited >= RELOCK_WAIT || !facts.has_editor => {
+            (Closed(Delay::InsideHeader), Event::TimePassed) if waited >= HEADER_WAIT => return Effect::Send,
+            (Closed(Delay::Unlocked(_)), Event::TimePassed) if waited >= RELOCK_WAIT || !facts.has_editor => {
                 return self.decide(facts, now);
             }
             (Closed(_), Event::TimePassed) if waited >= ABANDONED_AFTER && !facts.has_editor => {
@@ -213,10 +213,10 @@ impl State {
             }
 
             (Open { .. }, Event::MountEnded { was_closed: false }) => return self.give_up(Cause::EndedOpen, facts),
-            (Open { .. } | Closed(Pending::Unlocked(_) | Pending::Doubtful), Event::MountEnded { .. }) => {
+            (Open { .. } | Closed(Delay::Unlocked(_) | Delay::Doubtful), Event::MountEnded { .. }) => {
                 return match self.decide(facts, now) {
                     // No write or rename can follow now.
-                    Effect::Keep if self.stage == Closed(Pending::Doubtful) && !facts.is_in_an_editor => Effect::Send,
+                    Effect::Keep if self.stage == Closed(Delay::Doubtful) && !facts.is_in_an_editor => Effect::Send,
                     Effect::Keep => self.give_up(Cause::EndedUnfinished, facts),
                     effect => effect,
                 };
@@ -235,18 +235,18 @@ impl State {
 
     /// What becomes of a draft that nobody has open.
     fn decide(&mut self, facts: &Facts, now: Instant) -> Effect {
-        let hold = match self.flaw.or(facts.shortfall) {
+        let delay = match self.flaw.or(facts.shortfall) {
             _ if self.is_deleted => return Effect::Discard(Reason::Deleted),
             Some(flaw) => return self.give_up(Cause::Flawed(flaw), facts),
-            _ if facts.is_scratch => Pending::Scratch,
+            _ if facts.is_scratch => Delay::Scratch,
             _ if facts.replaces => return Effect::Send,
-            _ if facts.is_locked => Pending::Locked,
-            _ if facts.is_doubtful => Pending::Doubtful,
-            _ if facts.is_empty => Pending::Empty,
-            _ if facts.ends_inside_header => Pending::InsideHeader,
+            _ if facts.is_locked => Delay::Locked,
+            _ if facts.is_doubtful => Delay::Doubtful,
+            _ if facts.is_empty => Delay::Empty,
+            _ if facts.ends_inside_header => Delay::InsideHeader,
             _ => return Effect::Send,
         };
-        self.enter(Stage::Closed(hold), now);
+        self.enter(Stage::Closed(delay), now);
         Effect::Keep
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::draft::Draft;
-use super::state::{Pending, Stage};
+use super::state::{Delay, Stage};
 use crate::identity::Caller;
 use crate::model::{Address, DraftId, Reply, STALE};
 
@@ -73,10 +73,10 @@ impl Table {
         match draft.state.stage() {
             Stage::Open { .. } => !draft.target.is_provisional() && self.lock_of(draft).is_none(),
             Stage::Closed(_) if draft.bytes.size == 0 => false,
-            Stage::Closed(Pending::Scratch | Pending::Doubtful) => {
+            Stage::Closed(Delay::Scratch | Delay::Doubtful) => {
                 draft.author.principal != *caller.principal() && !draft.author.is_same_as(&caller.actor())
             }
-            Stage::Closed(Pending::Locked | Pending::Unlocked(_)) if is_writer() => false,
+            Stage::Closed(Delay::Locked | Delay::Unlocked(_)) if is_writer() => false,
             Stage::Closed(_) => !is_its_editor(),
         }
     }
@@ -88,9 +88,9 @@ impl Table {
             _ if draft.writers.include(caller.pid()) => Some(4),
             Stage::Open { .. } if !draft.target.is_provisional() => None,
             // Callers from another PID namespace cannot be told apart, nor sent back for a draft of their own.
-            Stage::Closed(hold)
+            Stage::Closed(delay)
                 if caller.thread().is_none()
-                    && (hold == Pending::Empty || is_blank_attachment(draft) || self.must_stay(draft, caller)) =>
+                    && (delay == Delay::Empty || is_blank_attachment(draft) || self.must_stay(draft, caller)) =>
             {
                 None
             }

@@ -298,7 +298,8 @@ impl<'a> Request<'a> {
             _ => check(Op::Write, &node),
         };
         if let (Err(breach), Some(_)) = (&ruling, caller.desk()) {
-            let (by, node) = (caller.actor(), self.as_typed(node));
+            let by = caller.actor();
+            let node = self.as_typed(node);
             let headline = format!("{} cannot be written", shell_path(node.path()));
             self.reporter.remark(&by, Some((&headline, &self.hint(caller, &node, breach)?)));
         }

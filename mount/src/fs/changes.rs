@@ -56,8 +56,8 @@ impl Core {
     }
 
     fn invalidate_entry(&mut self, place: &Place, name: &FileName, event: Event) {
-        let (mut own, mut others) =
-            (vec![Node::file(place, name)], Vec::from_iter(place.child(name).map(Node::Folder)));
+        let mut own = vec![Node::file(place, name)];
+        let mut others = Vec::from_iter(place.child(name).map(Node::Folder));
         match mailbox_at(place) {
             Some((agent, Mailbox::Inbox)) => own.push(affected_by_mail(agent, Some(name))),
             Some((agent, Mailbox::Archive)) => {

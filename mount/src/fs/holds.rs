@@ -120,7 +120,7 @@ impl<'a> Request<'a> {
         if caller.thread().is_some_and(is_being_killed) {
             return Err(Errno::INTR.into());
         }
-        // Only the turn shows whether there is a job. If there is none, nothing was changed that a second try could repeat.
+        // Only the turn shows whether there is a job, so these are made ahead. A turn that finds none claims nothing.
         let try_others = self.findings().retry_after(|| {});
         let wait = self.findings().wait_again();
         let (core, claimed) = self.commit_in_turn(|core, turn| {

@@ -187,7 +187,8 @@ impl Request<'_> {
     fn lister(&self, desk: Desk, folder: &Node) -> Attempt<Slow<Vec<(FileName, Kind)>>> {
         Ok(match folder {
             Node::Folder(Place::Root) => {
-                let (store, own) = (self.tree.store.clone(), desk.map(ViewNode::of_desk).unwrap_or_default());
+                let store = self.tree.store.clone();
+                let own = desk.map(ViewNode::of_desk).unwrap_or_default();
                 Box::new(move || {
                     let agents = store.agent_folders()?.into_iter().map(|agent| place_path(&Place::Agent(agent)));
                     let names =

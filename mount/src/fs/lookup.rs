@@ -74,7 +74,8 @@ impl Request<'_> {
     }
 
     fn find_draft(&self, caller: &Caller, address: &Address) -> Option<DraftId> {
-        let (retries, thread) = (&self.cache.retries, caller.thread());
+        let retries = &self.cache.retries;
+        let thread = caller.thread();
         let reserved =
             thread.and_then(|_| self.drafts.meant_by(caller, address, |id| retries.reserved_for(id) == thread, false));
         let id = reserved

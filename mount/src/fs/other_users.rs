@@ -50,7 +50,9 @@ impl Request<'_> {
             (Access::Enter, _, Some(path)) => Ok(unless_denied(user.may_enter(&root.join(path)))?),
             (Access::Open, _, Some(path)) => Ok(unless_denied(user.may_read(&root.join(path)))?),
             (Access::Open, Node::View(shown), _) => {
-                let (quotes, user, root) = (view(shown).quotes(&self.sources()), user.clone(), root.to_owned());
+                let quotes = view(shown).quotes(&self.sources());
+                let user = user.clone();
+                let root = root.to_owned();
                 self.notes()
                     .admitted
                     .get((), move || unless_denied(quotes()?.iter().all(|path| user.may_read(&root.join(path)))))?;

@@ -40,7 +40,8 @@ impl Core {
         name: &FileName,
         shape: Shape,
     ) -> Reply<Attributes> {
-        let (node, stat) = (Node::Placeholder(name.clone()), Stat::made_up(shape, 0, self.clock.wall()));
+        let node = Node::Placeholder(name.clone());
+        let stat = Stat::made_up(shape, 0, self.clock.wall());
         if self.placeholders.0.len() >= MAX_PLACEHOLDERS {
             return Err(self.reporter.refuse(&caller.actor(), call, &node, &Breach::TooManyPlaceholders));
         }

@@ -40,7 +40,8 @@ impl<'a> Request<'a> {
         to: (Ino, &FileName),
         mode: RenameMode,
     ) -> Attempt<()> {
-        let (folder, destination) = (self.node(to.0)?, self.prospective(to.0, to.1)?);
+        let folder = self.node(to.0)?;
+        let destination = self.prospective(to.0, to.1)?;
         let stays_at_desk = self.cache.desk(to.0) == caller.desk();
         if let Some(archived) = self.notes().archived.finished(&()) {
             let destination = stays_at_desk.then_some(destination);

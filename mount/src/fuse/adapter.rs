@@ -228,12 +228,8 @@ impl Filesystem for Adapter {
         reply: ReplyCreate,
     ) {
         self.serve_name((request, Opcode::Create, parent, name), reply, move |fs, caller, name| {
-            fs.create(
-                caller,
-                parent.0,
-                name,
-                model::OpenFlags { permissions: own_mode(caller, mode), ..requested(flags) },
-            )
+            let flags = model::OpenFlags { permissions: own_mode(caller, mode), ..requested(flags) };
+            fs.create(caller, parent.0, name, flags)
         });
     }
 
@@ -305,12 +301,8 @@ impl Filesystem for Adapter {
 
     fn readdir(&self, request: &Request, ino: INodeNo, handle: FileHandle, position: u64, reply: ReplyDirectory) {
         self.list((request, Opcode::Readdir, ino), (handle, position), reply, |reply, listed| {
-            reply.add(
-                INodeNo(listed.attributes.ino),
-                listed.position,
-                file_type(listed.attributes.stat.shape),
-                listed.name,
-            )
+            let model::Attributes { ino, stat, .. } = listed.attributes;
+            reply.add(INodeNo(ino), listed.position, file_type(stat.shape), listed.name)
         });
     }
 
@@ -340,7 +332,8 @@ impl Filesystem for Adapter {
         // A root that is gone must not make the mount look dead.
         match self.store.root().ancestors().find_map(|path| rustix::fs::statvfs(path).ok()) {
             Some(disk) => {
-                let (block, fragment) = (disk.f_bsize as u32, disk.f_frsize as u32);
+                let block = disk.f_bsize as u32;
+                let fragment = disk.f_frsize as u32;
                 reply.statfs(
                     disk.f_blocks,
                     disk.f_bfree,

@@ -63,7 +63,8 @@ impl Daemon {
         let limit = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });
 
-        let (path, mut config) = (options.mountpoint.clone(), Config::default());
+        let path = options.mountpoint.clone();
+        let mut config = Config::default();
         config.acl = if options.allow_other { SessionACL::All } else { SessionACL::Owner };
         // No `noatime`: FUSE keeps no access times anyway, and some AppArmor profiles refuse it.
         config.mount_options = vec![
@@ -73,8 +74,7 @@ impl Daemon {
             MountOption::NoDev,
             MountOption::NoSuid,
         ];
-        let (server, mut auditor) =
-            Server::with_auditor(store, options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
+        let (server, mut auditor) = Server::new(store, options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
         let adapter = Adapter { server: server.clone(), store: store.clone(), owner: geteuid().as_raw() };
         let session = Session::new(adapter, &path, &config).map_err(|cause| {
             server.with(|core| core.courier.spool.remove_if_done());
@@ -103,14 +103,16 @@ impl Daemon {
             return Ok(());
         };
         for (name, lane) in [("courier", Lane::Quick), ("bulk", Lane::Bulk)] {
-            let (server, courier) = (self.server.clone(), courier.clone());
+            let server = self.server.clone();
+            let courier = courier.clone();
             spawn(name, move || courier.run(lane, &|| server.wake()))?;
         }
         let server = self.server.clone();
         spawn("index", move || indexer.run(|| _ = server.with(Core::follow_index)))?;
         let server = self.server.clone();
         spawn("housekeeper", move || server.keep_house())?;
-        let (server, mounted) = (self.server.clone(), self.mounted.clone());
+        let server = self.server.clone();
+        let mounted = self.mounted.clone();
         spawn("mount-table", move || end_waits_when_detached(&mounted, &server))?;
 
         let server = self.server.clone();

@@ -91,7 +91,7 @@ impl std::fmt::Display for Caller {
 }
 
 impl Caller {
-    /// The same caller, whose request came through this desk.
+    /// Notes that the request came through this desk.
     pub(crate) fn at(self, desk: Desk) -> Self {
         Self { desk: desk.cloned(), principal: OnceCell::new(), ..self }
     }

@@ -113,7 +113,7 @@ impl KernelCache {
         self.inodes.find_all(node).into_iter().for_each(|ino| self.inodes.retire(ino));
     }
 
-    /// The same for a node that each desk has one of its own of.
+    /// Parts a node from its inode at one desk only, where each desk has its own.
     pub fn retire_at(&mut self, desk: Desk, node: &Node) {
         self.inodes.find(desk, node).into_iter().for_each(|ino| self.inodes.retire(ino));
     }

@@ -26,7 +26,8 @@ pub(crate) enum Clue {
     Folding,
 }
 
-pub(crate) struct Auditor {
+/// Judges the changes that are made from below.
+pub struct Auditor {
     live: Live,
     clues: Receiver<Clue>,
     reporter: Arc<Reporter>,
@@ -40,7 +41,7 @@ impl Auditor {
         Self { live: Live::new(store), clues, reporter, turn: File::open(state.path()).ok(), state: state.clone() }
     }
 
-    pub fn run(&mut self) {
+    pub(crate) fn run(&mut self) {
         loop {
             let due = self.reporter.flush().into_iter().chain(self.live.next_due()).min();
             let first = match due {

@@ -32,7 +32,7 @@ pub trait Processes: Send + Sync {
     fn was_killed(&self, thread: u32) -> bool;
     /// Whether a process has a descriptor of this inode.
     fn has_open(&self, pid: u32, ino: u64) -> bool;
-    /// The same, but `true` where that cannot be seen.
+    /// Whether a thread has a descriptor of this inode, or `true` where that cannot be seen.
     fn may_have_open(&self, _thread: u32, _ino: u64) -> bool {
         true
     }

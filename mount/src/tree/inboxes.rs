@@ -32,7 +32,7 @@ struct Inbox {
 /// Something known of an inbox.
 #[derive(Default)]
 struct Kept<T> {
-    /// A job may hold this for long.
+    /// Slow work may lock this for long.
     value: Mutex<T>,
     /// The names that have changed since; `None` if any may have.
     doubtful: Mutex<Option<HashSet<FileName>>>,
@@ -67,7 +67,7 @@ impl<T> Kept<T> {
         refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|mailboxes| (value, mailboxes))
     }
 
-    /// The same if it takes a moment. `update` is also told whether the name counts.
+    /// Brings the value up to date, if that takes only a moment. `update` is also told whether the name counts.
     fn refreshed_if_quick(
         &self,
         open: impl FnOnce() -> Result<Mailboxes>,
@@ -132,7 +132,7 @@ impl Inboxes {
     }
 
     /// Like [`read`](Self::read), with the messages in the order in which to deal with them. The first
-    /// call reads every header, so only a job may make it.
+    /// call reads every header, so only slow work may make it.
     pub fn in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Mailboxes, &Waiting) -> T) -> Result<T> {
         let inbox = self.inbox(agent);
         let (waiting, mailboxes) =
@@ -158,7 +158,7 @@ impl Inboxes {
         inbox.messages.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update).map(|all| question(&all))
     }
 
-    /// The same for [`in_order`](Self::in_order).
+    /// Answers as [`in_order`](Self::in_order) would, if that takes only a moment.
     pub fn peek_in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Waiting) -> T) -> Option<T> {
         let inbox = self.by_agent.lock().get(agent)?.clone();
         let update = |waiting: &mut Waiting, mailboxes: &Mailboxes, name: &FileName, _| waiting.update(mailboxes, name);

@@ -58,7 +58,8 @@ pub(crate) fn mailbox_at(place: &Place) -> Option<(&Agent, Mailbox)> {
 
 impl Tree {
     pub fn new(store: &Store, is_read_only: bool, clock: Arc<dyn Clock>) -> Result<Self> {
-        let (cache, watcher) = (MailboxCache::new(store), Watcher::new(store, Scope::Everything)?);
+        let cache = MailboxCache::new(store);
+        let watcher = Watcher::new(store, Scope::Everything)?;
         Ok(Self {
             store: store.clone(),
             queues: Queues::new(store, &watcher)?,
@@ -85,7 +86,8 @@ impl Tree {
 
     /// Takes in every change so far, and returns them.
     pub fn catch_up(&mut self, pool: &Arc<Pool>) -> Vec<Change> {
-        let (changes, mut outdated) = (self.watcher.drain(), Vec::new());
+        let changes = self.watcher.drain();
+        let mut outdated = Vec::new();
         for change in &changes {
             let known = change.stale_mail().map(|place| (self.cache.take(&place), self.inboxes.take(&place)));
             outdated.extend(known.filter(|(trimmed, inboxes)| !trimmed.is_empty() || !inboxes.is_empty()));
@@ -163,7 +165,10 @@ impl Tree {
             Some(standing) if !(standing.is_redundant() && sweeps) => return Ok(standing.is_redundant()),
             _ => {}
         }
-        let (cache, sweeper, agent, own_name) = (self.cache.clone(), self.sweeper.clone(), agent.clone(), name.clone());
+        let cache = self.cache.clone();
+        let sweeper = self.sweeper.clone();
+        let agent = agent.clone();
+        let own_name = name.clone();
         findings.is_redundant.get((place.clone(), name.clone()), move || {
             let mailboxes = cache.open(&agent)?;
             let is_redundant = mailboxes.is_redundant(mailbox, &own_name);
@@ -178,7 +183,8 @@ impl Tree {
     pub fn was_trimmed(&self, findings: &Findings, agent: &Agent, name: &FileName) -> Attempt<bool> {
         let known = self.with_mailboxes(agent, |both| both.trimmed_if_known()?.lists_if_quick(name))?;
         let cache = self.cache.clone();
-        let (agent, name) = (agent.clone(), name.clone());
+        let agent = agent.clone();
+        let name = name.clone();
         known.map_or_else(
             || {
                 findings
@@ -191,14 +197,17 @@ impl Tree {
 
     /// Finds what an overview needs of the archives.
     pub fn newest_archived(&self) -> Slow<Vec<Mail>> {
-        let (newest, store, cache) = (self.newest.clone(), self.store.clone(), self.cache.clone());
+        let newest = self.newest.clone();
+        let store = self.store.clone();
+        let cache = self.cache.clone();
         Box::new(move || newest.find(&store, &cache))
     }
 
     /// What `agent`'s trim records list.
     pub fn trimmed(&self, findings: &Findings, agent: &Agent) -> Attempt<Arc<Trimmed>> {
         let known = self.with_mailboxes(agent, |both| both.trimmed_if_known().cloned())?;
-        let (cache, agent) = (self.cache.clone(), agent.clone());
+        let cache = self.cache.clone();
+        let agent = agent.clone();
         known.map_or_else(
             || findings.trim_records.get(agent.clone(), move || Ok(cache.open(&agent)?.trimmed().clone())),
             Ok,
@@ -219,14 +228,17 @@ impl Tree {
         {
             return Ok(answer);
         }
-        let (inboxes, agent) = (self.inboxes.clone(), agent.clone());
+        let inboxes = self.inboxes.clone();
+        let agent = agent.clone();
         memo.get(asker.into(), move || Ok(inboxes.read(&agent, question)?))
     }
 
     /// Lists a place, and sweeps it if it is a mailbox.
     pub fn lister(&self, place: &Place) -> Slow<Vec<(FileName, Kind)>> {
-        let (store, cache, sweeper, place) =
-            (self.store.clone(), self.cache.clone(), self.sweeper.clone(), place.clone());
+        let store = self.store.clone();
+        let cache = self.cache.clone();
+        let sweeper = self.sweeper.clone();
+        let place = place.clone();
         Box::new(move || {
             let Some((agent, mailbox)) = mailbox_at(&place) else {
                 let mut entries = store.dir(&place)?.map_or(Ok(Vec::new()), |dir| dir.entries())?;

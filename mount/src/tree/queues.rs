@@ -81,7 +81,9 @@ impl Tree {
 
     /// The oldest messages, a few more than are claimed, and their attachments.
     pub fn oldest(&self, findings: &Findings, queue: &Agent) -> Attempt<Vec<FileName>> {
-        let (inboxes, own, most) = (self.inboxes.clone(), queue.clone(), FEW + self.queues.watch.count_taken(queue));
+        let inboxes = self.inboxes.clone();
+        let own = queue.clone();
+        let most = FEW + self.queues.watch.count_taken(queue);
         let at_hand = self.inboxes.peek_in_order(queue, |waiting| waiting.oldest(most));
         at_hand.map_or_else(
             || findings.oldest_mail.get(queue.clone(), move || Ok(inboxes.in_order(&own, |_, all| all.oldest(most))?)),
@@ -96,8 +98,9 @@ impl Tree {
         }
         let unfinished = self.watcher.unfinished_in(&Place::mailbox(queue, Mailbox::Inbox));
         let skipped = unfinished.len() + self.queues.unfit.get(queue).map_or(0, HashSet::len);
-        let (inboxes, own, most) =
-            (self.inboxes.clone(), queue.clone(), FEW + skipped + self.queues.watch.count_taken(queue));
+        let inboxes = self.inboxes.clone();
+        let own = queue.clone();
+        let most = FEW + skipped + self.queues.watch.count_taken(queue);
         let mut first: Vec<_> = findings.first_jobs.get(queue.clone(), move || {
             Ok(inboxes.in_order(&own, |_, waiting: &Waiting| waiting.names().take(most).collect())?)
         })?;
