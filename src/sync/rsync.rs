@@ -103,8 +103,11 @@ impl Rsync {
         })
     }
 
-    /// Makes a peer's missing root for its user alone, by copying the folder `empty` there.
-    pub(super) fn make_private_root(&self, empty: &Location, peer: &Location) -> Result<()> {
+    /// Makes a peer's missing root for its user alone, by copying an empty folder there.
+    pub(super) fn make_private_root(&self, peer: &Location) -> Result<()> {
+        let folder =
+            tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR to a folder that you can write")?;
+        let empty = &Location::Local(folder.path().into());
         let run =
             Run { from: empty, to: peer, flags: &["--mkpath", "--perms", "--chmod=D700"], files: Files::AllBut(&[]) };
         self.run(&run, |_| {})

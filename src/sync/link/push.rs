@@ -18,7 +18,7 @@ impl Transfer<'_> {
         self.note_offers(&survey);
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));
         if survey.lacks_root && !survey.offers.is_empty() {
-            self.rsync.make_private_root(&Download::new(self.store)?.location(), &self.peer)?;
+            self.rsync.make_private_root(&self.peer)?;
         }
         let [first, attachments, last] = batches(&survey.offers);
         // What a push of named files is sending meanwhile need not go twice.
