@@ -98,7 +98,9 @@ impl Ding {
     /// Runs until `stop` is requested or the session is gone.
     pub fn run(&self, mut arrivals: Arrivals, unseen: Vec<FileName>, stop: &Stop) {
         let clock = Instant::now();
-        let (mut queue, mut tidy, mut presence) = (Queue::default(), Tidy::default(), Presence::Unchecked);
+        let mut queue = Queue::default();
+        let mut tidy = Tidy::default();
+        let mut presence = Presence::Unchecked;
         let [mut rescan, mut tidying, mut heartbeat] =
             [self.settings.rescan_every, self.tidy_every, self.refresh_every].map(Timer::every);
         let period = self.settings.session_check_every;

@@ -1,18 +1,16 @@
 //! Reading and typing into a session of `pty` or tmux. No shell is involved.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process};
+use rustix::process::{Pid, test_kill_process};
 use smalltalk_store::env_path;
-use smalltalk_store::header::decode_text;
 
 use super::foreground::Foreground;
 use super::screen::Screen;
+use crate::background;
 use crate::sys::Processes;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
@@ -158,21 +156,7 @@ impl Terminal {
             Self::Pty { .. } => ("pty", Vec::new()),
             Self::Tmux { server, .. } => ("tmux", [&["-u".into()], &server[..]].concat()),
         };
-        let mut command = Command::new(program);
-        // Its own group: Ctrl-C must not cut a notice in half, and a hang must be ended whole.
-        command.args(flags).args(arguments).process_group(0);
-        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let child = child.with_context(|| format!("cannot run {program}"))?;
-        let (group, (sender, ended)) = (Pid::from_child(&child), mpsc::channel());
-        std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
-        let Ok(output) = ended.recv_timeout(COMMAND_LIMIT) else {
-            let _ = kill_process_group(group, Signal::KILL);
-            bail!("{program} gave no answer within {} s", COMMAND_LIMIT.as_secs());
-        };
-        let output = output.with_context(|| format!("cannot read from {program}"))?;
-        let complaint = decode_text(&output.stderr);
-        ensure!(output.status.success(), "{program} ended with {}: {}", output.status, complaint.trim());
-        Ok(decode_text(&output.stdout).into())
+        background::run_within(COMMAND_LIMIT, Command::new(program).args(flags).args(arguments), "")
     }
 }
 

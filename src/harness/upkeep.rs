@@ -4,12 +4,10 @@
 
 use std::fs;
 use std::io::Write;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 use smalltalk_store::context::Part;
 use smalltalk_store::{Agent, Store, env_path};
@@ -74,19 +72,6 @@ pub fn report_failure(agent: &Agent, details: &Value) -> Result<()> {
 }
 
 fn st(arguments: &[&str], input: &str, patience: Duration) -> Result<()> {
-    let mut command = Command::new(env_path("ST_BIN").map_or_else(std::env::current_exe, Ok)?);
-    let mut child =
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    // If it ends without reading, its exit status says why.
-    child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-    let pid = Pid::from_child(&child);
-    let (sender, receiver) = mpsc::channel();
-    background::spawn("st", move || _ = sender.send(child.wait_with_output()))?;
-    let Ok(output) = receiver.recv_timeout(patience) else {
-        kill_process(pid, Signal::KILL)?;
-        bail!("no answer within {} s", patience.as_secs_f64());
-    };
-    let output = output?;
-    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim_end());
-    Ok(())
+    let program = env_path("ST_BIN").map_or_else(std::env::current_exe, Ok)?;
+    background::run_within(patience, Command::new(program).args(arguments), input).map(drop)
 }

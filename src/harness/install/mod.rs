@@ -27,6 +27,7 @@ impl Harness {
             Some(project) => std::path::absolute(project.join(self.project_settings))?,
             None => (self.user_settings)()?,
         };
+        // The usual settings of Claude Code are those of the project in this folder.
         let is_for_project = project.is_some() || self.usual_settings == self.project_settings;
         let place = Place { harness: self, folder: self.folder()?, is_for_project };
         let mut changes = self.file_changes()?;
