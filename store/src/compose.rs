@@ -27,7 +27,7 @@ pub struct Parcel {
     pub place: Place,
     /// Its name.
     pub name: FileName,
-    /// How it is made from the source.
+    /// How it is made from the text.
     pub form: Form,
 }
 
@@ -42,7 +42,7 @@ pub enum Form {
     Signed(Agent),
     /// Not the text itself, but the message that brings it as the attachment with this name.
     Cover(Heading, FileName),
-    /// Not the text, but the source's attachment at this position.
+    /// Not the text, but the attachment at this position.
     Attachment(usize),
     /// A journal entry or a decision under a fresh name. Only a loose header is rewritten.
     Entry,
@@ -55,14 +55,11 @@ pub enum Form {
 
 /// The bytes that parcels are made from.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
-    pub(crate) text: Text<'a>,
-    pub(crate) attachments: &'a [Attachment<'a>],
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Text<'a> {
+pub enum Text<'a> {
+    /// They are in memory.
     Bytes(&'a [u8]),
+    /// They are this many at the start of a file. Its position is moved, so others must read it by offset. A large
+    /// one may be linked into the tree, and must then never be written again.
     File(&'a File, u64),
 }
 
@@ -76,16 +73,8 @@ pub struct Attachment<'a> {
     pub open: Box<dyn Fn() -> Result<Box<dyn Read>> + 'a>,
 }
 
-impl<'a> Source<'a> {
-    /// The first `size` bytes of `file`. Its position is moved, so others must read it by offset. A large one may be
-    /// linked into the tree, and must then never be written again.
-    pub fn file(file: &'a File, size: u64) -> Self {
-        Self { text: Text::File(file, size), attachments: &[] }
-    }
-}
-
 impl<'a> Text<'a> {
-    pub fn size(self) -> u64 {
+    pub(crate) fn size(self) -> u64 {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,
             Self::File(_, size) => size,
@@ -93,7 +82,7 @@ impl<'a> Text<'a> {
     }
 
     /// Its first bytes, and the header that they hold.
-    pub fn head(self) -> io::Result<(Cow<'a, [u8]>, Head)> {
+    pub(crate) fn head(self) -> io::Result<(Cow<'a, [u8]>, Head)> {
         let length = self.size().min(Head::WINDOW as u64) as usize;
         let start: Cow<'_, [u8]> = match self {
             Self::Bytes(bytes) => bytes[..length].into(),
@@ -103,7 +92,7 @@ impl<'a> Text<'a> {
         Ok((start, head))
     }
 
-    pub fn ends_in_newline(self) -> io::Result<bool> {
+    pub(crate) fn ends_in_newline(self) -> io::Result<bool> {
         Ok(match self {
             Self::Bytes(bytes) => bytes.ends_with(b"\n"),
             Self::File(file, size) => read_at(file, size.saturating_sub(1), 1)? == b"\n",
@@ -117,6 +106,7 @@ pub struct Heading {
     pub(crate) author: Option<Agent>,
     /// The message that it answers, which is looked up if a subject is needed.
     pub(crate) reply_to: Option<MessageId>,
+    /// The subject, if nothing else gives one.
     pub(crate) subject: Option<String>,
     /// Set if a command sends the text. A file that is written in a mount has none.
     pub(crate) flags: Option<Flags>,
@@ -273,22 +263,21 @@ impl Store {
         named.take(Agent::MAX_GROUP).filter(|agent| self.has_agent(agent)).collect()
     }
 
-    /// Writes one form of `source` in `dir`, unnamed and unsynced, and in flat memory.
-    pub(crate) fn stage_form(&self, dir: &Dir, source: Source<'_>, form: &Form) -> Result<Staged> {
+    /// Writes one form of `text` in `dir`, unnamed and unsynced, and in flat memory.
+    pub(crate) fn stage_form(&self, dir: &Dir, text: Text, attachments: &[Attachment], form: &Form) -> Result<Staged> {
         let mut staged = Staged::new(dir)?;
         match form {
             Form::Cover(heading, name) => {
                 let header = heading.complete(self, Header::default()).render()?;
                 staged.write(format!("{header}Attached: {name}\n").as_bytes())?;
             }
-            Form::Attachment(position) => staged.copy((source.attachments[*position].open)()?, Limit::Attachment)?,
-            _ => return self.stage_text(staged, source.text, form),
+            Form::Attachment(position) => staged.copy((attachments[*position].open)()?, Limit::Attachment)?,
+            _ => return self.stage_text(dir, staged, text, form),
         }
         Ok(staged)
     }
 
-    fn stage_text(&self, mut staged: Staged, text: Text<'_>, form: &Form) -> Result<Staged> {
-        let dir = staged.dir().clone();
+    fn stage_text(&self, dir: &Dir, mut staged: Staged, text: Text, form: &Form) -> Result<Staged> {
         let unreadable = |cause| Error::io("read a draft for", dir.path(), cause);
         let file = match text {
             Text::File(file, size) => Some((file, size, Meta::of(file).map_err(unreadable)?)),
@@ -303,7 +292,7 @@ impl Store {
             (None, Some((file, size, meta)))
                 if size > SMALL && size == meta.size && can_stand_in(file, staged.file()) =>
             {
-                return Ok(Staged::adopt(&dir, file.try_clone().map_err(unreadable)?));
+                return Ok(Staged::adopt(dir, file.try_clone().map_err(unreadable)?));
             }
             (None, _) => (String::new(), 0),
         };
@@ -323,7 +312,7 @@ impl Store {
             (Text::Bytes(bytes), _) if is_recoded => {
                 // Only a file can be recoded.
                 staged.write(bytes)?;
-                return self.stage_text(Staged::new(&dir)?, Text::File(staged.file(), text.size()), form);
+                return self.stage_text(dir, Staged::new(dir)?, Text::File(staged.file(), text.size()), form);
             }
             _ if start.len() as u64 == text.size() => staged.write(&[front.as_bytes(), after_header, end].concat())?,
             (Text::Bytes(bytes), _) => {

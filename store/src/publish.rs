@@ -11,7 +11,7 @@ use std::thread;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-use crate::compose::{Form, Parcel, Source};
+use crate::compose::{Attachment, Form, Parcel, Text};
 use crate::sys::files::start_writing;
 use crate::{Agent, Dir, Error, FileName, Folder, Mailbox, MessageId, Place, Result, Staged, Store, same_bytes};
 
@@ -19,12 +19,13 @@ use crate::{Agent, Dir, Error, FileName, Folder, Mailbox, MessageId, Place, Resu
 const SYNCS_PER_THREAD: usize = 16;
 
 /// The files that one text becomes.
-#[derive(Clone, Copy)]
 pub struct Shipment<'a> {
     /// The files, in the order in which they must appear.
     pub parcels: &'a [Parcel],
-    /// Where their bytes come from.
-    pub source: Source<'a>,
+    /// The text that they are made from.
+    pub text: Text<'a>,
+    /// The files that go with it.
+    pub attachments: &'a [Attachment<'a>],
     /// What their names mean.
     pub naming: Naming,
 }
@@ -57,15 +58,15 @@ impl Store {
     /// but are on disk only once the folders that this returns are [synced](Self::sync_dir).
     pub fn publish(&self, batch: &[Shipment<'_>], mut on_published: impl FnMut(usize, Published)) -> Vec<Dir> {
         let mut folders: Vec<(Place, Dir)> = Vec::new();
-        let mut stage = |Parcel { place, form, .. }: &Parcel, source: Source<'_>| {
+        let mut stage = |Parcel { place, form, .. }: &Parcel, shipment: &Shipment| {
             let dir = match folders.iter().find(|(known, _)| known == place) {
                 Some((_, dir)) => dir.clone(),
                 None => self.make_dir(place).inspect(|dir| folders.push((place.clone(), dir.clone())))?,
             };
-            self.stage_form(&dir, source, form)
+            self.stage_form(&dir, shipment.text, shipment.attachments, form)
         };
         let mut staged: Vec<Result<Vec<Staged>>> = (batch.iter())
-            .map(|shipment| shipment.parcels.iter().map(|parcel| stage(parcel, shipment.source)).collect())
+            .map(|shipment| shipment.parcels.iter().map(|parcel| stage(parcel, shipment)).collect())
             .collect();
         if self.is_durable() {
             sync_together(&mut staged);
@@ -100,7 +101,7 @@ impl Store {
 
     /// Copies the first `size` bytes of `file` to a new name in a folder outside the tree, and waits for the disk.
     pub fn copy_out(&self, file: &File, size: u64, dir: &Dir, name: &FileName) -> Result<()> {
-        let staged = self.stage_form(dir, Source::file(file, size), &Form::Exact)?;
+        let staged = self.stage_form(dir, Text::File(file, size), &[], &Form::Exact)?;
         self.sync_staged(&staged)?;
         self.publish_new(staged, || Ok(name.clone())).map(drop)
     }

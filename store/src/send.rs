@@ -3,7 +3,7 @@
 //! A text that begins with a header of its own keeps it, as it does in a mount, and the flags outrank it. One whose
 //! `from` names someone else is forwarded mail, and all of it is body.
 
-use crate::compose::{Attachment, Flags, Heading, Source, Text};
+use crate::compose::{Attachment, Flags, Heading, Text};
 use crate::publish::{Naming, Shipment};
 use crate::{Agent, Dir, Error, Limit, MessageId, Priority, Result, Staged, Store};
 
@@ -53,7 +53,7 @@ impl Body {
         Ok(())
     }
 
-    fn text(&self) -> Text<'_> {
+    pub(crate) fn text(&self) -> Text<'_> {
         match self {
             Self::Bytes(bytes) => Text::Bytes(bytes),
             Self::Spilled(file, size) => Text::File(file.file(), *size),
@@ -77,10 +77,6 @@ impl Outgoing {
         };
         Heading { author: Some(self.from.clone()), flags: Some(flags), ..Heading::default() }
     }
-
-    pub(crate) fn source<'a>(&'a self, attachments: &'a [Attachment<'a>]) -> Source<'a> {
-        Source { text: self.body.text(), attachments }
-    }
 }
 
 impl Store {
@@ -88,7 +84,7 @@ impl Store {
     pub fn send(&self, to: &Agent, message: &Outgoing) -> Result<MessageId> {
         let heading = message.heading();
         self.check_text(message, &heading, &[std::slice::from_ref(to)])?;
-        self.send_copy(to, &heading, message.source(&[]))
+        self.send_copy(to, &heading, message.body.text(), &[])
     }
 
     /// Refuses a text that is empty or too large, or whose header names an agent that one of `groups` lacks.
@@ -117,9 +113,16 @@ impl Store {
     }
 
     /// Delivers `to`'s copy with its attachments: all of it, or on an error none of it.
-    pub(crate) fn send_copy(&self, to: &Agent, heading: &Heading, source: Source<'_>) -> Result<MessageId> {
-        let parcels = heading.parcels(&[(to.clone(), MessageId::PLACEHOLDER)], source.attachments, None)?;
-        let (_, name) = self.publish_one(Shipment { parcels: &parcels, source, naming: Naming::Fresh })?;
+    pub(crate) fn send_copy(
+        &self,
+        to: &Agent,
+        heading: &Heading,
+        text: Text,
+        files: &[Attachment],
+    ) -> Result<MessageId> {
+        let parcels = heading.parcels(&[(to.clone(), MessageId::PLACEHOLDER)], files, None)?;
+        let (_, name) =
+            self.publish_one(Shipment { parcels: &parcels, text, attachments: files, naming: Naming::Fresh })?;
         name.message_id().ok_or_else(|| name.invalid())
     }
 }

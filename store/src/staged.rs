@@ -8,13 +8,13 @@ use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 
 use crate::dir::FILE_MODE;
+use crate::model::id::random;
 use crate::sys::{files, host};
 use crate::{Dir, Error, FileName, Limit, Result};
 
 /// A file being written in a folder, not yet under its name. Dropping it leaves nothing behind.
 ///
-/// [`Store::write_new`](crate::Store::write_new) and [`Store::replace`](crate::Store::replace) take
-/// these steps in the right order; use them unless many files are to share one sync.
+/// Write it, sync it, name it, and sync its folder, in that order. Mail goes through the [publisher](crate::publish).
 #[derive(Debug)]
 pub struct Staged {
     dir: Dir,
@@ -30,7 +30,7 @@ impl Staged {
     }
 
     /// Takes over a finished file on the same filesystem, so that it need not be copied.
-    pub fn adopt(dir: &Dir, file: File) -> Self {
+    pub(crate) fn adopt(dir: &Dir, file: File) -> Self {
         Self { dir: dir.clone(), file, temporary: None }
     }
 
@@ -128,6 +128,5 @@ impl Drop for Staged {
 }
 
 fn temporary_name() -> Result<FileName> {
-    let (high, low) = (crate::model::id::random()?, crate::model::id::random()?);
-    Ok(FileName::temporary(u64::from(high) << 32 | u64::from(low)))
+    Ok(FileName::temporary(u64::from(random()?) << 32 | u64::from(random()?)))
 }

@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rustix::io::Errno;
-use smalltalk_store::compose::{Form, Heading, Parcel, Source, has_url, is_from};
+use smalltalk_store::compose::{Form, Heading, Parcel, Text, has_url, is_from};
 use smalltalk_store::publish::{Naming, Shipment};
 use smalltalk_store::{Agent, Document, FileName, Mailbox, Meta, Outgoing, Place, Status, Store};
 use tempfile::TempDir;
@@ -43,8 +43,8 @@ impl Tree {
         dir.remove(&name).unwrap();
         let meta = Meta::of(draft).unwrap();
         let parcels = &[Parcel { place: inbox(), name: name.clone(), form: form.clone() }];
-        let source = Source::file(draft, meta.size);
-        self.store.publish_one(Shipment { parcels, source, naming: Naming::Recorded }).unwrap();
+        let text = Text::File(draft, meta.size);
+        self.store.publish_one(Shipment { parcels, text, attachments: &[], naming: Naming::Recorded }).unwrap();
         let document = Document::open(&dir, &name).unwrap().unwrap();
         let is_adopted = document.meta().identity == meta.identity;
         (document, is_adopted)

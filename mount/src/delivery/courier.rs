@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rustix::io::Errno;
-use smalltalk_store::compose::Source;
+use smalltalk_store::compose::Text;
 use smalltalk_store::publish::{Published, Shipment};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Rule};
@@ -217,7 +217,8 @@ impl Courier {
             .collect();
         let shipments = drafts.iter().map(|(delivery, file)| Shipment {
             parcels: &delivery.parcels,
-            source: Source::file(file, delivery.size),
+            text: Text::File(file, delivery.size),
+            attachments: &[],
             naming: delivery.naming(),
         });
         let folders = self.store.publish(&shipments.collect::<Vec<_>>(), |position, published| {
@@ -233,8 +234,8 @@ impl Courier {
     }
 
     fn explain_duplicate(&self, delivery: &Delivery) {
-        let (Some(agent), reporter) = (delivery.place.agent(), &self.reporter) else { return };
-        let paths = reporter.paths(&delivery.author.principal);
+        let Some(agent) = delivery.place.agent() else { return };
+        let paths = self.reporter.paths(&delivery.author.principal);
         let kept = paths.word(place_path(&Place::mailbox(agent, Mailbox::Archive)).join(&delivery.name));
         let hint = match delivery.target.is_attachment() {
             true => Hint::new("An id is delivered only once. See it", format!("ls -l {kept}")),
@@ -244,7 +245,7 @@ impl Courier {
             ),
         };
         let headline = format!("{} was not delivered: the archive has it already", shell_path(delivery.path()));
-        reporter.explain(&delivery.author, &headline, &hint);
+        self.reporter.explain(&delivery.author, &headline, &hint);
     }
 }
 

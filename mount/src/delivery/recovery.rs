@@ -40,7 +40,9 @@ fn nameless() -> Option<Record> {
 
 fn recover_draft(courier: &Courier, spool: &Spool, slot: Slot, record: Record, meta: &Meta) {
     let principal = Principal { agent: record.author.clone(), is_at_desk: record.address.desk.is_some() };
-    let (author, target, store) = (Actor { principal, ..Actor::default() }, record.target(), &courier.store);
+    let author = Actor { principal, ..Actor::default() };
+    let target = record.target();
+    let store = &courier.store;
     let is_sealed = spool.is_from_this_boot() && record.sealed.as_ref().is_some_and(|(_, size)| *size == meta.size);
     let replaces = target.as_ref().is_some_and(Target::replaces);
     if is_sealed && replaces && is_in_place(store, &record.address, &slot)

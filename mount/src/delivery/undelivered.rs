@@ -1,7 +1,7 @@
 //! Setting drafts aside, each as one file of local state, and telling their authors.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,7 +26,8 @@ impl Courier {
         if record.nature == Nature::Notice {
             return spool.release(slot, false);
         }
-        let (Failure { rule, cause, is_explained, .. }, paths) = (failure, self.reporter.paths(&by.principal));
+        let Failure { rule, cause, is_explained, .. } = failure;
+        let paths = self.reporter.paths(&by.principal);
         let (rest, command) = match self.move_in(&slot, record) {
             Ok(name) => {
                 spool.release(slot, false);
@@ -81,16 +82,11 @@ impl Courier {
         let sealed = Some((name.clone(), text.len() as u64));
         let record = Record { nature: Nature::Notice, sealed, ..Record::new(&address, None) };
         let slot = self.spool.take(&record)?;
-        let delivery = match slot.file().write_all_at(text.as_bytes(), 0) {
-            Ok(()) => {
-                Delivery::new(0, slot, record, Actor::default()).map_err(|slot| (slot, ErrorKind::InvalidInput.into()))
-            }
-            Err(error) => Err((slot, error)),
-        };
-        let delivery = delivery.map_err(|(slot, error): (Slot, io::Error)| {
+        if let Err(error) = slot.file().write_all_at(text.as_bytes(), 0) {
             self.spool.release(slot, false);
-            error
-        })?;
+            return Err(error.into());
+        }
+        let delivery = Delivery::new(0, slot, record, Actor::default()).map_err(|_| "its record is incomplete")?;
         self.reporter.tell_auditor(Clue::Vouched(address.place, name));
         self.submit(Arc::new(delivery));
         Ok(())

@@ -23,7 +23,8 @@ impl Request<'_> {
 
     /// What to tell someone who typed this for an agent, or for a group.
     pub(super) fn no_such_agent(&self, caller: &Caller, typed: &str) -> Attempt<Hint> {
-        let (store, typed) = (self.tree.store.clone(), typed.to_owned());
+        let store = self.tree.store.clone();
+        let typed = typed.to_owned();
         let (name, near) = self.notes().nearest.get((), move || {
             let agents = store.agent_folders()?;
             let is_unknown = |name: &&str| !agents.iter().any(|agent| agent.as_str() == *name);
@@ -41,7 +42,9 @@ impl Request<'_> {
         match (target, ReplyName::of(address), address.place.agent()) {
             (Target::Doubtful(target), ..) => Ok(self.check_mail(address, *target)?.map(Target::in_doubt)),
             (Target::Letter(letter), Some(reply), _) => {
-                let (store, indexer, address) = (self.tree.store.clone(), self.tree.indexer.clone(), address.clone());
+                let store = self.tree.store.clone();
+                let indexer = self.tree.indexer.clone();
+                let address = address.clone();
                 self.notes().reply_target.get((), move || {
                     let parent = find_parent(&indexer.index(), &reply.parent);
                     parent.map_or_else(

@@ -152,7 +152,8 @@ impl Target {
 
 impl Letter {
     fn of(address: &Address) -> Option<Self> {
-        let (name, stem) = (&address.name, address.name.markdown_stem());
+        let name = &address.name;
+        let stem = name.markdown_stem();
         // This is a message or a reply whose `.md` was forgotten.
         let is_slip =
             MessageId::parse(name.as_bytes()).is_some() || name.as_bytes().starts_with(b"re-") && !name.contains(b".");

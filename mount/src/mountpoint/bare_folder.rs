@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use rustix::io::Errno;
-use smalltalk_store::compose::{Form, Heading, Parcel, Source};
+use smalltalk_store::compose::{Form, Heading, Parcel, Text};
 use smalltalk_store::local::create_private;
 use smalltalk_store::publish::{Naming, Shipment};
 use smalltalk_store::text::shell_path;
@@ -97,7 +97,8 @@ impl Clearing<'_> {
             _ => (MessageId::PLACEHOLDER.file_name(), Naming::Fresh),
         };
         let parcels = &[Parcel { place: place.clone(), name, form }];
-        match self.store.publish_one(Shipment { parcels, source: Source::file(&file, meta.size), naming }) {
+        match self.store.publish_one(Shipment { parcels, text: Text::File(&file, meta.size), attachments: &[], naming })
+        {
             Ok((place, name)) => Ok(Ok(place.path().join(name.as_os_str()))),
             Err(error) if error.errno() == Errno::EXIST => Ok(Err("the tree has other bytes under that name".into())),
             Err(error) => Err(error),
@@ -106,10 +107,11 @@ impl Clearing<'_> {
 
     /// Gives its new path.
     fn set_aside(&mut self, dir: &Dir, name: &FileName, place: Option<&Place>, cause: &str) -> Result<String> {
-        let (path, folder) = (dir.path().join(name.as_os_str()), self.store.local_state()?.undelivered());
+        let path = dir.path().join(name.as_os_str());
+        let folder = self.store.local_state()?.undelivered();
         create_private(&folder)?;
-        let (folder, new_name) =
-            (Dir::create(&folder)?, LocalState::set_aside_name(None, place.and_then(Place::agent), name)?);
+        let folder = Dir::create(&folder)?;
+        let new_name = LocalState::set_aside_name(None, place.and_then(Place::agent), name)?;
         match dir.rename_new(name, &folder, &new_name) {
             Err(error) if error.errno() == Errno::XDEV && !self.open_files.contains(&path) => {
                 let (file, meta) = dir.open_file(name)?.ok_or(error)?;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::client::{Recipients, Sent};
 use smalltalk_store::compose::Attachment;
 use smalltalk_store::mail::Reference;
-use smalltalk_store::{Agent, Body, Client, Error, FileName, Limit, MessageId, Outgoing, Priority};
+use smalltalk_store::{Agent, Body, Client, Error, FileName, Outgoing, Priority};
 
 use crate::args::{given, parsed, suggest, tags};
 use crate::output::progress::Progress;
@@ -108,7 +108,9 @@ impl Common {
 
     /// Gives `outgoing` its subject, its text and its attachments, sends it, and prints the name of each copy.
     pub fn send(self, client: &Client, to: &Recipients, mut outgoing: Outgoing, out: &mut Out) -> Result<()> {
-        let files = FileToAttach::check_all(&self.attach, to.agents.len())?;
+        let files = (self.attach.iter())
+            .map(|path| attachment(path, to.agents.len()).with_context(|| format!("cannot attach {}", path.display())))
+            .collect::<Result<Vec<_>>>()?;
         outgoing.subject = self.subject;
         match self.message {
             Some(text) => outgoing.body = Body::Bytes(text.into_vec()),
@@ -117,7 +119,7 @@ impl Common {
 
         let size = files.iter().map(|file| file.size).sum::<u64>() * to.agents.len() as u64;
         let progress = if files.is_empty() { Progress::hidden() } else { Progress::bytes("attaching", size) };
-        let attachments: Vec<_> = files.into_iter().map(|file| file.counted_by(&progress)).collect();
+        let attachments: Vec<_> = files.into_iter().map(|file| counted(file, &progress)).collect();
         let Sent { copies, notes } = client.send(to, outgoing, &attachments)?;
         drop(attachments);
         drop(progress);
@@ -143,43 +145,20 @@ impl Common {
     }
 }
 
-/// A file to attach, checked before anything is written.
-struct FileToAttach<'a> {
-    path: &'a Path,
-    suffix: FileName,
-    size: u64,
+/// The file at `path`, if it can be read for this many copies.
+fn attachment(path: &Path, copies: usize) -> Result<Attachment<'_>> {
+    let metadata = path.metadata()?;
+    ensure!(!metadata.is_dir(), "it is a folder; pack it into one file with tar");
+    if metadata.is_file() {
+        File::open(path)?;
+    } else {
+        ensure!(copies == 1, "a pipe can be read only once; save it to a file to send it to several agents");
+    }
+    let suffix = FileName::new(path.file_name().unwrap_or_default())?;
+    let open = move || Ok(Box::new(File::open(path).map_err(|cause| Error::io("attach", path, cause))?) as _);
+    Ok(Attachment { suffix, size: metadata.len(), open: Box::new(open) })
 }
 
-impl<'a> FileToAttach<'a> {
-    fn check_all(paths: &'a [PathBuf], copies: usize) -> Result<Vec<Self>> {
-        let mut files: Vec<Self> = Vec::new();
-        for path in paths {
-            let file = Self::check(path, copies).with_context(|| format!("cannot attach {}", path.display()))?;
-            let is_taken = files.iter().any(|other| other.suffix == file.suffix);
-            ensure!(!is_taken, "two attachments are called {}; rename one", file.suffix);
-            files.push(file);
-        }
-        Ok(files)
-    }
-
-    fn check(path: &'a Path, copies: usize) -> Result<Self> {
-        let metadata = path.metadata()?;
-        ensure!(!metadata.is_dir(), "it is a folder; pack it into one file with tar");
-        if metadata.is_file() {
-            File::open(path)?;
-        } else {
-            ensure!(copies == 1, "a pipe can be read only once; save it to a file to send it to several agents");
-        }
-        Limit::Attachment.check(metadata.len())?;
-        let suffix = FileName::new(path.file_name().unwrap_or_default())?;
-        let name = MessageId::PLACEHOLDER.attachment_name(suffix.as_bytes());
-        ensure!(name.is_ok(), "its name is too long or would be taken for a message's; rename it");
-        Ok(Self { path, suffix, size: metadata.len() })
-    }
-
-    fn counted_by(self, progress: &'a Progress) -> Attachment<'a> {
-        let Self { path, suffix, size } = self;
-        let open = move || Ok(progress.counting(File::open(path).map_err(|cause| Error::io("attach", path, cause))?));
-        Attachment { suffix, size, open: Box::new(open) }
-    }
+fn counted<'a>(Attachment { suffix, size, open }: Attachment<'a>, progress: &'a Progress) -> Attachment<'a> {
+    Attachment { suffix, size, open: Box::new(move || Ok(progress.counting(open()?))) }
 }

@@ -62,7 +62,12 @@ impl Holds {
         let parcel =
             Parcel { place: Place::mailbox(&to, mailbox), name: name.clone(), form: Form::Message(reply.heading()) };
         self.store
-            .publish_one(Shipment { parcels: &[parcel], source: reply.source(&[]), naming: Naming::Recorded })
+            .publish_one(Shipment {
+                parcels: &[parcel],
+                text: reply.body.text(),
+                attachments: &[],
+                naming: Naming::Recorded,
+            })
             .map(drop)
     }
 }

@@ -5,7 +5,7 @@
 
 use super::Client;
 use crate::compose::Attachment;
-use crate::{Agent, Error, Mailbox, MessageId, Outgoing, Place, Result};
+use crate::{Agent, Error, Limit, Mailbox, MessageId, Outgoing, Place, Result};
 
 /// Where a message goes.
 #[derive(Clone, Debug)]
@@ -64,12 +64,12 @@ impl Client {
         let groups: Vec<_> = to.agents.chunks(if to.is_group { usize::MAX } else { 1 }).collect();
         self.store.check_text(&message, &heading, &groups)?;
         self.check_recipients(to, &message.from)?;
-        attachments.iter().try_for_each(|attachment| self.check_attachment(attachment))?;
+        self.check_attachments(attachments)?;
         self.make_folders(&message.from)?;
 
         let notes = to.agents.iter().filter_map(|agent| self.store.slip_note(agent)).collect();
         let send = |agent: &Agent| {
-            let copy = self.store.send_copy(agent, &heading, message.source(attachments));
+            let copy = self.store.send_copy(agent, &heading, message.body.text(), attachments);
             heading.copy_of = heading.copy_of.or(copy.as_ref().ok().copied());
             (agent.clone(), copy)
         };
@@ -90,15 +90,22 @@ impl Client {
         group.iter().try_for_each(|agent| self.store.check_writable(&Place::mailbox(agent, Mailbox::Inbox)))
     }
 
-    /// A mount sends a scratch file with its message, unless it is empty or is named like the message's own backup.
-    fn check_attachment(&self, Attachment { suffix, size, .. }: &Attachment<'_>) -> Result<()> {
-        let name = MessageId::PLACEHOLDER.attachment_name(suffix.as_bytes())?;
-        let is_provisional = name.is_scratch() || name.is_doubtful() && self.desk.is_some();
-        let stays_behind = is_provisional && (*size == 0 || name.extends(&MessageId::PLACEHOLDER.file_name()));
-        if stays_behind && self.is_through_mount() {
-            return Err(Error::Invalid(format!(
-                "cannot attach {suffix}: a mount would take it for a tool's scratch file; rename it, or pack it with tar"
-            )));
+    fn check_attachments(&self, attachments: &[Attachment<'_>]) -> Result<()> {
+        for (position, Attachment { suffix, size, .. }) in attachments.iter().enumerate() {
+            let refuse = |reason: &str| Err(Error::Invalid(format!("cannot attach {suffix}: {reason}")));
+            Limit::Attachment.check(*size).or_else(|error| refuse(&error.to_string()))?;
+            if attachments[..position].iter().any(|other| other.suffix == *suffix) {
+                return Err(Error::Invalid(format!("two attachments are called {suffix}; rename one")));
+            }
+            let Ok(name) = MessageId::PLACEHOLDER.attachment_name(suffix.as_bytes()) else {
+                return refuse("its name is too long or would be taken for a message's; rename it");
+            };
+            // A mount sends a scratch file with its message, unless it is empty or named like the message's backup.
+            let is_provisional = name.is_scratch() || name.is_doubtful() && self.desk.is_some();
+            let is_backup = name.extends(&MessageId::PLACEHOLDER.file_name());
+            if self.is_through_mount() && is_provisional && (*size == 0 || is_backup) {
+                return refuse("a mount would take it for a tool's scratch file; rename it, or pack it with tar");
+            }
         }
         Ok(())
     }

@@ -24,7 +24,8 @@ impl Store {
     fn has_own_files(&self, agent: &Agent) -> bool {
         let Ok(Some(home)) = self.dir(&Place::Agent(agent.clone())) else { return false };
         let holds_a_file = |folder: Folder| {
-            let (mut found, dir) = (false, home.child(&folder.name()).ok().flatten());
+            let mut found = false;
+            let dir = home.child(&folder.name()).ok().flatten();
             dir.is_some_and(|dir| dir.for_some(8, |_, kind| found |= kind == Kind::File).is_ok()) && found
         };
         let folders = [Folder::Archive, Folder::Tasks, Folder::Journal, Folder::Resources, Folder::Context];
@@ -32,7 +33,8 @@ impl Store {
     }
 
     fn has_sent(&self, agent: &Agent) -> bool {
-        let (agents, mut left) = (self.agent_folders().unwrap_or_default(), SEARCHED);
+        let agents = self.agent_folders().unwrap_or_default();
+        let mut left = SEARCHED;
         let mut places = Mailbox::BOTH.into_iter().flat_map(|mailbox| agents.iter().map(move |owner| (owner, mailbox)));
         places.any(|(owner, mailbox)| {
             let Some(mailboxes) = (left > 0).then(|| self.mailboxes(owner).ok()).flatten() else { return false };
