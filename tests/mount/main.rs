@@ -40,6 +40,7 @@ mod tasks;
 mod views;
 mod violations;
 mod waits;
+mod ways_in;
 mod workers;
 mod writers;
 
