@@ -3,7 +3,7 @@
 use anyhow::Result;
 use smalltalk_store::{Agent, MessageId};
 
-use crate::mcp::{self, Session, Tools};
+use crate::mcp::{self, Run, Tools};
 use crate::output::{Out, note};
 use crate::signal::Stop;
 use crate::{identity, locate};
@@ -30,8 +30,8 @@ impl Args {
         // An install that approves our tools in advance sets this, since no launch does.
         let keeps_desk_rules = std::env::var_os("ST_DESK_RULES").is_some_and(|value| value == "1");
         let tools = Tools { client: if keeps_desk_rules { client.seated()? } else { client }, agent };
-        let session = Session::new(tools.clone(), self.channel, self.all_tools);
-        let signalled = session.clone();
+        let run = Run::new(tools.clone(), self.channel, self.all_tools);
+        let signalled = run.clone();
         Stop::waking(move || signalled.exit())?;
 
         match named {
@@ -41,7 +41,7 @@ impl Args {
                 note!("[smalltalk] acting as {}; set ST_AGENT to keep one name across runs", tools.agent);
             }
         }
-        session.serve()?;
-        session.exit()
+        run.serve()?;
+        run.exit()
     }
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use smalltalk_store::client;
+use smalltalk_store::client::Session;
 
 use crate::background::spawn;
 use crate::presence;
@@ -32,30 +32,30 @@ const LAST_LINE: Duration = Duration::from_secs(1);
 
 /// One run of the server. Clones go to its threads.
 #[derive(Clone)]
-pub struct Session {
+pub struct Run {
     tools: Tools,
     output: Arc<Output>,
     has_channel: bool,
     offer: Offer,
-    presence: Arc<client::Session>,
+    session: Arc<Session>,
 }
 
-impl Session {
+impl Run {
     pub fn new(tools: Tools, has_channel: bool, has_all_tools: bool) -> Self {
         let offer = match (has_all_tools, has_channel) {
             (true, _) => Offer::All,
             (false, true) => Offer::Channel,
             (false, false) => Offer::Plain,
         };
-        let presence = Arc::new(client::Session::new(tools.client.clone(), tools.agent.clone()));
-        Self { presence, tools, output: Arc::default(), has_channel, offer }
+        let session = Arc::new(Session::new(tools.client.clone(), tools.agent.clone()));
+        Self { session, tools, output: Arc::default(), has_channel, offer }
     }
 
     /// Serves until stdin ends.
     pub fn serve(&self) -> Result<()> {
         return_large_buffers();
         let channel = self.has_channel.then(|| Channel::new(self.tools.clone(), self.output.clone()));
-        presence::begin(&self.presence)?;
+        presence::begin(&self.session)?;
         if let Some(channel) = channel.clone() {
             let tools = self.tools.clone();
             spawn("timers", move || report_drift(&tools, &channel))?;
@@ -66,7 +66,7 @@ impl Session {
 
     /// Ends the agent's session and the process, whatever its other threads wait for.
     pub fn exit(&self) -> ! {
-        presence::end(&self.presence, &self.tools.client);
+        presence::end(&self.session, &self.tools.client);
         let _no_more_lines = self.output.seize(LAST_LINE);
         std::process::exit(0)
     }

@@ -12,7 +12,7 @@ use smalltalk_store::{Agent, Client};
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
 use super::line_editor::LineEditor;
-use super::model::{Held, News, Roster, Thread};
+use super::model::{Held, Roster, Thread, Update};
 use super::transcript::Transcript;
 use crate::output::Tone;
 
@@ -107,34 +107,34 @@ impl App {
         }
     }
 
-    pub fn learn(&mut self, news: News) {
-        match news {
-            News::LastSent(sent) => self.last_sent = Some(sent),
-            News::Roster(roster) => {
+    pub fn learn(&mut self, update: Update) {
+        match update {
+            Update::LastSent(sent) => self.last_sent = Some(sent),
+            Update::Roster(roster) => {
                 // The selection stays with its member, so that a newcomer never changes who is written to.
                 let (selected, members) = (self.selected_member(), roster.overview.members(SystemTime::now()));
                 let row = members.iter().position(|member| Some(&member.identity) == selected.as_ref());
                 self.member.row = row.unwrap_or(self.member.row);
                 self.roster = Some(roster);
             }
-            News::Holds(holds) => {
+            Update::Holds(holds) => {
                 if holds.is_empty() && self.focus == Pane::Holds {
                     self.focus = Pane::Threads;
                 }
                 self.holds = holds;
             }
-            News::Threads(threads) => {
+            Update::Threads(threads) => {
                 self.threads = Some(threads);
                 self.choose_threads();
             }
-            News::Violations(events) => {
+            Update::Violations(events) => {
                 // An older event that is being read stays selected. The newest gives way.
                 let shift = if self.violation.row > 0 { events.len() } else { 0 };
                 events.into_iter().for_each(|event| self.violations.push_front(event));
                 self.violations.truncate(KEPT_VIOLATIONS);
                 self.violation.move_by(shift as isize, self.violations.len());
             }
-            News::Trouble(problem) => self.notice = Some((Tone::Bad, problem)),
+            Update::Trouble(problem) => self.notice = Some((Tone::Bad, problem)),
         }
     }
 

@@ -10,7 +10,7 @@ use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId, Priority, Store
 /// How many of a thread's unread messages, the newest, are read for their priority.
 const ASKED_FOR_PRIORITY: usize = 50;
 
-pub enum News {
+pub enum Update {
     Roster(Roster),
     LastSent(LastSent),
     Holds(Vec<Held>),

@@ -56,7 +56,7 @@ pub struct Logged {
 
 impl Store {
     /// Replaces `now.md`, adding a final newline if need be. Returns its path and its size.
-    pub fn write_context(&self, agent: &Agent, text: &[u8]) -> Result<(PathBuf, usize)> {
+    pub(crate) fn write_context(&self, agent: &Agent, text: &[u8]) -> Result<(PathBuf, usize)> {
         let place = Place::Folder(agent.clone(), Folder::Context);
         let end: &[u8] = if text.ends_with(b"\n") { b"" } else { b"\n" };
         self.replace_with(self.stage_parts(&place, &[text, end])?, &FileName::trusted(NOW))?;
@@ -65,7 +65,7 @@ impl Store {
 
     /// Logs a decision as made now, or at `timestamp`. That is written as given, and also dates the
     /// file if it is an ISO 8601 time.
-    pub fn log_decision(&self, agent: &Agent, decision: &Decision, timestamp: Option<&str>) -> Result<Logged> {
+    pub(crate) fn log_decision(&self, agent: &Agent, decision: &Decision, timestamp: Option<&str>) -> Result<Logged> {
         let given = timestamp.and_then(parse_millis);
         let mut id = given.map_or_else(MessageId::fresh, MessageId::random_at)?;
         let millis = id.millis();
@@ -105,7 +105,8 @@ impl Store {
     }
 
     fn decisions(&self, agent: &Agent) -> Result<Option<Vec<u8>>> {
-        let (place, mut log) = (Place::Folder(agent.clone(), Folder::Decisions), Vec::new());
+        let place = Place::Folder(agent.clone(), Folder::Decisions);
+        let mut log = Vec::new();
         for name in self.files_with_role(&place, Role::Decision)? {
             let entry = self.read_whole(&place, &name).ok().flatten().unwrap_or_default();
             let entry = decode_text(&entry);

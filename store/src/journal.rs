@@ -18,7 +18,7 @@ fn chosen_slug(text: &str) -> String {
 }
 
 /// The slug of a body's first words, shortened by whole parts. It may be empty.
-pub fn slug_of_body(body: &str) -> String {
+fn slug_of_body(body: &str) -> String {
     let words: Vec<_> = body.split_whitespace().take(DERIVED_SLUG_WORDS).collect();
     let mut slug = slug(&words.join(" "), DERIVED_SLUG_LENGTH + 2);
     if slug.len() > DERIVED_SLUG_LENGTH {
@@ -41,11 +41,6 @@ pub struct NewEntry {
 }
 
 impl NewEntry {
-    /// The file's text, or the reason why the entry cannot be written.
-    pub fn render(&self) -> Result<String> {
-        Ok(format!("{}{}\n", self.header()?, self.body.trim()))
-    }
-
     /// The text before the body, which may be empty, or the reason why the entry cannot be written.
     pub fn header(&self) -> Result<String> {
         if self.body.trim().is_empty() {
@@ -69,7 +64,7 @@ pub fn entry_name(agent: &Agent, name: &str) -> Result<FileName> {
 
 impl Store {
     /// Writes an entry, and returns its name.
-    pub fn add_journal_entry(&self, agent: &Agent, entry: &NewEntry) -> Result<FileName> {
+    pub(crate) fn add_journal_entry(&self, agent: &Agent, entry: &NewEntry) -> Result<FileName> {
         let slug = chosen_slug(&entry.slug.clone().unwrap_or_else(|| slug_of_body(&entry.body)));
         let header = entry.header()?;
         let parts = [&header, entry.body.trim(), "\n"].map(str::as_bytes);

@@ -71,7 +71,7 @@ fn place(agent: &Agent) -> Place {
 
 impl Store {
     /// Writes a resource with `body` unchanged, and returns its name.
-    pub fn add_resource(&self, agent: &Agent, resource: &Resource, body: &[u8]) -> Result<FileName> {
+    pub(crate) fn add_resource(&self, agent: &Agent, resource: &Resource, body: &[u8]) -> Result<FileName> {
         let staged = self.stage_parts(&place(agent), &[resource.header()?.render()?.as_bytes(), body])?;
         self.publish_new(staged, || Ok(MessageId::fresh()?.file_name()))
     }
@@ -88,7 +88,7 @@ impl Store {
     }
 
     /// Deletes a resource.
-    pub fn remove_resource(&self, agent: &Agent, name: &FileName) -> Result<()> {
+    pub(crate) fn remove_resource(&self, agent: &Agent, name: &FileName) -> Result<()> {
         name.message_id().ok_or_else(|| name.invalid())?;
         match self.dir(&place(agent))? {
             Some(dir) if dir.stat_file(name)?.is_some() && dir.remove(name)? => self.sync_dir(&dir),

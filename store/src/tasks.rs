@@ -255,7 +255,8 @@ impl Store {
         let document = self.open_task(agent, name)?;
         Limit::Message.check(document.meta().size)?;
         let unreadable = |cause| Error::io("read", document.path(), cause);
-        let (mut old, mut header) = (document.raw(), Vec::new());
+        let mut old = document.raw();
+        let mut header = Vec::new();
         old.by_ref().take(document.head().body_offset).read_to_end(&mut header).map_err(unreadable)?;
         let says_state = |bytes: &Vec<u8>| {
             Head::parse(bytes, true).header.is_some_and(|header| header.get(STATUS) == Some(state.as_str()))

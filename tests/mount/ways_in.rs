@@ -41,9 +41,8 @@ struct Outcome {
 fn state(scene: &Scene) -> State {
     scene.anonymous("sync .").run().ok();
     let ids = Regex::new(r"\d{13}-[0-9a-z]{6}").unwrap();
-    let constant = |text: &str| {
-        ids.replace_all(text, |id: &Captures| if id[0] == *ONE { "ONE" } else { "NEW" }).into_owned()
-    };
+    let constant =
+        |text: &str| ids.replace_all(text, |id: &Captures| if id[0] == *ONE { "ONE" } else { "NEW" }).into_owned();
     let mut state = State::new();
     for (path, bytes) in snapshot(&scene.root) {
         let text = constant(&String::from_utf8(bytes.unwrap_or_default()).unwrap());
@@ -108,7 +107,7 @@ fn by_top(scene: &Scene, keys: &[&str]) -> Option<String> {
     // The server stays in the foreground, so that it ends with this function however that ends.
     let _server = tmux(&["-D"]).start();
     eventually("tmux listens", || scene.home.join("tmux.socket").exists());
-    tmux(&["new-session", "-d", "-x", "250", "-y", "30", "ST_LAUNCH=claude exec st top --as alice"]).run().ok();
+    tmux(&["new-session", "-d", "-x", "250", "-y", "30", "exec env ST_LAUNCH=claude ST_AGENT=alice st top"]).run().ok();
     eventually("st top shows the tree", || ["Members 3", "Shall we?"].iter().all(|text| screen().contains(text)));
     tmux(&[&["send-keys"], keys].concat()).run().ok();
     let notice = || screen().lines().last().unwrap_or_default().trim().to_owned();
@@ -189,6 +188,11 @@ table! {
         top: &["c", "j", "c", "hi", "Enter"],
     } => does(&[("bob/inbox/NEW.md", Some("---\nfrom: alice\n---\nhi\n"))]);
 
+    send_a_text_with_its_own_header {
+        files: "printf -- '---\\nsubject: deploy\\npriority: high\\n---\\nFriday\\n' > bob/inbox/x.md",
+        cli: "printf -- '---\\nsubject: deploy\\npriority: high\\n---\\nFriday\\n' | st message send bob -",
+    } => does(&[("bob/inbox/NEW.md", Some("---\nfrom: alice\nsubject: deploy\npriority: high\n---\nFriday\n"))]);
+
     send_to_nobody {
         files: "echo hi > bbo/inbox/x.md",
         cli: "st message send bbo hi",
@@ -239,6 +243,12 @@ table! {
         cli: "st message archive bob $ONE",
         mcp: Some(("st_msg_archive", json!({"identity": "bob", "filename": one()}))),
     } => refuses("owner-only", "bob owns that inbox");
+
+    next_passes_over_ones_own_job {
+        before: "mv alice/inbox/$ONE.md workers/inbox; ST_AGENT=alice st message claim workers; echo x > workers/inbox/y.md",
+        files: "mv workers/inbox/y.md workers/archive/",
+        cli: "st message next workers",
+    } => does(&[("workers/inbox/y.md", None), ("workers/archive/y.md", Some("x\n"))]);
 
     claim {
         before: JOB,

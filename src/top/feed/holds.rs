@@ -6,19 +6,19 @@ use smalltalk_store::claims::{Holdings, Job};
 use smalltalk_store::text::{clip, one_line};
 use smalltalk_store::{Client, Hold, Mail, Mailbox, Result};
 
-use crate::top::model::{Held, News};
+use crate::top::model::{Held, Update};
 
 /// A hold ends by the clock or with a process, and neither changes the tree.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-pub(super) fn follow(client: &Client, tell: &dyn Fn(News)) {
+pub(super) fn follow(client: &Client, tell: &dyn Fn(Update)) {
     let mut last = Ok(Vec::new());
     loop {
         // With no mount running, nobody else may be there to fail a job or to mark a killed agent offline.
         let _ = client.tidy_holds();
         let now = gather(client).map_err(|error| error.to_string());
         if now != last {
-            tell(now.clone().map_or_else(News::Trouble, News::Holds));
+            tell(now.clone().map_or_else(Update::Trouble, Update::Holds));
         }
         last = now;
         std::thread::sleep(LOOK_EVERY);

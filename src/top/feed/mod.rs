@@ -16,19 +16,20 @@ use smalltalk_store::{Client, Store};
 
 pub use violations::KEPT as KEPT_VIOLATIONS;
 
-use super::model::News;
+use super::model::Update;
 use crate::background::spawn;
 
 type Changes = Arc<[Change]>;
 
-pub fn start(client: &Client, tell: impl Fn(News) + Clone + Send + 'static) -> Result<()> {
+pub fn start(client: &Client, tell: impl Fn(Update) + Clone + Send + 'static) -> Result<()> {
     let store = client.store();
     // Watching starts before any reading, so that no change falls between the two.
     let mut watcher = Watcher::new(store, Scope::Everything)?;
     let mut readers = Vec::new();
-    let mut add = |name, follow: fn(&Store, &Receiver<Changes>, &dyn Fn(News))| {
+    let mut add = |name, follow: fn(&Store, &Receiver<Changes>, &dyn Fn(Update))| {
         let (sender, changes) = mpsc::channel();
-        let (store, tell) = (store.clone(), tell.clone());
+        let store = store.clone();
+        let tell = tell.clone();
         readers.push(sender);
         spawn(name, move || follow(&store, &changes, &tell))
     };

@@ -9,12 +9,12 @@ use smalltalk_store::text::{clip, one_line};
 use smalltalk_store::{Result, Store};
 
 use super::{Changes, on_changes};
-use crate::top::model::{News, Roster};
+use crate::top::model::{Roster, Update};
 
-pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(News)) {
+pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(Update)) {
     let mut cache = Cache::default();
     let mut refresh =
-        || tell(gather(store, &mut cache).map_or_else(|error| News::Trouble(error.to_string()), News::Roster));
+        || tell(gather(store, &mut cache).map_or_else(|error| Update::Trouble(error.to_string()), Update::Roster));
     refresh();
     on_changes(changes, |_| refresh());
 }

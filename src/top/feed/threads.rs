@@ -12,17 +12,17 @@ use smalltalk_store::watch::Change;
 use smalltalk_store::{MessageId, Result, Store};
 
 use super::{Changes, on_changes};
-use crate::top::model::{News, Thread};
+use crate::top::model::{Thread, Update};
 
 /// How much of a first line stands in for a missing subject.
 const EXCERPT: usize = 120;
 
-pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(News)) {
+pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(Update)) {
     let mut list = ThreadList::new(store);
     let mut refresh = |batches: Vec<Changes>| match list.refresh(batches.iter().flat_map(|batch| batch.iter())) {
-        Ok(true) => list.news().into_iter().for_each(tell),
+        Ok(true) => list.updates().into_iter().for_each(tell),
         Ok(false) => {}
-        Err(error) => tell(News::Trouble(error.to_string())),
+        Err(error) => tell(Update::Trouble(error.to_string())),
     };
     refresh(Vec::new());
     on_changes(changes, refresh);
@@ -52,8 +52,8 @@ impl ThreadList {
         }
     }
 
-    pub fn news(&self) -> [News; 2] {
-        [News::LastSent(self.index.last_sent()), News::Threads(self.threads())]
+    pub fn updates(&self) -> [Update; 2] {
+        [Update::LastSent(self.index.last_sent()), Update::Threads(self.threads())]
     }
 
     pub fn threads(&self) -> Vec<Arc<Thread>> {

@@ -10,20 +10,20 @@ use smalltalk_store::violations::{Growth, Reader};
 use smalltalk_store::{Result, Store};
 
 use super::Changes;
-use crate::top::model::News;
+use crate::top::model::Update;
 
 /// How many of the newest events the view holds.
 pub const KEPT: usize = 500;
 /// A burst of events is shown in steps this far apart.
 const REST: Duration = Duration::from_millis(50);
 
-pub(super) fn follow_log(store: &Store, tell: &dyn Fn(News)) {
+pub(super) fn follow_log(store: &Store, tell: &dyn Fn(Update)) {
     if let Err(error) = read_log(store, tell) {
-        tell(News::Trouble(error.to_string()));
+        tell(Update::Trouble(error.to_string()));
     }
 }
 
-fn read_log(store: &Store, tell: &dyn Fn(News)) -> Result<()> {
+fn read_log(store: &Store, tell: &dyn Fn(Update)) -> Result<()> {
     let state = store.local_state()?;
     // A folder that is there can be watched. Without it the log is polled, which also works.
     let _ = create_private(state.path());
@@ -35,14 +35,14 @@ fn read_log(store: &Store, tell: &dyn Fn(News)) -> Result<()> {
             newest.drain(..newest.len().saturating_sub(KEPT));
         }
         if !newest.is_empty() {
-            tell(News::Violations(newest.into()));
+            tell(Update::Violations(newest.into()));
             std::thread::sleep(REST);
         }
         growth.wait();
     }
 }
 
-pub(super) fn audit(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(News)) {
+pub(super) fn audit(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(Update)) {
     let mut live = Live::new(store);
     loop {
         let first = match live.next_due() {
@@ -59,7 +59,7 @@ pub(super) fn audit(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(Ne
         }
         let findings = live.findings(now);
         if !findings.is_empty() && !store.has_live_mount() {
-            tell(News::Violations(findings));
+            tell(Update::Violations(findings));
         }
     }
 }

@@ -19,7 +19,7 @@ use smalltalk_store::{Client, Store, unix_millis};
 use super::app::App;
 use super::feed::roster;
 use super::feed::threads::ThreadList;
-use super::model::News;
+use super::model::Update;
 use super::text::columns;
 use super::view;
 
@@ -63,7 +63,7 @@ impl Rig {
         let hint = Hint::new("Mail is archived, not deleted", "mv ~/st/bob/inbox/a.md ~/st/bob/archive/");
         let found = Violation::found(Rule::NoDelete, "unlink", "bob/inbox/a.md".as_ref(), &hint);
         let (ts, agent) = (unix_millis(minutes_ago(5)), "bob".parse().ok());
-        rig.app.learn(News::Violations(vec![Violation { ts, agent, kind: Kind::Refused, ..found }]));
+        rig.app.learn(Update::Violations(vec![Violation { ts, agent, kind: Kind::Refused, ..found }]));
         rig.reload();
         rig
     }
@@ -90,8 +90,8 @@ impl Rig {
     fn reload(&mut self) {
         let mut list = ThreadList::new(self.app.client.store());
         list.refresh([]).unwrap();
-        list.news().into_iter().for_each(|news| self.app.learn(news));
-        self.app.learn(News::Roster(roster::gather(self.app.client.store(), &mut Cache::default()).unwrap()));
+        list.updates().into_iter().for_each(|update| self.app.learn(update));
+        self.app.learn(Update::Roster(roster::gather(self.app.client.store(), &mut Cache::default()).unwrap()));
     }
 
     /// Types `keys`, with a draw after each.

@@ -7,7 +7,7 @@ use smalltalk_store::violations::{Hint, Rule, Violation};
 use smalltalk_store::{Agent, unix_millis};
 
 use super::{Rig, minutes_ago, name};
-use crate::top::model::{Held, News};
+use crate::top::model::{Held, Update};
 use crate::top::text::{columns, fit, wrap};
 
 #[track_caller]
@@ -48,10 +48,10 @@ fn what_is_held_has_a_pane_that_scrolls_and_goes_with_the_last_hold() {
     let (holder, since) = ("bob".parse::<Agent>().unwrap(), unix_millis(minutes_ago(4)));
     let job = Held { holder, what: "job  workers/k3m9qa Build it".into(), attempt: 2, since };
     let locks = (1..20).map(|number| Held { what: format!("lock src/{number}.rs"), attempt: 1, ..job.clone() });
-    rig.app.learn(News::Holds([job.clone()].into_iter().chain(locks).collect()));
+    rig.app.learn(Update::Holds([job.clone()].into_iter().chain(locks).collect()));
     matches_snapshot("held", &rig.screen());
     rig.press("\t\t\t\tG").shows("lock src/19.rs").press("r").shows("choose a thread").press("k");
-    rig.app.learn(News::Holds(Vec::new()));
+    rig.app.learn(Update::Holds(Vec::new()));
     assert_eq!(rig.screen(), before);
 }
 
@@ -84,7 +84,7 @@ fn no_control_character_reaches_the_screen_from_any_text() {
     rig.mail("alice/inbox", 1, &format!("from: {quoted}\nsubject: x{raw}\nin-reply-to: {}", name(2)), raw);
     rig.mail("alice/inbox", 3, "from: bob", raw);
     rig.write("alice/tasks/1.md", 1, &format!("---\nstatus: doing\n---\n# {raw}\n"));
-    rig.app.learn(News::Violations(vec![Violation::found(Rule::Layout, raw, raw.as_ref(), &Hint::new(raw, raw))]));
+    rig.app.learn(Update::Violations(vec![Violation::found(Rule::Layout, raw, raw.as_ref(), &Hint::new(raw, raw))]));
     rig.reload();
     let screen = rig.press("r").screen_of(140, 30);
     assert!(!screen.replace('\n', "").contains(is_control), "{screen:?}");

@@ -14,7 +14,8 @@ const MAX_SUBJECT: usize = 1000;
 
 impl Holds {
     pub(super) fn fail(&self, queue: &Agent, name: &FileName) -> Result<()> {
-        let (job, mailboxes) = (Item::Job(queue.clone(), name.clone()), self.store.mailboxes(queue)?);
+        let job = Item::Job(queue.clone(), name.clone());
+        let mailboxes = self.store.mailboxes(queue)?;
         // A twin was finished on another machine. Finding out may be slow, so it comes before the turn.
         let is_unfinished = mailboxes.standing(Mailbox::Inbox, name)?.counts();
         let turn = self.turn()?;
@@ -73,7 +74,9 @@ impl Holds {
 }
 
 fn report(job: &Message, record: Record, obstacle: Option<Error>) -> Outgoing {
-    let (queue, name, holders) = (&job.mail.agent, &job.mail.name, record.into_holders());
+    let queue = &job.mail.agent;
+    let name = &job.mail.name;
+    let holders = record.into_holders();
     let who = holders.iter().map(Agent::as_str).collect::<Vec<_>>().join(", ");
     let fate = match obstacle.filter(|_| job.mail.mailbox == Mailbox::Inbox) {
         None => format!("It is now {queue}/archive/{name}."),

@@ -79,8 +79,10 @@ impl Turn<'_> {
         own: impl IntoIterator<Item = FileName>,
         jobs: impl IntoIterator<Item = FileName>,
     ) -> Result<Claimed> {
-        let (store, mut claimed) = (&self.holds.store, Claimed::default());
-        let (agent, mailboxes) = (&by.agent, store.mailboxes(queue)?);
+        let store = &self.holds.store;
+        let mut claimed = Claimed::default();
+        let agent = &by.agent;
+        let mailboxes = store.mailboxes(queue)?;
         let presence = self.holds.presence(agent)?;
         if by.presence.as_ref().is_some_and(|earlier| !earlier.lasts_into(presence.as_ref())) {
             return Err(Error::Invalid(format!("{agent}'s session has ended, so no job was claimed")));

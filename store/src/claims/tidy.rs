@@ -5,22 +5,23 @@ use crate::{Agent, Error, FileName, Result};
 
 impl Holds {
     /// Marks offline the agents whose last session was killed, fails the jobs that are out of attempts, and
-    /// removes the records of jobs that are gone. Returns the news of damaged records, which is logged too.
+    /// removes the records of jobs that are gone. Returns an error for each damaged record, which is logged too.
     ///
     /// It takes no turn unless there is something to do. What it cannot do is left for the next call.
     pub fn tidy(&self) -> Vec<Error> {
-        let (mut news, postpone) = (Vec::new(), |error: Error| tracing::warn!(%error, "left for later"));
+        let mut damage = Vec::new();
+        let postpone = |error: Error| tracing::warn!(%error, "left for later");
         self.tidy_sessions().unwrap_or_else(postpone);
         for queue in self.queues().unwrap_or_default() {
             for name in self.recorded_jobs(&queue).unwrap_or_default() {
                 match self.tidy_job(&queue, &name) {
-                    Ok(damage) => news.extend(damage),
-                    Err(error @ Error::Busy(_)) => return news.into_iter().chain([error]).collect(),
+                    Ok(found) => damage.extend(found),
+                    Err(error @ Error::Busy(_)) => return damage.into_iter().chain([error]).collect(),
                     Err(error) => postpone(error),
                 }
             }
         }
-        news
+        damage
     }
 
     pub(super) fn tidy_job(&self, queue: &Agent, name: &FileName) -> Result<Option<Error>> {

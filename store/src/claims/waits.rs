@@ -75,9 +75,11 @@ impl Store {
 
 impl Holds {
     pub(super) fn wait_and_claim(&self, queue: &Agent, by: &Claimant, timeout: Option<Duration>) -> Result<Claimed> {
-        let (deadline, mut claimed) = (Deadline::after(timeout), Claimed::default());
+        let deadline = Deadline::after(timeout);
+        let mut claimed = Claimed::default();
         let (mut arrivals, mut mail) = Arrivals::new(&self.store, Scope::MailOf(queue.clone()))?;
-        let (mut tending, mut waiting) = (Tending::new(&self.store, &arrivals.waker())?, Waiting::default());
+        let mut tending = Tending::new(&self.store, &arrivals.waker())?;
+        let mut waiting = Waiting::default();
         loop {
             if tending.catch_up() || !mail.is_empty() {
                 let mailboxes = self.store.mailboxes(queue)?;

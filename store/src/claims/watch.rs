@@ -121,8 +121,11 @@ impl ClaimWatch {
 
     /// Takes in all that has happened so far, and returns the jobs whose standing has changed. Never blocks.
     pub fn catch_up(&mut self) -> Vec<(Agent, FileName)> {
-        let (now, mut is_lost) = (Instant::now(), false);
-        let (mut jobs, mut agents, mut queues) = (HashSet::default(), HashSet::default(), Vec::new());
+        let now = Instant::now();
+        let mut is_lost = false;
+        let mut jobs = HashSet::default();
+        let mut agents = HashSet::default();
+        let mut queues = Vec::new();
         self.events.read(|report| match report {
             Report::Entry { watch, name, action, .. } => {
                 let name = FileName::trusted(name);
@@ -234,7 +237,8 @@ impl ClaimWatch {
             State::Failed => Some(Taken::default()),
         };
         let standing = |taken: Option<&Taken>| taken.map(|taken| (taken.holder.clone(), taken.is_failing));
-        let (jobs, new) = (self.taken.entry(queue.clone()).or_default(), standing(taken.as_ref()));
+        let jobs = self.taken.entry(queue.clone()).or_default();
+        let new = standing(taken.as_ref());
         let old = match taken {
             Some(taken) => jobs.insert(name.clone(), taken),
             None => jobs.remove(&name),

@@ -20,13 +20,13 @@ pub struct Cleared {
 pub(super) struct Archiver<'a> {
     pub mailboxes: Mailboxes,
     way: &'a Way,
-    actor: Option<Agent>,
+    holder: Option<Agent>,
     holds: Option<Holds>,
 }
 
 impl Archiver<'_> {
     pub fn archive(&self, name: &FileName) -> Result<Archived> {
-        let archived = self.mailboxes.archive_as(name, self.actor.as_ref(), self.holds.as_ref());
+        let archived = self.mailboxes.archive_as(name, self.holder.as_ref(), self.holds.as_ref());
         archived.map_err(|error| match self.way {
             Way::Direct => error,
             Way::Mount(mounted) => mounted.refusal_in(self.mailboxes.agent(), Some(name), error),
@@ -35,21 +35,25 @@ impl Archiver<'_> {
 }
 
 impl Client {
-    pub(super) fn archiver(&self, store: &Store, owner: &Agent) -> Result<Archiver<'_>> {
+    /// With a `holder`, it may finish the jobs that this agent has claimed.
+    pub(super) fn archiver(&self, store: &Store, owner: &Agent, holder: Option<Agent>) -> Result<Archiver<'_>> {
         self.check_taking(owner)?;
-        // A request can name whose mail it is with no identity, or an invalid one. Then no claim is the actor's.
-        let actor = self.actor().ok().flatten();
-        Ok(Archiver { mailboxes: store.mailboxes(owner)?, way: &self.way, actor, holds: store.holds().ok() })
+        Ok(Archiver { mailboxes: store.mailboxes(owner)?, way: &self.way, holder, holds: store.holds().ok() })
+    }
+
+    /// A request can name whose mail it is with no identity, or an invalid one. Then no claim is the actor's.
+    fn holder(&self) -> Option<Agent> {
+        self.actor().ok().flatten()
     }
 
     /// Archives one of `owner`'s messages or attachments. A job that another agent has claimed is refused.
     pub fn archive(&self, owner: &Agent, name: &FileName) -> Result<Archived> {
-        self.archiver(&self.store, owner)?.archive(name)
+        self.archiver(&self.store, owner, self.holder())?.archive(name)
     }
 
     /// Archives a message and its attachments, or on a conflict none of them.
     pub fn archive_family(&self, owner: &Agent, name: &FileName) -> Result<ArchivedFamily> {
-        let archiver = self.archiver(&self.store, owner)?;
+        let archiver = self.archiver(&self.store, owner, self.holder())?;
         archiver.mailboxes.archive_family(name, |file| archiver.archive(file))
     }
 
@@ -67,7 +71,7 @@ impl Client {
             return Ok(cleared);
         }
         let archive = self.store.make_dir(&Place::mailbox(owner, Mailbox::Archive))?;
-        let unsynced = self.archiver(&self.store.clone().with_durability(false), owner)?;
+        let unsynced = self.archiver(&self.store.clone().with_durability(false), owner, self.holder())?;
         for name in &listing.messages {
             step();
             let checked = if with_attachments { listing.check_family(name) } else { Ok(()) };

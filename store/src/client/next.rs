@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::SystemTime;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::Client;
 use super::archive::Archiver;
@@ -55,13 +55,15 @@ impl Seen {
 
 impl Client {
     /// Archives the oldest message that can be read and moved, with its attachments. However many
-    /// callers race, each message goes to exactly one. Jobs that others have claimed are passed over.
+    /// callers race, each message goes to exactly one. Claimed jobs are passed over.
     pub fn next(&self, owner: &Agent) -> Result<Next> {
-        let archiver = self.archiver(&self.store, owner)?;
+        let archiver = self.archiver(&self.store, owner, None)?;
+        // A mount would let the caller archive its own jobs.
+        let claimed = if self.is_through_mount() { self.store.holders_in(owner) } else { HashMap::default() };
         let mut offered = Seen::new();
         let mut lost = HashSet::default();
         self.store.hinted_oldest(owner).into_iter().for_each(|name| offered.add(name));
-        if let next @ Next { message: Some(_), .. } = archiver.take_first(offered, &mut lost) {
+        if let next @ Next { message: Some(_), .. } = archiver.take_first(offered, &claimed, &mut lost) {
             return Ok(next);
         }
         loop {
@@ -74,7 +76,7 @@ impl Client {
                     }
                 })?;
             }
-            let next = archiver.take_first(listed, &mut lost);
+            let next = archiver.take_first(listed, &claimed, &mut lost);
             // Mail may have come while others took all that was listed.
             if next.message.is_some() || lost.len() == lost_before {
                 return Ok(next);
@@ -85,9 +87,9 @@ impl Client {
 
 impl Archiver<'_> {
     /// Adds to `lost` what someone else took first.
-    fn take_first(&self, mut seen: Seen, lost: &mut HashSet<FileName>) -> Next {
+    fn take_first(&self, mut seen: Seen, claimed: &HashMap<FileName, Agent>, lost: &mut HashSet<FileName>) -> Next {
         let mut next = Next::default();
-        for name in seen.take_oldest_first(&self.mailboxes) {
+        for name in seen.take_oldest_first(&self.mailboxes).filter(|name| !claimed.contains_key(name)) {
             let is_attached = |file: &&FileName| file.family() == name.message_id();
             let attachments: Vec<_> = seen.attachments.iter().filter(is_attached).cloned().collect();
             match self.take(&name, &attachments) {

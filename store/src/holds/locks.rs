@@ -85,7 +85,6 @@ impl Serialize for LockName {
 
 /// A lock that is held.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Lock {
     /// Its name.
     pub name: LockName,
@@ -105,20 +104,20 @@ impl Holds {
         self.names_in(LOCKS)?.into_iter().map(lock).filter_map(Result::transpose).collect()
     }
 
-    /// Removes the records of locks that have ended, and returns the news of those that were damaged.
+    /// Removes the records of locks that have ended, and returns an error for each that was damaged.
     pub fn tidy_locks(&self) -> Result<Vec<Error>> {
-        let mut news = Vec::new();
+        let mut damage = Vec::new();
         for lock in self.names_in(LOCKS)?.into_iter().map(|file| Item::Lock(LockName::of_file(file))) {
             if self.hold(&lock)?.is_none() {
                 let turn = self.turn()?;
                 match self.find(&lock)? {
-                    Found::Damaged => news.push(turn.remove_damaged(&lock)?),
+                    Found::Damaged => damage.push(turn.remove_damaged(&lock)?),
                     _ if self.hold(&lock)?.is_none() => turn.remove(&lock)?,
                     _ => {}
                 }
             }
         }
-        Ok(news)
+        Ok(damage)
     }
 }
 
@@ -133,7 +132,8 @@ impl Turn<'_> {
 
     /// Gives `agent` all of these locks, or none if another agent has one. Its own are renewed.
     pub fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
-        let (session, mut records) = (self.holds.presence(agent)?, Vec::new());
+        let session = self.holds.presence(agent)?;
+        let mut records = Vec::new();
         for name in names {
             let item = Item::Lock(name.clone());
             let mut record = match self.read(&item)? {

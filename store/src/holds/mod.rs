@@ -17,11 +17,10 @@ mod session;
 mod turn;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub(crate) use files::{CLAIMS, Found, SESSIONS};
 pub use locks::{Lock, LockName};
-pub use record::{ATTEMPTS, LEASE};
 pub(crate) use record::{Failure, Record, State};
 pub(crate) use session::Presence;
 pub use turn::Turn;
@@ -83,11 +82,6 @@ impl Holds {
     #[must_use]
     pub fn with_patience(self, is_patient: bool) -> Self {
         Self { is_patient, ..self }
-    }
-
-    /// The folder that holds them, which a sandbox must let a claimant write.
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// The hold on `item`, if it lasts. A job may have left its inbox since it was claimed.

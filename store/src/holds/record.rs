@@ -9,9 +9,9 @@ use crate::sys::host::{awake_millis, boot_id};
 use crate::{Agent, FileName, Hold, Result, unix_millis};
 
 /// How long a hold lasts with no session behind it, unless it is renewed.
-pub const LEASE: Duration = Duration::from_secs(15 * 60);
+const LEASE: Duration = Duration::from_secs(15 * 60);
 /// How many claims on a job may end unfinished before it has failed.
-pub const ATTEMPTS: usize = 3;
+const ATTEMPTS: usize = 3;
 
 /// The latest hold on one item. It outlasts a claim that ends unfinished, to count the attempts.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -34,7 +34,8 @@ impl Holds {
     pub fn turn(&self) -> Result<Turn<'_>> {
         let lock = Dir::open(&self.path)?
             .map_or_else(|| create_private(&self.path).and_then(|()| Dir::create(&self.path)), Ok)?;
-        let (start, mut pause) = (Instant::now(), Duration::from_micros(100));
+        let start = Instant::now();
+        let mut pause = Duration::from_micros(100);
         loop {
             match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => return Ok(Turn { holds: self, lock }),
@@ -115,17 +116,17 @@ impl Turn<'_> {
         }
     }
 
-    /// Logs that `item` is free for this reason, and returns the same news.
+    /// Logs that `item` is free for this reason, and returns that as an error.
     pub(crate) fn remove_damaged(&self, item: &Item) -> Result<Error> {
         self.remove(item)?;
         let (path, command) = match item {
             Item::Job(queue, name) => (Path::new(queue.as_str()).join("inbox").join(name), "st message claims"),
             Item::Lock(name) => (Path::new(".st/locks").join(name.file_name()), "st lock ls"),
         };
-        let news = format!("the record of who holds {item} was damaged, so it is free again");
-        let hint = Hint::new(format!("Note that {news}. To see what is held"), command);
+        let damage = format!("the record of who holds {item} was damaged, so it is free again");
+        let hint = Hint::new(format!("Note that {damage}. To see what is held"), command);
         Log::new(&self.holds.state).record(Violation::found(Rule::Damaged, "claim", &path, &hint), Instant::now());
-        Ok(Error::Invalid(news))
+        Ok(Error::Invalid(damage))
     }
 
     /// Only a failure waits for the disk. Any other record that a power cut loses has lost its holder too.
@@ -144,8 +145,10 @@ impl Turn<'_> {
         bytes: &[u8],
         prepare: impl FnOnce(&File) -> io::Result<()>,
     ) -> Result<File> {
-        let (new, folder) = (self.holds.path.join(NEW), self.holds.path.join(folder));
-        let (path, mut options) = (folder.join(name), File::options());
+        let new = self.holds.path.join(NEW);
+        let folder = self.holds.path.join(folder);
+        let path = folder.join(name);
+        let mut options = File::options();
         options.read(true).write(true).create_new(true);
         let put = || {
             let mut file = options.open(&new).or_else(|_| clear(&new).and_then(|()| options.open(&new)))?;

@@ -206,7 +206,8 @@ impl Mailboxes {
         if names.len() <= self.lookups_in_a_listing() {
             return Ok(names.iter().filter(|name| matches!(archive.stat(name), Ok(Some(_)))).cloned().collect());
         }
-        let (mut both, mut records) = (HashSet::default(), Vec::new());
+        let mut both = HashSet::default();
+        let mut records = Vec::new();
         archive.for_each(|name, kind| match kind {
             Kind::File if name.is_trim_record() => records.push(name),
             Kind::File if names.binary_search(&name).is_ok() => drop(both.insert(name)),

@@ -68,7 +68,7 @@ impl Mailboxes {
     }
 
     /// Deletes an archive file, after its inbox twin, which would otherwise become unread again.
-    pub fn trim(&self, name: &FileName) -> Result<()> {
+    fn trim(&self, name: &FileName) -> Result<()> {
         if let Some(inbox) = &self.inbox
             && inbox.stat_file(name)?.is_some()
             && self.compare_copies(name)? == Some(true)
