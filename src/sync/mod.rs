@@ -1,7 +1,7 @@
 //! Syncing the tree with peers, through rsync.
 //!
 //! A transfer first asks rsync what differs ([`survey`]), then names each file that is to move. No
-//! flags of a single rsync run keep the guarantees of `docs/sync.md`: `--ignore-existing` writes
+//! flags of a single rsync run keep the guarantees of `docs/sync-rules.md`: `--ignore-existing` writes
 //! through a symlinked folder, and `--update` compares whole seconds.
 
 mod download;

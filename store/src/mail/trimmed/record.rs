@@ -1,4 +1,4 @@
-//! The format of a trim record, which `docs/sync.md` gives.
+//! The format of a trim record, which `docs/sync-rules.md` gives.
 
 use std::fs::File;
 use std::io::{self, Read};
