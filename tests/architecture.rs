@@ -1,6 +1,7 @@
 //! The direction of imports. A top-level module may use only those that come before it in its crate's list.
 #![allow(clippy::unwrap_used)]
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,11 +12,7 @@ const CRATES: &[(&str, &str)] = &[
         "sys text model dir staged local header store cache status suspicion mounts environment violations holds mail resources tasks \
          journal context compose publish send watch claims threads lookup rows waits audit overview replica client",
     ),
-    (
-        "src",
-        "sys background output exit signal args identity input locate presence user_file json_file launchd unit plugin daemon tidy persona sync \
-         harness mcp ding top doctor cli",
-    ),
+    ("src", "sys output process request settings agent service persona sync harness mcp ding top doctor cli"),
     (
         "mount/src",
         "sys model identity rules slow tree report delivery kernel_cache drafts views fs server mountpoint fuse",
@@ -27,6 +24,13 @@ fn files(path: PathBuf) -> Vec<PathBuf> {
         Ok(entries) => entries.flat_map(|entry| files(entry.unwrap().path())).collect(),
         Err(_) => Vec::from_iter(path.extension().is_some_and(|ending| ending == "rs").then_some(path)),
     }
+}
+
+/// A file without its comments and tests.
+fn code_of(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap();
+    let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+    lines.filter(|line| !line.trim_start().starts_with("//")).collect()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -65,10 +69,7 @@ fn imports_point_one_way() {
                 continue;
             }
             let own = rank(modules[0]).unwrap_or_else(|| panic!("{folder}/{path}: give its module a place in CRATES"));
-            let text = fs::read_to_string(&file).unwrap();
-            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-            let code: String = code.filter(|line| !line.trim_start().starts_with("//")).collect();
-            let code = code.replace(&"super::".repeat(modules.len()), "crate::");
+            let code = code_of(&file).replace(&"super::".repeat(modules.len()), "crate::");
             for name in code.split("crate::").skip(1).flat_map(first_names) {
                 if rank(name).or_else(|| rank(exporter(name)?)) > Some(own) {
                     faults.push(format!("{folder}/{path} uses {name}"));
@@ -77,4 +78,38 @@ fn imports_point_one_way() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// The modules of `folder` that the module `own` imports from, by their own names or through the folder's exports.
+fn siblings_used(folder: &Path, own: &str, index: &str) -> BTreeSet<String> {
+    let path_from_crate = format!("{}::", folder.file_name().unwrap().display());
+    let mut used = BTreeSet::new();
+    for file in [files(folder.join(own)), files(folder.join(own).with_extension("rs"))].concat() {
+        let depth = file.strip_prefix(folder).unwrap().iter().filter(|part| *part != "mod.rs").count();
+        let code = code_of(&file).replace(&format!("crate::{path_from_crate}"), &"super::".repeat(depth));
+        for name in code.split(&format!("use {}", "super::".repeat(depth))).skip(1).flat_map(first_names) {
+            let exporter = index.split("use ").skip(1).map(|export| export.split(';').next().unwrap());
+            let exporter = exporter.filter(|export| words(export).skip(1).any(|word| word == name));
+            used.extend(exporter.filter_map(|export| words(export).next()).chain([name]).map(String::from));
+        }
+    }
+    used.retain(|name| name != own && index.contains(&format!("mod {name};")));
+    used
+}
+
+#[test]
+fn the_modules_of_a_folder_import_each_other_in_no_circle() {
+    let tops = CRATES.iter().map(|(folder, _)| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    for index_file in tops.flat_map(files).filter(|file| file.ends_with("mod.rs")) {
+        let folder = index_file.parent().unwrap();
+        let index = fs::read_to_string(&index_file).unwrap();
+        let modules = index.lines().filter_map(|line| line.split_once("mod ")?.1.strip_suffix(';'));
+        let mut imports: BTreeMap<_, _> = modules.map(|own| (own, siblings_used(folder, own, &index))).collect();
+        while let Some((&leaf, _)) =
+            imports.iter().find(|(_, used)| used.iter().all(|name| !imports.contains_key(name.as_str())))
+        {
+            imports.remove(leaf);
+        }
+        assert!(imports.is_empty(), "{} has a circle among {imports:#?}", folder.display());
+    }
 }

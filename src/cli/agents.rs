@@ -7,9 +7,9 @@ use smalltalk_store::Status;
 use smalltalk_store::overview::Member;
 use smalltalk_store::text::one_line;
 
-use crate::args::{given, suggest};
-use crate::locate;
 use crate::output::{Out, Tone, progress};
+use crate::request::args::{given, suggest};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

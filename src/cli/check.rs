@@ -8,9 +8,9 @@ use smalltalk_store::audit::Repair;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Kind;
 
-use crate::exit::{self, Exit};
-use crate::locate;
 use crate::output::{Out, Tone, note, progress};
+use crate::process::exit::{self, Exit};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

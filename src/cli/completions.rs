@@ -8,8 +8,8 @@ use clap::builder::StyledStr;
 use clap_complete::Shell;
 
 use super::{definition, help};
-use crate::args::{given, suggest};
 use crate::output::{Out, program};
+use crate::request::args::{given, suggest};
 
 const SHELLS: [(&str, Shell); 3] = [("bash", Shell::Bash), ("zsh", Shell::Zsh), ("fish", Shell::Fish)];
 

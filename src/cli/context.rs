@@ -7,7 +7,7 @@ use smalltalk_store::context::{Decision, Part};
 use smalltalk_store::text::one_line;
 
 use crate::output::{Out, body};
-use crate::{input, locate};
+use crate::request::{input, locate};
 
 super::group! {
     /// Print an agent's working notes

@@ -10,10 +10,10 @@ use smalltalk_store::watch::Waker;
 use smalltalk_store::{Agent, Store, env_path};
 
 use crate::ding::{self, Ding, Settings, Terminal};
-use crate::exit::Exit;
 use crate::output::{Out, note};
-use crate::signal::Stop;
-use crate::{args, identity, locate};
+use crate::process::exit::Exit;
+use crate::process::signal::Stop;
+use crate::request::{args, identity, locate};
 
 /// How long a signal waits for a notice that is being typed.
 const GRACE: Duration = Duration::from_secs(3);
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "MS", default_value_t = 1000)]
     interval: u64,
     /// How often to check for mail left lying; 0 turns it off
-    #[arg(long, value_name = "MS", default_value_t = crate::tidy::CHECK_EVERY.as_secs() * 1000)]
+    #[arg(long, value_name = "MS", default_value_t = crate::agent::tidy::CHECK_EVERY.as_secs() * 1000)]
     tidy_interval_ms: u64,
     /// How often to keep the status fresh; 0 turns it off
     #[arg(long, value_name = "MS", default_value_t = 30_000)]

@@ -6,8 +6,8 @@ use anyhow::Result;
 use smalltalk_store::text::one_line;
 
 use crate::doctor::{self, Finding, Level};
-use crate::exit::Exit;
 use crate::output::{Out, Tone};
+use crate::process::exit::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {

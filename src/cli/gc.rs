@@ -9,10 +9,10 @@ use smalltalk_store::mail::Sweep;
 use smalltalk_store::text::one_line;
 
 use super::sweep;
-use crate::args::given;
-use crate::locate;
 use crate::output::{Out, note};
-use crate::signal::Stop;
+use crate::process::signal::Stop;
+use crate::request::args::given;
+use crate::request::locate;
 
 super::group! {
     /// Sweep again and again, until interrupted

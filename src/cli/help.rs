@@ -8,8 +8,8 @@ use clap::Command;
 use smalltalk_store::text::one_line;
 
 use super::definition;
-use crate::exit::Exit;
 use crate::output::{Out, note, program};
+use crate::process::exit::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {

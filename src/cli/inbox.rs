@@ -7,9 +7,9 @@ use anyhow::Result;
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::unix_millis;
 
-use crate::args::given;
-use crate::locate;
 use crate::output::{Out, program};
+use crate::request::args::given;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

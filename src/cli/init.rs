@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use smalltalk_store::text::one_line;
 
-use crate::json_file::{self, Dialect};
 use crate::output::{Out, note};
-use crate::{locate, user_file};
+use crate::request::locate;
+use crate::settings::json_file::{self, Dialect};
+use crate::settings::user_file;
 
 const SERVERS: &str = "mcpServers";
 const SERVER: &str = "st";

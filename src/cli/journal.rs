@@ -8,10 +8,10 @@ use smalltalk_store::header::decode_text;
 use smalltalk_store::journal::{NewEntry, TOPIC, entry_name};
 use smalltalk_store::{Agent, Client, Day, Document, FileName};
 
-use crate::args::{OwnedFile, given, number, parsed, tags, time};
-use crate::input::{self, Editor};
 use crate::output::{Out, Tone, body, note};
-use crate::{identity, locate};
+use crate::request::args::{OwnedFile, given, number, parsed, tags, time};
+use crate::request::input::{self, Editor};
+use crate::request::{identity, locate};
 
 super::group! {
     /// Write an entry

@@ -7,7 +7,8 @@ use smalltalk_store::Client;
 use smalltalk_store::holds::{Item, Lock, LockName};
 
 use crate::output::{Out, Tone};
-use crate::{exit, identity, locate};
+use crate::process::exit;
+use crate::request::{identity, locate};
 
 super::group! {
     /// Take or renew locks: all of them, or none

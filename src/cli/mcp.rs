@@ -5,8 +5,8 @@ use smalltalk_store::{Agent, MessageId};
 
 use crate::mcp::{self, Run, Tools};
 use crate::output::{Out, note};
-use crate::signal::Stop;
-use crate::{identity, locate};
+use crate::process::signal::Stop;
+use crate::request::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -21,6 +21,7 @@ mod overview;
 mod parse;
 mod peer;
 mod persona;
+
 mod resource;
 mod status;
 mod sweep;
@@ -37,8 +38,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::exit;
 use crate::output::{Out, program};
+use crate::process::exit;
 
 /// Declares a set of subcommands, each with a `run(self, &mut Out) -> Result<()>`.
 ///

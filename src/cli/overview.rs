@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use anyhow::Result;
 use smalltalk_store::overview::{Cache, DEFAULT_RECENT, Overview};
 
-use crate::args::number;
-use crate::locate;
 use crate::output::{Out, Tone, progress};
+use crate::request::args::number;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

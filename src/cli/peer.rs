@@ -6,9 +6,9 @@ use anyhow::Result;
 use smalltalk_store::text::one_line;
 
 use super::group;
-use crate::args::given;
-use crate::exit::Exit;
 use crate::output::{Out, note, program};
+use crate::process::exit::Exit;
+use crate::request::args::given;
 use crate::sync::{Peer, Peers, Rsync, anchored};
 
 group! {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::args::suggest;
 use crate::output::Out;
-use crate::{persona, user_file};
+use crate::persona;
+use crate::request::args::suggest;
+use crate::settings::user_file;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,9 +8,9 @@ use smalltalk_store::header::BodyText;
 use smalltalk_store::resources::Resource;
 use smalltalk_store::{Agent, FileName, MessageId};
 
-use crate::args::{OwnedFile, given, tags};
 use crate::output::{Out, body};
-use crate::{identity, input, locate};
+use crate::request::args::{OwnedFile, given, tags};
+use crate::request::{identity, input, locate};
 
 super::group! {
     /// Publish a link

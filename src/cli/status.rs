@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use smalltalk_store::Status;
 
-use crate::args::suggest;
-use crate::locate;
 use crate::output::Out;
+use crate::request::args::suggest;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

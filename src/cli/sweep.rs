@@ -5,8 +5,8 @@ use smalltalk_store::Store;
 use smalltalk_store::mail::Sweep;
 use smalltalk_store::text::counted;
 
-use crate::locate;
 use crate::output::{Out, note, progress};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {}

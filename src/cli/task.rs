@@ -8,10 +8,10 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::{Day, FileName, Priority};
 
 use super::tasks::{Filter, Item};
-use crate::args::{given, suggest, tags};
-use crate::input::{self, Editor};
-use crate::locate;
 use crate::output::Out;
+use crate::request::args::{given, suggest, tags};
+use crate::request::input::{self, Editor};
+use crate::request::locate;
 
 super::group! {
     /// Create a task

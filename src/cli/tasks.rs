@@ -12,9 +12,10 @@ use smalltalk_store::watch::{Change, Event, Scope, Watcher};
 use smalltalk_store::{Agent, FileName, Folder, Place, Priority, Store};
 
 use super::watch::Interval;
-use crate::args::{given, parsed, suggest, tags};
 use crate::output::{Out, Tone, note};
-use crate::{locate, signal};
+use crate::process::signal;
+use crate::request::args::{given, parsed, suggest, tags};
+use crate::request::locate;
 
 /// How often a watch looks for a change that raised no event.
 const SAFETY_NET: Duration = Duration::from_secs(15);

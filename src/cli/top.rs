@@ -4,9 +4,10 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 
-use crate::args::given;
 use crate::output::Out;
-use crate::{locate, signal};
+use crate::process::signal;
+use crate::request::args::given;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

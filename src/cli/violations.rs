@@ -8,9 +8,10 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Growth, Reader};
 use smalltalk_store::{Agent, unix_millis};
 
-use crate::args::{age, parsed};
 use crate::output::Out;
-use crate::{locate, signal};
+use crate::process::signal;
+use crate::request::args::{age, parsed};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

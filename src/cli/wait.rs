@@ -6,10 +6,10 @@ use anyhow::Result;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::parse_duration;
 
-use crate::args::given;
-use crate::exit::TIMED_OUT;
-use crate::locate;
 use crate::output::{Out, body};
+use crate::process::exit::TIMED_OUT;
+use crate::request::args::given;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,9 +8,10 @@ use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Mail, Store, unix_millis};
 
 use super::message::Placed;
-use crate::args::{given, number, since};
 use crate::output::{Out, Tone, note, program};
-use crate::{locate, signal};
+use crate::process::signal;
+use crate::request::args::{given, number, since};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -21,10 +21,10 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::watch::{Arrivals, Scope};
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, Priority, Status, Store, unix_millis};
 
+use crate::agent::tidy::{Drift, Tidy};
 use crate::harness::notices::wording::Notice;
 use crate::output::note;
-use crate::signal::Stop;
-use crate::tidy::{Drift, Tidy};
+use crate::process::signal::Stop;
 use guard::Guard;
 use queue::{Queue, Waiting};
 pub use settings::{Settings, VARIABLES};

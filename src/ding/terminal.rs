@@ -10,7 +10,7 @@ use smalltalk_store::env_path;
 
 use super::foreground::Foreground;
 use super::screen::Screen;
-use crate::background;
+use crate::process::background;
 use crate::sys::Processes;
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);

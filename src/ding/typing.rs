@@ -10,7 +10,7 @@ use super::screen::Screen;
 use super::terminal::{Key, Sight};
 use super::{Ding, Terminal, log};
 use crate::harness::notices::wording::{DING, DING_END};
-use crate::signal::Stop;
+use crate::process::signal::Stop;
 
 /// Runtimes take a Return that follows text at once for part of a paste.
 const PAUSE: Duration = Duration::from_millis(500);

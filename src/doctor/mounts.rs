@@ -21,9 +21,9 @@ pub fn examine(findings: &mut Vec<Finding>) -> Result<Client> {
         findings.push(MOUNTS.ok(format!("st works through {path}, since it cannot write the plain tree")));
         return Ok(client);
     }
-    let store = crate::locate::plain_store();
+    let store = crate::request::locate::plain_store();
     let root = store.as_ref().ok().map(Store::root);
-    let usual = crate::locate::mount_folder(None).ok();
+    let usual = crate::request::locate::mount_folder(None).ok();
     match mountpoint::list() {
         Err(error) => findings.extend([fuse(false), MOUNTS.fault(error.to_string(), "mount /proc")]),
         Ok(mut mounts) => {

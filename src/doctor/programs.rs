@@ -6,7 +6,7 @@ use std::path::Path;
 use smalltalk_store::text::shell_path;
 
 use super::{Check, Finding};
-use crate::plugin::on_path;
+use crate::process::plugin::on_path;
 
 const PROGRAM: Check = Check("program");
 

@@ -9,7 +9,7 @@ use smalltalk_store::text::{counted, shell_path};
 use smalltalk_store::{Client, Dir, Store, Suspicion};
 
 use super::{Check, Finding};
-use crate::identity;
+use crate::request::identity;
 
 const ROOT: Check = Check("root");
 const IDENTITY: Check = Check("identity");

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::Value;
 use smalltalk_store::Error;
 
-use crate::user_file;
+use crate::settings::user_file;
 
 pub struct Change {
     pub path: PathBuf,

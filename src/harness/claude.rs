@@ -12,7 +12,7 @@ use super::description::{Event, Form, Harness, Hook, Wiring, own_folder};
 use super::launch::{COMMANDS, Launch, Plan};
 use super::notices::Listener;
 use super::server::server_name;
-use crate::json_file::{Dialect, peek};
+use crate::settings::json_file::{Dialect, peek};
 
 const APPEND: &[&str] = &["--append-system-prompt"];
 const SETTINGS: &str = ".claude/settings.local.json";

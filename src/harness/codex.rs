@@ -13,7 +13,8 @@ use super::launch::{Launch, Plan};
 use super::notices::wording::{MARK, Notice};
 use super::notices::{Listener, Moment};
 use super::server::{SERVER_VARIABLES, is_our_server};
-use crate::{background, user_file};
+use crate::process::background;
+use crate::settings::user_file;
 
 /// Codex takes no queued message before a thread's first turn.
 const FIRST_PROMPT: &str = "[smalltalk] You have just been started. Deal with any mail, or else say only: ready.";

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use toml_edit::DocumentMut;
 
 use super::arguments::Arguments;
-use crate::{background, user_file};
+use crate::process::background;
+use crate::settings::user_file;
 
 pub const SET: &[&str] = &["-c", "--config"];
 const PATIENCE: Duration = Duration::from_secs(30);

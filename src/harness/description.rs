@@ -11,7 +11,7 @@ use super::launch::{Launch, Plan};
 use super::notices::Listener;
 use super::notices::nesting::program_name;
 use super::notices::wording::Notice;
-use crate::json_file::Dialect;
+use crate::settings::json_file::Dialect;
 
 /// In seconds, and just within what a timer in JavaScript can count.
 const LONGEST_WAIT: u32 = 2_000_000;

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::description::{Event, Form, Harness, Hook};
 use super::notices::{Listener, Moment, report, wording};
 use super::upkeep;
-use crate::exit::Exit;
 use crate::output::{Out, note};
-use crate::{signal, user_file};
+use crate::process::exit::Exit;
+use crate::process::signal;
+use crate::settings::user_file;
 
 /// Does what `event` calls for, and answers in the form of `hook`. `details` is what the harness sent, or null.
 pub fn handle(

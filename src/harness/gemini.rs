@@ -12,8 +12,8 @@ use super::gemini_settings::Settings;
 use super::launch::{COMMANDS, Launch, Plan};
 use super::notices::Listener;
 use super::server::{SERVER_VARIABLES, server_name};
-use crate::json_file::Dialect;
-use crate::user_file;
+use crate::settings::json_file::Dialect;
+use crate::settings::user_file;
 
 const POLICY: &[&str] = &["--policy"];
 

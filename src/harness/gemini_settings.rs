@@ -11,7 +11,7 @@ use smalltalk_store::local::resolve;
 use smalltalk_store::text::shell_path;
 
 use super::arguments::Arguments;
-use crate::json_file::{self, Dialect};
+use crate::settings::json_file::{self, Dialect};
 
 const SYSTEM: &str =
     if cfg!(target_os = "macos") { "/Library/Application Support/GeminiCli" } else { "/etc/gemini-cli" };

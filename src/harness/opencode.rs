@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::change::Change;
 use super::description::{Harness, Wiring, shared_skills, xdg_folder};
 use super::launch::{Launch, Plan};
-use crate::json_file::Dialect;
+use crate::settings::json_file::Dialect;
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const PLUGIN: &str = "smalltalk.js";

@@ -12,7 +12,7 @@ use serde_json::Value;
 use smalltalk_store::context::Part;
 use smalltalk_store::{Agent, Store, env_path};
 
-use crate::background;
+use crate::process::background;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const STUB_PATIENCE: Duration = Duration::from_secs(5);

@@ -13,9 +13,9 @@ use smalltalk_store::{Header, Mail, Mailbox, Message};
 use super::failure::log;
 use super::stdio::Output;
 use super::tools::Tools;
+use crate::agent::tidy::Drift;
 use crate::harness::notices::quoting::{attribute, wrapped_body};
 use crate::output::note;
-use crate::tidy::Drift;
 
 /// Clients drop the connection at a line of 10 MiB, and would do so again after every restart.
 const MAX_BODY: u64 = 1 << 20;
@@ -42,7 +42,8 @@ impl Channel {
     pub fn open(&self) {
         let channel = self.clone();
         self.opened.call_once(|| {
-            crate::background::spawn("channel", move || channel.push_for_ever().unwrap_or_else(log)).unwrap_or_else(log)
+            crate::process::background::spawn("channel", move || channel.push_for_ever().unwrap_or_else(log))
+                .unwrap_or_else(log)
         });
     }
 

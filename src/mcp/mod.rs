@@ -17,9 +17,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use smalltalk_store::client::Session;
 
-use crate::background::spawn;
-use crate::presence;
-use crate::tidy::{self, Tidy};
+use crate::agent::presence;
+use crate::agent::tidy::{self, Tidy};
+use crate::process::background::spawn;
 pub use catalog::Offer;
 use channel::Channel;
 use failure::log;

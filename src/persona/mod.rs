@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use smalltalk_store::FileName;
 use smalltalk_store::text::one_line;
 
-use crate::user_file;
+use crate::settings::user_file;
 
 pub const ROLES: [(&str, &str); 5] = [
     ("chief-of-staff", include_str!("chief-of-staff.md")),

@@ -8,8 +8,6 @@ use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::env_path;
 use smalltalk_store::text::{is_control, one_line};
 
-use super::Peers;
-
 const DEFAULT_REMOTE_ROOT: &str = ".local/state/smalltalk";
 
 /// Where a tree is. Prints with one `/` at its end.
@@ -24,23 +22,8 @@ pub enum Location {
 }
 
 impl Location {
-    /// Reads `spec`, and calls for `peers` only if it may be a name there.
-    pub fn resolve(spec: &str, peers: impl FnOnce() -> Result<Peers>) -> Result<Self> {
-        if as_word(spec).is_none() {
-            return Self::parse(spec);
-        }
-        let (peers, mut followed) = (peers()?, Vec::new());
-        let mut spec = spec;
-        while let Some(name) = as_word(spec).filter(|name| !followed.contains(name))
-            && let Some(peer) = peers.find(name)
-        {
-            followed.push(name);
-            spec = &peer.spec;
-        }
-        Self::parse(spec)
-    }
-
-    fn parse(spec: &str) -> Result<Self> {
+    /// Reads a spec that is no peer's name.
+    pub(super) fn parse(spec: &str) -> Result<Self> {
         let invalid = |why: &str| format!("invalid peer: {} ({why})", one_line(spec));
         ensure!(!spec.starts_with('-'), invalid("it cannot start with -"));
         ensure!(!spec.contains(is_control), invalid("it holds a control character"));
@@ -118,7 +101,7 @@ fn expand_home(path: &str) -> Result<PathBuf> {
 }
 
 /// `box` for `box` and `box:`, which name a peer or a host.
-fn as_word(spec: &str) -> Option<&str> {
+pub(super) fn as_word(spec: &str) -> Option<&str> {
     let word = spec.strip_suffix(':').unwrap_or(spec);
     (local_path(spec).is_none() && !word.contains(':') && !word.starts_with('-')).then_some(word)
 }

@@ -25,7 +25,7 @@ use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use smalltalk_store::Client;
 
-use crate::{background, signal};
+use crate::process::{background, signal};
 use app::App;
 use keys::Flow;
 use model::Update;

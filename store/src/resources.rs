@@ -8,7 +8,7 @@ use crate::text::is_control;
 use crate::{Agent, Document, Error, FileName, Folder, Header, MessageId, Place, Result, Role, Store};
 
 /// Whether `text` is one line of `scheme://anything` or `scheme:no-spaces`.
-pub fn is_url(text: &str) -> bool {
+pub(crate) fn is_url(text: &str) -> bool {
     let Some((scheme, rest)) = text.split_once(':') else { return false };
     scheme.starts_with(|first: char| first.is_ascii_lowercase())
         && scheme.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'+' | b'.' | b'-'))

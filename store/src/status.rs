@@ -8,7 +8,7 @@ use crate::model::layout::{DISPLAY_NAME, STATUS};
 use crate::{Agent, Error, FileName, Meta, Place, Result, Store};
 
 /// How long a status is believed after it was last written.
-pub const STALE_AFTER: Duration = Duration::from_secs(15 * 60);
+pub(crate) const STALE_AFTER: Duration = Duration::from_secs(15 * 60);
 /// How often a running agent rewrites its status, to stay well within [`STALE_AFTER`].
 pub const REFRESH_EVERY: Duration = Duration::from_secs(5 * 60);
 

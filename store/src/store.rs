@@ -224,7 +224,7 @@ impl Store {
     }
 
     /// The error for a name that is no agent's, with the agents that it may be a slip for.
-    pub fn unknown_agent(&self, agent: &Agent) -> Error {
+    pub(crate) fn unknown_agent(&self, agent: &Agent) -> Error {
         match self.agents() {
             Ok(agents) => Error::UnknownAgent(agent.clone(), crate::nearest(agent.as_str(), &agents)),
             Err(error) => error,
@@ -232,7 +232,7 @@ impl Store {
     }
 
     /// Writes a new file under the first free name that `names` gives, and returns that name.
-    pub fn write_new(&self, place: &Place, bytes: &[u8], names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
+    pub(crate) fn write_new(&self, place: &Place, bytes: &[u8], names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
         self.publish_new(self.stage(place, bytes)?, names)
     }
 
@@ -254,7 +254,7 @@ impl Store {
     }
 
     /// Publishes a file that is already [synced](Self::sync_staged) under the first free name.
-    pub fn publish_new(&self, mut staged: Staged, mut names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
+    pub(crate) fn publish_new(&self, mut staged: Staged, mut names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
         const ATTEMPTS: usize = 1000;
         for _ in 0..ATTEMPTS {
             let name = names()?;
@@ -290,7 +290,7 @@ impl Store {
     }
 
     /// Waits for a staged file's bytes to reach the disk, if writes are durable.
-    pub fn sync_staged(&self, staged: &Staged) -> Result<()> {
+    pub(crate) fn sync_staged(&self, staged: &Staged) -> Result<()> {
         if self.durable { staged.sync() } else { Ok(()) }
     }
 

@@ -55,7 +55,7 @@ impl State {
     /// A state as people and other trackers spell it, whatever the case, spacing and punctuation.
     ///
     /// A word such as `cancelled`, `deferred` or `in review` is none of the four.
-    pub fn from_spelling(text: &str) -> Option<Self> {
+    pub(crate) fn from_spelling(text: &str) -> Option<Self> {
         let letters: String = text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
         // A checkbox has nothing but its mark.
         let word = if letters.is_empty() { text.trim_matches(['[', ']', ' ']) } else { &letters };

@@ -17,7 +17,7 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 }
 
 /// `text` with each letter and its accents as one character, where Unicode has one.
-pub fn composed(text: &str) -> Cow<'_, str> {
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
     let is_composed = text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes;
     if is_composed { text.into() } else { text.nfc().collect() }
 }

@@ -14,8 +14,8 @@ mod install;
 #[cfg(mount)]
 mod launch;
 mod mcp_protocol;
-mod news;
 mod node_clients;
+mod notices;
 mod persona;
 #[cfg(not(mount))]
 mod plain_tree;

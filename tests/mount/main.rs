@@ -20,7 +20,7 @@ mod frozen;
 mod glance;
 mod guests;
 mod identity;
-mod jobs;
+mod slow;
 mod killed;
 mod lifecycle;
 mod locks;

@@ -16,7 +16,7 @@ use smalltalk_store::violations::{Hint, Rule};
 use smalltalk_store::{Agent, LocalState, Mailbox, Meta, Place, Result, Store};
 
 use super::spool::Spool;
-use super::{Delivery, Failure, LARGE, Outcome, Record, Slot, recovery};
+use super::{Delivery, Failure, LARGE, Outcome, Record, Slot};
 use crate::identity::Actor;
 use crate::model::place_path;
 use crate::report::Reporter;
@@ -55,11 +55,8 @@ pub(crate) struct Courier {
 }
 
 impl Courier {
-    /// Also deals with the drafts of mounts that died.
-    pub fn start(store: &Store, state: &LocalState, reporter: Arc<Reporter>) -> Result<Self> {
-        let (spool, dead_spools) = Spool::start(state)?;
-        let recovers = !reporter.options.read_only;
-        let courier = Self {
+    pub(super) fn new(store: &Store, state: &LocalState, spool: Spool, reporter: Arc<Reporter>) -> Self {
+        Self {
             spool,
             store: store.clone(),
             undelivered: state.undelivered(),
@@ -70,10 +67,7 @@ impl Courier {
             is_awaited: Mutex::new(false),
             stops_gathering: Condvar::new(),
             turns: Default::default(),
-        };
-        dead_spools.iter().filter(|_| recovers).for_each(|dead| recovery::recover(&courier, dead));
-        courier.finish();
-        Ok(courier)
+        }
     }
 
     pub fn submit(&self, delivery: Arc<Delivery>) {

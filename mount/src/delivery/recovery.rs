@@ -2,15 +2,29 @@
 
 use std::sync::Arc;
 
-use smalltalk_store::{Agent, FileName, Meta, Place, Store, same_bytes};
+use smalltalk_store::{Agent, FileName, LocalState, Meta, Place, Result, Store, same_bytes};
 
 use super::spool::{Slot, Spool};
 use super::{Courier, Delivery, Failure, Nature, Record};
 use crate::identity::{Actor, Principal};
 use crate::model::{Address, Target};
+use crate::report::Reporter;
+
+impl Courier {
+    /// Starts a new spool, and deals with the drafts of mounts that died.
+    pub fn start(store: &Store, state: &LocalState, reporter: Arc<Reporter>) -> Result<Self> {
+        let (spool, dead_spools) = Spool::start(state)?;
+        let courier = Self::new(store, state, spool, reporter);
+        if !courier.reporter.options.read_only {
+            dead_spools.iter().for_each(|dead| recover(&courier, dead));
+        }
+        courier.finish();
+        Ok(courier)
+    }
+}
 
 /// Delivers, once, what was complete in a dead mount's spool, and sets aside the rest.
-pub(super) fn recover(courier: &Courier, spool: &Spool) {
+fn recover(courier: &Courier, spool: &Spool) {
     let mut leftovers: Vec<_> = spool.leftovers().collect();
     // Attachments go before their messages.
     leftovers.sort_by_key(|(_, record)| !record.as_ref().is_some_and(|record| record.address.name.is_attachment()));

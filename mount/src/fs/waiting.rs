@@ -104,10 +104,11 @@ impl Core {
                 .extend(self.courier.pending(|delivery, lane| lane == Lane::Quick && delivery.lands_within(place)));
             wait(deliveries, Until::Landed, need)
         };
-        let on_view = |shown| {
-            Some(view(shown))
-                .filter(|view| view.need() != Need::Nothing)
-                .and_then(|view| showing(&view.place(), view.need()))
+        let on_view = |shown| match (shown, view(shown).need()) {
+            (_, Need::Nothing) => None,
+            // It is at the top, where `ls -l` must not wait for the index. A read does not depend on its size.
+            (&ViewNode::Overview(_), _) if *op == Opcode::Getattr => showing(&Place::Root, Need::Events),
+            (_, need) => showing(&view(shown).place(), need),
         };
         // An agent that has only just sent its first message owns its inbox already.
         let on_owner = |agent: &Agent| {

@@ -10,7 +10,8 @@ use crate::harness::notices::{Listener, nesting, report};
 use crate::harness::{self, Event, Form, Harness, Hook, events};
 use crate::mcp::{Offer, Tools, catalog};
 use crate::output::Out;
-use crate::{locate, signal};
+use crate::process::signal;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 #[command(after_help = "It also takes the command of any hook that `st hooks path` lists.")]
@@ -23,7 +24,7 @@ pub struct Args {
 enum Call {
     /// Print the saved notes as a context block, if they are fresh
     Context,
-    /// Print what a new context needs: the desk, the saved notes and the unread mail
+    /// Print what a new context needs: the unread mail, the desk and the saved notes
     Start,
     /// Print the mail that has not been announced yet
     #[command(name = "news")]

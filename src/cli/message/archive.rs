@@ -10,7 +10,8 @@ use super::trim;
 use crate::cli::verbs;
 use crate::output::progress::Progress;
 use crate::output::{Out, note};
-use crate::{exit, locate};
+use crate::process::exit;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail};
 use smalltalk_store::holds::Item;
 use smalltalk_store::{Client, parse_duration};
 
-use crate::args::given;
-use crate::exit;
 use crate::output::{Out, Tone, note};
-use crate::{identity, locate};
+use crate::process::exit;
+use crate::request::args::given;
+use crate::request::{identity, locate};
 
 #[derive(clap::Args)]
 pub struct Claim {

@@ -7,9 +7,9 @@ use serde_json::json;
 use smalltalk_store::text::{counted, one_line};
 use smalltalk_store::{FileName, Mailbox, Mailboxes};
 
-use crate::args::{given, since};
-use crate::locate;
 use crate::output::{Out, Tone, heading, progress};
+use crate::request::args::{given, since};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["count", "json", "with_subject"]))]

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use smalltalk_store::Mail;
 
-use crate::exit::{self, Exit};
-use crate::locate;
 use crate::output::Out;
+use crate::process::exit::{self, Exit};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

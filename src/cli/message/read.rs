@@ -8,8 +8,8 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, Mail, Mailbox, Message};
 
 use super::target::Target;
-use crate::locate;
 use crate::output::{Out, Palette, Tone, body, heading, note};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use smalltalk_store::Outgoing;
 
 use super::send::Common;
-use crate::locate;
 use crate::output::Out;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,9 +5,9 @@ use smalltalk_store::mail::Query;
 use smalltalk_store::{Day, Store};
 
 use super::Placed;
-use crate::args::{given, parsed, since, tags, time};
-use crate::locate;
 use crate::output::{Out, Tone, note, progress};
+use crate::request::args::{given, parsed, since, tags, time};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,10 +12,11 @@ use smalltalk_store::compose::Attachment;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{Agent, Body, Client, Error, FileName, Outgoing, Priority};
 
-use crate::args::{given, parsed, suggest, tags};
 use crate::output::progress::Progress;
 use crate::output::{Out, note};
-use crate::{exit, input, locate};
+use crate::process::exit;
+use crate::request::args::{given, parsed, suggest, tags};
+use crate::request::{input, locate};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use smalltalk_store::mail::Query;
 
 use super::search::Options;
-use crate::locate;
 use crate::output::Out;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{Agent, Client, Error, FileName, Store};
 
-use crate::locate;
+use crate::request::locate;
 
 const REQUIRED: &str = "<filename> required";
 

@@ -8,8 +8,8 @@ use smalltalk_store::mail::Reference;
 use smalltalk_store::threads::ThreadEntry;
 
 use super::target::Target;
-use crate::locate;
 use crate::output::{Out, Tone, progress};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,10 +8,11 @@ use smalltalk_store::mail::{Retention, Selection};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Error, Mailboxes};
 
-use crate::args::{age, number};
 use crate::output::progress::{self, Progress};
 use crate::output::{Out, note};
-use crate::{exit, locate};
+use crate::process::exit;
+use crate::request::args::{age, number};
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,12 +10,12 @@ use smalltalk_store::MessageId;
 use smalltalk_store::text::{one_line, shell_path};
 
 use super::run::Seat;
-use crate::exit::{self, Exit};
 use crate::harness::notices::Listener;
 use crate::harness::notices::nesting::LAUNCH_ID;
 use crate::harness::{self, Arguments, Harness, Launch, Plan};
-use crate::locate::is_on_path;
 use crate::output::{Out, note};
+use crate::process::exit::{self, Exit};
+use crate::request::locate::is_on_path;
 
 #[derive(clap::Args)]
 pub struct Args {

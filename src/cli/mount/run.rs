@@ -13,11 +13,11 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::{Agent, Client, Store};
 
 use super::site::Site;
-use crate::exit::{self, Exit};
-use crate::identity;
+use crate::agent::presence;
 use crate::output::Out;
-use crate::presence;
-use crate::signal::Relay;
+use crate::process::exit::{self, Exit};
+use crate::process::signal::Relay;
+use crate::request::identity;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,7 +4,8 @@ use anyhow::Result;
 use smalltalk_store::header::split_tags;
 use smalltalk_store::{Agent, Client};
 
-use crate::identity;
+use crate::output::note;
+use crate::request::identity;
 
 #[derive(clap::Args)]
 pub struct Sharing {
@@ -28,6 +29,7 @@ impl Sharing {
     pub fn apply(&self, client: Client) -> Result<()> {
         for (agent, is_shared) in self.changes()? {
             client.clone().identified_by(identity::from_env).under_launch()?.set_shared(&agent, is_shared)?;
+            note!("# {agent}'s inbox is {}", if is_shared { "shared" } else { "not shared" });
         }
         Ok(())
     }

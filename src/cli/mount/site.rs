@@ -8,7 +8,8 @@ use smalltalk_mount::mountpoint::{self, Health, Mounted};
 use smalltalk_store::{Agent, Client, Store, env_path, mounts};
 
 use super::start;
-use crate::{daemon, locate};
+use crate::request::locate;
+use crate::service::daemon;
 
 pub struct Site {
     path: PathBuf,

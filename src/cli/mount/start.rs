@@ -9,11 +9,11 @@ use smalltalk_mount::Options;
 use smalltalk_store::Store;
 
 use super::sharing::Sharing;
-use crate::args::parsed;
-use crate::daemon::{self, Starter};
-use crate::locate;
 use crate::output::Out;
-use crate::unit::Unit;
+use crate::request::args::parsed;
+use crate::request::locate;
+use crate::service::daemon::{self, Starter};
+use crate::service::unit::Unit;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,8 @@ use smalltalk_mount::{Error, mountpoint};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::{Client, mounts};
 
-use crate::locate;
 use crate::output::Out;
+use crate::request::locate;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,11 +10,11 @@ use smalltalk_store::replica::Extent;
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Store, parse_duration};
 
-use crate::args::{given, suggest};
-use crate::exit::{Exit, complain};
-use crate::locate;
 use crate::output::{Out, note};
-use crate::signal::Stop;
+use crate::process::exit::{Exit, complain};
+use crate::process::signal::Stop;
+use crate::request::args::{given, suggest};
+use crate::request::locate;
 use crate::sync::{Direction, Link, Location, Peers, Rsync};
 use report::Reporter;
 
@@ -55,7 +55,7 @@ impl Args {
         let directions = self.directions()?;
         let interval = duration("--interval", &self.interval)?.unwrap_or(DEFAULT_INTERVAL);
         let rsync = Rsync::new(duration("--timeout", &self.timeout)?.unwrap_or(DEFAULT_TIMEOUT));
-        let peer = given(&self.peer).map(|spec| Location::resolve(spec, Peers::load)).transpose()?;
+        let peer = given(&self.peer).map(Peers::resolve).transpose()?;
         let store = locate::client()?.plain()?;
         if self.print_unit {
             return watch::print_unit(&self, &store, out);

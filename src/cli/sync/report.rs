@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use smalltalk_store::format_age;
 use smalltalk_store::text::counted;
 
-use crate::exit::complain;
 use crate::output::note;
+use crate::process::exit::complain;
 use crate::sync::{Direction, Location, Outcome, Report};
 
 /// Says each lasting trouble once in a run.

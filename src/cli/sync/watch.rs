@@ -8,12 +8,12 @@ use smalltalk_store::{Place, Store, format_age};
 
 use super::Args;
 use super::report::Reporter;
-use crate::args::given;
-use crate::exit::complain;
 use crate::output::{Out, note};
-use crate::signal::Stop;
+use crate::process::exit::complain;
+use crate::process::signal::Stop;
+use crate::request::args::given;
+use crate::service::unit::Unit;
 use crate::sync::{Direction, Location, Peers, Rsync, Watch, anchored};
-use crate::unit::Unit;
 
 /// With `peer`, or else with whoever `peers.yaml` lists from one interval to the next.
 pub fn run(

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::change::{Change, Content};
 use super::description::{Form, Harness, Wiring};
-use crate::{json_file, user_file};
+use crate::settings::{json_file, user_file};
 use place::Place;
 
 const SKILL: &str = include_str!("../../../scripts/hooks/SKILL.md");

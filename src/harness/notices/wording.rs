@@ -8,7 +8,7 @@ use smalltalk_store::text::one_line;
 use smalltalk_store::{Agent, Priority};
 
 use super::quoting::{element_text, quoted, typable};
-use crate::tidy::Drift;
+use crate::agent::tidy::Drift;
 
 /// How a notice of new mail starts.
 pub const MARK: &str = "[smalltalk]";

@@ -10,8 +10,8 @@ use rustix::fs::{FlockOperation, flock};
 use smalltalk_store::text::one_line;
 use smalltalk_store::{Dir, env_path, local};
 
-use super::Location;
-use crate::user_file;
+use super::location::{Location, as_word};
+use crate::settings::user_file;
 use document::Document;
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -67,8 +67,21 @@ impl Peers {
         self.find(name).with_context(|| format!("no such peer: {name}; `st peer ls` lists them"))
     }
 
-    pub fn locate(&self, spec: &str) -> Result<Location> {
-        Location::resolve(spec, || Ok(self.clone()))
+    /// Where `spec` leads. The list is read only if `spec` may be a name in it.
+    pub fn resolve(spec: &str) -> Result<Location> {
+        if as_word(spec).is_some() { Self::load()?.locate(spec) } else { Location::parse(spec) }
+    }
+
+    /// Where `spec` leads, by way of the peers that it names.
+    pub fn locate<'a>(&'a self, mut spec: &'a str) -> Result<Location> {
+        let mut followed = Vec::new();
+        while let Some(name) = as_word(spec).filter(|name| !followed.contains(name))
+            && let Some(peer) = self.find(name)
+        {
+            followed.push(name);
+            spec = &peer.spec;
+        }
+        Location::parse(spec)
     }
 
     /// Adds a peer at the end, unless the very same is there.

@@ -17,7 +17,7 @@ use smalltalk_store::{Client, Store};
 pub use violations::KEPT as KEPT_VIOLATIONS;
 
 use super::model::Update;
-use crate::background::spawn;
+use crate::process::background::spawn;
 
 type Changes = Arc<[Change]>;
 

@@ -21,8 +21,8 @@ use std::path::PathBuf;
 
 pub(crate) use files::{CLAIMS, Found, SESSIONS};
 pub use locks::{Lock, LockName};
+pub(crate) use record::Presence;
 pub(crate) use record::{Failure, Record, State};
-pub(crate) use session::Presence;
 pub use turn::Turn;
 pub(crate) use turn::make_folder;
 

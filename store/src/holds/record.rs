@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Holds, Presence};
+use super::Holds;
 use crate::sys::host::{awake_millis, boot_id};
 use crate::{Agent, FileName, Hold, Result, unix_millis};
 
@@ -12,6 +12,17 @@ use crate::{Agent, FileName, Hold, Result, unix_millis};
 const LEASE: Duration = Duration::from_secs(15 * 60);
 /// How many claims on a job may end unfinished before it has failed.
 const ATTEMPTS: usize = 3;
+
+/// One unbroken stretch in which an agent has at least one session. The id is empty if its record is damaged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Presence(pub(super) String);
+
+impl Presence {
+    /// Whether the agent has had a session ever since, if this is its presence `now`. Damage robs no live one.
+    pub fn lasts_into(&self, now: Option<&Self>) -> bool {
+        now.is_some_and(|now| now == self || now.0.is_empty() || self.0.is_empty())
+    }
+}
 
 /// The latest hold on one item. It outlasts a claim that ends unfinished, to count the attempts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,7 +66,7 @@ pub(crate) enum State {
 }
 
 impl State {
-    pub fn into_hold(self) -> Option<Hold> {
+    pub(crate) fn into_hold(self) -> Option<Hold> {
         if let Self::Held(hold, _) = self { Some(hold) } else { None }
     }
 }

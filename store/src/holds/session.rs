@@ -10,21 +10,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::files::{encode, read};
-use super::{Holds, SESSIONS, Turn};
+use super::{Holds, Presence, SESSIONS, Turn};
 use crate::status::STALE_AFTER;
 use crate::sys::presence::{hold, is_held};
 use crate::{Agent, Error, MessageId, Meta, Result, Status};
-
-/// One unbroken stretch in which an agent has at least one session. The id is empty if its record is damaged.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Presence(String);
-
-impl Presence {
-    /// Whether the agent has had a session ever since, if this is its presence `now`. Damage robs no live one.
-    pub fn lasts_into(&self, now: Option<&Self>) -> bool {
-        now.is_some_and(|now| now == self || now.0.is_empty() || self.0.is_empty())
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct SessionRecord {

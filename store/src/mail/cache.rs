@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::mailboxes::Known;
 use super::{Mailboxes, Standing, Trimmed};
-use crate::dir::Stamp;
 use crate::{Agent, Dir, FileName, Mailbox, Meta, Place, Result, Store};
 
 /// A file up to this size is read again each time that it is judged.
@@ -19,16 +19,6 @@ const MAX_VERDICTS: usize = 1024;
 pub struct MailboxCache {
     store: Store,
     agents: Arc<Mutex<HashMap<Agent, Arc<Known>>>>,
-}
-
-/// What is known of one agent's mail. It is dropped, never corrected, so a slow reader cannot bring
-/// back what is out of date.
-#[derive(Debug, Default)]
-pub(super) struct Known {
-    /// Locked while it is loaded, so that this happens once.
-    trimmed: Mutex<Option<Arc<Trimmed>>>,
-    /// By the files that were read.
-    verdicts: Mutex<HashMap<Vec<Stamp>, bool>>,
 }
 
 impl MailboxCache {

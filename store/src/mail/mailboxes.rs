@@ -3,10 +3,11 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
 
 use super::Trimmed;
-use super::cache::Known;
+use crate::dir::Stamp;
 use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
 
 /// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
@@ -23,6 +24,16 @@ pub struct Mailboxes {
     pub(super) archive: Option<Dir>,
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
     pub(super) known: Option<Arc<Known>>,
+}
+
+/// What is known of one agent's mail. It is dropped, never corrected, so a slow reader cannot bring
+/// back what is out of date.
+#[derive(Debug, Default)]
+pub(super) struct Known {
+    /// Locked while it is loaded, so that this happens once.
+    pub trimmed: Mutex<Option<Arc<Trimmed>>>,
+    /// By the files that were read.
+    pub verdicts: Mutex<HashMap<Vec<Stamp>, bool>>,
 }
 
 /// Whether a name in a mailbox counts.
@@ -102,7 +113,7 @@ impl Mailboxes {
     }
 
     /// Whether the inbox and the archive both exist.
-    pub fn both_exist(&self) -> bool {
+    pub(crate) fn both_exist(&self) -> bool {
         self.inbox.is_some() && self.archive.is_some()
     }
 
@@ -118,7 +129,7 @@ impl Mailboxes {
 
     /// Spares that listing, for a caller that keeps the answer and watches for new records.
     #[must_use]
-    pub fn with_trimmed(self, trimmed: Arc<Trimmed>) -> Self {
+    pub(crate) fn with_trimmed(self, trimmed: Arc<Trimmed>) -> Self {
         Self { trimmed: OnceCell::from(trimmed), ..self }
     }
 
@@ -159,7 +170,7 @@ impl Mailboxes {
     }
 
     /// Whether the inbox and the archive hold the same bytes as `name`; `None` unless both hold it.
-    pub fn compare_copies(&self, name: &FileName) -> Result<Option<bool>> {
+    pub(crate) fn compare_copies(&self, name: &FileName) -> Result<Option<bool>> {
         let (Some(inbox), Some(archive)) = (&self.inbox, &self.archive) else { return Ok(None) };
         let Some((kept, kept_meta)) = archive.open_file(name)? else { return Ok(None) };
         let Some((copy, copy_meta)) = inbox.open_file(name)? else { return Ok(None) };

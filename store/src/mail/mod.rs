@@ -12,6 +12,7 @@ mod search;
 mod slips;
 mod sweep;
 mod trim;
+mod trim_records;
 mod trimmed;
 mod waiting;
 mod walk;

@@ -72,7 +72,7 @@ impl MessageId {
     }
 
     /// A random id for any moment, outside this process's rising order.
-    pub fn random_at(millis: u64) -> Result<Self> {
+    pub(crate) fn random_at(millis: u64) -> Result<Self> {
         Ok(Self::from_counter(millis.min(MAX_MILLIS), random()?))
     }
 

@@ -191,7 +191,7 @@ impl Role {
     }
 
     /// The file's name, for the roles that have only one.
-    pub fn fixed_name(self) -> Option<FileName> {
+    pub(crate) fn fixed_name(self) -> Option<FileName> {
         match self {
             Self::Status => Some(FileName::trusted(STATUS)),
             Self::DisplayName => Some(FileName::trusted(DISPLAY_NAME)),

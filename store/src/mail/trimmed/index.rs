@@ -71,7 +71,7 @@ impl Index {
         self.records.iter().map(|record| &record.name).chain(&self.damaged)
     }
 
-    pub fn damaged(&self) -> &[FileName] {
+    pub(crate) fn damaged(&self) -> &[FileName] {
         &self.damaged
     }
 
@@ -84,12 +84,12 @@ impl Index {
     }
 
     /// Whether every table that could hold the name is in memory.
-    pub fn is_at_hand(&self, name: &FileName) -> bool {
+    pub(crate) fn is_at_hand(&self, name: &FileName) -> bool {
         self.covering(name).all(|record| record.tables[record.table_for(checksum(name))].get().is_some())
     }
 
     /// The hashes that are listed under `name`. A record that cannot be read just now lists none.
-    pub fn hashes(&self, name: &FileName, archive: impl Fn() -> Option<Dir>) -> Vec<Hash> {
+    pub(crate) fn hashes(&self, name: &FileName, archive: impl Fn() -> Option<Dir>) -> Vec<Hash> {
         let mut hashes = Vec::new();
         for record in self.covering(name) {
             let checksum = checksum(name);

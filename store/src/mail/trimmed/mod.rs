@@ -1,20 +1,17 @@
 //! Trim records, which keep trimmed mail from coming back.
 //!
-//! Records are never deleted, so asking about one name must not mean reading them all. `finding` tells which
-//! records an archive holds, and `index` which line of which may list a name. Only that line says that it does,
+//! Records are never deleted, so asking about one name must not mean reading them all. `index` tells which line of
+//! which record may list a name. Only that line says that it does,
 //! so no cache can hide or delete mail.
 
-mod finding;
 mod index;
 mod record;
 
-use std::path::Path;
-
 use self::index::Index;
+pub(super) use self::record::write as write_records;
 pub(crate) use self::record::{Hash, hash_file};
-use super::Mailboxes;
 use crate::cache::Cache;
-use crate::{Dir, FileName, Mailbox, Place, Store};
+use crate::{Dir, FileName, Place, Store};
 
 /// What one archive's trim records list. It keeps no descriptor, and reads only the parts that it is asked about.
 #[derive(Debug, Default)]
@@ -25,6 +22,12 @@ pub struct Trimmed {
 }
 
 impl Trimmed {
+    /// What these records list. `archive` is the open folder at `place`.
+    pub(super) fn load(store: &Store, place: Place, archive: &Dir, records: &[FileName], cache: Cache) -> Self {
+        let (index, is_partial) = Index::load(archive, records, cache);
+        Self { archive: Some((store.clone(), place)), index, is_partial }
+    }
+
     /// Whether nothing is listed.
     pub fn is_empty(&self) -> bool {
         self.index.is_empty()
@@ -63,19 +66,5 @@ impl Trimmed {
 
     pub(crate) fn hashes(&self, name: &FileName) -> Vec<Hash> {
         self.index.hashes(name, || self.archive.as_ref().and_then(|(store, place)| store.dir(place).ok()?))
-    }
-}
-
-impl Mailboxes {
-    /// What these records of the archive list.
-    pub(super) fn load_trimmed(&self, records: &[FileName]) -> Trimmed {
-        let Some(archive) = self.archive.as_ref().filter(|_| !records.is_empty()) else { return Trimmed::default() };
-        let (index, is_partial) = Index::load(archive, records, self.trim_cache());
-        let archive = Some((self.store.clone(), Place::mailbox(&self.agent, Mailbox::Archive)));
-        Trimmed { archive, index, is_partial }
-    }
-
-    fn trim_cache(&self) -> Cache {
-        Cache::of(&self.store, Path::new("trimmed").join(self.agent.folder_name()), b"st-trimmed 1\n")
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use sha2::{Digest, Sha256};
 
 use crate::text::hex;
-use crate::{Dir, FileName, Mailbox, Mailboxes, MessageId, Place, Result, read_at};
+use crate::{Dir, FileName, MessageId, Place, Result, Store, read_at};
 
 const PREFIX: &str = FileName::TRIM_PREFIX;
 const FIRST_LINE: &str = "smalltalk-trim 1\n";
@@ -17,24 +17,19 @@ pub(super) const MAX_SIZE: u64 = 16 << 20;
 
 pub(crate) type Hash = [u8; 32];
 
-impl Mailboxes {
-    /// Records that these archive files are trimmed on every machine. It deletes nothing itself.
-    pub fn record_trim(&self, names: &[FileName]) -> Result<()> {
-        let Some(archive) = &self.archive else { return Ok(()) };
-        for names in names.chunks(NAMES_PER_RECORD) {
-            let mut text = String::from(FIRST_LINE);
-            for name in names {
-                if let Some(hash) = hash_file(archive, name)? {
-                    text += &format!("{} {}\n", hex(&hash), escape(name));
-                }
+/// Writes as many records as it takes to list these files of `archive`, which is the open folder at `place`.
+pub(in crate::mail) fn write(store: &Store, place: &Place, archive: &Dir, names: &[FileName]) -> Result<()> {
+    for names in names.chunks(NAMES_PER_RECORD) {
+        let mut text = String::from(FIRST_LINE);
+        for name in names {
+            if let Some(hash) = hash_file(archive, name)? {
+                text += &format!("{} {}\n", hex(&hash), escape(name));
             }
-            text += &format!("end {}\n", hex(&Sha256::digest(&text)));
-            let place = Place::mailbox(&self.agent, Mailbox::Archive);
-            self.store
-                .write_new(&place, text.as_bytes(), || FileName::new(format!("{PREFIX}{}", MessageId::fresh()?)))?;
         }
-        Ok(())
+        text += &format!("end {}\n", hex(&Sha256::digest(&text)));
+        store.write_new(place, text.as_bytes(), || FileName::new(format!("{PREFIX}{}", MessageId::fresh()?)))?;
     }
+    Ok(())
 }
 
 /// Each name that the record lists, with the offset of its line. `None` if it is damaged or of an unknown version.

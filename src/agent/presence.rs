@@ -7,7 +7,7 @@ use smalltalk_store::Client;
 use smalltalk_store::client::Session;
 use smalltalk_store::status::REFRESH_EVERY;
 
-use crate::{background, exit};
+use crate::process::{background, exit};
 
 /// Begins `session`, and keeps the agent's status fresh from now on.
 pub fn begin(session: &Arc<Session>) -> Result<()> {

@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use rustix::fs::{Access, access};
 
-use crate::exit::Exit;
-use crate::signal::Relay;
+use super::exit::Exit;
+use super::signal::Relay;
 
 pub fn find(verb: &OsStr) -> Option<PathBuf> {
     if verb.is_empty() || verb.as_encoded_bytes().contains(&b'/') {

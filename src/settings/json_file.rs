@@ -7,7 +7,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstRootNode};
 use serde_json::{Map, Value};
 
-use crate::user_file;
+use super::user_file;
 
 /// What a harness accepts beyond JSON.
 #[derive(Clone, Copy, PartialEq)]

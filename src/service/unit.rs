@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use smalltalk_store::text::is_control;
 use smalltalk_store::{Store, env_path};
 
-use crate::{launchd, sys};
+use super::launchd;
+use crate::sys;
 
 const LINGER: &str = "# To start at boot and outlast your logout: loginctl enable-linger\n";
 

@@ -10,7 +10,8 @@ use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
 use smalltalk_store::{Client, FileName, Store, mounts};
 
-use crate::{exit, identity};
+use super::identity;
+use crate::process::exit;
 
 /// The client that a command works with, once everything that was written through the tree's mounts is in place.
 pub fn client() -> Result<Client> {

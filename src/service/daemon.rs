@@ -15,9 +15,10 @@ use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
 use tracing::level_filters::LevelFilter;
 
-use crate::exit::Exit;
+use super::unit;
 use crate::output::{Out, note};
-use crate::{background, unit};
+use crate::process::background;
+use crate::process::exit::Exit;
 
 const MAX_LOG: u64 = 1 << 20;
 const STANDBY_CHECK: Duration = Duration::from_secs(1);

@@ -1,13 +1,21 @@
 //! Which trim records an archive holds. They lie among all its mail, so a large one is listed only as a last resort.
 
+use std::path::Path;
 use std::time::SystemTime;
 
-use super::Trimmed;
-use crate::mail::mailboxes::SMALL_FOLDER;
-use crate::{Dir, FileName, Mailboxes, Meta};
+use super::mailboxes::SMALL_FOLDER;
+use super::trimmed::{Trimmed, write_records};
+use crate::cache::Cache;
+use crate::{Dir, FileName, Mailbox, Mailboxes, Meta, Place, Result};
 
 impl Mailboxes {
-    pub(in crate::mail) fn find_trimmed(&self) -> Trimmed {
+    /// Records that these archive files are trimmed on every machine. It deletes nothing itself.
+    pub fn record_trim(&self, names: &[FileName]) -> Result<()> {
+        let place = Place::mailbox(&self.agent, Mailbox::Archive);
+        self.archive.as_ref().map_or(Ok(()), |archive| write_records(&self.store, &place, archive, names))
+    }
+
+    pub(super) fn find_trimmed(&self) -> Trimmed {
         // A mount shows neither the records nor what they list.
         let Some(archive) = self.archive.as_ref().filter(|_| !self.store.is_view()) else {
             return Trimmed::default();
@@ -28,7 +36,7 @@ impl Mailboxes {
     }
 
     /// Gives `visit` every name in the archive but those of trim records, and returns what these list.
-    pub(in crate::mail) fn list_archive(&self, mut visit: impl FnMut(&FileName)) -> Trimmed {
+    pub(super) fn list_archive(&self, mut visit: impl FnMut(&FileName)) -> Trimmed {
         let mut records = Vec::new();
         let list = |archive: &Dir| {
             archive.for_each(|name, _| if name.is_trim_record() { records.push(name) } else { visit(&name) })
@@ -37,6 +45,16 @@ impl Mailboxes {
         let mut trimmed = self.load_trimmed(&records);
         trimmed.is_partial |= listed.is_err_and(|error| error.is_shortage());
         trimmed
+    }
+
+    /// What these records of the archive list.
+    pub(super) fn load_trimmed(&self, records: &[FileName]) -> Trimmed {
+        let Some(archive) = self.archive.as_ref().filter(|_| !records.is_empty()) else { return Trimmed::default() };
+        Trimmed::load(&self.store, Place::mailbox(&self.agent, Mailbox::Archive), archive, records, self.trim_cache())
+    }
+
+    fn trim_cache(&self) -> Cache {
+        Cache::of(&self.store, Path::new("trimmed").join(self.agent.folder_name()), b"st-trimmed 1\n")
     }
 
     /// What a listing found, if no name has come or gone since.

@@ -15,7 +15,8 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Signals, SignalsInfo};
 
-use crate::{background, sys};
+use super::background;
+use crate::sys;
 
 const STOP_SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 
