@@ -382,6 +382,16 @@ mod tests {
     }
 
     #[test]
+    fn a_stat_of_the_overview_does_not_wait_for_the_index() {
+        let scene = Scene::new();
+        let name = smalltalk_store::FileName::new("overview").unwrap();
+        let found = scene.ask(Opcode::Lookup, move |request, caller| request.lookup(caller, ROOT_INO, &name));
+        let ino = outcome(&found).unwrap().ino;
+        let call = Call::new(Opcode::Getattr, scene.0.caller(0), ino);
+        assert!(outcome(&scene.0.ask(call, move |request, caller| request.getattr(caller, ino))).is_ok());
+    }
+
+    #[test]
     fn other_requests_and_their_slow_work_go_on_while_slow_work_is_stuck() {
         let scene = Scene::new();
         let gate = Arc::new(Mutex::new(()));

@@ -9,9 +9,9 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, Command, Parser};
 
-use crate::process::plugin;
 use super::{Cli, definition, help};
 use crate::output::{Out, program};
+use crate::process::plugin;
 
 /// The subcommands of `message` that can be typed alone, unless a plugin has that name.
 const SHORT_VERBS: [&str; 3] = ["send", "reply", "read"];

@@ -19,7 +19,7 @@ impl Cache {
         Self { path: store.local_state().ok().map(|state| state.cache().join(folder)), version }
     }
 
-    pub fn load(&self, name: &FileName) -> Option<Vec<u8>> {
+    pub(crate) fn load(&self, name: &FileName) -> Option<Vec<u8>> {
         let mut bytes = std::fs::read(self.path.as_ref()?.join(name)).ok()?;
         let (content, checksum) = bytes.split_last_chunk()?;
         if crc32fast::hash(content) != u32::from_le_bytes(*checksum) || !content.starts_with(self.version) {
@@ -31,7 +31,7 @@ impl Cache {
     }
 
     /// Saves the parts as one file, and says whether it could.
-    pub fn save<'a>(&self, name: &FileName, parts: impl IntoIterator<Item = &'a [u8]>) -> bool {
+    pub(crate) fn save<'a>(&self, name: &FileName, parts: impl IntoIterator<Item = &'a [u8]>) -> bool {
         let Some(path) = &self.path else { return false };
         let saved = replace(path, name, [self.version].into_iter().chain(parts));
         saved.inspect_err(|error| tracing::debug!(%error, "a cache was not saved")).is_ok()

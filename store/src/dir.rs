@@ -136,7 +136,7 @@ impl Dir {
     }
 
     /// The entries whose names differ from `name` only by case. A disk that ignores case takes them for it.
-    pub fn other_spellings(&self, name: &FileName) -> Result<Vec<FileName>> {
+    pub(crate) fn other_spellings(&self, name: &FileName) -> Result<Vec<FileName>> {
         let (folded, mut others) = (name.folded(), Vec::new());
         self.for_each(|other, _| others.extend((other != *name && other.folded() == folded).then_some(other)))?;
         Ok(others)

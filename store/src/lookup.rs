@@ -141,7 +141,7 @@ impl Mailboxes {
     }
 
     /// The attachments of the message `name` in one mailbox, in order.
-    pub fn attachments(&self, mailbox: Mailbox, name: &FileName) -> Result<Vec<FileName>> {
+    pub(crate) fn attachments(&self, mailbox: Mailbox, name: &FileName) -> Result<Vec<FileName>> {
         let Some((dir, id)) = self.dir(mailbox).zip(name.message_id()) else { return Ok(Vec::new()) };
         let is_attached = |name: &FileName| name.mail_kind() == Some(MailKind::Attachment(id));
         let mut found = BTreeSet::new();

@@ -48,7 +48,7 @@ impl Staged {
     }
 
     /// Its folder.
-    pub fn dir(&self) -> &Dir {
+    pub(crate) fn dir(&self) -> &Dir {
         &self.dir
     }
 
@@ -57,23 +57,23 @@ impl Staged {
     }
 
     /// Appends `bytes`.
-    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.file.write_all(bytes).map_err(|cause| self.failed(cause))
     }
 
     /// Appends all of `source`, which may not be larger than `limit`.
-    pub fn copy(&mut self, source: impl Read, limit: Limit) -> Result<()> {
+    pub(crate) fn copy(&mut self, source: impl Read, limit: Limit) -> Result<()> {
         let copied = io::copy(&mut source.take(limit.bytes() + 1), &mut self.file);
         limit.check(copied.map_err(|cause| self.failed(cause))?)
     }
 
     /// Waits until the bytes are on disk.
-    pub fn sync(&self) -> Result<()> {
+    pub(crate) fn sync(&self) -> Result<()> {
         host::sync_data(&self.file).map_err(|cause| self.failed(cause))
     }
 
     /// Gives the file its name. `false` if that is taken, and then another may be tried.
-    pub fn publish(&mut self, name: &FileName) -> Result<bool> {
+    pub(crate) fn publish(&mut self, name: &FileName) -> Result<bool> {
         let published = match &self.temporary {
             Some(temporary) => self.dir.rename_new(temporary, &self.dir, name),
             None => match files::link(&self.file, self.dir.as_fd(), name.as_os_str()) {
@@ -94,7 +94,7 @@ impl Staged {
     }
 
     /// Gives the file its name, in place of whatever has it.
-    pub fn replace(&mut self, name: &FileName) -> Result<()> {
+    pub(crate) fn replace(&mut self, name: &FileName) -> Result<()> {
         if self.temporary.is_none() {
             let temporary = temporary_name()?;
             if !self.publish(&temporary)? {

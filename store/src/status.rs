@@ -96,7 +96,7 @@ pub struct StatusFile {
 
 impl StatusFile {
     /// The state that it stands for at `now`.
-    pub fn effective(self, now: SystemTime) -> Status {
+    pub(crate) fn effective(self, now: SystemTime) -> Status {
         let is_stale = now.duration_since(self.modified).is_ok_and(|age| age > STALE_AFTER);
         if is_stale { Status::Unknown } else { self.status.unwrap_or(Status::Offline) }
     }

@@ -232,7 +232,12 @@ impl Store {
     }
 
     /// Writes a new file under the first free name that `names` gives, and returns that name.
-    pub(crate) fn write_new(&self, place: &Place, bytes: &[u8], names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
+    pub(crate) fn write_new(
+        &self,
+        place: &Place,
+        bytes: &[u8],
+        names: impl FnMut() -> Result<FileName>,
+    ) -> Result<FileName> {
         self.publish_new(self.stage(place, bytes)?, names)
     }
 
@@ -254,7 +259,11 @@ impl Store {
     }
 
     /// Publishes a file that is already [synced](Self::sync_staged) under the first free name.
-    pub(crate) fn publish_new(&self, mut staged: Staged, mut names: impl FnMut() -> Result<FileName>) -> Result<FileName> {
+    pub(crate) fn publish_new(
+        &self,
+        mut staged: Staged,
+        mut names: impl FnMut() -> Result<FileName>,
+    ) -> Result<FileName> {
         const ATTEMPTS: usize = 1000;
         for _ in 0..ATTEMPTS {
             let name = names()?;
@@ -280,7 +289,7 @@ impl Store {
     }
 
     /// Replaces a file whole, or creates it.
-    pub fn replace(&self, place: &Place, name: &FileName, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn replace(&self, place: &Place, name: &FileName, bytes: &[u8]) -> Result<()> {
         self.replace_with(self.stage(place, bytes)?, name)
     }
 

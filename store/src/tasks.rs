@@ -251,7 +251,7 @@ impl Store {
     }
 
     /// Rewrites the `status` line of one of `agent`'s tasks, and returns the status that it had.
-    pub fn set_task_state(&self, agent: &Agent, name: &FileName, state: State) -> Result<String> {
+    pub(crate) fn set_task_state(&self, agent: &Agent, name: &FileName, state: State) -> Result<String> {
         let document = self.open_task(agent, name)?;
         Limit::Message.check(document.meta().size)?;
         let unreadable = |cause| Error::io("read", document.path(), cause);

@@ -92,7 +92,7 @@ impl Header {
     }
 
     /// Whether there is no key.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.fields().next().is_none()
     }
 

@@ -30,7 +30,7 @@ pub(crate) enum Found<T> {
 }
 
 impl<T> Found<T> {
-    pub fn whole(self) -> Option<T> {
+    pub(crate) fn whole(self) -> Option<T> {
         if let Self::Whole(record) = self { Some(record) } else { None }
     }
 }
@@ -83,7 +83,7 @@ impl Holds {
     }
 
     /// The agents in whose inboxes something has been claimed, in order.
-    pub fn queues(&self) -> Result<Vec<Agent>> {
+    pub(crate) fn queues(&self) -> Result<Vec<Agent>> {
         Ok(self.names_in(CLAIMS)?.iter().filter_map(Agent::of_folder).collect())
     }
 

@@ -131,7 +131,7 @@ impl Turn<'_> {
     }
 
     /// Gives `agent` all of these locks, or none if another agent has one. Its own are renewed.
-    pub fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
+    pub(crate) fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
         let session = self.holds.presence(agent)?;
         let mut records = Vec::new();
         for name in names {

@@ -53,11 +53,6 @@ impl Waiting {
         self.urgent.len() + self.ordinary.len() + self.outside.len()
     }
 
-    /// Whether none does.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     /// The messages and outside messages, in order.
     pub fn names(&self) -> impl Iterator<Item = FileName> {
         let others = by_age(self.ordinary.iter().copied(), self.outside.iter().cloned());

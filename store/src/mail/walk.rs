@@ -10,7 +10,7 @@ use crate::{FileName, Kind, MailKind, Mailbox, Result};
 
 impl Mailboxes {
     /// Calls `visit` with each message, outside message and attachment, in no order.
-    pub fn walk(&self, mailbox: Mailbox, mut visit: impl FnMut(FileName, Standing)) -> Result<()> {
+    pub(crate) fn walk(&self, mailbox: Mailbox, mut visit: impl FnMut(FileName, Standing)) -> Result<()> {
         let Some(dir) = self.dir(mailbox) else { return Ok(()) };
         let (mut archived, mut lookups) = (None, 0..self.lookups_in_a_listing());
         dir.for_each(|name, kind| {

@@ -189,16 +189,6 @@ impl Role {
     pub fn is_deletable(self) -> bool {
         matches!(self, Self::Task | Self::Resource)
     }
-
-    /// The file's name, for the roles that have only one.
-    pub(crate) fn fixed_name(self) -> Option<FileName> {
-        match self {
-            Self::Status => Some(FileName::trusted(STATUS)),
-            Self::DisplayName => Some(FileName::trusted(DISPLAY_NAME)),
-            Self::Now => Some(FileName::trusted(NOW)),
-            _ => None,
-        }
-    }
 }
 
 pub(crate) const STATUS: &str = "status";
@@ -242,7 +232,7 @@ impl Place {
     }
 
     /// The place that holds this one, and this one's name there.
-    pub fn parent(&self) -> Option<(Self, FileName)> {
+    pub(crate) fn parent(&self) -> Option<(Self, FileName)> {
         match self {
             Self::Root => None,
             Self::Agent(agent) => Some((Self::Root, agent.folder_name())),

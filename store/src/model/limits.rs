@@ -17,7 +17,7 @@ pub enum Limit {
 
 impl Limit {
     /// The largest size allowed.
-    pub const fn bytes(self) -> u64 {
+    pub(crate) const fn bytes(self) -> u64 {
         match self {
             Self::Message => 64 << 20,
             Self::Attachment => 16 << 30,

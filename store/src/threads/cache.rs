@@ -32,7 +32,7 @@ impl Cache {
         Self(crate::cache::Cache::of(store, "threads", VERSION))
     }
 
-    pub fn load(&self, agent: &Agent) -> Option<Saved> {
+    pub(crate) fn load(&self, agent: &Agent) -> Option<Saved> {
         let bytes = self.0.load(&agent.folder_name())?;
         let mut rest = &bytes[..];
         let mut offsets = HashMap::with_capacity_and_hasher(rest.len() / 64, Default::default());
@@ -44,7 +44,7 @@ impl Cache {
         Some(Saved { bytes, offsets })
     }
 
-    pub fn save(&self, agent: &Agent, batches: &[Summaries]) {
+    pub(crate) fn save(&self, agent: &Agent, batches: &[Summaries]) {
         self.0.save(&agent.folder_name(), batches.iter().map(|batch| &batch.bytes[..]));
     }
 }

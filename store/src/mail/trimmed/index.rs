@@ -44,7 +44,7 @@ struct Record {
 
 impl Index {
     /// Also says whether a shortage hid some record.
-    pub fn load(archive: &Dir, names: &[FileName], cache: Cache) -> (Self, bool) {
+    pub(crate) fn load(archive: &Dir, names: &[FileName], cache: Cache) -> (Self, bool) {
         let mut catalogue = parse_catalogue(&cache.load(&catalogue_file()).unwrap_or_default());
         let (mut index, mut is_partial, known) = (Self { cache, ..Self::default() }, false, catalogue.len());
         for name in names {
@@ -63,11 +63,11 @@ impl Index {
         (index, is_partial)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.records.first().is_none_or(|record| record.range[1] == 0)
     }
 
-    pub fn records(&self) -> impl Iterator<Item = &FileName> {
+    pub(crate) fn records(&self) -> impl Iterator<Item = &FileName> {
         self.records.iter().map(|record| &record.name).chain(&self.damaged)
     }
 

@@ -29,7 +29,7 @@ impl Trimmed {
     }
 
     /// Whether nothing is listed.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.index.is_empty()
     }
 
