@@ -20,6 +20,8 @@ ISOLATED = [
 PRELUDE = """
 set -o pipefail
 umask 022
+# Files that are written within one tick of the clock would have no certain order.
+trap 'sleep 0.01' DEBUG
 tools=$PATH
 use() { PATH=$HOME/../$1:$tools; }
 await() {
