@@ -53,6 +53,11 @@ impl Waiting {
         self.urgent.len() + self.ordinary.len() + self.outside.len()
     }
 
+    /// Whether no message waits.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// The messages and outside messages, in order.
     pub fn names(&self) -> impl Iterator<Item = FileName> {
         let others = by_age(self.ordinary.iter().copied(), self.outside.iter().cloned());
