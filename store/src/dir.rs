@@ -174,7 +174,7 @@ impl Dir {
         self.for_some(usize::MAX, visit)
     }
 
-    /// The same with no more than `most` of them.
+    /// Calls `visit` with at most `most` entries, in no order.
     pub(crate) fn for_some(&self, most: usize, mut visit: impl FnMut(FileName, Kind)) -> Result<()> {
         // A descriptor of its own, because clones would share a read position.
         let listed = fs::openat(self, c".", OPEN_FOLDER, Mode::empty()).and_then(|fd| {
@@ -211,7 +211,7 @@ impl Dir {
         self.open_with(name, OFlags::RDONLY)
     }
 
-    /// The same for a scan, which should not make the disk record that every file was read.
+    /// Opens a listed file without setting its access time, since a scan should not make the disk write.
     pub(crate) fn open_for_scan(&self, name: &FileName) -> Result<Option<(File, Meta)>> {
         match self.open_with(name, OFlags::RDONLY | files::NO_ACCESS_TIME) {
             // Only a file's owner may ask for that.
