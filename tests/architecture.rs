@@ -22,7 +22,7 @@ const CRATES: &[(&str, &str)] = &[
 fn files(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {
         Ok(entries) => entries.flat_map(|entry| files(entry.unwrap().path())).collect(),
-        Err(_) => Vec::from_iter(path.extension().is_some_and(|ending| ending == "rs").then_some(path)),
+        Err(_) => Vec::from_iter((path.is_file() && path.extension() == Some("rs".as_ref())).then_some(path)),
     }
 }
 
