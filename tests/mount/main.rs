@@ -134,8 +134,12 @@ def attempt(call, *arguments):
     /// The texts of an author's closed drafts that wait, sorted.
     fn waiting(&self, author: &str) -> Vec<String> {
         let files = support::names_in(&self.mount.path.join(".st/drafts").join(author));
-        let read = |name| std::fs::read(self.mount.path.join(".st/drafts").join(author).join(name)).unwrap();
-        let mut texts: Vec<_> = files.iter().map(|name| String::from_utf8_lossy(&read(name)).into_owned()).collect();
+        let read = |name| match std::fs::read(self.mount.path.join(".st/drafts").join(author).join(name)) {
+            // A running editor may delete a file of its own after the listing.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            bytes => Some(String::from_utf8_lossy(&bytes.unwrap()).into_owned()),
+        };
+        let mut texts: Vec<_> = files.iter().filter_map(read).collect();
         texts.sort();
         texts
     }
