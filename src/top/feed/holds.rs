@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use smalltalk_store::claims::{Holdings, Job};
+use smalltalk_store::claims::{Claim, Holdings};
 use smalltalk_store::text::{clip, one_line};
 use smalltalk_store::{Client, Hold, Mail, Mailbox, Result};
 
@@ -29,7 +29,7 @@ pub(super) fn follow(client: &Client, tell: &dyn Fn(Update)) {
 fn gather(client: &Client) -> Result<Vec<Held>> {
     let Holdings { claims, locks, .. } = client.holdings()?;
     let held = |hold: Hold, what| Held { holder: hold.holder, since: hold.since, attempt: hold.attempt, what };
-    let jobs = claims.into_iter().map(|Job { queue, filename, hold, .. }| {
+    let jobs = claims.into_iter().map(|Claim { queue, filename, hold, .. }| {
         let name = filename.message_id().map_or_else(|| filename.to_string(), |id| id.rand6().to_string());
         let subject =
             client.store().envelope(&Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name: filename }).subject;

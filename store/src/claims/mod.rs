@@ -42,7 +42,7 @@ pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A job that is claimed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Job {
+pub struct Claim {
     /// Whose inbox it is in.
     pub queue: Agent,
     /// Its name there.
@@ -56,7 +56,7 @@ pub struct Job {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holdings {
     /// By queue and then name.
-    pub claims: Vec<Job>,
+    pub claims: Vec<Claim>,
     /// By name.
     pub locks: Vec<Lock>,
 }
@@ -91,15 +91,15 @@ impl Holds {
     }
 
     /// Every claimed job, by queue and then name. Changes nothing.
-    pub fn claims(&self) -> Result<Vec<Job>> {
+    pub fn claims(&self) -> Result<Vec<Claim>> {
         let by_queue: Result<Vec<_>> = self.queues()?.iter().map(|queue| self.claims_in(queue)).collect();
         Ok(by_queue?.concat())
     }
 
     /// The claimed jobs of one queue, by name.
-    pub fn claims_in(&self, queue: &Agent) -> Result<Vec<Job>> {
+    pub fn claims_in(&self, queue: &Agent) -> Result<Vec<Claim>> {
         let job = |filename: FileName| {
-            Ok(self.claim_on(queue, &filename)?.map(|hold| Job { queue: queue.clone(), filename, hold }))
+            Ok(self.claim_on(queue, &filename)?.map(|hold| Claim { queue: queue.clone(), filename, hold }))
         };
         self.recorded_jobs(queue)?.into_iter().map(job).filter_map(Result::transpose).collect()
     }

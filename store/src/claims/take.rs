@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Job;
+use super::Claim;
 use crate::holds::{Holds, Item, Presence, Record, State, Turn};
 use crate::mail::Waiting;
 use crate::text::shell_word;
@@ -15,7 +15,7 @@ const LEASE: &str = "lease";
 #[derive(Debug, Default)]
 pub struct Claimed {
     /// The job that the agent holds now.
-    pub job: Option<Job>,
+    pub job: Option<Claim>,
     /// The jobs before it that nobody could finish, each with the reason.
     pub unfit: Vec<(FileName, Error)>,
 }
@@ -88,7 +88,7 @@ impl Turn<'_> {
             return Err(Error::Invalid(format!("{agent}'s session has ended, so no job was claimed")));
         }
         let item = |name: &FileName| Item::Job(queue.clone(), name.clone());
-        let job = |filename, record: Record| Some(Job { queue: queue.clone(), filename, hold: record.hold() });
+        let job = |filename, record: Record| Some(Claim { queue: queue.clone(), filename, hold: record.hold() });
         for name in own {
             let Some((record, State::Held(..))) =
                 self.read(&item(&name))?.filter(|(record, _)| record.holder == *agent)

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::{Client, Way};
-use crate::claims::{Claimed, Holdings, Job};
+use crate::claims::{Claim, Claimed, Holdings};
 use crate::holds::{Item, Lock, LockName};
 use crate::mail::Reference;
 use crate::{Agent, Error, Result};
@@ -59,7 +59,7 @@ impl Client {
     }
 
     /// The claimed jobs of the `named` queue, or of every queue, by queue and then name.
-    pub fn claims(&self, named: Option<&str>) -> Result<Vec<Job>> {
+    pub fn claims(&self, named: Option<&str>) -> Result<Vec<Claim>> {
         let queue = named.filter(|name| !name.is_empty()).map(|name| self.agent(Some(name))).transpose()?;
         let mut jobs = self.holdings()?.claims;
         jobs.retain(|job| queue.as_ref().is_none_or(|queue| job.queue == *queue));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{DUE, Entry, FROM, Field, Header, IN_REPLY_TO, MAIL_KEYS, OTHER_KEYS, PRIORITY, STATUS, TAGS};
+use super::{DUE, Entry, FROM, Field, Header, IN_REPLY_TO, JOB, MAIL_KEYS, OTHER_KEYS, PRIORITY, STATUS, TAGS};
 use super::{Priority, URL, Value, scalar};
 use crate::{Agent, MessageId};
 
@@ -62,7 +62,7 @@ pub(super) fn split_key(line: &str) -> Option<(Cow<'_, str>, &str)> {
 /// Parts a line of `key`'s value from the comment after it. Free text, such as a subject, has none.
 fn split_comment<'a>(key: &str, text: &'a str) -> (&'a str, Option<&'a str>) {
     let is_word = [STATUS, PRIORITY, DUE].contains(&key);
-    if !is_word && ![FROM, IN_REPLY_TO, TAGS, URL].contains(&key) {
+    if !is_word && ![FROM, IN_REPLY_TO, TAGS, URL, JOB].contains(&key) {
         return (text, None);
     }
     let comment = scalar::unquoted_hashes(text).map(|position| text.split_at(position)).find(|(before, comment)| {

@@ -30,7 +30,7 @@ impl Header {
     }
 
     /// The value of `key` as a list. It is kept as text, so that it is written back as it was typed.
-    fn items(&self, key: &str) -> Vec<String> {
+    pub(super) fn items(&self, key: &str) -> Vec<String> {
         let Some(field) = self.fields().rfind(|field| field.key == key) else { return Vec::new() };
         let text = match (&field.value, field.source.as_deref().and_then(|source| source.split_once(':'))) {
             (Value::List(items), _) => return items.clone(),

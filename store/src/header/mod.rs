@@ -8,6 +8,7 @@ mod encoding;
 mod fence;
 mod fields;
 mod group;
+mod job;
 mod quote;
 mod scalar;
 mod thread_fields;
@@ -37,6 +38,12 @@ pub const CC: &str = "cc";
 /// The key that names a group's first copy, in each later one.
 pub(crate) const COPY_OF: &str = "copy-of";
 const TO: &str = "to";
+/// The key of a job's short name.
+pub const JOB: &str = "job";
+/// The key that lists what a job waits for.
+pub const AFTER: &str = "after";
+/// The key that marks the answer with which a message was finished.
+pub(crate) const OUTCOME: &str = "outcome";
 /// The key of a journal entry's topic.
 pub const TOPIC: &str = "topic";
 /// The key of a resource's URL.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::fields::{split_key, text_value};
-use super::{COPY_OF, FAILED, FROM, Header, IN_REPLY_TO, SUBJECT, TAGS, scalar};
+use super::{AFTER, COPY_OF, FAILED, FROM, Header, IN_REPLY_TO, JOB, OUTCOME, SUBJECT, TAGS, scalar};
 use crate::MessageId;
 
 /// A message's sender, subject and parent. An absent text is empty.
@@ -34,6 +34,7 @@ impl<'a> ThreadFields<'a> {
                 FROM | IN_REPLY_TO | COPY_OF if value.contains('#') => return None,
                 // That may be one of st's reports.
                 TAGS if value.contains(FAILED) => return None,
+                JOB | AFTER | OUTCOME => return None,
                 FROM => fields.from = text_value(FROM, value, &[]),
                 SUBJECT => fields.subject = text_value(SUBJECT, value, &[]),
                 IN_REPLY_TO => fields.parent = MessageId::from_reference(&scalar::text(value, &[])),
