@@ -51,6 +51,7 @@ mod model;
 pub mod mounts;
 pub mod overview;
 pub mod publish;
+pub mod queues;
 pub mod replica;
 pub mod resources;
 pub mod rows;

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::header::ThreadFields;
 use crate::mail::{SMALL_FOLDER, Waiting};
-use crate::mounts::{Answer, Question};
+use crate::mounts::{Answer, CONTROL_FOLDER, QUEUES_FILE, Question};
+use crate::queues::Listed;
 use crate::threads::{self, Index, LastSent, Member};
 use crate::{Agent, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, MessageId, Priority, Result, Store};
 
@@ -61,6 +62,36 @@ impl Store {
         match self.ask_mounts(&Question::LastSent) {
             Some(Answer::LastSent(last)) => Ok(last),
             _ => threads::scan_last_sent(self),
+        }
+    }
+
+    /// The inboxes that are [queues](crate::queues). What cannot be read makes no queue.
+    pub fn queues(&self) -> BTreeSet<Agent> {
+        let look = || Listed::load(self).queues(self, self.sender_test()).unwrap_or_default();
+        self.queues_from_mount().unwrap_or_else(look)
+    }
+
+    /// Whether `inbox` is one of the [`queues`](Self::queues). A mount asks its own `Tree` instead.
+    pub fn is_queue(&self, inbox: &Agent) -> bool {
+        let look = || Listed::load(self).is_queue(self, inbox, self.sender_test()).unwrap_or_default();
+        self.queues_from_mount().map_or_else(look, |queues| queues.contains(inbox))
+    }
+
+    pub(crate) fn queues_from_mount(&self) -> Option<BTreeSet<Agent>> {
+        if self.is_view() {
+            let shown = std::fs::read_to_string(self.root().join(CONTROL_FOLDER).join(QUEUES_FILE)).ok()?;
+            return Some(shown.lines().filter_map(|name| Agent::new(name).ok()).collect());
+        }
+        let Answer::Agents(queues) = self.ask_mounts(&Question::Queues)? else { return None };
+        Some(queues)
+    }
+
+    /// Says whether an agent has itself sent mail. The tree is read once at most.
+    fn sender_test(&self) -> impl FnMut(&Agent) -> Result<bool> {
+        let mut known = None;
+        move |agent| {
+            let last = known.take().map_or_else(|| self.last_sent(), Ok)?;
+            Ok(known.insert(last).contains_key(agent))
         }
     }
 

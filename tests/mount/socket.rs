@@ -44,6 +44,7 @@ fn a_mount_answers_every_question() {
         (Question::Oldest(bob.clone()), mail(&[&first])),
         (Question::Jobs(bob), mail(&[&first])),
         (Question::TrimRecords(alice), mail(&[])),
+        (Question::Queues, Answer::Agents([].into())),
         (Question::NewestArchived, mail(&[&reply, &reply])),
     ] {
         let line = serde_json::to_string(&question).unwrap();

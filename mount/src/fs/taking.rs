@@ -13,11 +13,11 @@ impl Request<'_> {
     /// Refuses to let the caller take `node`, which is `agent`'s inbox or a file in it.
     pub(super) fn permit_taking(&self, caller: &Caller, call: &str, agent: &Agent, node: &Node) -> Attempt<()> {
         let store = &self.tree.store;
-        let has_sent = || self.tree.indexer.index_for(self.findings()).map(|index| index.has_sent_mail(agent));
+        let has_sent = || self.tree.has_sent_mail(self.findings(), agent);
         match self.reporter.rules(caller).check_archiving(agent) {
             Ok(()) => Ok(()),
-            Err(Breach::OwnedInbox) if desk::may_take_from(store, agent, has_sent)? => Ok(()),
-            Err(Breach::PrivateInbox) if desk::is_shared(store, agent) => Ok(()),
+            Err(Breach::OwnedInbox) if desk::may_take_from(store, &self.tree.listed, agent, has_sent)? => Ok(()),
+            Err(Breach::PrivateInbox) if store.is_shared(agent) => Ok(()),
             Err(breach) => self.refuse(caller, call, node, &breach),
         }
     }

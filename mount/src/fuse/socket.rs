@@ -73,6 +73,7 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
             };
             Ok(encode(&Answer::Mail(located(&agent, Mailbox::Archive, names))))
         }),
+        Question::Queues => asker.queues(),
         Question::NewestArchived => asker.ask_core(|request| {
             let find = request.tree.newest_archived();
             request.findings().socket_answer.get((), move || Ok(encode(&Answer::Mail(find()?))))
@@ -103,6 +104,17 @@ impl Asker<'_> {
         receiver.recv_timeout(PATIENCE).ok()?.ok()?;
         let answer = Some(indexer.index()).filter(|index| !index.is_provisional()).map(|mut index| find(&mut index));
         self.stream.write_all(&encode(&answer.filter(|_| indexer.is_built())?)).ok()
+    }
+
+    /// Whether an inbox has an owner is known only once the index has every change so far.
+    fn queues(self) -> Option<()> {
+        self.stream.set_nonblocking(true).ok()?;
+        let call = Call::new(Opcode::Index, self.server.caller(0), ROOT_INO);
+        self.server.with(|core| core.tree.indexer.is_built()).filter(|is_built| *is_built)?;
+        self.server.serve(call, self.stream, |request, _, _| {
+            Ok(encode(&Answer::Agents(request.tree.all_queues(request.findings())?)))
+        });
+        Some(())
     }
 
     fn ask_core(self, find: impl Fn(&Request<'_>) -> Attempt<Vec<u8>> + Send + 'static) -> Option<()> {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use smalltalk_store::holds::{Item, LockName};
 use smalltalk_store::mounts::{
     CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, HOLDINGS_FILE,
-    LOCKS_FOLDER, ME_FILE, PID_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE, SESSION_FILE, WAIT_FOLDER, WHY_FILE,
+    LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE, SESSION_FILE, WAIT_FOLDER,
+    WHY_FILE,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, MessageId};
@@ -53,6 +54,7 @@ pub(crate) enum Control {
     Root,
     RootInode,
     Pid,
+    Queues,
     Me,
     Last,
     Why,
@@ -168,7 +170,7 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 22] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 23] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     ("last", ViewNode::Control(Control::Last)),
@@ -186,13 +188,14 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 22] = [
     (DONE_FOLDER, ViewNode::Waits(Waits::Done(None))),
     ("search", ViewNode::Search(Search(None))),
     (CLAIM_FOLDER, ViewNode::Held(Held::Claim(None))),
+    (QUEUES_FILE, ViewNode::Control(Control::Queues)),
     (HOLDINGS_FILE, ViewNode::Held(Held::Holdings)),
     (SESSION_FILE, ViewNode::Held(Held::Session)),
     (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 8;
+pub(crate) const UNLISTED_CONTROLS: usize = 9;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {

@@ -221,7 +221,7 @@ impl Subject<'_> {
                 "Only trim deletes from an archive",
                 paths.st(&format!("message archive trim {owner} --older-than 30d")),
             ),
-            (_, Some((_, Role::DisplayName | Role::Now))) => {
+            (_, Some((_, Role::DisplayName | Role::Queues | Role::Now))) => {
                 Hint::new("It is never deleted. Empty it", format!(": > {}", shell_path(self.path())))
             }
             (Some(_), Some(_)) => self.follow_up("It is never deleted"),

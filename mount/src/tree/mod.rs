@@ -5,6 +5,7 @@
 mod inboxes;
 mod indexer;
 mod queues;
+mod served;
 mod twins;
 
 use std::cell::{Cell, RefCell};
@@ -19,6 +20,7 @@ use lru::LruCache;
 use queues::Queues;
 use smalltalk_store::mail::{MailboxCache, Trimmed};
 use smalltalk_store::overview::NewestArchived;
+use smalltalk_store::queues::Listed;
 use smalltalk_store::watch::{Change, Scope, Watcher};
 use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Store};
 use twins::Sweeper;
@@ -39,6 +41,8 @@ pub(crate) struct Tree {
     pub inboxes: Arc<Inboxes>,
     pub indexer: Arc<Indexer>,
     pub queues: Queues,
+    /// Who serves which queue.
+    pub listed: Listed,
     pub sweeper: Arc<Sweeper>,
     cache: MailboxCache,
     newest: Arc<NewestArchived>,
@@ -63,6 +67,7 @@ impl Tree {
         Ok(Self {
             store: store.clone(),
             queues: Queues::new(store, &watcher)?,
+            listed: Listed::load(store),
             watcher,
             inboxes: Arc::new(Inboxes::new(cache.clone())),
             indexer: Arc::new(Indexer::new(store, cache.clone())),
@@ -98,6 +103,7 @@ impl Tree {
             }
             self.indexer.note(change);
             self.queues.note(change);
+            self.listed.note(&self.store, change);
             self.newest.note(change);
         }
         if !changes.is_empty() {

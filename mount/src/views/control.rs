@@ -50,6 +50,10 @@ impl View for Control {
                 store.dir(&Place::Root)?.map_or(Ok(0), |root| root.meta().map(|meta| meta.identity.1))?.to_string(),
             ),
             Self::Pid => line(std::process::id().to_string()),
+            Self::Queues => {
+                let queues = sources.tree.all_queues(sources.findings)?;
+                Content::text(queues.iter().map(|queue| format!("{queue}\n")).collect::<String>())
+            }
             Self::Me => line(caller.agent().map_or(UNKNOWN, Agent::as_str)),
             Self::Last => last(sources, caller)?,
             Self::Why => match (sources.reporter.why(&caller.actor()), caller.agent()) {
@@ -74,6 +78,10 @@ impl View for Control {
     }
 
     fn need(&self) -> Need {
-        if matches!(self, Self::Last | Self::Why | Self::Violations(_)) { Need::Events } else { Need::Nothing }
+        match self {
+            Self::Queues => Need::Index,
+            Self::Last | Self::Why | Self::Violations(_) => Need::Events,
+            _ => Need::Nothing,
+        }
     }
 }

@@ -113,6 +113,7 @@ impl Turn<'_> {
                     Mailbox::BOTH
                         .iter()
                         .try_for_each(|mailbox| store.check_writable(&Place::mailbox(queue, *mailbox)))?;
+                    store.remember_claim(queue, agent)?;
                     let record = Record::new(agent, presence, lease, earlier);
                     self.write(&item(&name), &record)?;
                     return Ok(Claimed { job: job(name, record), ..claimed });

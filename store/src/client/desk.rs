@@ -2,17 +2,16 @@
 //!
 //! - It writes in no name but its own.
 //! - It sends only to agents that exist.
-//! - It claims and archives in no inbox that another agent owns. An inbox has an *owner* if its agent has a status
-//!   or has itself sent mail. Any other inbox is a queue, and so is one that a person has declared *shared*.
+//! - It claims and archives in no inbox that another agent owns, unless that is a [queue](crate::queues).
+//! - It makes no such inbox a queue by listing it.
 //! - It deletes no mail, and does not change which inboxes are shared.
 //!
 //! An agent under `st launch` runs some commands unasked, so it keeps these rules even where it has no desk.
 
-use std::path::PathBuf;
-
 use super::{Client, Way};
 use crate::environment::{env_path, state_home};
-use crate::{Agent, Dir, Error, Result, Staged, Store, mounts};
+use crate::queues::Listed;
+use crate::{Agent, Error, Result, Store, mounts};
 
 /// The agent whose desk `$ST_ROOT` is, if it is one.
 pub fn from_env() -> Result<Option<Agent>> {
@@ -23,20 +22,11 @@ pub fn from_env() -> Result<Option<Agent>> {
 /// itself sent mail. It is called last, because it may have to read the whole tree.
 pub fn may_take_from<E: From<Error>>(
     store: &Store,
+    listed: &Listed,
     inbox: &Agent,
     has_sent: impl FnOnce() -> Result<bool, E>,
 ) -> Result<bool, E> {
-    Ok(is_shared(store, inbox) || store.status_file(inbox)?.is_none() && !has_sent()?)
-}
-
-/// Whether a person has declared, on this machine, that any agent may claim and archive in `inbox`.
-pub fn is_shared(store: &Store, inbox: &Agent) -> bool {
-    shared_folder(store).is_ok_and(|folder| folder.join(inbox.as_str()).is_file())
-}
-
-/// Local state has an empty file here for each shared inbox.
-fn shared_folder(store: &Store) -> Result<PathBuf> {
-    Ok(store.local_state()?.path().join("shared"))
+    Ok(listed.contains(inbox) || store.is_shared(inbox) || store.status_file(inbox)?.is_none() && !has_sent()?)
 }
 
 impl Client {
@@ -71,10 +61,13 @@ impl Client {
 
     /// Refuses to let a desk claim or archive in an inbox that another agent owns.
     pub(super) fn check_taking(&self, inbox: &Agent) -> Result<()> {
+        let has_sent = || self.store.last_sent().map(|last| last.contains_key(inbox));
         // A mount applies the rule itself, with the local state and the index that this client lacks.
-        let may_take = self.desk.as_ref().is_none_or(|desk| desk == inbox)
-            || self.is_through_mount()
-            || may_take_from(&self.store, inbox, || self.store.last_sent().map(|last| last.contains_key(inbox)))?;
+        let may_take =
+            self.desk.as_ref().is_none_or(|desk| desk == inbox || self.store.served_by(desk).contains(inbox))
+                || self.is_through_mount()
+                || self.store.queues_from_mount().is_some_and(|queues| queues.contains(inbox))
+                || may_take_from(&self.store, &Listed::load(&self.store), inbox, has_sent)?;
         if may_take { Ok(()) } else { Err(Error::Owned(inbox.clone())) }
     }
 
@@ -85,15 +78,7 @@ impl Client {
 
     /// Declares `inbox` shared, or takes that back. Every mount and command follows at once.
     pub fn set_shared(&self, inbox: &Agent, is_shared: bool) -> Result<()> {
-        let store = self.as_person("change which inboxes are shared")?;
-        let folder = shared_folder(&store)?;
-        crate::local::create_private(&folder)?;
-        let folder = Dir::create(&folder)?;
-        match is_shared {
-            true => Staged::new(&folder)?.replace(&inbox.folder_name())?,
-            false => _ = folder.remove(&inbox.folder_name())?,
-        }
-        store.sync_dir(&folder)
+        self.as_person("change which inboxes are shared")?.set_shared(inbox, is_shared)
     }
 
     /// The plain tree, for an `act` that only a person may do.

@@ -158,6 +158,8 @@ pub enum Role {
     Status,
     /// `name`.
     DisplayName,
+    /// `queues`.
+    Queues,
     /// `context/now.md`.
     Now,
     /// Any file in `tasks/`.
@@ -182,7 +184,7 @@ impl Role {
 
     /// Whether the file changes only by having another take its place.
     pub fn is_replaced_whole(self) -> bool {
-        matches!(self, Self::Status | Self::DisplayName | Self::Now)
+        matches!(self, Self::Status | Self::DisplayName | Self::Queues | Self::Now)
     }
 
     /// Whether the file's owner may delete it.
@@ -193,6 +195,7 @@ impl Role {
 
 pub(crate) const STATUS: &str = "status";
 pub(crate) const DISPLAY_NAME: &str = "name";
+pub(crate) const QUEUES: &str = "queues";
 pub(crate) const NOW: &str = "now.md";
 
 impl Place {
@@ -268,6 +271,7 @@ impl Place {
             _ if name.is_sync_conflict() || name.is_hidden() => Role::Stray,
             (Self::Agent(_), _) if name == STATUS => Role::Status,
             (Self::Agent(_), _) if name == DISPLAY_NAME => Role::DisplayName,
+            (Self::Agent(_), _) if name == QUEUES => Role::Queues,
             (_, Some(Folder::Context)) if name == NOW => Role::Now,
             (_, Some(Folder::Tasks)) => Role::Task,
             (_, Some(Folder::Journal)) if is_journal_name(name.as_bytes()) => Role::JournalEntry,

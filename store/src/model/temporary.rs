@@ -98,7 +98,7 @@ impl FileName {
     /// are attachments.
     fn is_numbered_copy(&self) -> bool {
         self.to_string_lossy().rsplit_once('.').is_some_and(|(name, number)| {
-            let is_text = matches!(name, "status" | "name") || strip_markdown(name.as_bytes()).is_some();
+            let is_text = matches!(name, "status" | "name" | "queues") || strip_markdown(name.as_bytes()).is_some();
             is_text && number.len() >= 4 && number.bytes().all(|byte| byte.is_ascii_digit())
         })
     }

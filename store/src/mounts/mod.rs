@@ -46,6 +46,8 @@ pub const CLAIMS_FOLDER: &str = "claims";
 pub const LOCKS_FOLDER: &str = "locks";
 /// The control file that holds every claim and lock, as JSON.
 pub const HOLDINGS_FILE: &str = "holdings";
+/// The control file that lists the inboxes that are queues, one a line.
+pub const QUEUES_FILE: &str = "queues";
 /// The control file that is a session of the caller until it is closed or synced.
 pub const SESSION_FILE: &str = "session";
 

@@ -4,7 +4,7 @@
 //! does not know the question, or is not sure of the answer, just hangs up, so the two may be of different releases.
 //! The daemon may be stopped, so a client never touches the mount itself, and every wait has a limit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -56,6 +56,8 @@ pub enum Question {
     TrimRecords(Agent),
     /// What [`NewestArchived`](crate::overview::NewestArchived) finds.
     NewestArchived,
+    /// The inboxes that are queues, as an [`Answer::Agents`].
+    Queues,
 }
 
 /// What a mount answers. Any of the mail may have moved since.
@@ -69,6 +71,8 @@ pub enum Answer {
     LastSent(BTreeMap<Agent, MessageId>),
     /// The messages and then their attachments, and how many messages are left out.
     Waiting(Vec<Mail>, usize),
+    /// The agents that were asked for.
+    Agents(BTreeSet<Agent>),
 }
 
 impl Question {
