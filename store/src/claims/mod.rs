@@ -19,6 +19,7 @@
 //! ```
 
 mod failure;
+mod notice;
 mod take;
 mod tidy;
 mod waits;

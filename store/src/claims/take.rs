@@ -6,10 +6,7 @@ use super::Claim;
 use crate::holds::{Holds, Item, Presence, Record, State, Turn};
 use crate::mail::Waiting;
 use crate::text::shell_word;
-use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result, parse_duration};
-
-/// The header key of a job's own limit.
-const LEASE: &str = "lease";
+use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result};
 
 /// What an attempt to claim came to.
 #[derive(Debug, Default)]
@@ -70,6 +67,12 @@ impl Holds {
 }
 
 impl Turn<'_> {
+    /// Claims this one message, or returns it if the agent holds it already, whatever else the agent holds. In the
+    /// agent's own inbox the end of such a claim is no attempt, so the message never fails by them.
+    pub fn claim_named(&self, queue: &Agent, by: &Claimant, name: &FileName) -> Result<Claimed> {
+        self.claim_first(queue, by, [name.clone()], [name.clone()], *queue == by.agent)
+    }
+
     /// Returns the job of `own` that the agent holds, or else claims the first free one of `jobs`. `own` must include
     /// whatever the agent holds in the queue. Each of `jobs` that is tried costs a few system calls.
     pub fn claim(
@@ -78,6 +81,17 @@ impl Turn<'_> {
         by: &Claimant,
         own: impl IntoIterator<Item = FileName>,
         jobs: impl IntoIterator<Item = FileName>,
+    ) -> Result<Claimed> {
+        self.claim_first(queue, by, own, jobs, false)
+    }
+
+    fn claim_first(
+        &self,
+        queue: &Agent,
+        by: &Claimant,
+        own: impl IntoIterator<Item = FileName>,
+        jobs: impl IntoIterator<Item = FileName>,
+        is_excused: bool,
     ) -> Result<Claimed> {
         let store = &self.holds.store;
         let mut claimed = Claimed::default();
@@ -114,7 +128,8 @@ impl Turn<'_> {
                         .iter()
                         .try_for_each(|mailbox| store.check_writable(&Place::mailbox(queue, *mailbox)))?;
                     store.remember_claim(queue, agent)?;
-                    let record = Record::new(agent, presence, lease, earlier);
+                    let mut record = Record::new(agent, presence, lease, earlier);
+                    record.is_excused = is_excused;
                     self.write(&item(&name), &record)?;
                     return Ok(Claimed { job: job(name, record), ..claimed });
                 }
@@ -148,8 +163,5 @@ fn inspect(mailboxes: &Mailboxes, name: &FileName) -> Result<Fitness> {
     if mailboxes.dir(Mailbox::Archive).map_or(Ok(None), |archive| archive.stat(name))?.is_some() {
         return Ok(Fitness::Unfit(Error::Conflict(name.clone())));
     }
-    // What follows the first word is a comment.
-    let lease = message.header().and_then(|header| header.get(LEASE)?.split_whitespace().next());
-    let lease = lease.and_then(|text| parse_duration(&text.to_ascii_lowercase()).ok());
-    Ok(Fitness::Fit(lease.filter(|lease| !lease.is_zero())))
+    Ok(Fitness::Fit(message.header().and_then(|header| header.lease().ok()?)))
 }

@@ -41,6 +41,15 @@ impl Client {
         }
     }
 
+    /// Says how the actor's job goes, in one short line, and renews the claim.
+    pub fn note(&self, item: &Item, text: &str) -> Result<()> {
+        let me = self.author(None)?;
+        match &self.way {
+            Way::Direct => self.store.holds()?.turn()?.note(item, Some(&me), text),
+            Way::Mount(mounted) => mounted.note(item, &me, text),
+        }
+    }
+
     /// Frees the actor's lock, or gives its job back. That is an attempt, and after the last the job fails.
     pub fn release(&self, item: &Item) -> Result<()> {
         let me = self.author(None)?;

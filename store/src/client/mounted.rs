@@ -4,7 +4,7 @@
 //! client would have met.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -69,6 +69,11 @@ impl Mounted {
 
     pub fn touch(&self, item: &Item, agent: &Agent) -> Result<()> {
         self.change(item, agent, |path| File::open(path)?.set_modified(SystemTime::now()))
+    }
+
+    pub fn note(&self, item: &Item, agent: &Agent, text: &str) -> Result<()> {
+        let line = format!("{text}\n");
+        self.change(item, agent, |path| File::options().write(true).open(path)?.write_all(line.as_bytes()))
     }
 
     pub fn remove(&self, item: &Item, agent: &Agent) -> Result<()> {

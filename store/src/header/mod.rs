@@ -9,6 +9,7 @@ mod fence;
 mod fields;
 mod group;
 mod job;
+mod lease;
 mod quote;
 mod scalar;
 mod thread_fields;

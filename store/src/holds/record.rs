@@ -44,6 +44,11 @@ pub(crate) struct Record {
     /// A lock's name, where that is too long for its file's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Set if its end is no attempt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_excused: bool,
 }
 
 /// Written before a failed job is touched, so that whoever carries on after a crash sends the same reply.
@@ -105,6 +110,8 @@ impl Record {
             tried: earlier.map(Self::into_holders).unwrap_or_default(),
             failure: None,
             name: None,
+            note: None,
+            is_excused: false,
         }
     }
 
@@ -112,9 +119,9 @@ impl Record {
         Self { session, renewed: Moment::now(), ..self }
     }
 
-    /// Everyone who has held it, oldest first.
+    /// Everyone who has made an attempt at it, oldest first.
     pub fn into_holders(self) -> Vec<Agent> {
-        self.tried.into_iter().chain([self.holder]).collect()
+        self.tried.into_iter().chain((!self.is_excused).then_some(self.holder)).collect()
     }
 
     /// The hold that it describes, whether or not that lasts.
@@ -129,6 +136,7 @@ impl Record {
             since: self.since_ms,
             lapses: self.millis_left(now).map(|left| now.unix_ms.saturating_add(left)),
             has_session: self.session.is_some(),
+            note: self.note.clone(),
         }
     }
 
@@ -145,7 +153,7 @@ impl Record {
             None if !self.released && !has_lost_session && left != Some(0) => {
                 State::Held(self.hold_at(now), left.map(Duration::from_millis))
             }
-            None if self.tried.len() + 1 < ATTEMPTS => State::Free,
+            None if self.is_excused || self.tried.len() + 1 < ATTEMPTS => State::Free,
             None => State::Failing,
         }
     }

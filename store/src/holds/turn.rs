@@ -12,12 +12,15 @@ use super::files::encode;
 use super::{Found, Holds, Item, Record, State};
 use crate::local::create_private;
 use crate::sys::host::sync_data;
+use crate::text::{clip, one_line};
 use crate::violations::{Hint, Log, Rule, Violation};
 use crate::{Agent, Dir, Error, FileName, Result};
 
 /// A turn lasts a moment, unless its process was stopped in it.
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+/// The most bytes of a note that are kept.
+const MAX_NOTE: usize = 200;
 /// Where a record is written before it gets its name. The next turn overwrites what a crash left.
 const NEW: &str = "new";
 
@@ -60,6 +63,15 @@ impl Turn<'_> {
     /// Starts `agent`'s hold on `item` afresh.
     pub fn renew(&self, item: &Item, agent: Option<&Agent>) -> Result<()> {
         let record = self.own_record(item, agent)?;
+        let session = self.holds.presence(&record.holder)?;
+        self.write(item, &record.renewed(session))
+    }
+
+    /// Renews `agent`'s hold, and keeps the start of `text` as its note. A blank text removes the note.
+    pub fn note(&self, item: &Item, agent: Option<&Agent>, text: &str) -> Result<()> {
+        let mut record = self.own_record(item, agent)?;
+        let line = text.trim_start_matches('\u{feff}').split_whitespace().collect::<Vec<_>>().join(" ");
+        record.note = (!line.is_empty()).then(|| clip(&one_line(&line), MAX_NOTE).into());
         let session = self.holds.presence(&record.holder)?;
         self.write(item, &record.renewed(session))
     }

@@ -20,6 +20,9 @@ pub struct Hold {
     pub lapses: Option<u64>,
     /// Whether it ends with its holder's last session.
     pub has_session: bool,
+    /// What its holder last said of how it goes: one short line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl Hold {
