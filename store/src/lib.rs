@@ -50,6 +50,7 @@ pub mod mail;
 mod model;
 pub mod mounts;
 pub mod overview;
+pub mod plan;
 pub mod publish;
 pub mod queues;
 pub mod replica;

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::header::ThreadFields;
 use crate::mail::{SMALL_FOLDER, Waiting};
 use crate::mounts::{Answer, CONTROL_FOLDER, QUEUES_FILE, Question};
+use crate::plan::Job;
 use crate::queues::Listed;
 use crate::threads::{self, Index, LastSent, Member};
 use crate::{Agent, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, MessageId, Priority, Result, Store};
@@ -93,6 +94,23 @@ impl Store {
             let last = known.take().map_or_else(|| self.last_sent(), Ok)?;
             Ok(known.insert(last).contains_key(agent))
         }
+    }
+
+    /// Any message, seen as a job.
+    pub fn job(&self, id: MessageId) -> Result<Option<Job>> {
+        match self.ask_mounts(&Question::Job(id)) {
+            Some(Answer::Jobs(mut jobs)) => Ok(jobs.pop()),
+            _ => Ok(Index::build(self)?.job(id)),
+        }
+    }
+
+    /// Every sender's jobs of this name, oldest first.
+    pub fn jobs_named(&self, name: &str) -> Result<Vec<Job>> {
+        if let Some(Answer::Jobs(jobs)) = self.ask_mounts(&Question::JobsNamed(name.into())) {
+            return Ok(jobs);
+        }
+        let index = Index::build(self)?;
+        Ok(index.named(name).into_iter().filter_map(|id| index.job(id)).collect())
     }
 
     /// The thread of `id`, with the fields of each header that was read on the way.

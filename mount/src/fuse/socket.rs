@@ -52,6 +52,9 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
         Question::SentBy(agent) => {
             asker.ask_index(|index| copies(index, index.sent_by(&agent).map(MessageId::file_name)))
         }
+        Question::Job(id) => asker.ask_index(|index| Answer::Jobs(Vec::from_iter(index.job(id)))),
+        Question::JobsNamed(name) => asker
+            .ask_index(|index| Answer::Jobs(index.named(&name).into_iter().filter_map(|id| index.job(id)).collect())),
         Question::LastSent => asker.ask_index(|index| Answer::LastSent(index.last_sent())),
         Question::Waiting(agent, most) => asker.ask_core(move |request| {
             let inboxes = request.tree.inboxes.clone();

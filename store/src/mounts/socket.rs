@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use rustix::net::SocketAddrUnix;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Job;
 use crate::{Agent, Dir, Mail, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
@@ -44,6 +45,10 @@ pub enum Question {
     Ending(String),
     /// Every copy of the messages from an agent.
     SentBy(Agent),
+    /// A message seen as a job, as [`Answer::Jobs`].
+    Job(MessageId),
+    /// Every sender's jobs of a name, as [`Answer::Jobs`].
+    JobsNamed(String),
     /// The newest message that each agent sent itself, as an [`Answer::LastSent`].
     LastSent,
     /// The first so many messages that wait in an inbox, the urgent first, as an [`Answer::Waiting`].
@@ -67,6 +72,8 @@ pub enum Answer {
     Mail(Vec<Mail>),
     /// The messages in order, each with its depth.
     Thread(Vec<(Mail, usize)>),
+    /// Oldest first.
+    Jobs(Vec<Job>),
     /// The ids by sender.
     LastSent(BTreeMap<Agent, MessageId>),
     /// The messages and then their attachments, and how many messages are left out.

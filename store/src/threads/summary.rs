@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::header::{Head, ThreadFields};
+use crate::plan::Terms;
 use crate::text::clip;
 use crate::{Dir, Header, Mailbox, MessageId, Meta, Result};
 
@@ -16,6 +17,8 @@ const IS_CLIPPED: u8 = 2;
 const HAS_PARENT: u8 = 4;
 const IS_GROUP_COPY: u8 = 8;
 const IS_REPORT: u8 = 16;
+const IS_FINISHING: u8 = 32;
+const HAS_TERMS: u8 = 64;
 
 /// What ties a message to its thread.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +50,10 @@ pub(super) struct Summary<'a> {
     pub is_clipped: bool,
     /// Whether `st` wrote it in the name of `from`.
     pub is_report: bool,
+    /// Whether it is the answer with which its parent was finished.
+    pub is_finishing: bool,
+    /// What [`pack_terms`] gives.
+    terms: &'a [u8],
     /// A checksum of the size and the first 4 KiB; 0 for a file that is empty or unreadable.
     pub fingerprint: u32,
     /// The file's [`stamp`], or 0 if that could miss a change.
@@ -60,6 +67,13 @@ impl<'a> Summary<'a> {
 
     pub fn subject(&self) -> Option<&'a str> {
         str::from_utf8(self.subject).ok().filter(|text| !text.is_empty())
+    }
+
+    /// What its header says of it as a job, if anything.
+    pub fn terms(&self) -> Option<Terms> {
+        let (group, rest) = str::from_utf8(self.terms).ok()?.split_once('\n')?;
+        let (name, after) = rest.rsplit_once('\n')?;
+        Some(Terms::new(name, after.split_whitespace(), MessageId::parse(group)))
     }
 
     /// Whether its file in `dir` is unchanged.
@@ -77,12 +91,28 @@ impl<'a> Summary<'a> {
             link: if flags & HAS_PARENT == 0 { None } else { Some(link(MessageId::unpack(take(bytes)?))) },
             is_clipped: flags & IS_CLIPPED != 0,
             is_report: flags & IS_REPORT != 0,
+            is_finishing: flags & IS_FINISHING != 0,
             fingerprint: u32::from_le_bytes(take(bytes)?),
             stamp: u64::from_le_bytes(take(bytes)?),
             from: bytes.split_off(..usize::from(from))?,
             subject: bytes.split_off(..usize::from(subject))?,
+            terms: match flags & HAS_TERMS {
+                0 => b"",
+                _ => take(bytes).and_then(|length| bytes.split_off(..u32::from_le_bytes(length) as usize))?,
+            },
         })
     }
+}
+
+/// Three lines: a group's first copy, the job's name, and the words of `after`. It is empty for plain mail.
+fn pack_terms(id: MessageId, header: &Header) -> String {
+    let after = header.after();
+    if header.job().is_none() && after.is_empty() {
+        return String::new();
+    }
+    let group = header.copy_of().or_else(|| (header.cc().len() > 1).then_some(id));
+    let name = clip(header.job().unwrap_or_default(), MAX_TEXT);
+    format!("{}\n{name}\n{}", group.map(|id| id.to_string()).unwrap_or_default(), after.join(" "))
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
@@ -105,6 +135,8 @@ impl Summaries {
         let flags = (u8::from(summary.mailbox == Mailbox::Archive) * IS_ARCHIVED)
             | (u8::from(summary.is_clipped) * IS_CLIPPED)
             | (u8::from(summary.is_report) * IS_REPORT)
+            | (u8::from(summary.is_finishing) * IS_FINISHING)
+            | (u8::from(!summary.terms.is_empty()) * HAS_TERMS)
             | (u8::from(summary.link.is_some()) * HAS_PARENT)
             | (u8::from(summary.link.is_some_and(Link::is_group_copy)) * IS_GROUP_COPY);
         self.bytes.extend([flags, summary.from.len() as u8, summary.subject.len() as u8]);
@@ -114,6 +146,10 @@ impl Summaries {
         self.bytes.extend(summary.stamp.to_le_bytes());
         self.bytes.extend(summary.from);
         self.bytes.extend(summary.subject);
+        if !summary.terms.is_empty() {
+            self.bytes.extend((summary.terms.len() as u32).to_le_bytes());
+            self.bytes.extend(summary.terms);
+        }
     }
 }
 
@@ -143,6 +179,8 @@ impl Reader {
             subject: b"",
             is_clipped: false,
             is_report: false,
+            is_finishing: false,
+            terms: b"",
             fingerprint: 0,
             stamp: 0,
         };
@@ -159,22 +197,25 @@ impl Reader {
         let Some((file, meta)) = dir.open_for_scan(&name)? else { return Ok(false) };
         let start = &mut self.buffer[..meta.size.min(Head::START as u64) as usize];
         let is_filled = file.read_at(start, 0).map_err(failed)? == start.len();
-        let mut is_report = false;
+        let mut header = None;
         let ((fields, original), checksum) = match ThreadFields::of_plain(start).filter(|_| is_filled) {
             Some(fields) => (fields, crc32fast::hash(start)),
             None => {
                 let (head, start) = Head::read(&file, meta.size).map_err(failed)?;
-                is_report = head.header.as_ref().is_some_and(Header::is_failure_report);
-                let fields = head.header.as_ref().map(|header| (header.into(), header.copy_of()));
+                header = head.header;
+                let fields = header.as_ref().map(|header| (header.into(), header.copy_of()));
                 (fields.unwrap_or_default(), crc32fast::hash(&start))
             }
         };
+        let terms = header.as_ref().map(|header| pack_terms(blank.id, header)).unwrap_or_default();
         self.summaries.push(Summary {
             link: fields.parent.map(Link::ReplyTo).or(original.map(Link::CopyOf)),
             from: clip(&fields.from, MAX_TEXT).as_bytes(),
             subject: clip(&fields.subject, MAX_TEXT).as_bytes(),
             is_clipped: fields.from.len().max(fields.subject.len()) > MAX_TEXT,
-            is_report,
+            is_report: header.as_ref().is_some_and(Header::is_failure_report),
+            is_finishing: header.as_ref().is_some_and(Header::is_finishing_answer),
+            terms: terms.as_bytes(),
             fingerprint: if meta.size == 0 { 0 } else { (checksum ^ meta.size as u32).max(1) },
             stamp: if meta.had_settled_by(self.started) { stamp(&meta) } else { 0 },
             ..blank

@@ -1,8 +1,11 @@
 //! Every message of a tree by id: where it is, who sent it, and its thread.
 
-use std::collections::BTreeMap;
+mod jobs;
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::forest::{Forest, Linked};
@@ -10,6 +13,7 @@ use super::newest::Newest;
 use super::scan::scan;
 use super::slugs::{Slug, Slugs};
 use super::summary::{Link, Reader, Summary};
+use crate::plan::{Graph, Marker, Terms};
 use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Result, Standing, Store};
 
 const NOBODY: u32 = u32::MAX;
@@ -28,6 +32,11 @@ pub struct Index {
     sent: HashMap<u32, Newest>,
     /// How many copies each sender has written itself, by its number.
     written: HashMap<u32, usize>,
+    plan: Graph,
+    /// When each marker was written, in Unix milliseconds.
+    markers: HashMap<(MessageId, Marker), u64>,
+    /// The numbers of the agents whose inboxes are queues.
+    queues: HashSet<u32>,
     is_provisional: bool,
 }
 
@@ -56,6 +65,8 @@ pub struct Update {
     pub senders: Vec<Agent>,
     /// The mailbox in which a message that was known now has other bytes.
     pub rewritten_in: Option<Mailbox>,
+    /// The jobs whose state changed, each with its inbox.
+    pub jobs: Vec<(Agent, MessageId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +81,9 @@ struct Copy {
     spot: Spot,
     from: u32,
     is_report: bool,
+    is_finishing: bool,
+    /// Set if the header has `job` or `after`.
+    terms: Option<Arc<Terms>>,
     fingerprint: u32,
     link: Option<Link>,
     slug: Slug,
@@ -138,6 +152,7 @@ impl Index {
                 index.set_attachment(name, agent, Some(Spot { agent, mailbox: *mailbox }));
             }
         })?;
+        index.plan_all(store);
         Ok(index)
     }
 
@@ -171,6 +186,8 @@ impl Index {
             spot: Spot { agent, mailbox: summary.mailbox },
             from: sender.unwrap_or(NOBODY),
             is_report: summary.is_report,
+            is_finishing: summary.is_finishing,
+            terms: summary.terms().map(Arc::new),
             fingerprint: summary.fingerprint,
             link: summary.link,
             slug: self.slugs.add(summary.subject().unwrap_or_default()),
@@ -226,6 +243,8 @@ impl Index {
             let spot = spots.next();
             self.set_attachment(name, agent, spot);
             update.roots.extend(self.root(id));
+            self.look_for_marker(mailboxes, name);
+            update.jobs = self.replan(id);
             return update;
         }
         let mut reader = Reader::new();
@@ -242,9 +261,20 @@ impl Index {
                 .chain(self.forest.get(id).iter().flat_map(|copies| &copies.0))
                 .filter_map(|copy| copy.link.map(Link::target)),
         );
+        let is_archived = copy.as_ref().is_some_and(|copy| copy.spot.mailbox == Mailbox::Archive);
         let before = self.titles(&neighbours);
         let old = self.set_copy(id, agent, copy).as_ref().map(facts);
         let after = self.titles(&neighbours);
+
+        if is_archived {
+            // The marker was written first, but may be told of later. Meanwhile the job would pass for done.
+            self.look_for_marker(mailboxes, &Marker::Failed.file_name(id));
+        }
+        if old.is_none() || new.is_none() {
+            // Whether a reply is a job depends on where its parent is.
+            neighbours.extend(self.replies(id));
+        }
+        update.jobs = neighbours.iter().flat_map(|id| self.replan(*id)).collect();
 
         update.changed_threads = before != after;
         update.roots = before.into_iter().chain(after).map(|(root, _)| root).collect();
