@@ -27,7 +27,7 @@ impl Args {
         let agent = client.agent(given(&self.agent))?;
         let mailboxes = client.store().mailboxes(&agent)?;
         let limit = if self.json { usize::MAX } else { MAX_ROWS };
-        let page = Page::first_in(&mailboxes, limit)?;
+        let page = Page::first_in(&mailboxes, limit)?.with_jobs_of(client.store(), &agent, limit)?;
         if self.json {
             return Ok(out.json_array(&page.rows)?);
         }

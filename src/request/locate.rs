@@ -48,6 +48,15 @@ pub fn reference(word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> 
     })
 }
 
+/// Like [`reference`], where the name of a job that the actor holds will do too.
+pub fn message(client: &Client, word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> {
+    let reference = reference(&word);
+    // A job's name may look like the end of an id.
+    let word = word.as_ref().to_str().filter(|_| matches!(reference, Err(_) | Ok(Reference::Rand6(_))));
+    let held = word.and_then(|word| client.held_as(word));
+    held.map_or(reference, |job| Ok(Reference::Path { name: job.name, owner: Some(job.agent) }))
+}
+
 pub fn is_on_path(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path)

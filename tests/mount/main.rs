@@ -19,6 +19,7 @@ mod drafts;
 mod frozen;
 mod glance;
 mod guests;
+mod held_jobs;
 mod identity;
 mod killed;
 mod lifecycle;

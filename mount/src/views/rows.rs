@@ -31,6 +31,7 @@ impl View for Rows {
             let text = match this {
                 Self::Inbox(agent) => {
                     let page = inboxes.in_order(&agent, |both, waiting| Page::of_inbox(both, waiting, MAX_ROWS))??;
+                    let page = page.with_jobs_of(&store, &agent, MAX_ROWS)?;
                     page.render(now, &format!("archive these, or list all: ls {}", folder(Unread::Of(agent).into())))
                 }
                 Self::Sent(agent) => {

@@ -54,9 +54,9 @@ struct Claimed {
 impl Claimed {
     /// Makes one `change` to the claim, and says that it is `done`.
     fn change(&self, change: fn(&Client, &Item) -> smalltalk_store::Result<()>, done: &str) -> Result<()> {
-        let reference = locate::reference(&self.file)?;
         identity::require_holder()?;
         let client = locate::client()?;
+        let reference = locate::message(&client, &self.file)?;
         let unheld = || format!("nobody holds {}; `st message claims` lists what is held", self.file.display());
         change(&client, &client.find_claim(&reference)?.with_context(unheld)?)?;
         note!("{done}");

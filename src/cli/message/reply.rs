@@ -28,8 +28,8 @@ impl Args {
     pub fn run(mut self, out: &mut Out) -> Result<()> {
         self.common.take_body(self.body)?;
         let file = self.file.filter(|file| !file.is_empty()).context("<thread-filename> is required")?;
-        let reference = locate::reference(file)?;
         let client = locate::client()?;
+        let reference = locate::message(&client, file)?;
         let original = client.store().resolve_id(&reference)?;
         let from = self.common.sender(&client)?;
         let to = client.address_reply(&from, original, self.all)?;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use smalltalk_store::mail::Reference;
-use smalltalk_store::{Agent, Client, Error, FileName, Store};
+use smalltalk_store::{Agent, Client, Error, FileName};
 
 use crate::request::locate;
 
@@ -36,8 +36,11 @@ impl Target {
     /// The recipient, and the name of one of its messages.
     pub fn in_mailboxes(&self, client: &Client) -> Result<(Agent, FileName)> {
         let store = client.store();
-        let (named, reference) = self.parse(store)?;
+        let (named, reference) = self.parse(client)?;
         let agent = match (&named, &reference) {
+            (None, Reference::Name(_) | Reference::Rand6(_)) => {
+                return client.own_or_held(&reference).map_err(|error| self.explain(error));
+            }
             (None, Reference::Path { owner: Some(owner), .. }) => client.agent(Some(owner.as_str()))?,
             (None, Reference::Path { name, .. }) => store.locate(name, client.actor()?.as_ref())?.mail.agent,
             _ => client.agent(named.as_deref())?,
@@ -47,7 +50,7 @@ impl Target {
     }
 
     /// The named agent, if any, and the message.
-    pub fn parse(&self, store: &Store) -> Result<(Option<String>, Reference)> {
+    pub fn parse(&self, client: &Client) -> Result<(Option<String>, Reference)> {
         ensure!(self.surplus.is_empty(), "too many arguments");
         match (&self.first, &self.second) {
             (Some(agent), Some(file)) => {
@@ -55,8 +58,8 @@ impl Target {
             }
             (Some(word), None) => {
                 let text = word.to_string_lossy();
-                let is_agent = || Agent::new(&text).is_ok_and(|agent| store.has_agent(&agent));
-                match locate::reference(word) {
+                let is_agent = || Agent::new(&text).is_ok_and(|agent| client.store().has_agent(&agent));
+                match locate::message(client, word) {
                     Ok(Reference::Rand6(_)) if is_agent() => bail!(REQUIRED),
                     Err(_) if !text.ends_with(".md") && !text.contains('/') => bail!(REQUIRED),
                     reference => Ok((None, reference?)),

@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let client = locate::client()?;
-        let (named, reference) = self.target.parse(client.store())?;
+        let (named, reference) = self.target.parse(&client)?;
         let id = client.store().resolve_id(&reference).map_err(|error| self.target.explain(error))?;
         if named.is_some() || !matches!(reference, Reference::Path { .. }) {
             client.agent(named.as_deref())?;

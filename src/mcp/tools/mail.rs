@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smalltalk_store::client::{Recipients, Sent};
-use smalltalk_store::mail::Archived;
+use smalltalk_store::mail::{Archived, Reference};
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Error, FileName, Limit, Mail, Mailbox, Message, MessageId, Outgoing, Priority};
@@ -68,7 +68,7 @@ pub struct Reply {
 }
 
 pub fn reply(tools: &Tools, Reply { thread, body, subject, all }: Reply) -> Answer<Delivered> {
-    let original = MessageId::from_file_name(&thread)?;
+    let original = message_id(tools, &thread)?;
     if body.is_empty() {
         return Err(Error::EmptyBody.into());
     }
@@ -161,8 +161,7 @@ struct Contents {
 }
 
 pub fn read(tools: &Tools, Reading { which, from_archive }: Reading) -> Answer<Located> {
-    let name = message_name(&which.filename)?;
-    let owner = tools.client.agent(which.identity.as_deref())?;
+    let (owner, name) = which.find(tools)?;
     let mailboxes = tools.store().mailboxes(&owner)?;
     let message = mailboxes.read(&name, archive_if(from_archive)).map_err(Failure::in_mail_of(&owner))?;
     let located = located(&message, &mailboxes.locate_attachments(&name)?, &mut 0)?;
@@ -177,8 +176,7 @@ pub struct Moved {
 }
 
 pub fn archive(tools: &Tools, which: Which) -> Answer<Moved> {
-    let name = message_name(&which.filename)?;
-    let owner = tools.client.agent(which.identity.as_deref())?;
+    let (owner, name) = which.find(tools)?;
     let outcome = tools.client.archive(&owner, &name).map_err(Failure::in_mail_of(&owner))?;
     let remark = if outcome == Archived::Moved { "" } else { " (idempotent)" };
     let summary = format!("archived{remark}: {owner}/{name}");
@@ -202,7 +200,7 @@ pub struct Thread {
 }
 
 pub fn thread(tools: &Tools, Following { filename, identity, tree }: Following) -> Answer<Thread> {
-    let id = MessageId::from_file_name(&filename)?;
+    let id = message_id(tools, &filename)?;
     let identity = given(identity);
     let owner = tools.client.agent(identity.as_deref())?;
     let preferred = identity.map(|_| tools.store().mailboxes(&owner)).transpose()?;
@@ -230,6 +228,9 @@ pub struct Rows<Row> {
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Unread {
     filename: String,
+    /// The queue that it was claimed from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue: Option<String>,
     /// In Unix ms.
     ts: u64,
     from: Option<String>,
@@ -245,8 +246,9 @@ pub struct Unread {
 }
 
 pub fn inbox(tools: &Tools, Whose { identity }: Whose) -> Answer<Rows<Unread>> {
-    let mailboxes = tools.store().mailboxes(&tools.client.agent(identity.as_deref())?)?;
-    let page = Page::first_in(&mailboxes, MAX_ROWS)?;
+    let owner = tools.client.agent(identity.as_deref())?;
+    let page = Page::first_in(&tools.store().mailboxes(&owner)?, MAX_ROWS)?;
+    let page = page.with_jobs_of(tools.store(), &owner, MAX_ROWS)?;
     Ok((counted(page.rows.len() + page.left, "message"), Rows { messages: described(page.rows)?, left: page.left }))
 }
 
@@ -287,8 +289,28 @@ fn archive_if(is_archive: bool) -> Mailbox {
     if is_archive { Mailbox::Archive } else { Mailbox::Inbox }
 }
 
-/// The name of a message or an outside message.
-pub(super) fn message_name(text: &str) -> Result<FileName> {
+impl Which {
+    /// Whose message it is, and its name.
+    fn find(&self, tools: &Tools) -> Result<(Agent, FileName)> {
+        let name = message_name(tools, &self.filename)?;
+        Ok(match given(self.identity.clone()) {
+            Some(named) => (tools.client.agent(Some(&named))?, name),
+            None => tools.client.own_or_held(&Reference::Name(name))?,
+        })
+    }
+}
+
+fn message_id(tools: &Tools, text: &str) -> Result<MessageId> {
+    let held = || tools.client.held_as(text)?.name.message_id();
+    Ok(MessageId::from_file_name(text).or_else(|error| held().ok_or(error))?)
+}
+
+/// The name of a message or an outside message. A job that the agent holds may be named in any way.
+pub(super) fn message_name(tools: &Tools, text: &str) -> Result<FileName> {
+    file_name(text).or_else(|error| tools.client.held_as(text).map(|job| job.name).ok_or(error))
+}
+
+fn file_name(text: &str) -> Result<FileName> {
     let name = FileName::new(text)?;
     if name.is_message() { Ok(name) } else { Err(name.invalid().into()) }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smalltalk_store::holds::{Item, LockName};
+use smalltalk_store::mail::Reference;
 use smalltalk_store::text::counted;
-use smalltalk_store::{Agent, Status, Store};
+use smalltalk_store::{Agent, Client, Error, Status, Store};
 
 use super::mail::message_name;
 use super::{Answer, Result, Tools, described};
@@ -90,6 +91,14 @@ pub struct Job {
     filename: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct HeldJob {
+    /// The agent whose inbox holds the job. It is found by default.
+    queue: Option<String>,
+    /// The job's file name.
+    filename: String,
+}
+
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Claim {
     #[serde(flatten)]
@@ -119,20 +128,29 @@ pub fn claim(tools: &Tools, Queue { queue }: Queue) -> Answer<Claimed> {
     Ok((summary, Claimed { job: described(claimed.job)? }))
 }
 
-impl Job {
-    fn item(&self) -> Result<Item> {
-        Ok(Item::Job(Agent::new(&self.queue)?, message_name(&self.filename)?))
+impl HeldJob {
+    /// Makes one `change` to the claim, and says that it is `done`.
+    fn change(self, tools: &Tools, change: fn(&Client, &Item) -> Result<(), Error>, done: &str) -> Answer<Job> {
+        let name = message_name(tools, &self.filename)?;
+        let queue = match self.queue {
+            Some(queue) => Agent::new(&queue)?,
+            None => match tools.client.find_claim(&Reference::Name(name.clone()))? {
+                Some(Item::Job(queue, _)) => queue,
+                _ => return Err(Error::NotHeld(name.to_string()).into()),
+            },
+        };
+        let job = Job { queue: queue.to_string(), filename: name.to_string() };
+        change(&tools.client, &Item::Job(queue, name))?;
+        Ok((format!("{done}: {}/{}", job.queue, job.filename), job))
     }
 }
 
-pub fn release(tools: &Tools, job: Job) -> Answer<Job> {
-    tools.client.release(&job.item()?)?;
-    Ok((format!("released: {}/{}", job.queue, job.filename), job))
+pub fn release(tools: &Tools, job: HeldJob) -> Answer<Job> {
+    job.change(tools, Client::release, "released")
 }
 
-pub fn renew(tools: &Tools, job: Job) -> Answer<Job> {
-    tools.client.renew(&job.item()?)?;
-    Ok((format!("renewed: {}/{}", job.queue, job.filename), job))
+pub fn renew(tools: &Tools, job: HeldJob) -> Answer<Job> {
+    job.change(tools, Client::renew, "renewed")
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -83,6 +83,13 @@ impl Store {
         let jobs = self.holds().map_or_else(shown, |holds| holds.claims_in(queue)).into_iter().flatten();
         jobs.filter(|job| job.queue == *queue).map(|job| (job.filename, job.hold.holder)).collect()
     }
+
+    /// The jobs that `agent` holds, by queue and then name. Claims that cannot be read are left out.
+    pub(crate) fn held_by(&self, agent: &Agent) -> Vec<Claim> {
+        let shown = |_| Holdings::shown_at(self.root()).map(|holdings| holdings.claims);
+        let jobs = self.holds().map_or_else(shown, |holds| holds.claims()).into_iter().flatten();
+        jobs.filter(|job| job.hold.holder == *agent).collect()
+    }
 }
 
 impl Holds {

@@ -7,6 +7,7 @@
 
 mod archive;
 pub mod desk;
+mod held;
 mod holds;
 mod identity;
 mod mounted;
