@@ -3,6 +3,7 @@
 mod archive;
 mod cache;
 mod envelope;
+mod facts;
 mod family;
 mod mailboxes;
 mod read;
