@@ -114,6 +114,10 @@ pub struct Heading {
     pub(crate) group: Vec<Agent>,
     /// The group's first copy, unless this is it.
     pub(crate) copy_of: Option<MessageId>,
+    /// The recipient whose copy goes straight to its archive.
+    pub(crate) filed_with: Option<Agent>,
+    /// What the text's `after` was found to name.
+    pub(crate) awaited: Vec<MessageId>,
 }
 
 /// What a command says of a message. An empty subject leaves it with none.
@@ -131,6 +135,18 @@ impl Heading {
         Self { author, reply_to, group, ..Self::default() }
     }
 
+    /// Has the copy for `queue` go to its archive, where it is no job.
+    #[must_use]
+    pub fn filed_with(self, queue: Option<Agent>) -> Self {
+        Self { filed_with: queue, ..self }
+    }
+
+    /// Has these take the place of the words in the text's `after`.
+    #[must_use]
+    pub fn awaiting(self, awaited: Vec<MessageId>) -> Self {
+        Self { awaited, ..self }
+    }
+
     /// The files that these copies of the message are, in the order in which they must appear.
     ///
     /// If the text is itself a file to be attached, `covered` is its name, and it comes with a message that says so.
@@ -143,7 +159,8 @@ impl Heading {
         let mut heading = self.clone();
         let mut parcels = Vec::new();
         for (to, id) in copies {
-            let mut add = |name, form| parcels.push(Parcel { place: Place::mailbox(to, Mailbox::Inbox), name, form });
+            let mailbox = if self.filed_with.as_ref() == Some(to) { Mailbox::Archive } else { Mailbox::Inbox };
+            let mut add = |name, form| parcels.push(Parcel { place: Place::mailbox(to, mailbox), name, form });
             for (position, attachment) in attachments.iter().enumerate() {
                 add(id.attachment_name(attachment.suffix.as_bytes())?, Form::Attachment(position));
             }
@@ -188,6 +205,9 @@ impl Heading {
             header.set_parent(*in_reply_to).set_tags(tags).set(PRIORITY, priority.map_or("", Priority::as_str));
             // A command sends a new message, which readers must not fold into the one that its text came from.
             header.remove(COPY_OF);
+        }
+        if !self.awaited.is_empty() {
+            header.set_after(&self.awaited);
         }
         if self.group.len() > 1 {
             header.set_group(&self.group, self.copy_of);

@@ -43,6 +43,7 @@ mod dir;
 mod environment;
 pub mod header;
 pub mod holds;
+pub mod jobs;
 pub mod journal;
 pub mod local;
 mod lookup;

@@ -132,7 +132,8 @@ impl Store {
         Ok(self.known_replies(id)?.and_then(|index| index.first_answer(id)))
     }
 
-    fn known_replies(&self, id: MessageId) -> Result<Option<Index>> {
+    /// An index of no more than message `id` and its replies, if a mount knows them.
+    pub(crate) fn known_replies(&self, id: MessageId) -> Result<Option<Index>> {
         let Some(copies) = self.known_mail(&Question::Replies(id)) else { return Ok(None) };
         let mut index = Index::default();
         for mail in copies {

@@ -47,3 +47,26 @@ fn a_spool_of_the_second_format_opens_whole() {
     assert_eq!(scene.texts("carol/inbox"), ["diff\n", &format!("{header}Attached: 1780000000003-cccccc.fix.diff\n")]);
     assert_eq!(scene.set_aside(), ["its route is lost\n"]);
 }
+
+const THIRD_SPOOL_FORMAT: &str = r#"
+    state=~/.local/state/smalltalk-mount/root-$(printf %s "$ST_ROOT" | sha256sum | cut -c 1-16)
+    spool=$state/spool/boot$(cut -c 1-8 /proc/sys/kernel/random/boot_id)-1780000000000-aaaaaa
+    mkdir -p $spool
+    printf '%s\n' --- 'after: build' --- test > $spool/0
+    printf '%s\0' draft-3 bob inbox x.md alice 1780000000002-bbbbbb.md 26 routed alice '' > $spool/ledger
+    printf '%s\n' '' 'bob 1780000000002-bbbbbb' '+after 1780000000001-aaaaaa' > $spool/0.route
+    echo note > $spool/1
+    printf '%s\0' draft-3 bob inbox re-aaaaaa.md alice 1780000000003-cccccc.md 5 routed alice '' | dd of=$spool/ledger bs=2048 seek=1
+    printf '%s\n' 1780000000001-aaaaaa 'bob 1780000000003-cccccc' '+filed bob' > $spool/1.route
+    cp $spool/0 $spool/2
+    printf '%s\0' draft-3 bob inbox x.md alice 1780000000004-dddddd.md 26 routed alice '' | dd of=$spool/ledger bs=2048 seek=2"#;
+
+#[test]
+fn a_spool_of_the_third_format_opens_whole() {
+    let sandbox = Sandbox::with_agents(&["bob"]);
+    sandbox.bash(THIRD_SPOOL_FORMAT).run().ok();
+    let scene = Scene { mount: sandbox.mount(&[]), sandbox };
+    assert_eq!(scene.texts("bob/inbox"), ["---\nfrom: alice\nafter: [1780000000001-aaaaaa.md]\n---\ntest\n"]);
+    assert_eq!(scene.texts("bob/archive"), ["---\nfrom: alice\nin-reply-to: 1780000000001-aaaaaa.md\n---\nnote\n"]);
+    assert_eq!(scene.set_aside(), ["---\nafter: build\n---\ntest\n"]);
+}

@@ -7,6 +7,7 @@
 mod support;
 
 mod below;
+mod beside;
 mod check;
 mod claims;
 mod cli_at_desk;

@@ -4,9 +4,15 @@ use smalltalk_store::{Agent, FileName, Folder, MessageId, Place, Role};
 
 use crate::model::{Address, Group, Target};
 
-const FORMAT: &[u8] = b"draft-2";
+const FORMAT: &[u8] = b"draft-3";
+/// Its routes have only a parent and copies.
+const SECOND_FORMAT: &[u8] = b"draft-2";
 /// It ends after its flags, and what follows in its cell is left from other drafts.
 const FIRST_FORMAT: &[u8] = b"draft-1";
+
+/// These start the other lines of a route. Neither can be an agent's name.
+const FILED: &str = "+filed";
+const AFTER: &str = "+after";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -15,7 +21,7 @@ pub(crate) struct Record {
     pub nature: Nature,
     /// Once it is complete: the name to deliver it under, and its size.
     pub sealed: Option<(FileName, u64)>,
-    /// Set once it is complete, if its address does not say where it goes.
+    /// Set once it is complete, if its address and its text do not say what it becomes.
     pub route: Option<Route>,
 }
 
@@ -33,11 +39,15 @@ pub(crate) enum Nature {
     Notice,
 }
 
-/// A message's parent, and its id in each recipient's inbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A message's parent, its id with each recipient, and what it waits for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Route {
     pub reply_to: Option<MessageId>,
     pub copies: Vec<(Agent, MessageId)>,
+    /// The recipient whose copy goes straight to its archive.
+    pub filed_with: Option<Agent>,
+    /// What its `after` named when that was written.
+    pub awaited: Vec<MessageId>,
 }
 
 impl Record {
@@ -85,8 +95,8 @@ impl Record {
         let [format, owner, folder, typed, author, name, size, flags, desk, group] =
             [(); 10].map(|()| fields.next().unwrap_or_default());
         let text = |bytes| str::from_utf8(bytes).ok();
-        let added = |bytes| text(bytes).filter(|_| format == FORMAT);
-        let owner = Agent::new(text(owner)?).ok().filter(|_| [FORMAT, FIRST_FORMAT].contains(&format))?;
+        let added = |bytes| text(bytes).filter(|_| format != FIRST_FORMAT);
+        let owner = Agent::new(text(owner)?).ok().filter(|_| [FORMAT, SECOND_FORMAT, FIRST_FORMAT].contains(&format))?;
         let route = (flags == b"routed").then(|| Route::decode(&read_route()?));
         let sealed = FileName::from_bytes(name).ok().zip(text(size)?.parse().ok());
         Some(Self {
@@ -113,13 +123,22 @@ impl Record {
 impl Route {
     pub(super) fn encode(&self) -> String {
         let parent = self.reply_to.map(|id| id.to_string()).unwrap_or_default();
-        self.copies.iter().fold(parent + "\n", |text, (agent, id)| text + &format!("{agent} {id}\n"))
+        let copies = self.copies.iter().map(|(agent, id)| format!("{agent} {id}\n"));
+        let filed = self.filed_with.iter().map(|agent| format!("{FILED} {agent}\n"));
+        let awaited = self.awaited.iter().map(|id| format!("{AFTER} {id}\n"));
+        [parent + "\n"].into_iter().chain(copies).chain(filed).chain(awaited).collect()
     }
 
     fn decode(text: &str) -> Option<Self> {
         let mut lines = text.lines();
-        let reply_to = MessageId::parse(lines.next()?);
-        let copy = |(agent, id)| Agent::new(agent).ok().zip(MessageId::parse(id));
-        Some(Self { reply_to, copies: lines.map(|line| line.split_once(' ').and_then(copy)).collect::<Option<_>>()? })
+        let mut route = Self { reply_to: MessageId::parse(lines.next()?), ..Self::default() };
+        for line in lines {
+            match line.split_once(' ')? {
+                (FILED, agent) => route.filed_with = Some(Agent::new(agent).ok()?),
+                (AFTER, id) => route.awaited.push(MessageId::parse(id)?),
+                (agent, id) => route.copies.push((Agent::new(agent).ok()?, MessageId::parse(id)?)),
+            }
+        }
+        Some(route)
     }
 }

@@ -185,7 +185,7 @@ impl Drafts {
             Target::Entry(Role::JournalEntry) => self.free_journal_name(draft, unix_millis(now))?,
             _ => MessageId::fresh_at(now)?.file_name(),
         };
-        let route = route(draft, &name, now)?;
+        let route = route(draft, &name, Vec::new(), now)?;
         let record = Record { sealed: Some((name, draft.bytes.size)), route, ..draft.record() };
         draft.bytes.slot.describe(&record).map_err(failed)?;
         Ok((record, start))
@@ -258,11 +258,15 @@ impl Drafts {
     }
 }
 
-/// Gives each copy of a message its id, where the address alone would not lead to them. The first has `name`.
-fn route(draft: &Draft, name: &FileName, now: SystemTime) -> smalltalk_store::Result<Option<Route>> {
-    let is_routed = draft.address.group.is_some() || ReplyName::of(&draft.address).is_some();
-    let (Target::Letter(letter), true) = (&draft.target, is_routed) else { return Ok(None) };
+/// Gives each copy of a message its id, where the address and the text would not lead to them. The first has `name`.
+fn route(draft: &Draft, name: &FileName, awaited: Vec<MessageId>, now: SystemTime) -> smalltalk_store::Result<Option<Route>> {
+    let Target::Letter(letter) = &draft.target else { return Ok(None) };
+    let is_addressed = draft.address.group.is_none() && ReplyName::of(&draft.address).is_none() && !letter.is_steered;
+    if is_addressed && awaited.is_empty() {
+        return Ok(None);
+    }
     let ids = name.message_id().map(Ok).into_iter().chain(std::iter::repeat_with(|| MessageId::fresh_at(now)));
     let copies = letter.to.iter().zip(ids).map(|(agent, id)| id.map(|id| (agent.clone(), id)));
-    Ok(Some(Route { reply_to: letter.reply_to, copies: copies.collect::<smalltalk_store::Result<_>>()? }))
+    let copies = copies.collect::<smalltalk_store::Result<_>>()?;
+    Ok(Some(Route { reply_to: letter.reply_to, copies, filed_with: letter.filed_with.clone(), awaited }))
 }

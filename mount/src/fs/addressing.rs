@@ -1,6 +1,7 @@
 //! Finding where a new file is bound, so that a slip in its path fails before anything is written.
 
 use rustix::io::Errno;
+use smalltalk_store::jobs::Steered;
 use smalltalk_store::threads::Index;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Mail, Mailbox, MessageId, Place, Role, Store, nearest};
@@ -18,7 +19,36 @@ impl Request<'_> {
         let target = Target::of(address).ok_or(Errno::PERM)?;
         let is_checked = address.is_in_inbox() && (address.desk.is_some() || address.group.is_some());
         let checked = if is_checked { self.check_mail(address, target)? } else { Ok(target) };
-        checked.or_else(|breach| self.refuse(caller, call, &address.node(), &breach))
+        self.steer(caller, checked.or_else(|breach| self.refuse(caller, call, &address.node(), &breach))?)
+    }
+
+    /// Keeps a reply out of the queue in which its parent lies.
+    fn steer(&self, caller: &Caller, target: Target) -> Attempt<Target> {
+        let letter = match target {
+            Target::Letter(letter) => letter,
+            Target::Doubtful(target) => return Ok(self.steer(caller, *target)?.in_doubt()),
+            _ => return Ok(target),
+        };
+        let Some(job) = self.job_beside(&letter)? else { return Ok(Target::Letter(letter)) };
+        let store = self.tree.store.clone();
+        let author = caller.agent().cloned();
+        let to = letter.to.clone();
+        let steer = move || Ok(store.open(&job)?.and_then(|job| store.steer_reply(&job, author.as_ref(), &to)));
+        Ok(Target::Letter(match self.notes().steered.get((), steer)? {
+            Some(Steered { to, filed_with }) => Letter { to, filed_with, is_steered: true, ..letter },
+            None => letter,
+        }))
+    }
+
+    /// The letter's parent, if that lies in a queue to which the letter is addressed.
+    fn job_beside(&self, letter: &Letter) -> Attempt<Option<Mail>> {
+        let Some(name) = letter.reply_to.map(MessageId::file_name) else { return Ok(None) };
+        for agent in &letter.to {
+            if self.tree.store.has_arrived(agent, &name).unwrap_or(false) && self.tree.is_queue(self.findings(), agent)? {
+                return Ok(Some(Mail { agent: agent.clone(), mailbox: Mailbox::Inbox, name }));
+            }
+        }
+        Ok(None)
     }
 
     /// What to tell someone who typed this for an agent, or for a group.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
+use smalltalk_store::jobs::Steered;
 use smalltalk_store::violations::{Hint, Violation};
 use smalltalk_store::{Agent, Status};
 
@@ -36,6 +37,8 @@ pub(crate) struct Notes {
     /// The name that is no agent's, and the agents that it is near.
     pub(super) nearest: Memo<(), (String, Vec<Agent>)>,
     pub(super) reply_target: Memo<(), Result<Target, Breach>>,
+    /// Where a reply goes that was written beside a job.
+    pub(super) steered: Memo<(), Option<Steered>>,
     /// The notice that a new agent's name looks like a slip.
     pub(super) slip: Memo<(), Option<Violation>>,
     pub(super) admitted: Memo<(), ()>,

@@ -25,6 +25,10 @@ pub(crate) struct Letter {
     pub reply_to: Option<MessageId>,
     /// Set if the file is not the text, but goes with the message under this name.
     pub attached: Option<FileName>,
+    /// Whether it is a reply that was written beside a job, and so does not go to that queue's inbox.
+    pub is_steered: bool,
+    /// The recipient whose copy goes straight to its archive.
+    pub filed_with: Option<Agent>,
 }
 
 /// What `re-[all-]<parent>.…` says at a desk. Only the tree can tell which message that is.
@@ -121,7 +125,7 @@ impl Target {
     /// The folders that it goes to from `address`.
     pub fn places(&self, address: &Address) -> Vec<Place> {
         match self {
-            Self::Letter(letter) => letter.to.iter().map(|agent| Place::mailbox(agent, Mailbox::Inbox)).collect(),
+            Self::Letter(letter) => letter.to.iter().map(|agent| letter.place_with(agent)).collect(),
             Self::Doubtful(target) => target.places(address),
             _ => vec![address.place.clone()],
         }
@@ -167,7 +171,13 @@ impl Letter {
             to: address.owners(),
             reply_to: stem.and_then(parent_in),
             attached,
+            is_steered: false,
+            filed_with: None,
         })
+    }
+
+    fn place_with(&self, agent: &Agent) -> Place {
+        Place::mailbox(agent, if self.filed_with.as_ref() == Some(agent) { Mailbox::Archive } else { Mailbox::Inbox })
     }
 }
 

@@ -9,7 +9,6 @@ use crate::slow::{Attempt, Findings};
 
 impl Tree {
     /// Only an inbox that nobody lists, that was claimed from and that has no status takes a look at the index.
-    #[allow(dead_code)]
     pub fn is_queue(&self, findings: &Findings, inbox: &Agent) -> Attempt<bool> {
         self.listed.is_queue(&self.store, inbox, |agent| self.has_sent_mail(findings, agent))
     }

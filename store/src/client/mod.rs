@@ -6,6 +6,7 @@
 //! desk may not do. To read, use the client's [`store`](Client::store).
 
 mod archive;
+mod beside;
 pub mod desk;
 mod held;
 mod holds;

@@ -58,6 +58,11 @@ impl Client {
     pub fn send(&self, to: &Recipients, mut message: Outgoing, attachments: &[Attachment<'_>]) -> Result<Sent> {
         self.check_author(&message.from)?;
         message.in_reply_to = to.original.or(message.in_reply_to);
+        let steered = message.in_reply_to.and_then(|parent| self.steer(&message.from, parent, &to.agents));
+        let (to, filed_with, remark) = match steered {
+            Some((steered, remark)) => (&Recipients { agents: steered.to, ..to.clone() }, steered.filed_with, Some(remark)),
+            None => (to, None, None),
+        };
         let mut heading = message.heading();
         heading.subject.clone_from(&to.subject);
         heading.group = if to.is_group { to.agents.clone() } else { Vec::new() };
@@ -67,9 +72,12 @@ impl Client {
         self.check_attachments(attachments)?;
         self.make_folders(&message.from)?;
 
-        let notes = to.agents.iter().filter_map(|agent| self.store.slip_note(agent)).collect();
+        let notes = to.agents.iter().filter_map(|agent| self.store.slip_note(agent)).chain(remark).collect();
         let send = |agent: &Agent| {
-            let copy = self.store.send_copy(agent, &heading, message.body.text(), attachments);
+            let copy = match filed_with.as_ref() == Some(agent) {
+                true => self.file_reply(agent, &heading, message.body.text(), attachments),
+                false => self.store.send_copy(agent, &heading, message.body.text(), attachments),
+            };
             heading.copy_of = heading.copy_of.or(copy.as_ref().ok().copied());
             (agent.clone(), copy)
         };
