@@ -27,7 +27,7 @@ impl Core {
         for (queue, name) in self.tree.queues.watch.catch_up() {
             let unread = affected_by_mail(&queue, Some(&name));
             self.cache.invalidate(&affected_by_mail(&queue, None));
-            if self.cache.knows(&unread) && self.tree.queues.watch.holder(&queue, &name).is_some() {
+            if self.cache.knows(&unread) && self.tree.queues.watch.is_withheld(&queue, &name) {
                 self.cache.invalidate(&unread);
                 self.retire_gone(&unread);
             }

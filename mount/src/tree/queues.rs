@@ -49,7 +49,8 @@ impl Queues {
     }
 
     pub fn claimed_in(&self, queue: &Agent) -> HashSet<FileName> {
-        self.watch.held_in(queue).map(|(name, _)| name.clone()).collect()
+        let held = self.watch.held_in(queue).map(|(name, _)| name);
+        held.filter(|name| self.watch.is_withheld(queue, name)).cloned().collect()
     }
 
     pub fn held_by(&self, queue: &Agent, agent: &Agent) -> impl Iterator<Item = FileName> {

@@ -20,7 +20,7 @@ impl View for Unread {
         match self {
             Self::Top => Ok(Some(Content::Folder)),
             Self::Of(agent) => sources.folder_of(agent),
-            Self::Message(agent, name) if sources.tree.queues.watch.holder(agent, name).is_some() => Ok(None),
+            Self::Message(agent, name) if sources.tree.queues.watch.is_withheld(agent, name) => Ok(None),
             Self::Message(agent, name) => {
                 let wanted = name.clone();
                 let is_unread = sources.tree.ask_inbox(
@@ -45,8 +45,9 @@ impl View for Unread {
 
     fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
         let (this, store, inboxes) = (self.clone(), sources.tree.store.clone(), sources.tree.inboxes.clone());
-        let claimed = sources.tree.queues.watch.held().map(|(queue, name)| (queue.clone(), name.clone()));
-        let claimed: HashSet<_> = claimed.collect();
+        let watch = &sources.tree.queues.watch;
+        let claimed = watch.held().filter(|(queue, name)| watch.is_withheld(queue, name));
+        let claimed: HashSet<_> = claimed.map(|(queue, name)| (queue.clone(), name.clone())).collect();
         Box::new(move || {
             let is_unread = |agent: &Agent, name: &FileName| {
                 claimed.is_empty() || !claimed.contains(&(agent.clone(), name.clone()))

@@ -20,7 +20,7 @@ impl Sources<'_> {
     pub fn may_have_mail(&self, agent: &Agent) -> Option<bool> {
         let (inboxes, place) = (&self.tree.inboxes, Place::mailbox(agent, Mailbox::Inbox));
         let is_ready = |name: &FileName| {
-            !self.tree.watcher().is_unfinished(&place, name) && self.tree.queues.watch.holder(agent, name).is_none()
+            !self.tree.watcher().is_unfinished(&place, name) && !self.tree.queues.watch.is_withheld(agent, name)
         };
         let has_mail = |all: &Messages| all.iter().any(is_ready);
         inboxes.peek(agent, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true))

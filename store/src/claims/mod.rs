@@ -79,9 +79,18 @@ impl Holdings {
 impl Store {
     /// The holder of each claimed job of `queue`. Claims that cannot be read hide nothing.
     pub(crate) fn holders_in(&self, queue: &Agent) -> HashMap<FileName, Agent> {
+        self.claims_in(queue).map(|job| (job.filename, job.hold.holder)).collect()
+    }
+
+    /// Like [`holders_in`](Self::holders_in), without what is only [picked up](Hold::is_picked_up).
+    pub(crate) fn takers_in(&self, queue: &Agent) -> HashMap<FileName, Agent> {
+        self.claims_in(queue).filter(|job| !job.hold.is_picked_up).map(|job| (job.filename, job.hold.holder)).collect()
+    }
+
+    fn claims_in(&self, queue: &Agent) -> impl Iterator<Item = Claim> {
         let shown = |_| Holdings::shown_at(self.root()).map(|holdings| holdings.claims);
         let jobs = self.holds().map_or_else(shown, |holds| holds.claims_in(queue)).into_iter().flatten();
-        jobs.filter(|job| job.queue == *queue).map(|job| (job.filename, job.hold.holder)).collect()
+        jobs.filter(move |job| job.queue == *queue)
     }
 
     /// The jobs that `agent` holds, by queue and then name. Claims that cannot be read are left out.

@@ -130,6 +130,7 @@ impl Turn<'_> {
                     store.remember_claim(queue, agent)?;
                     let mut record = Record::new(agent, presence, lease, earlier);
                     record.is_excused = is_excused;
+                    record.is_picked_up = is_excused;
                     self.write(&item(&name), &record)?;
                     return Ok(Claimed { job: job(name, record), ..claimed });
                 }

@@ -45,7 +45,7 @@ impl Store {
     pub fn wait_for_mail(&self, agent: &Agent, timeout: Option<Duration>) -> Result<Vec<Mail>> {
         let deadline = Deadline::after(timeout);
         let unclaimed = |mut mail: Vec<Mail>| {
-            let holders = self.holders_in(agent);
+            let holders = self.takers_in(agent);
             mail.retain(|mail| !holders.contains_key(&mail.name));
             Vec::from_iter(BTreeSet::from_iter(mail))
         };

@@ -48,6 +48,7 @@ struct Taken {
     holder: Option<Agent>,
     lapses: Option<Instant>,
     is_failing: bool,
+    is_picked_up: bool,
 }
 
 impl ClaimWatch {
@@ -75,6 +76,12 @@ impl ClaimWatch {
     /// Who holds this job.
     pub fn holder(&self, queue: &Agent, name: &FileName) -> Option<&Agent> {
         self.taken.get(queue)?.get(name)?.holder.as_ref()
+    }
+
+    /// Whether this message is claimed, and not only [picked up](crate::Hold::is_picked_up), and so is not unread.
+    pub fn is_withheld(&self, queue: &Agent, name: &FileName) -> bool {
+        let taken = self.taken.get(queue).and_then(|jobs| jobs.get(name));
+        taken.is_some_and(|taken| taken.holder.is_some() && !taken.is_picked_up)
     }
 
     /// Every claimed job with its queue, in no order. Some may have left the inbox.
@@ -231,7 +238,7 @@ impl ClaimWatch {
             State::Free => None,
             State::Held(hold, left) => {
                 let lapses = left.and_then(|left| Instant::now().checked_add(left));
-                Some(Taken { holder: Some(hold.holder), lapses, is_failing: false })
+                Some(Taken { holder: Some(hold.holder), lapses, is_failing: false, is_picked_up: hold.is_picked_up })
             }
             State::Failing => Some(Taken { is_failing: true, ..Taken::default() }),
             State::Failed => Some(Taken::default()),

@@ -58,8 +58,9 @@ impl Client {
     /// callers race, each message goes to exactly one. Claimed jobs are passed over.
     pub fn next(&self, owner: &Agent) -> Result<Next> {
         let archiver = self.archiver(&self.store, owner, None)?;
-        // A mount would let the caller archive its own jobs.
-        let claimed = if self.is_through_mount() { self.store.holders_in(owner) } else { HashMap::default() };
+        // The archiver would take what the owner has picked up, and through a mount the caller's own jobs too.
+        let is_others = self.actor().ok().flatten().is_some_and(|actor| actor != *owner);
+        let claimed = if is_others { self.store.holders_in(owner) } else { self.store.takers_in(owner) };
         let mut offered = Seen::new();
         let mut lost = HashSet::default();
         self.store.hinted_oldest(owner).into_iter().for_each(|name| offered.add(name));

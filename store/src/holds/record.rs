@@ -36,6 +36,9 @@ pub(crate) struct Record {
     renewed: Moment,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
+    /// See [`Hold::is_picked_up`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_picked_up: bool,
     /// Who held the job before, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tried: Vec<Agent>,
@@ -107,6 +110,7 @@ impl Record {
             since_ms: renewed.unix_ms,
             renewed,
             released: false,
+            is_picked_up: false,
             tried: earlier.map(Self::into_holders).unwrap_or_default(),
             failure: None,
             name: None,
@@ -133,6 +137,7 @@ impl Record {
         Hold {
             holder: self.holder.clone(),
             attempt: self.tried.len() + 1,
+            is_picked_up: self.is_picked_up,
             since: self.since_ms,
             lapses: self.millis_left(now).map(|left| now.unix_ms.saturating_add(left)),
             has_session: self.session.is_some(),

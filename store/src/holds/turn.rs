@@ -103,7 +103,10 @@ impl Turn<'_> {
         archive: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let record = match self.read(job)? {
-            Some((record, State::Held(hold, _))) if Some(&record.holder) != agent => {
+            // Whoever has no name may well be the agent itself.
+            Some((record, State::Held(hold, _)))
+                if agent.map_or(!hold.is_picked_up, |agent| *agent != record.holder) =>
+            {
                 return Err(job.held(hold));
             }
             Some((record, _)) if record.failure.as_ref().is_none_or(|failure| failure.is_reported) => record,

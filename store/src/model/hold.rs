@@ -14,6 +14,9 @@ pub struct Hold {
     pub holder: Agent,
     /// Which attempt at the job this is, from 1. A lock's is always 1.
     pub attempt: usize,
+    /// Whether it only marks mail that `.st/work` gave its holder from its own inbox. That mail is still unread.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_picked_up: bool,
     /// When it was taken, in Unix milliseconds.
     pub since: u64,
     /// When time will end it unless it is renewed, in Unix milliseconds by the clock as it is now.

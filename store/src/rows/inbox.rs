@@ -71,7 +71,7 @@ impl Page<InboxRow> {
 
     /// The first `limit` of the messages that wait in these mailboxes. Only those are read.
     pub fn of_inbox(mailboxes: &Mailboxes, waiting: &Waiting, limit: usize) -> Result<Self> {
-        let holders = mailboxes.store().holders_in(mailboxes.agent());
+        let holders = mailboxes.store().takers_in(mailboxes.agent());
         let row = |filename: FileName| {
             let attachments = filename.message_id().into_iter().flat_map(|id| waiting.attachments(id));
             Ok(InboxRow {
