@@ -1,6 +1,7 @@
 //! The command line. A verb is a file with an `Args` and its `run`, and a line in [`Verb`].
 
 mod agents;
+mod board;
 mod check;
 mod completions;
 mod context;
@@ -103,6 +104,8 @@ verbs! {
         Message(message::Args),
         /// Show what waits in an inbox, the urgent first
         Inbox(inbox::Args),
+        /// Show every open job, and the latest that ended
+        Board(board::Args),
         /// Print messages as they arrive
         Watch(watch::Args),
         /// Block until an inbox has mail, or a message has a reply or is archived

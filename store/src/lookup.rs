@@ -5,6 +5,7 @@
 //! first and which are empty with no mount.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
 
 use crate::header::ThreadFields;
 use crate::mail::{SMALL_FOLDER, Waiting};
@@ -70,6 +71,12 @@ impl Store {
     pub fn queues(&self) -> BTreeSet<Agent> {
         let look = || Listed::load(self).queues(self, self.sender_test()).unwrap_or_default();
         self.queues_from_mount().unwrap_or_else(look)
+    }
+
+    /// The [`queues`](Self::queues), for a caller that has an index.
+    pub(crate) fn queues_by(&self, index: &Index) -> BTreeSet<Agent> {
+        let look = || Listed::load(self).queues(self, |agent| Ok::<_, Infallible>(index.has_sent_mail(agent)));
+        self.queues_from_mount().unwrap_or_else(|| look().unwrap_or_default())
     }
 
     /// Whether `inbox` is one of the [`queues`](Self::queues). A mount asks its own `Tree` instead.
@@ -150,6 +157,12 @@ impl Store {
     /// A hint: the first few jobs in `queue` that could be claimed.
     pub(crate) fn hinted_jobs(&self, queue: &Agent) -> Vec<FileName> {
         self.known_names(&Question::Jobs(queue.clone())).unwrap_or_default()
+    }
+
+    /// A hint: the first jobs of `reader`'s board, and how many more there are.
+    pub(crate) fn hinted_board(&self, reader: Option<&Agent>) -> Option<(Vec<Job>, usize)> {
+        let Answer::Board(jobs, left) = self.ask_mounts(&Question::Board(reader.cloned()))? else { return None };
+        Some((jobs, left))
     }
 
     /// A hint: all the trim records in `agent`'s archive.

@@ -96,7 +96,8 @@ impl Record {
             [(); 10].map(|()| fields.next().unwrap_or_default());
         let text = |bytes| str::from_utf8(bytes).ok();
         let added = |bytes| text(bytes).filter(|_| format != FIRST_FORMAT);
-        let owner = Agent::new(text(owner)?).ok().filter(|_| [FORMAT, SECOND_FORMAT, FIRST_FORMAT].contains(&format))?;
+        let owner =
+            Agent::new(text(owner)?).ok().filter(|_| [FORMAT, SECOND_FORMAT, FIRST_FORMAT].contains(&format))?;
         let route = (flags == b"routed").then(|| Route::decode(&read_route()?));
         let sealed = FileName::from_bytes(name).ok().zip(text(size)?.parse().ok());
         Some(Self {

@@ -259,7 +259,12 @@ impl Drafts {
 }
 
 /// Gives each copy of a message its id, where the address and the text would not lead to them. The first has `name`.
-fn route(draft: &Draft, name: &FileName, awaited: Vec<MessageId>, now: SystemTime) -> smalltalk_store::Result<Option<Route>> {
+fn route(
+    draft: &Draft,
+    name: &FileName,
+    awaited: Vec<MessageId>,
+    now: SystemTime,
+) -> smalltalk_store::Result<Option<Route>> {
     let Target::Letter(letter) = &draft.target else { return Ok(None) };
     let is_addressed = draft.address.group.is_none() && ReplyName::of(&draft.address).is_none() && !letter.is_steered;
     if is_addressed && awaited.is_empty() {

@@ -44,7 +44,9 @@ impl Request<'_> {
     fn job_beside(&self, letter: &Letter) -> Attempt<Option<Mail>> {
         let Some(name) = letter.reply_to.map(MessageId::file_name) else { return Ok(None) };
         for agent in &letter.to {
-            if self.tree.store.has_arrived(agent, &name).unwrap_or(false) && self.tree.is_queue(self.findings(), agent)? {
+            if self.tree.store.has_arrived(agent, &name).unwrap_or(false)
+                && self.tree.is_queue(self.findings(), agent)?
+            {
                 return Ok(Some(Mail { agent: agent.clone(), mailbox: Mailbox::Inbox, name }));
             }
         }

@@ -13,6 +13,7 @@ use crate::fs::{Call, Opcode, Request};
 use crate::model::{ROOT_INO, Reply};
 use crate::server::{self, Server};
 use crate::slow::Attempt;
+use crate::tree::Chosen;
 
 /// A client that is stopped must not hold the socket's thread for long.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -76,7 +77,17 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
             };
             Ok(encode(&Answer::Mail(located(&agent, Mailbox::Archive, names))))
         }),
-        Question::Queues => asker.queues(),
+        Question::Queues => {
+            asker.ask_indexed_core(|request| Ok(encode(&Answer::Agents(request.tree.all_queues(request.findings())?))))
+        }
+        Question::Board(reader) => asker.ask_indexed_core(move |request| {
+            let choose = request.tree.board();
+            let reader = reader.clone();
+            let find = move || {
+                Ok(choose(reader.as_ref()).map(|Chosen { jobs, .. }| encode(&Answer::Board(jobs.rows, jobs.left)))?)
+            };
+            request.findings().socket_answer.get((), find)
+        }),
         Question::NewestArchived => asker.ask_core(|request| {
             let find = request.tree.newest_archived();
             request.findings().socket_answer.get((), move || Ok(encode(&Answer::Mail(find()?))))
@@ -110,13 +121,11 @@ impl Asker<'_> {
     }
 
     /// Whether an inbox has an owner is known only once the index has every change so far.
-    fn queues(self) -> Option<()> {
+    fn ask_indexed_core(self, find: impl Fn(&Request<'_>) -> Attempt<Vec<u8>> + Send + 'static) -> Option<()> {
         self.stream.set_nonblocking(true).ok()?;
         let call = Call::new(Opcode::Index, self.server.caller(0), ROOT_INO);
         self.server.with(|core| core.tree.indexer.is_built()).filter(|is_built| *is_built)?;
-        self.server.serve(call, self.stream, |request, _, _| {
-            Ok(encode(&Answer::Agents(request.tree.all_queues(request.findings())?)))
-        });
+        self.server.serve(call, self.stream, move |request, _, _| find(&request));
         Some(())
     }
 

@@ -98,11 +98,12 @@ pub(crate) struct Members(pub Option<Agent>);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Overview;
 
-/// A desk's `INBOX` and `SENT`.
+/// A desk's `INBOX`, `SENT` and `BOARD`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Rows {
     Inbox(Agent),
     Sent(Agent),
+    Board(Agent),
 }
 
 /// The folder, or the words that are looked for.
@@ -204,7 +205,8 @@ impl ViewNode {
 
     /// What only `agent`'s desk holds, beside what the top does.
     pub fn of_desk(agent: &Agent) -> Vec<Self> {
-        vec![Rows::Inbox(agent.clone()).into(), Rows::Sent(agent.clone()).into(), Control::Ignore.into()]
+        let rows = [Rows::Inbox, Rows::Sent, Rows::Board].map(|rows| rows(agent.clone()).into());
+        rows.into_iter().chain([Control::Ignore.into()]).collect()
     }
 
     /// Its path from the top of the mount, or of its desk.
@@ -225,6 +227,7 @@ impl ViewNode {
             Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
             Self::Rows(Rows::Inbox(_)) => "INBOX".into(),
             Self::Rows(Rows::Sent(_)) => "SENT".into(),
+            Self::Rows(Rows::Board(_)) => "BOARD".into(),
             Self::Search(Search(Some(words))) => within(Search(None), words),
             Self::Sent(Sent::By(agent)) => within(Sent::Top, agent.as_str()),
             Self::Sent(Sent::Message(agent, id)) => within(Sent::By(agent.clone()), id.file_name()),

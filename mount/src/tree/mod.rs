@@ -2,6 +2,7 @@
 //!
 //! Each question here is answered at once if that takes a moment, and otherwise by slow work.
 
+mod board;
 mod inboxes;
 mod indexer;
 mod queues;
@@ -14,6 +15,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use board::Chosen;
 pub(crate) use inboxes::{Inboxes, Messages};
 pub(crate) use indexer::{Indexer, Reindexed};
 use lru::LruCache;
@@ -42,7 +44,7 @@ pub(crate) struct Tree {
     pub indexer: Arc<Indexer>,
     pub queues: Queues,
     /// Who serves which queue.
-    pub listed: Listed,
+    pub listed: Arc<Listed>,
     pub sweeper: Arc<Sweeper>,
     cache: MailboxCache,
     newest: Arc<NewestArchived>,
@@ -67,7 +69,7 @@ impl Tree {
         Ok(Self {
             store: store.clone(),
             queues: Queues::new(store, &watcher)?,
-            listed: Listed::load(store),
+            listed: Listed::load(store).into(),
             watcher,
             inboxes: Arc::new(Inboxes::new(cache.clone())),
             indexer: Arc::new(Indexer::new(store, cache.clone())),
@@ -103,7 +105,7 @@ impl Tree {
             }
             self.indexer.note(change);
             self.queues.note(change);
-            self.listed.note(&self.store, change);
+            Arc::make_mut(&mut self.listed).note(&self.store, change);
             self.newest.note(change);
         }
         if !changes.is_empty() {

@@ -10,7 +10,7 @@ use crate::slow::Attempt;
 use crate::tree::Slow;
 
 /// For `rg` and `fd`, which would otherwise find each message in several views.
-const IGNORED: &str = "/.st/\n/INBOX\n/SENT\n/by-thread/\n/members/\n/overview\n/tasks/\n/unread/\n";
+const IGNORED: &str = "/.st/\n/BOARD\n/INBOX\n/SENT\n/by-thread/\n/members/\n/overview\n/tasks/\n/unread/\n";
 
 fn line(bytes: impl AsRef<[u8]>) -> Option<Content> {
     Content::text([bytes.as_ref(), b"\n"].concat())

@@ -1,4 +1,4 @@
-//! A desk's `INBOX` and `SENT`. Each is made afresh when it is opened, since it shows ages.
+//! A desk's `INBOX`, `SENT` and `BOARD`. Each is made afresh when it is opened, since it shows ages.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
 use crate::model::{Rows, Sent, Unread, Unsent, ViewNode};
 use crate::slow::Attempt;
-use crate::tree::Slow;
+use crate::tree::{Chosen, Slow};
 
 /// The foot of an `INBOX`, which names what its agent wrote and has not gone.
 fn unsent(sources: &Sources, agent: &Agent) -> String {
@@ -26,6 +26,7 @@ impl View for Rows {
         let (this, now, store) = (self.clone(), unix_millis(sources.clock.wall()), sources.tree.store.clone());
         let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
         let foot = if let Self::Inbox(agent) = self { unsent(sources, agent) } else { String::new() };
+        let board = sources.tree.board();
         let text = sources.findings.text.get(self.clone().into(), move || {
             let folder = |view: ViewNode| shell_path(view.path());
             let text = match this {
@@ -39,6 +40,10 @@ impl View for Rows {
                     let all = format!("list all: ls -r {}", folder(Sent::By(agent).into()));
                     page.with_headlines(&store)?.render(now, &all)
                 }
+                Self::Board(agent) => {
+                    let Chosen { jobs, claims, queues } = board(Some(&agent))?;
+                    jobs.describe(&store, &claims, &queues)?.render(now, "list all: st board --json")
+                }
             };
             Ok(Arc::from((text + &foot).as_bytes()))
         });
@@ -50,7 +55,7 @@ impl View for Rows {
     }
 
     fn need(&self) -> Need {
-        if matches!(self, Self::Sent(_)) { Need::Index } else { Need::Events }
+        if matches!(self, Self::Inbox(_)) { Need::Events } else { Need::Index }
     }
 
     fn place(&self) -> Place {
@@ -60,7 +65,12 @@ impl View for Rows {
     fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
         let (this, inbox) = (self.clone(), self.place().path());
         let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
+        let board = sources.tree.board();
         Box::new(move || match this {
+            Self::Board(agent) => {
+                let jobs = board(Some(&agent))?.jobs.rows.into_iter();
+                Ok(jobs.flat_map(|job| job.answer.into_iter().chain([job.mail])).map(|mail| mail.path()).collect())
+            }
             Self::Inbox(agent) => inboxes.in_order(&agent, |_, waiting| {
                 waiting.names().take(MAX_ROWS).map(|name| inbox.join(name)).chain([inbox.clone()]).collect()
             }),

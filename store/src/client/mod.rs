@@ -7,6 +7,7 @@
 
 mod archive;
 mod beside;
+mod board;
 pub mod desk;
 mod held;
 mod holds;

@@ -60,7 +60,9 @@ impl Client {
         message.in_reply_to = to.original.or(message.in_reply_to);
         let steered = message.in_reply_to.and_then(|parent| self.steer(&message.from, parent, &to.agents));
         let (to, filed_with, remark) = match steered {
-            Some((steered, remark)) => (&Recipients { agents: steered.to, ..to.clone() }, steered.filed_with, Some(remark)),
+            Some((steered, remark)) => {
+                (&Recipients { agents: steered.to, ..to.clone() }, steered.filed_with, Some(remark))
+            }
             None => (to, None, None),
         };
         let mut heading = message.heading();

@@ -49,6 +49,8 @@ pub enum Question {
     Job(MessageId),
     /// Every sender's jobs of a name, as [`Answer::Jobs`].
     JobsNamed(String),
+    /// The first jobs of an agent's board, as an [`Answer::Board`].
+    Board(Option<Agent>),
     /// The newest message that each agent sent itself, as an [`Answer::LastSent`].
     LastSent,
     /// The first so many messages that wait in an inbox, the urgent first, as an [`Answer::Waiting`].
@@ -74,6 +76,8 @@ pub enum Answer {
     Thread(Vec<(Mail, usize)>),
     /// Oldest first.
     Jobs(Vec<Job>),
+    /// The jobs in order, and how many are left out.
+    Board(Vec<Job>, usize),
     /// The ids by sender.
     LastSent(BTreeMap<Agent, MessageId>),
     /// The messages and then their attachments, and how many messages are left out.

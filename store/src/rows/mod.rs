@@ -1,20 +1,22 @@
-//! Mail at a glance, for a reader who pays for every byte: `INBOX`, `SENT` and a search.
+//! Mail at a glance, for a reader who pays for every byte: `INBOX`, `SENT`, `BOARD` and a search.
 //!
 //! A row is one line of cells with tabs between them. After [`MAX_ROWS`], one line with no tab says
 //! how many are left.
 
+mod board;
 mod inbox;
 mod search;
 mod sent;
 
 use std::fmt::Write;
 
+pub use board::BoardRow;
 pub use inbox::InboxRow;
 pub use search::SearchRow;
 pub use sent::SentRow;
 
 use crate::text::one_line;
-use crate::{FileName, Mailbox, Mailboxes, Message, Result, format_age};
+use crate::{Document, FileName, Mailbox, Mailboxes, Message, Result, format_age};
 
 /// The most rows that are shown at once.
 pub const MAX_ROWS: usize = 50;
@@ -60,6 +62,10 @@ fn open(mailboxes: &Mailboxes, mailbox: Mailbox, name: &FileName) -> Result<Opti
 
 /// The subject, or else the first line that holds anything.
 fn headline(message: &Message) -> String {
-    let first_line = || message.document.body_start(BODY_START).ok()?.lines().map(cut).find(|line| !line.is_empty());
-    message.subject().map(cut).filter(|subject| !subject.is_empty()).or_else(first_line).unwrap_or_default()
+    message.subject().map(cut).filter(|subject| !subject.is_empty()).unwrap_or_else(|| first_line(&message.document))
+}
+
+fn first_line(document: &Document) -> String {
+    let start = document.body_start(BODY_START).unwrap_or_default();
+    start.lines().map(cut).find(|line| !line.is_empty()).unwrap_or_default()
 }

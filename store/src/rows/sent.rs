@@ -1,6 +1,7 @@
 //! `SENT`: what became of an agent's latest messages.
 
 use super::{MAX_ROWS, Page, age, headline, open};
+use crate::plan::JobState;
 use crate::threads::Index;
 use crate::{Agent, Mail, Mailbox, MessageId, Result, Store};
 
@@ -15,6 +16,8 @@ enum SentState {
     Archived,
     /// Its recipient, or a worker for it, has replied, wherever it is.
     Replied,
+    /// It is a job that has failed, or may not start yet. No reply changes that.
+    Job(JobState),
 }
 
 impl SentState {
@@ -24,6 +27,7 @@ impl SentState {
             Self::Claimed => "claimed",
             Self::Archived => "archived",
             Self::Replied => "replied",
+            Self::Job(state) => state.as_str(),
         }
     }
 }
@@ -45,10 +49,11 @@ impl Page<SentRow> {
     pub fn of_sent(index: &mut Index, sender: &Agent) -> Self {
         let (newest, count) = index.newest_sent_by(sender, MAX_ROWS);
         let row = |(id, mail): (MessageId, Mail)| {
-            let state = match mail.mailbox {
+            let state = match (index.job_state(id), mail.mailbox) {
+                (Some(state @ (JobState::Failed | JobState::Waiting | JobState::Blocked)), _) => SentState::Job(state),
                 _ if has_replied(index, id, &mail) => SentState::Replied,
-                Mailbox::Inbox => SentState::Unread,
-                Mailbox::Archive => SentState::Archived,
+                (_, Mailbox::Inbox) => SentState::Unread,
+                (_, Mailbox::Archive) => SentState::Archived,
             };
             SentRow { id, mail, state, headline: String::new() }
         };

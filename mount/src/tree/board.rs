@@ -1,0 +1,34 @@
+//! The jobs that a board shows.
+
+use std::collections::BTreeSet;
+
+use smalltalk_store::claims::Claim;
+use smalltalk_store::plan::Job;
+use smalltalk_store::rows::{MAX_ROWS, Page};
+use smalltalk_store::{Agent, Error, Result};
+
+use super::Tree;
+
+/// The jobs, with what it takes to describe them.
+pub(crate) struct Chosen {
+    pub jobs: Page<Job>,
+    pub claims: Vec<Claim>,
+    pub queues: BTreeSet<Agent>,
+}
+
+impl Tree {
+    /// How slow work chooses the jobs of a reader's board.
+    pub fn board(&self) -> impl FnOnce(Option<&Agent>) -> Result<Chosen> + Send + use<> {
+        let store = self.store.clone();
+        let indexer = self.indexer.clone();
+        let holds = self.queues.holds.clone();
+        let listed = self.listed.clone();
+        move |reader| {
+            let claims = holds.claims()?;
+            let queues = listed.queues(&store, |agent| Ok::<_, Error>(indexer.index().has_sent_mail(agent)))?;
+            let mut index = indexer.index();
+            index.set_queues(&queues);
+            Ok(Chosen { jobs: Page::of_jobs(&index, &claims, reader, MAX_ROWS), claims, queues })
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! `st board`.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use smalltalk_store::unix_millis;
+
+use crate::output::{Out, program};
+use crate::request::locate;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print a JSON array, of all the jobs and not only the first 50
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, out: &mut Out) -> Result<()> {
+        let page = locate::client()?.board(self.json)?;
+        if self.json {
+            return Ok(out.json_array(&page.rows)?);
+        }
+        let all = format!("list all: {} board --json", program());
+        Ok(write!(out, "{}", page.render(unix_millis(SystemTime::now()), &all))?)
+    }
+}
