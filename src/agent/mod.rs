@@ -1,4 +1,5 @@
 //! What runs beside an agent for as long as it lives, whether under `st run`, `st mcp` or `st ding`.
 
+pub mod keeper;
 pub mod presence;
 pub mod tidy;

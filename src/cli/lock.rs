@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use smalltalk_store::Client;
-use smalltalk_store::holds::{Item, Lock, LockName};
+use smalltalk_store::holds::{Lock, LockName};
 
 use crate::output::{Out, Tone};
 use crate::process::exit;
@@ -22,14 +22,14 @@ super::group! {
 
 #[derive(clap::Args)]
 struct Names {
-    /// Any name, such as the path of a file that you will edit
+    /// The path of a file or folder that you will edit, or any other name
     #[arg(value_name = "name", required = true)]
     names: Vec<OsString>,
 }
 
 impl Names {
     fn resolve(&self) -> Result<(Client, Vec<LockName>)> {
-        let names = self.names.iter().map(LockName::new).collect::<Result<_, _>>()?;
+        let names = self.names.iter().map(LockName::resolve).collect::<Result<_, _>>()?;
         identity::require_holder()?;
         Ok((client()?, names))
     }
@@ -75,8 +75,8 @@ struct Rm {
 
 impl Rm {
     fn run(self, _: &mut Out) -> Result<()> {
-        let (client, names) = self.names.resolve()?;
-        let errors = names.into_iter().filter_map(|name| client.release(&Item::Lock(name)).err());
+        let (client, _) = self.names.resolve()?;
+        let errors = self.names.names.iter().filter_map(|name| client.unlock(name).err());
         exit::complain_of_all(&errors.collect::<Vec<_>>())
     }
 }

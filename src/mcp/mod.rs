@@ -55,7 +55,7 @@ impl Run {
     pub fn serve(&self) -> Result<()> {
         return_large_buffers();
         let channel = self.has_channel.then(|| Channel::new(self.tools.clone(), self.output.clone()));
-        presence::begin(&self.session)?;
+        presence::begin(&self.session, None)?;
         if let Some(channel) = channel.clone() {
             let tools = self.tools.clone();
             spawn("timers", move || report_drift(&tools, &channel))?;

@@ -2,9 +2,12 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::OwnedFd;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, CreateFlags};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::Standing;
 
@@ -42,6 +45,19 @@ pub fn scratch_file() -> io::Result<File> {
 /// Whether a signal came from the terminal, which sends it to our children as well.
 pub fn is_from_terminal(signal: &libc::siginfo_t) -> bool {
     signal.si_code > 0
+}
+
+/// The end of a process that is no child of ours.
+pub struct Ending(OwnedFd);
+
+impl Ending {
+    pub fn of(pid: Pid) -> io::Result<Self> {
+        Ok(Self(pidfd_open(pid, PidfdFlags::empty())?))
+    }
+
+    pub fn wait(self) -> io::Result<()> {
+        Ok(rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.0, PollFlags::IN)], None)).map(drop)?)
+    }
 }
 
 /// The other processes, as far as `/proc` tells.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::process::{Command, Stdio};
 
-use rustix::process::{Resource, Rlimit, getpgrp, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getpgrp, getrlimit, setrlimit, test_kill_process};
 use rustix::termios::tcgetpgrp;
 
 use super::Standing;
@@ -41,6 +41,22 @@ pub fn scratch_file() -> std::io::Result<File> {
 pub fn is_from_terminal(signal: &libc::siginfo_t) -> bool {
     [libc::SIGINT, libc::SIGQUIT].contains(&signal.si_signo)
         && File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
+}
+
+/// The end of a process that is no child of ours.
+pub struct Ending(Pid);
+
+impl Ending {
+    pub fn of(pid: Pid) -> std::io::Result<Self> {
+        Ok(Self(pid))
+    }
+
+    pub fn wait(self) -> std::io::Result<()> {
+        while test_kill_process(self.0) != Err(rustix::io::Errno::SRCH) {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        Ok(())
+    }
 }
 
 /// The other processes, as far as `ps` tells. It does not show which spaces are inside an argument.

@@ -298,6 +298,11 @@ table! {
         mcp: Some(("st_lock_rm", json!({"name": "a"}))),
     } => does(&[("lock a", None)]);
 
+    list_a_queue {
+        files: "echo workers > alice/queues; echo offline > alice/status",
+        cli: "st run --queue workers -- true",
+    } => does(&[("alice/queues", Some("workers\n")), ("alice/status", Some("offline\n"))]);
+
     status {
         files: "echo away > alice/status",
         cli: "st status --set away",

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use rustix::io::Errno;
+use smalltalk_store::Role;
 
 use super::draft::Certainty;
 use super::state::{Event, Flaw};
 use super::{Drafts, Fallout};
 use crate::identity::Caller;
-use crate::model::{DraftId, Reply};
+use crate::model::{DraftId, Fault, Node, Reply};
 use crate::rules::{Breach, Op};
 
 impl Drafts {
@@ -88,6 +89,23 @@ impl Drafts {
             self.describe_anew(id);
         }
         changed
+    }
+
+    /// The `queues` file that a draft is to replace, unless it never will.
+    pub fn queue_list(&self, id: DraftId) -> Option<Node> {
+        let draft = self.table.get(id).ok()?;
+        (draft.target.role() == Some(Role::Queues) && !draft.state.is_flawed()).then(|| draft.node())
+    }
+
+    /// Empties a draft for whose text the caller was refused, and sees that it replaces nothing.
+    pub fn refuse_whole(&mut self, id: DraftId, fault: &Fault) {
+        if let Ok(draft) = self.table.get_mut(id) {
+            draft.bytes.size = 0;
+            draft.was_refused = true;
+            let _ = draft.bytes.slot.file().set_len(0);
+        }
+        self.apply(id, Event::Spoiled(Flaw::WriteFailed(fault.errno)));
+        self.describe_anew(id);
     }
 
     /// Lets recovery know that nobody expects this draft to arrive. If that fails, its author is merely told.

@@ -99,13 +99,13 @@ impl<'a> Request<'a> {
                     blocks,
                 })
             }
-            Node::View(ViewNode::Held(Held::Session)) => {
+            &Node::View(ViewNode::Held(Held::Session(run))) => {
                 self.permit(caller, "open", Op::Touch, node)?;
                 let session = Session::new(Client::new(self.tree.store.clone()), self.known(caller, "open", node)?);
                 Handle::Session(
                     self.notes()
                         .session
-                        .get((), move || Ok(session.begin().map(|()| Arc::new(Mutex::new(Some(session))))?))?,
+                        .get((), move || Ok(session.begin(run).map(|()| Arc::new(Mutex::new(Some(session))))?))?,
                 )
             }
             _ => return Ok(None),
@@ -166,6 +166,13 @@ impl<'a> Request<'a> {
         let made = core.at_once(|request| request.lookup(caller, parent, name))?;
         core.reporter.remark(&caller.actor(), None);
         Ok(made)
+    }
+
+    /// A write to `.st/locks/<name>/repository`.
+    pub(super) fn place_lock(self, caller: &Caller, name: &FileName, line: &[u8]) -> Attempt<()> {
+        let repository = String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(line));
+        let lock = LockName::of_file(name.clone());
+        Ok(self.commit_in_turn(|_, turn| turn.set_repository(lock, caller.agent(), &repository))?.1?)
     }
 
     /// Renews a claim or a lock, or else gives it up.

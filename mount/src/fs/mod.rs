@@ -14,6 +14,7 @@ mod one_word;
 mod opening;
 mod other_users;
 mod placeholders;
+mod queue_list;
 mod reading;
 mod rename;
 mod request;

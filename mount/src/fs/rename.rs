@@ -197,6 +197,9 @@ impl<'a> Request<'a> {
             core.drafts.delete(id, None);
             return Ok(core);
         }
+        if node.role() == Some(Role::Queues) {
+            self.vet_list(caller, CALL, &node, self.text_of(id)?, true)?;
+        }
         let target = self.target(caller, CALL, address)?;
         let core = self.commit();
         core.drafts.rename(caller, id, address, target)?;

@@ -41,6 +41,8 @@ pub(crate) struct Notes {
     pub(super) steered: Memo<(), Option<Steered>>,
     /// The notice that a new agent's name looks like a slip.
     pub(super) slip: Memo<(), Option<Violation>>,
+    /// The rule that a list of queues breaks, and the inbox that it is about, if that exists.
+    pub(super) objection: Memo<(), Option<(Breach, Option<Agent>)>>,
     pub(super) admitted: Memo<(), ()>,
     pub(super) turn_awaited: Memo<(), ()>,
     pub(super) session: Memo<(), OpenSession>,

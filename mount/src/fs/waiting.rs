@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use smalltalk_store::mounts::SETTLE_LIMIT;
-use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place};
+use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place, Role};
 
 use super::{Call, Core, Opcode};
 use crate::delivery::{Delivery, Lane};
@@ -112,13 +112,18 @@ impl Core {
         };
         // An agent that has only just sent its first message owns its inbox already.
         let on_owner = |agent: &Agent| {
-            let deliveries = self.courier.pending(|delivery, _| delivery.author.agent() == Some(agent));
+            // A list of queues that is on its way may make it a queue.
+            let is_list = |delivery: &Delivery| delivery.place.role(&delivery.name) == Role::Queues;
+            let deliveries =
+                self.courier.pending(|delivery, _| delivery.author.agent() == Some(agent) || is_list(delivery));
             wait(deliveries, Until::Landed, Need::Index)
         };
         let on_contents = |ino| match node(ino)? {
             Node::View(ViewNode::Held(Held::Claim(Some(queue)))) if self.taking_needs_index(caller, queue) => {
                 on_owner(queue)
             }
+            // An append starts from what the last writer left.
+            file @ Node::File(place, _) if file.role() == Some(Role::Queues) => showing(place, Need::Events),
             Node::Folder(place @ (Place::Agent(_) | Place::Folder(..))) => showing(place, Need::Events),
             // Writing a sent name again starts a draft, as a create does.
             Node::Draft(id) if self.drafts.outline(*id)?.is_sent => wait(Vec::new(), Until::Room, Need::Nothing),

@@ -10,18 +10,25 @@ use super::holds::end_session;
 use super::{Core, Request};
 use crate::drafts::Origin;
 use crate::identity::Caller;
-use crate::kernel_cache::Handle;
-use crate::model::{Address, Contents, DraftId, HandleId, Ino, Node, Reply};
+use crate::kernel_cache::{Handle, Word};
+use crate::model::{Address, Contents, DraftId, HandleId, Held, Ino, Node, Reply, ViewNode};
 use crate::rules::Breach;
 use crate::slow::{Attempt, unless_deferred};
 
 impl<'a> Request<'a> {
     /// Writes all of `bytes` at `offset`, or with `None` at the end.
     pub fn write(self, caller: &Caller, handle: HandleId, offset: Option<u64>, bytes: &[u8]) -> Attempt<()> {
+        if let Some(list) = self.list_behind(handle).filter(|_| !self.drafts.has_ended()) {
+            return self.write_list(caller, handle, &list, offset, bytes);
+        }
         let (core, draft) = match (self.cache.handle(handle)?, offset) {
             _ if self.drafts.has_ended() => return Err(Errno::NOTCONN.into()),
             (Handle::File(file), Some(offset)) => return Ok(file.write_all_at(bytes, offset)?),
             (Handle::File(file), None) => return Ok(append(file, bytes)?),
+            (Handle::Word(Word { node: Node::View(ViewNode::Held(Held::Repository(name))), .. }), _) => {
+                let name = name.clone();
+                return self.place_lock(caller, &name, bytes);
+            }
             (Handle::Word(word), _) => {
                 let word = word.clone();
                 return self.write_word(caller, handle, word, bytes);
@@ -65,7 +72,10 @@ impl<'a> Request<'a> {
     /// One `close` of a descriptor, which need not be the last.
     pub fn flush(self, caller: &Caller, handle: HandleId) -> Attempt<()> {
         match self.cache.handle(handle)? {
-            &Handle::Draft(id) => Ok(self.commit().drafts.flush(caller, id)?),
+            &Handle::Draft(id) => match self.drafts.queue_list(id) {
+                Some(list) => self.flush_list(caller, id, &list),
+                None => Ok(self.commit().drafts.flush(caller, id)?),
+            },
             Handle::Word(word) => Ok(self.flush_word(caller, word)?),
             _ => Ok(()),
         }

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use smalltalk_store::holds::{Item, LockName};
+use smalltalk_store::holds::{Item, LockName, Run};
 use smalltalk_store::mounts::{
     CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, HOLDINGS_FILE,
-    LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER, ROOT_FILE, ROOT_INODE_FILE, SESSION_FILE, WAIT_FOLDER,
-    WHY_FILE,
+    LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER, REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE,
+    RUN_FOLDER, SESSION_FILE, STATE_FILE, WAIT_FOLDER, WHY_FILE,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, MessageId};
@@ -54,6 +54,7 @@ pub(crate) enum Control {
     Root,
     RootInode,
     Pid,
+    State,
     Queues,
     Me,
     Last,
@@ -76,8 +77,13 @@ pub(crate) enum Held {
     Lock(FileName),
     /// The file in a lock.
     Holder(FileName),
+    /// The unlisted file in a lock.
+    Repository(FileName),
     Holdings,
-    Session,
+    /// The folder `run`.
+    Runs,
+    /// The file `session`, or one in `run`.
+    Session(Option<Run>),
 }
 
 impl Held {
@@ -171,7 +177,7 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 23] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 25] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     ("last", ViewNode::Control(Control::Last)),
@@ -191,12 +197,14 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 23] = [
     (CLAIM_FOLDER, ViewNode::Held(Held::Claim(None))),
     (QUEUES_FILE, ViewNode::Control(Control::Queues)),
     (HOLDINGS_FILE, ViewNode::Held(Held::Holdings)),
-    (SESSION_FILE, ViewNode::Held(Held::Session)),
+    (SESSION_FILE, ViewNode::Held(Held::Session(None))),
+    (RUN_FOLDER, ViewNode::Held(Held::Runs)),
+    (STATE_FILE, ViewNode::Control(Control::State)),
     (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 9;
+pub(crate) const UNLISTED_CONTROLS: usize = 11;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {
@@ -224,6 +232,8 @@ impl ViewNode {
             Self::Held(Held::Job(queue, name)) => within(Held::Queue(queue.clone()), name),
             Self::Held(Held::Lock(name)) => within(Held::Locks, name),
             Self::Held(Held::Holder(name)) => within(Held::Lock(name.clone()), HOLDER),
+            Self::Held(Held::Repository(name)) => within(Held::Lock(name.clone()), REPOSITORY_FILE),
+            Self::Held(Held::Session(Some(run))) => within(Held::Runs, run.to_string()),
             Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
             Self::Rows(Rows::Inbox(_)) => "INBOX".into(),
             Self::Rows(Rows::Sent(_)) => "SENT".into(),
@@ -252,7 +262,9 @@ impl ViewNode {
             self,
             Self::Board(Board::Top | Board::Column(_))
                 | Self::Control(Control::Folder)
-                | Self::Held(Held::Claim(None) | Held::Queues | Held::Queue(_) | Held::Locks | Held::Lock(_))
+                | Self::Held(
+                    Held::Claim(None) | Held::Queues | Held::Queue(_) | Held::Locks | Held::Lock(_) | Held::Runs
+                )
                 | Self::Members(Members(None))
                 | Self::Search(Search(None))
                 | Self::Sent(Sent::Top | Sent::By(_))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use smalltalk_store::audit::redeliver_hint;
 use smalltalk_store::text::{shell_path, slug};
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role, Status, Store};
+use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role, Status, Store, queues};
 
 use super::desk_hints;
 use crate::identity::Principal;
@@ -130,6 +130,10 @@ impl Subject<'_> {
                     format!("{{ cat {path}; echo 'your text'; }} > {draft} && mv {draft} {path}"),
                 )
             }
+            Breach::LongList => Hint::new(
+                format!("A list of queues holds at most {} bytes. Write a shorter one", queues::MAX_SIZE),
+                format!("echo workers > {}", shell_path(self.path())),
+            ),
             Breach::Unfilled => Hint::new(
                 "It was lengthened and never filled, so it would arrive as NULs. A draft cannot be mapped: write it",
                 self.new_entry()?,

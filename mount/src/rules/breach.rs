@@ -34,6 +34,8 @@ pub(crate) enum Breach {
     View,
     ReadOnlyMount,
     TooLarge(Limit),
+    /// A list of queues that is too long.
+    LongList,
     TooManyDrafts,
     /// The daemon itself may not write in that folder of the plain tree.
     Unwritable(Errno),
@@ -85,7 +87,7 @@ impl Breach {
             }
             Self::Unreadable | Self::Layout | Self::AttachedElsewhere(_) => (Rule::Layout, Errno::PERM),
             Self::View | Self::ReadOnlyMount => (Rule::ReadOnlyView, Errno::ROFS),
-            Self::TooLarge(_) => (Rule::Limit, Errno::FBIG),
+            Self::TooLarge(_) | Self::LongList => (Rule::Limit, Errno::FBIG),
             Self::TooManyDrafts | Self::TooManyPlaceholders => (Rule::Limit, Errno::NOSPC),
             Self::Unfilled => (Rule::Undelivered, Errno::INVAL),
             Self::Unwritable(errno) => (Rule::Undelivered, *errno),

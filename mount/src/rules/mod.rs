@@ -45,7 +45,8 @@ impl Rules<'_> {
             // Only the record can tell whose it is.
             (Write | Touch | Remove, Node::View(ViewNode::Held(Held::Job(..) | Held::Lock(_) | Held::Holder(_))))
             | (MakeFolder, Node::View(ViewNode::Held(Held::Locks)))
-            | (Touch, Node::View(ViewNode::Held(Held::Session))) => return Ok(()),
+            | (Write, Node::View(ViewNode::Held(Held::Repository(_))))
+            | (Touch, Node::View(ViewNode::Held(Held::Session(_)))) => return Ok(()),
             (_, Node::View(_)) => return Err(Breach::View),
             (_, Node::Draft(_) | Node::Gone) | (Remove, Node::Swept(..)) => return Ok(()),
             (_, Node::Swept(..)) => return Err(Breach::Edit),
@@ -82,6 +83,7 @@ impl Rules<'_> {
             (Remove, role) if role.is_deletable() => self.owner_of(place),
             (Remove, _) => Err(Breach::Delete),
             (_, role) if role.is_immutable() => Err(Breach::Edit),
+            (Append, Role::Queues) => self.owner_of(place),
             (Append, role) if role.is_replaced_whole() => self.owner_of(place).and(Err(Breach::PartialWrite)),
             (Write | Append | Touch | MakeSpecial, _) => self.owner_of(place),
         }

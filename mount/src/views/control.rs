@@ -54,6 +54,7 @@ impl View for Control {
                 let queues = sources.tree.all_queues(sources.findings)?;
                 Content::text(queues.iter().map(|queue| format!("{queue}\n")).collect::<String>())
             }
+            Self::State => Content::text(sources.views.state.describe()?),
             Self::Me => line(caller.agent().map_or(UNKNOWN, Agent::as_str)),
             Self::Last => last(sources, caller)?,
             Self::Why => match (sources.reporter.why(&caller.actor()), caller.agent()) {

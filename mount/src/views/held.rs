@@ -1,6 +1,7 @@
 //! `.st/claims/` and `.st/locks/`: who holds what. `fs/holds.rs` changes it, and serves `.st/claim/`.
 
-use smalltalk_store::holds::{Item, LockName};
+use smalltalk_store::holds::{Item, LockName, Run};
+use smalltalk_store::mounts::REPOSITORY_FILE;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Mailbox, Place};
 
@@ -19,13 +20,17 @@ impl View for Held {
         let holds = &sources.tree.queues.holds;
         let lock = |name: &FileName| holds.hold(&Item::Lock(LockName::of_file(name.clone())));
         Ok(match self {
-            Self::Claim(None) | Self::Queues | Self::Locks => Some(Content::Folder),
+            Self::Claim(None) | Self::Queues | Self::Locks | Self::Runs => Some(Content::Folder),
             Self::Claim(Some(queue)) => sources.folder_of(queue)?.and(Content::text("")),
             Self::Queue(queue) => sources.folder_of(queue)?,
             Self::Job(queue, name) => line(holds.claim_on(queue, name)?),
             Self::Lock(name) => lock(name)?.map(|_| Content::Folder),
             Self::Holder(name) => line(lock(name)?.map(|hold| hold.holder)),
-            Self::Session => Content::text(""),
+            Self::Repository(name) => {
+                let lock = holds.lock_named(name.clone())?;
+                line(lock.map(|lock| lock.repository.unwrap_or_default()))
+            }
+            Self::Session(_) => Content::text(""),
             Self::Holdings => {
                 let holds = holds.clone();
                 Some(Content::Text(
@@ -44,6 +49,8 @@ impl View for Held {
             Self::Queues => Agent::of_folder(name).map(Self::Queue),
             Self::Queue(queue) => Some(Self::Job(queue.clone(), name.clone())),
             Self::Locks => Some(Self::Lock(name.clone())),
+            Self::Runs => name.to_str().and_then(Run::parse).map(|run| Self::Session(Some(run))),
+            Self::Lock(lock) if name == REPOSITORY_FILE => Some(Self::Repository(lock.clone())),
             Self::Lock(lock) => (name == HOLDER).then(|| Self::Holder(lock.clone())),
             _ => None,
         };

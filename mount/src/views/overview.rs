@@ -26,6 +26,7 @@ impl View for Overview {
         let (store, survey) = (sources.tree.store.clone(), sources.views.survey.clone());
         let (version, now, archived) = (sources.tree.version(), sources.clock.wall(), sources.tree.newest_archived());
         let indexer = sources.tree.indexer.clone();
+        let queues = sources.tree.all_queues(sources.findings)?;
         let text = sources.findings.text.get(self.clone().into(), move || {
             let sent = indexer.index().last_sent();
             let (latest, cache) = &mut *survey.lock();
@@ -37,8 +38,14 @@ impl View for Overview {
                 },
                 Ok,
             );
-            let text = gathered
-                .map_or_else(|problem| format!("{problem}\n"), |new| latest.insert(new).1.render(&agent, now, &sent));
+            let text = match gathered {
+                Ok(new) => {
+                    let (_, overview) = latest.insert(new);
+                    overview.set_queues(queues);
+                    overview.render(&agent, now, &sent)
+                }
+                Err(problem) => format!("{problem}\n"),
+            };
             Ok(Arc::from(text.as_bytes()))
         });
         text.map(|text| Some(Content::Text(text)))

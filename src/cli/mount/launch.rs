@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use smalltalk_store::MessageId;
 use smalltalk_store::text::{one_line, shell_path};
 
-use super::run::Seat;
+use super::run::{Seat, Seating};
 use crate::harness::notices::Listener;
 use crate::harness::notices::nesting::LAUNCH_ID;
 use crate::harness::{self, Arguments, Harness, Launch, Plan};
@@ -22,12 +22,8 @@ pub struct Args {
     /// The harness
     #[arg(value_name = "harness", value_parser = harness::parser(true))]
     harness: &'static Harness,
-    /// Who it is [default: $ST_AGENT]
-    #[arg(long = "as", value_name = "AGENT")]
-    agent: Option<String>,
-    /// The mount to use or start [default: $ST_MOUNT, else a live one of this root, else ~/st]
-    #[arg(long, value_name = "DIR", hide = cfg!(not(mount)))]
-    mount: Option<PathBuf>,
+    #[command(flatten)]
+    seating: Seating,
     /// Show the files, the environment and the command, and run nothing
     #[arg(long)]
     print: bool,
@@ -40,7 +36,7 @@ impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let harness = self.harness;
         let name = harness.program;
-        let seat = Seat::choose(self.agent.as_deref(), self.mount)?;
+        let seat = Seat::choose(self.seating)?;
         let launch = Launch {
             listener: Listener { store: seat.store.clone(), agent: seat.agent.clone() },
             folder: text(seat.desk().as_deref().unwrap_or(seat.store.root()))?,
@@ -67,12 +63,12 @@ impl Args {
             ));
             return Err(Exit(127).into());
         }
-        seat.prepare()?;
+        let sitting = seat.take()?;
         launch.listener.forget()?;
         plan.files.iter().try_for_each(|file| file.apply())?;
         plan.notes.iter().for_each(|text| note!("st launch: {text}"));
         plan.companion.map_or(Ok(()), |start| start(launch.listener))?;
-        seat.run(command)
+        sitting.run(command)
     }
 }
 

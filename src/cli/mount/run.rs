@@ -8,25 +8,46 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use smalltalk_store::client::Session;
+use smalltalk_store::client::{Session, desk};
+use smalltalk_store::holds::{Admission, Run};
 use smalltalk_store::text::shell_path;
-use smalltalk_store::{Agent, Client, Store};
+use smalltalk_store::{Agent, Client, Store, env_path};
 
 use super::site::Site;
+use crate::agent::keeper::{self, Keeper};
 use crate::agent::presence;
 use crate::output::Out;
 use crate::process::exit::{self, Exit};
 use crate::process::signal::Relay;
 use crate::request::identity;
 
+/// Holds the id of the run that a process is in.
+const RUN_ID: &str = "ST_RUN_ID";
+
+// The flags that `st run` and `st launch` share. A doc comment here would replace the help of both.
 #[derive(clap::Args)]
-pub struct Args {
-    /// Who the command is [default: $ST_AGENT]
+pub struct Seating {
+    /// Who it is [default: $ST_AGENT]
     #[arg(long = "as", value_name = "AGENT")]
     agent: Option<String>,
     /// The mount to use or start [default: $ST_MOUNT, else a live one of this root, else ~/st]
     #[arg(long, value_name = "DIR", hide = cfg!(not(mount)))]
     mount: Option<PathBuf>,
+    /// A queue that the agent serves. Together, these replace its `queues` file
+    #[arg(long = "queue", value_name = "NAME")]
+    queues: Vec<String>,
+    /// Run although the agent is running already, and share its jobs and locks
+    #[arg(long)]
+    join: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    seating: Seating,
+    /// Be the keeper of another `st run`
+    #[arg(long, hide = true)]
+    keep: bool,
     /// The command and its arguments
     #[arg(value_name = "COMMAND", trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -34,13 +55,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, _: &mut Out) -> Result<()> {
-        let seat = Seat::choose(self.agent.as_deref(), self.mount)?;
+        if self.keep {
+            return keeper::keep();
+        }
+        let seat = Seat::choose(self.seating)?;
         let (program, arguments) =
             self.command.split_first().context("a command is required: st run --as AGENT -- COMMAND…")?;
-        seat.prepare()?;
+        let sitting = seat.take()?;
         let mut command = seat.command(program);
         command.args(arguments);
-        seat.run(command)
+        sitting.run(command)
     }
 }
 
@@ -49,26 +73,46 @@ pub struct Seat {
     pub store: Store,
     pub agent: Agent,
     mount: Option<Site>,
+    queues: Vec<Agent>,
+    admission: Admission,
 }
 
 impl Seat {
     /// Changes nothing.
-    pub fn choose(agent: Option<&str>, named: Option<PathBuf>) -> Result<Self> {
-        let agent = identity::name(agent)?;
-        let (store, mount) = Site::choose(named, &agent)?;
-        Ok(Self { store, agent, mount })
+    pub fn choose(seating: Seating) -> Result<Self> {
+        let agent = identity::name(seating.agent.as_deref())?;
+        let names = seating.queues.iter().flat_map(|list| list.split(','));
+        let queues = names.map(|name| Agent::new(name.trim())).collect::<Result<_, _>>()?;
+        let outer = std::env::var(RUN_ID).ok().and_then(|id| id.parse().ok());
+        let admission = if seating.join { Admission::Join } else { outer.map_or(Admission::Alone, Admission::Inside) };
+        let (store, mount) = Site::choose(seating.mount, &agent)?;
+        Ok(Self { store, agent, mount, queues, admission })
     }
 
     pub fn desk(&self) -> Option<PathBuf> {
         self.mount.as_ref().map(|mount| mount.desk(&self.agent))
     }
 
-    /// Starts the mount and makes the agent, if need be.
-    pub fn prepare(&self) -> Result<()> {
+    /// Starts the mount and makes the agent, if need be, and begins its session. Fails if the agent is running.
+    pub fn take(&self) -> Result<Sitting<'_>> {
         self.mount.iter().try_for_each(|mount| mount.start(&self.store))?;
-        self.reach().store().create_agent(&self.agent)?;
+        let client = self.reach();
+        client.store().create_agent(&self.agent)?;
         self.mount.iter().for_each(|mount| mount.introduce(&self.agent));
-        Ok(())
+        let run = Run::new(self.admission)?;
+        let session = Arc::new(Session::new(client.clone(), self.agent.clone()));
+        presence::begin(&session, Some(run))?;
+        if !self.queues.is_empty() {
+            client.serve(&self.agent, &self.queues, self.is_asked_at_a_desk()?)?;
+            client.store().settle();
+        }
+        Ok(Sitting { seat: self, client, session, run })
+    }
+
+    /// Whether whoever asked for this run must keep a desk's rules, even for an agent of another name.
+    fn is_asked_at_a_desk(&self) -> Result<bool> {
+        let is_bound = self.mount.as_ref().is_some_and(|mount| mount.desk(&self.agent) == mount.path());
+        Ok(is_bound || env_path("ST_LAUNCH").is_some() || desk::from_env()?.is_some())
     }
 
     /// The tree as the command will reach it: through the mount, if that is another user's or the only way to write.
@@ -87,13 +131,25 @@ impl Seat {
         };
         command
     }
+}
 
-    /// Holds a session for as long as `command` runs, and ends with its status.
-    pub fn run(&self, mut command: Command) -> Result<()> {
+/// A seat whose session has begun.
+pub struct Sitting<'a> {
+    seat: &'a Seat,
+    client: Client,
+    session: Arc<Session>,
+    run: Run,
+}
+
+impl Sitting<'_> {
+    /// Holds the session for as long as `command` runs, and ends with its status.
+    pub fn run(self, mut command: Command) -> Result<()> {
+        let Self { seat, client, session, run } = self;
         let relay = Relay::new()?;
-        let client = self.reach();
-        let session = Arc::new(Session::new(client.clone(), self.agent.clone()));
-        presence::begin(&session)?;
+        let keeper = session.share().map(|file| Keeper::start(seat.command(Keeper::program()), file)).transpose();
+        let keeper = keeper.context("cannot start the process that keeps the session")?;
+        keeper.iter().for_each(|keeper| keeper.follow(&mut command));
+        command.env(RUN_ID, run.id().to_string());
         session.come_online()?;
         let code = match command.spawn() {
             Ok(child) => relay
@@ -104,6 +160,7 @@ impl Seat {
                 Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
             }
         };
+        drop(keeper);
         client.store().settle();
         presence::end(&session, &client);
         Err(Exit(code? as u8).into())

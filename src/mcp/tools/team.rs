@@ -189,7 +189,7 @@ pub struct Locks {
 }
 
 pub fn lock(tools: &Tools, LockNames { names }: LockNames) -> Answer<Locks> {
-    let names = names.iter().map(LockName::new).collect::<Result<Vec<_>, _>>()?;
+    let names = names.iter().map(LockName::resolve).collect::<Result<Vec<_>, _>>()?;
     let locks = tools.client.lock(&names)?;
     Ok((format!("holding {}", counted(locks.len(), "lock")), Locks { locks: described(locks)? }))
 }
@@ -201,8 +201,7 @@ pub struct OneLock {
 }
 
 pub fn unlock(tools: &Tools, lock: OneLock) -> Answer<OneLock> {
-    let item = Item::Lock(LockName::new(&lock.name)?);
-    tools.client.release(&item)?;
+    let item = Item::Lock(tools.client.unlock(lock.name.as_ref())?);
     Ok((format!("freed {item}"), lock))
 }
 

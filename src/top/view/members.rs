@@ -24,9 +24,10 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
         let unread = if activity.inbox == 0 { String::new() } else { format!("{} unread", activity.inbox) };
         let last_deed = app.last_sent.as_ref().and_then(|sent| member.last_deed(sent));
         let seen = last_deed.map(|then| age(then, unix_millis(now))).unwrap_or_default();
+        let is_queue = roster.overview.is_queue(&member.identity, app.last_sent.as_ref());
         let mut line = Line::from(vec![
             paint(Tone::Agent, format!("  {}  ", fit(member.identity.as_str(), name_width))),
-            paint(member.status.into(), format!("{:9}", member.status)),
+            paint(member.status.into(), format!("{:9}", member.standing(is_queue))),
             paint(Tone::Strong, format!("{unread:>13}")),
             paint(Tone::Faint, format!("{seen:>6}  ")),
         ]);

@@ -11,6 +11,7 @@
 use super::{Client, Way};
 use crate::environment::{env_path, state_home};
 use crate::queues::Listed;
+use crate::text::shell_path;
 use crate::{Agent, Error, Result, Store, mounts};
 
 /// The agent whose desk `$ST_ROOT` is, if it is one.
@@ -27,6 +28,21 @@ pub fn may_take_from<E: From<Error>>(
     has_sent: impl FnOnce() -> Result<bool, E>,
 ) -> Result<bool, E> {
     Ok(listed.contains(inbox) || store.is_shared(inbox) || store.status_file(inbox)?.is_none() && !has_sent()?)
+}
+
+/// Refuses to let `agent` list `queue`, unless that exists. At a desk it must also be an inbox that the desk may take
+/// from already, or else an agent could get at another's mail by writing its name.
+pub fn check_listing(store: &Store, agent: &Agent, queue: &Agent, is_at_desk: bool) -> Result<()> {
+    if queue == agent || store.served_by(agent).contains(queue) {
+        return Ok(());
+    }
+    if !store.has_agent(queue) {
+        return Err(store.unknown_agent(queue));
+    }
+    let may_list = !is_at_desk
+        || store.is_queue(queue)
+        || store.status_file(queue)?.is_none() && !store.last_sent()?.contains_key(queue);
+    if may_list { Ok(()) } else { Err(Error::Owned(queue.clone())) }
 }
 
 impl Client {
@@ -78,7 +94,16 @@ impl Client {
 
     /// Declares `inbox` shared, or takes that back. Every mount and command follows at once.
     pub fn set_shared(&self, inbox: &Agent, is_shared: bool) -> Result<()> {
-        self.as_person("change which inboxes are shared")?.set_shared(inbox, is_shared)
+        let store = self.as_person("change which inboxes are shared")?;
+        if let Way::Mount(mounted) = &self.way
+            && !mounted.has_state
+        {
+            return Err(Error::Invalid(format!(
+                "the local state of the mount at {} is out of reach; do this where, and as whom, it was mounted",
+                shell_path(&mounted.root)
+            )));
+        }
+        store.set_shared(inbox, is_shared)
     }
 
     /// The plain tree, for an `act` that only a person may do.

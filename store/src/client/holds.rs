@@ -3,6 +3,7 @@
 //! The rules of both are in [`Turn`](crate::holds::Turn). A direct client takes a turn itself. Any other asks its
 //! mount, which takes one for it.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::{Client, Way};
@@ -30,6 +31,18 @@ impl Client {
             Way::Direct => self.store.holds()?.turn()?.lock(names, &me),
             Way::Mount(mounted) => mounted.lock(names, &me),
         }
+    }
+
+    /// Frees the actor's lock that `typed` means in the working folder, and returns its name.
+    pub fn unlock(&self, typed: &OsStr) -> Result<LockName> {
+        let mut first = None;
+        for name in LockName::readings(typed)? {
+            match self.release(&Item::Lock(name.clone())) {
+                Err(error @ (Error::NotHeld(_) | Error::Held(..))) => _ = first.get_or_insert(error),
+                freed => return freed.map(|()| name),
+            }
+        }
+        Err(first.unwrap_or_else(|| Error::NotHeld(typed.to_string_lossy().into())))
     }
 
     /// Starts the time of the actor's claim or lock afresh.

@@ -15,6 +15,7 @@ mod identity;
 mod mounted;
 mod next;
 mod own_files;
+mod queues;
 mod send;
 mod session;
 
@@ -28,7 +29,7 @@ pub use send::{Recipients, Sent};
 pub use session::Session;
 
 use crate::environment::{env_path, state_home};
-use crate::mounts::{self, Reached};
+use crate::mounts::{self, Reached, StateHome};
 use crate::text::shell_path;
 use crate::{Agent, Error, Result, Store};
 
@@ -68,18 +69,28 @@ impl Client {
     /// A client of the tree at `root`, else `$ST_ROOT`, else `~/.local/state/smalltalk`.
     ///
     /// If that is a mount or a desk, it is followed to its plain tree. A plain tree that cannot be
-    /// written is reached through its mount. `ST_FSYNC` and `XDG_STATE_HOME` are honoured.
+    /// written is reached through its mount. `ST_FSYNC` is honoured, and so is `XDG_STATE_HOME`
+    /// unless the tree is mounted: then local state is the mount's.
     pub fn open(root: Option<PathBuf>) -> Result<Self> {
         let root = (root.or_else(|| env_path("ST_ROOT")))
             .or_else(|| Some(env_path("HOME")?.join(".local/state/smalltalk")))
             .ok_or_else(|| Error::Invalid("no root: set ST_ROOT or HOME".into()))?;
         let state_home = state_home();
-        let (reached, desk) = mounts::reach(root, state_home.as_deref())?;
+        let (reached, desk, state) = mounts::reach(root, state_home.as_deref())?;
+        let state_home = if let StateHome::Mounts(home) = &state { Some(home.clone()) } else { state_home };
         let (store, way) = match reached {
             Reached::Plain(root) => (Store::new(root), Way::Direct),
             Reached::Mount { top, plain } => {
                 let store = Store::new(plain.as_ref().unwrap_or(&top)).seen_at(top.clone());
-                (store, Way::Mount(Mounted { root: top, is_desk: desk.is_some(), plain }))
+                (
+                    store,
+                    Way::Mount(Mounted {
+                        root: top,
+                        is_desk: desk.is_some(),
+                        plain,
+                        has_state: state != StateHome::OutOfReach,
+                    }),
+                )
             }
         };
         if let Some(agent) = desk.as_ref().filter(|agent| !store.has_agent(agent)) {

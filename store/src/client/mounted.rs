@@ -13,7 +13,7 @@ use rustix::io::Errno;
 
 use crate::claims::{Claimed, Holdings, POLL_INTERVAL};
 use crate::holds::{Hold, Item, Lock, LockName};
-use crate::mounts::{CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, LOCKS_FOLDER, WHY_FILE};
+use crate::mounts::{CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, LOCKS_FOLDER, REPOSITORY_FILE, WHY_FILE};
 use crate::watch::Deadline;
 use crate::{Agent, Error, FileName, Result};
 
@@ -24,6 +24,8 @@ pub(super) struct Mounted {
     pub is_desk: bool,
     /// The plain tree, if it is in sight.
     pub plain: Option<PathBuf>,
+    /// Whether the local state that goes with `plain` is the mount's own.
+    pub has_state: bool,
 }
 
 impl Mounted {
@@ -55,11 +57,17 @@ impl Mounted {
     /// A mount takes one lock at a time, so those that were taken are freed if a later one is refused.
     pub fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
         let mut taken = Vec::new();
-        for item in names.iter().cloned().map(Item::Lock) {
+        for name in names {
+            let item = Item::Lock(name.clone());
             let locked = match self.change(&item, agent, |path| fs::create_dir(path)) {
                 Err(Error::Held(_, hold)) if hold.holder == *agent => self.touch(&item, agent),
-                made => made.map(|()| taken.push(item)),
+                made => made.map(|()| taken.push(item.clone())),
             };
+            let locked = locked.and_then(|()| {
+                let Some(line) = name.repository().map(|repository| format!("{repository}\n")) else { return Ok(()) };
+                let open = |lock: &Path| File::options().write(true).open(lock.join(REPOSITORY_FILE));
+                self.change(&item, agent, |lock| open(lock)?.write_all(line.as_bytes()))
+            });
             locked.inspect_err(|_| taken.iter().for_each(|item| _ = self.remove(item, agent)))?;
         }
         let mut locks = Holdings::shown_at(&self.root)?.locks;

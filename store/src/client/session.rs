@@ -1,12 +1,14 @@
 //! Being present: a session tells others that an agent has a process alive.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
 use super::{Client, Way};
-use crate::mounts::SESSION_FILE;
+use crate::holds::Run;
+use crate::mounts::{RUN_FOLDER, SESSION_FILE};
 use crate::{Agent, Error, Result, Status};
 
 /// A session of an agent. It ends with its process at the latest, however that dies; children do not inherit it.
@@ -28,18 +30,35 @@ impl Session {
         &self.agent
     }
 
+    /// The session whose [file](Self::share) this process was started with.
+    pub fn inherited(client: Client, agent: Agent, file: File) -> Self {
+        Self { client, agent, file: Some(file).into() }
+    }
+
     /// Lets others see the session. If this fails the rest still works, as if the agent had no other.
-    pub fn begin(&self) -> Result<()> {
+    ///
+    /// A `run` fails with [`Error::Running`] if the agent has another that does not admit it.
+    pub fn begin(&self, run: Option<Run>) -> Result<()> {
         let mut file = self.file.lock();
         *file = Some(match &self.client.way {
-            Way::Direct => self.client.store.holds()?.begin_session(&self.agent)?,
+            Way::Direct => self.client.store.holds()?.begin_session(&self.agent, run)?,
             Way::Mount(mounted) => {
                 self.client.check_author(&self.agent)?;
-                let path = mounted.controls(&self.agent).join(SESSION_FILE);
-                File::open(&path).map_err(|cause| Error::io("open", path, cause))?
+                let name = run.map_or_else(|| SESSION_FILE.into(), |run| format!("{RUN_FOLDER}/{run}"));
+                let path = mounted.controls(&self.agent).join(name);
+                File::open(&path).map_err(|cause| match cause.kind() {
+                    ErrorKind::AlreadyExists => Error::Running(self.agent.clone()),
+                    _ => Error::io("open", path, cause),
+                })?
             }
         });
         Ok(())
+    }
+
+    /// A file that keeps the session alive in another process, which must be gone before the session is
+    /// [ended](Self::end). `None` if it has not begun.
+    pub fn share(&self) -> Option<File> {
+        self.file.lock().as_ref()?.try_clone().ok()
     }
 
     /// Makes the agent `available`. A `busy` or `dnd` that is already set is kept.

@@ -15,7 +15,7 @@ use crate::{Agent, Error, FileName, Result};
 /// Stands for `/` where a lock's name must be a file's.
 const SLASH: &str = "%2F";
 /// The most bytes in a path.
-const MAX_LEN: usize = 4096;
+pub(super) const MAX_LEN: usize = 4096;
 
 /// A lock's name: any file name, or a path. `src/a.rs`, `./src//a.rs` and `src%2Fa.rs` are one name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -24,6 +24,8 @@ pub struct LockName {
     file: FileName,
     /// The whole name, if `file` had to be cut.
     long: Option<Box<str>>,
+    /// The repository in which a path was [resolved](Self::resolve).
+    repository: Option<Box<str>>,
 }
 
 impl LockName {
@@ -43,14 +45,22 @@ impl LockName {
             _ => {
                 let text = String::from_utf8_lossy(&flat);
                 let file = FileName::new(format!("{}%{}", clip(&text, 200), hex(&Sha256::digest(&flat)[..16])))?;
-                Ok(Self { file, long: Some(text.into()) })
+                Ok(Self { file, long: Some(text.into()), repository: None })
             }
         }
     }
 
     /// The lock that has this name in `.st/locks/`.
     pub fn of_file(file: FileName) -> Self {
-        Self { file, long: None }
+        Self { file, long: None, repository: None }
+    }
+
+    pub(super) fn in_repository(self, repository: &str) -> Self {
+        Self { repository: Some(repository.into()), ..self }
+    }
+
+    pub(crate) fn repository(&self) -> Option<&str> {
+        self.repository.as_deref()
     }
 
     /// Its name in `.st/locks/`.
@@ -88,6 +98,9 @@ impl Serialize for LockName {
 pub struct Lock {
     /// Its name.
     pub name: LockName,
+    /// The repository in which it was taken, if it is a path and that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     /// Who has it, and until when.
     #[serde(flatten)]
     pub hold: Hold,
@@ -96,12 +109,16 @@ pub struct Lock {
 impl Holds {
     /// The locks that are held, in order. Changes nothing.
     pub fn locks(&self) -> Result<Vec<Lock>> {
-        let lock = |file: FileName| {
-            let Some(record) = self.record(&Item::Lock(LockName::of_file(file.clone())))? else { return Ok(None) };
-            let hold = self.state_of(&record)?.into_hold();
-            Ok(hold.map(|hold| Lock { name: LockName { file, long: record.name.map(Into::into) }, hold }))
-        };
-        self.names_in(LOCKS)?.into_iter().map(lock).filter_map(Result::transpose).collect()
+        self.names_in(LOCKS)?.into_iter().map(|file| self.lock_named(file)).filter_map(Result::transpose).collect()
+    }
+
+    /// The lock that has this name in `.st/locks/`, if it is held.
+    pub fn lock_named(&self, file: FileName) -> Result<Option<Lock>> {
+        let name = LockName::of_file(file);
+        let Some(record) = self.record(&Item::Lock(name.clone()))? else { return Ok(None) };
+        let hold = self.state_of(&record)?.into_hold();
+        let name = LockName { long: record.name.map(Into::into), ..name };
+        Ok(hold.map(|hold| Lock { name, repository: record.repository, hold }))
     }
 
     /// Removes the records of locks that have ended, and returns an error for each that was damaged.
@@ -130,6 +147,14 @@ impl Turn<'_> {
         }
     }
 
+    /// Records in which repository `agent` took its lock.
+    pub fn set_repository(&self, name: LockName, agent: Option<&Agent>, repository: &str) -> Result<()> {
+        let item = Item::Lock(name);
+        let mut record = self.own_record(&item, agent)?;
+        record.repository = Some(clip(repository, MAX_LEN).into()).filter(|_| !repository.is_empty());
+        self.write(&item, &record)
+    }
+
     /// Gives `agent` all of these locks, or none if another agent has one. Its own are renewed.
     pub(crate) fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
         let session = self.holds.presence(agent)?;
@@ -142,13 +167,14 @@ impl Turn<'_> {
                 _ => Record::new(agent, session.clone(), None, None),
             };
             record.name = name.long.as_deref().map(String::from);
+            record.repository = name.repository().map(String::from).or(record.repository);
             records.push((item, record));
         }
         records.iter().try_for_each(|(item, record)| self.write(item, record))?;
         Ok(names
             .iter()
             .zip(records)
-            .map(|(name, (_, record))| Lock { name: name.clone(), hold: record.hold() })
+            .map(|(name, (_, record))| Lock { name: name.clone(), hold: record.hold(), repository: record.repository })
             .collect())
     }
 }

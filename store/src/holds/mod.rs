@@ -12,7 +12,9 @@
 
 mod files;
 mod locks;
+mod paths;
 mod record;
+mod run;
 mod session;
 mod turn;
 
@@ -23,6 +25,7 @@ pub(crate) use files::{CLAIMS, Found, SESSIONS};
 pub use locks::{Lock, LockName};
 pub(crate) use record::Presence;
 pub(crate) use record::{Failure, Record, State};
+pub use run::{Admission, Run};
 pub use turn::Turn;
 pub(crate) use turn::make_folder;
 

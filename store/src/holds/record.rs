@@ -47,6 +47,9 @@ pub(crate) struct Record {
     /// A lock's name, where that is too long for its file's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The repository in which a lock was taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     /// Set if its end is no attempt.
@@ -114,6 +117,7 @@ impl Record {
             tried: earlier.map(Self::into_holders).unwrap_or_default(),
             failure: None,
             name: None,
+            repository: None,
             note: None,
             is_excused: false,
         }

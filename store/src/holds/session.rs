@@ -10,9 +10,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::files::{encode, read};
-use super::{Holds, Presence, SESSIONS, Turn};
+use super::run::hold_as;
+use super::{Holds, Presence, Run, SESSIONS, Turn};
 use crate::status::STALE_AFTER;
-use crate::sys::presence::{hold, is_held};
+use crate::sys::presence::is_held;
 use crate::{Agent, Error, MessageId, Meta, Result, Status};
 
 #[derive(Serialize, Deserialize)]
@@ -22,7 +23,7 @@ struct SessionRecord {
 
 impl Holds {
     /// Begins a session of `agent`, which lasts as long as the returned file is open.
-    pub(crate) fn begin_session(&self, agent: &Agent) -> Result<File> {
+    pub(crate) fn begin_session(&self, agent: &Agent, run: Option<Run>) -> Result<File> {
         let name = agent.folder_name();
         let turn = self.turn()?;
         // Opened for writing, because only the closing of such a file raises an event.
@@ -30,14 +31,18 @@ impl Holds {
         if let Ok(Some((file, _))) = shared
             && is_held(&file).is_ok_and(|is_held| is_held)
         {
-            hold(&file).map_err(|cause| Error::io("lock", self.path.join(SESSIONS).join(name), cause))?;
+            let failed = |cause| Error::io("lock", self.path.join(SESSIONS).join(&name), cause);
+            if !run.map_or(Ok(true), |run| run.is_admitted(&file)).map_err(failed)? {
+                return Err(Error::Running(agent.clone()));
+            }
+            hold_as(&file, run).map_err(failed)?;
             return Ok(file);
         }
         // Whatever is there may be damaged, and must not keep a new session from beginning.
         let _ = turn.end_presence_if_over(agent);
         turn.remove_file(Path::new(SESSIONS), &name)?;
         let id = Presence(MessageId::fresh()?.to_string());
-        turn.put(Path::new(SESSIONS), &name, &encode(&SessionRecord { id })?, hold)
+        turn.put(Path::new(SESSIONS), &name, &encode(&SessionRecord { id })?, |file| hold_as(file, run))
     }
 
     /// Closes the file of a session, if it ever began, and marks `agent` offline unless it has another.

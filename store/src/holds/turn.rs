@@ -86,7 +86,7 @@ impl Turn<'_> {
         }
     }
 
-    fn own_record(&self, item: &Item, agent: Option<&Agent>) -> Result<Record> {
+    pub(super) fn own_record(&self, item: &Item, agent: Option<&Agent>) -> Result<Record> {
         match self.read(item)? {
             Some((record, State::Held(..))) if Some(&record.holder) == agent => Ok(record),
             Some((_, State::Held(hold, _))) => Err(item.held(hold)),

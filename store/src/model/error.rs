@@ -74,6 +74,12 @@ pub enum Error {
          their own, in which ST_ROOT is no desk and ST_LAUNCH is not set"
     )]
     OnlyAPerson(Agent, &'static str),
+    /// This agent has a run already, and a second would do the same jobs.
+    #[error(
+        "{0} is running already, under an earlier `st run` or `st launch` or as the command that one left behind; \
+         stop that, take another name with --as, or pass --join to share {0}'s jobs and locks"
+    )]
+    Running(Agent),
     /// A request names no agent, and nobody is known to act.
     #[error("agent required — set $ST_AGENT, or name one with <agent> or --from")]
     NoActor,
@@ -116,7 +122,7 @@ impl Error {
             Self::NoSuchAgent(_) | Self::UnknownAgent(..) | Self::NotFound(_) => Errno::NOENT,
             Self::Ambiguous(..) | Self::EmptyBody | Self::NoSender(..) | Self::InvalidUrl(_) => Errno::INVAL,
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
-            Self::Conflict(_) => Errno::EXIST,
+            Self::Conflict(_) | Self::Running(_) => Errno::EXIST,
             Self::Held(..) | Self::Owned(_) | Self::OnlyAPerson(..) => Errno::ACCESS,
             Self::NotHeld(_) => Errno::NOENT,
             Self::Busy(_) => Errno::BUSY,

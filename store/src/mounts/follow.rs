@@ -7,11 +7,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use rustix::io::Errno;
+
 use super::record::Record;
 use super::{CONTROL_FOLDER, ROOT_FILE, ROOT_INODE_FILE, TableEntry, table};
 use crate::sys::mount_table::device_of_top;
 use crate::text::shell_path;
-use crate::{Error, LocalState, Result};
+use crate::{Dir, Error, LocalState, Result};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 const MAX_LINKS: usize = 40;
@@ -113,4 +115,11 @@ pub fn briefly<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> 
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(work())).ok()?;
     receiver.recv_timeout(ANSWER_WITHIN).ok()
+}
+
+/// Whether this process may not write in `folder`. Only trying tells. The file has no name, and leaves no trace.
+pub(super) fn is_barred(folder: &Path) -> bool {
+    let Ok(Some(dir)) = Dir::open(folder) else { return false };
+    let made = crate::sys::files::create_unnamed(&dir, crate::dir::FILE_MODE);
+    matches!(made, Err(Errno::ROFS | Errno::ACCESS | Errno::PERM))
 }

@@ -5,11 +5,13 @@ mod follow;
 mod record;
 mod route;
 mod socket;
+mod state;
 
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
 pub use route::bound_desk;
 pub(crate) use route::{Reached, desk_at, reach};
 pub use socket::{Answer, Question, SETTLE_LIMIT, socket_path};
+pub(crate) use state::StateHome;
 
 pub use crate::sys::mount_table::{MOUNT_TABLE, TableEntry, is_fuse};
 
@@ -48,6 +50,12 @@ pub const LOCKS_FOLDER: &str = "locks";
 pub const HOLDINGS_FILE: &str = "holdings";
 /// The control file that lists the inboxes that are queues, one a line.
 pub const QUEUES_FILE: &str = "queues";
+/// The control file that says where the mount's local state is.
+pub const STATE_FILE: &str = "state";
+/// The control folder whose files are sessions too, each named after the [run](crate::holds::Run) that it is.
+pub const RUN_FOLDER: &str = "run";
+/// The unlisted file in a lock that names the repository in which it was taken.
+pub const REPOSITORY_FILE: &str = "repository";
 /// The control file that is a session of the caller until it is closed or synced.
 pub const SESSION_FILE: &str = "session";
 

@@ -4,12 +4,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
-use rustix::io::Errno;
 
-use super::follow::{ask_for_root, behind_bare_folder, briefly, is_folder, is_mount, plain_root};
+use super::follow::{ask_for_root, behind_bare_folder, briefly, is_barred, is_folder, is_mount, plain_root};
+use super::state::{self, StateHome};
 use super::{CONTROL_FOLDER, ME_FILE, is_fuse, table};
 use crate::sys::mount_table::{may_be_confined, may_be_fuse};
-use crate::{Agent, Dir, LocalState, Result, local};
+use crate::{Agent, LocalState, Result, local};
 
 /// A desk holds this, and the top of a mount does not.
 const DESK_MARK: &str = "INBOX";
@@ -24,8 +24,8 @@ pub(crate) enum Reached {
     },
 }
 
-/// The tree that `named` is or shows, and the agent at whose desk the command then is.
-pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<(Reached, Option<Agent>)> {
+/// The tree that `named` is or shows, the agent at whose desk the command then is, and where local state is.
+pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<(Reached, Option<Agent>, StateHome)> {
     let (desk, plain) = match desk_by_name(&named, state_home)? {
         Some((agent, top)) => (Some(agent), Some(plain_root(top.clone(), state_home)?).filter(|plain| *plain != top)),
         None if is_mount(&named) => {
@@ -36,11 +36,18 @@ pub(crate) fn reach(named: PathBuf, state_home: Option<&Path>) -> Result<(Reache
             None => (None, Some(plain_root(named.clone(), state_home)?)),
         },
     };
-    let Some(plain) = plain else { return Ok((Reached::Mount { top: named, plain: None }, desk)) };
-    Ok(match way_round(&named, &plain) {
-        Some((top, answer)) => (Reached::Mount { top, plain: Some(plain) }, desk.or(answer.desk)),
-        None => (Reached::Plain(plain), desk),
+    let Some(plain) = plain else { return Ok((Reached::Mount { top: named, plain: None }, desk, StateHome::Own)) };
+    let mounts = if named == plain { mounts_of(&plain) } else { vec![named] };
+    let state = state::locate(&plain, &mounts, state_home);
+    Ok(match way_round(mounts, &plain, &state) {
+        Some((top, answer)) => (Reached::Mount { top, plain: Some(plain) }, desk.or(answer.desk), state),
+        None => (Reached::Plain(plain), desk, state),
     })
+}
+
+fn mounts_of(plain: &Path) -> Vec<PathBuf> {
+    let resolved = local::resolve(plain);
+    table().into_iter().flatten().filter(|entry| entry.source == resolved).map(|entry| entry.path).collect()
 }
 
 /// The agent whose desk `root` is, under whatever path that was mounted.
@@ -84,22 +91,16 @@ fn ask(path: &Path) -> Option<Answer> {
     })?
 }
 
-/// A mount to work through, if a sandbox keeps this process from writing in `plain`, or if both are another
-/// user's, whose folders only the mount may write. A top comes before a desk, which may be another agent's.
-fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
+/// One of `mounts` to work through, if this process cannot write in `plain` or in the mount's local state, or if both
+/// are another user's, whose folders only the mount may write. A top comes before a desk, which may be another agent's.
+fn way_round(mounts: Vec<PathBuf>, plain: &Path, state: &StateHome) -> Option<(PathBuf, Answer)> {
+    let lacks_state = *state == StateHome::OutOfReach;
     // `access` knows nothing of Landlock.
-    if !is_anothers(plain) && access(plain, Access::WRITE_OK).is_ok() && !may_be_confined() {
+    let is_free = !is_anothers(plain) && access(plain, Access::WRITE_OK).is_ok() && !may_be_confined();
+    if mounts.is_empty() || is_free && !lacks_state {
         return None;
     }
-    let mut mounts = vec![named.to_owned()];
-    if named == plain {
-        let resolved = local::resolve(plain);
-        mounts = table().ok()?.into_iter().filter(|entry| entry.source == resolved).map(|entry| entry.path).collect();
-    }
-    if mounts.is_empty() {
-        return None;
-    }
-    let is_barred = is_barred(plain);
+    let is_barred = lacks_state || is_barred(plain);
     if !is_barred && !is_anothers(plain) {
         return None;
     }
@@ -113,11 +114,4 @@ fn way_round(named: &Path, plain: &Path) -> Option<(PathBuf, Answer)> {
 fn is_anothers(path: &Path) -> bool {
     let user = rustix::process::geteuid();
     !user.is_root() && path.metadata().is_ok_and(|meta| meta.uid() != user.as_raw())
-}
-
-/// Only trying tells. The file has no name, and leaves no trace.
-fn is_barred(plain: &Path) -> bool {
-    let Ok(Some(dir)) = Dir::open(plain) else { return false };
-    let made = crate::sys::files::create_unnamed(&dir, crate::dir::FILE_MODE);
-    matches!(made, Err(Errno::ROFS | Errno::ACCESS | Errno::PERM))
 }

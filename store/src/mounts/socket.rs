@@ -15,7 +15,7 @@ use rustix::net::SocketAddrUnix;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Job;
-use crate::{Agent, Dir, Mail, MessageId, Store};
+use crate::{Agent, Dir, LocalState, Mail, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
@@ -131,9 +131,17 @@ impl Store {
     }
 
     fn spools(&self) -> impl Iterator<Item = PathBuf> {
-        let spools = self.local_state().ok().and_then(|state| std::fs::read_dir(state.spools()).ok());
-        spools.into_iter().flatten().flatten().map(|spool| spool.path())
+        self.local_state().into_iter().flat_map(|state| spools_in(&state))
     }
+}
+
+fn spools_in(state: &LocalState) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(state.spools()).into_iter().flatten().flatten().map(|spool| spool.path())
+}
+
+/// Whether a daemon that uses `state` is alive, even if it is stopped. Nothing is waited for.
+pub(super) fn has_listener(state: &LocalState) -> bool {
+    spools_in(state).any(|spool| matches!(connect(&spool), Some(Ok(_) | Err(rustix::io::Errno::AGAIN))))
 }
 
 /// A question that one mount has been sent.
@@ -166,11 +174,14 @@ impl Call {
 }
 
 /// The stream does not block, because connecting would wait for ever on a stopped daemon whose backlog is full.
-fn send(spool: &Path, question: &Question) -> Option<UnixStream> {
+fn connect(spool: &Path) -> Option<rustix::io::Result<UnixStream>> {
     let spool = Dir::open(spool).ok()??;
     let socket = crate::sys::mount_table::new_socket()?;
-    rustix::net::connect(&socket, &SocketAddrUnix::new(socket_path(&spool)).ok()?).ok()?;
-    let mut stream = UnixStream::from(socket);
+    Some(rustix::net::connect(&socket, &SocketAddrUnix::new(socket_path(&spool)).ok()?).map(|()| socket.into()))
+}
+
+fn send(spool: &Path, question: &Question) -> Option<UnixStream> {
+    let mut stream = connect(spool)?.ok()?;
     stream.write_all(&question.encode()?).ok()?;
     Some(stream)
 }

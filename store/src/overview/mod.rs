@@ -8,6 +8,7 @@ mod newest;
 mod report;
 mod survey;
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
@@ -20,9 +21,11 @@ pub use survey::Cache;
 use self::deeds::Deeds;
 use self::survey::Survey;
 use crate::mail::Envelope;
+use crate::queues::Listed;
 use crate::status::StatusFile;
 use crate::tasks::{State, Task};
-use crate::{Agent, FileName, Mail, Mailbox, Result, Status, Store, unix_millis};
+use crate::threads::LastSent;
+use crate::{Agent, Error, FileName, Mail, Mailbox, Result, Status, Store, unix_millis};
 
 /// How many recent events an overview shows unless told otherwise.
 pub const DEFAULT_RECENT: usize = 10;
@@ -111,6 +114,9 @@ pub struct Overview {
     members: Vec<Gathered>,
     /// Newest first. Ages are not filled in.
     recent: Vec<(u64, Event)>,
+    queues: BTreeSet<Agent>,
+    /// The inboxes that are queues unless their agent has sent mail, which takes the whole tree to tell.
+    claimed: BTreeSet<Agent>,
 }
 
 #[derive(Clone, Debug)]
@@ -124,7 +130,27 @@ impl Overview {
     /// Reads the tree, keeping the `recent` newest events. Memory does not grow with the amount of
     /// mail, and only the headers that will be shown are read. Keep `cache` for the next call.
     pub fn gather(store: &Store, recent: usize, cache: &mut Cache) -> Result<Self> {
-        Self::gather_with(store, recent, cache, store.newest_archived(recent))
+        let mut overview = Self::gather_with(store, recent, cache, store.newest_archived(recent))?;
+        match store.queues_from_mount() {
+            Some(queues) => overview.set_queues(queues),
+            None => {
+                let listed = Listed::load(store);
+                overview.queues = listed.queues(store, |_| Ok::<_, Error>(true))?;
+                overview.claimed = listed.queues(store, |_| Ok::<_, Error>(false))?;
+            }
+        }
+        Ok(overview)
+    }
+
+    /// Says which inboxes are queues, which [`gather_with`](Self::gather_with) does not find out.
+    pub fn set_queues(&mut self, queues: BTreeSet<Agent>) {
+        self.queues = queues;
+    }
+
+    /// Whether `agent`'s inbox is a [queue](crate::queues).
+    pub fn is_queue(&self, agent: &Agent, sent: Option<&LastSent>) -> bool {
+        self.queues.contains(agent)
+            || self.claimed.contains(agent) && sent.is_some_and(|sent| !sent.contains_key(agent))
     }
 
     /// Reads the tree as [`gather`](Self::gather) does. Given what [`NewestArchived`] found, it looks at nothing else in any archive.
@@ -134,7 +160,7 @@ impl Overview {
         let mut gathering = Gathering::new(store, recent, cache, archived);
         let members = members.into_iter().map(|member| gathering.add(member)).collect();
         let recent = gathering.recent.into_iter().map(|candidate| candidate.into_event(store)).collect();
-        Ok(Self { members, recent })
+        Ok(Self { members, recent, queues: BTreeSet::new(), claimed: BTreeSet::new() })
     }
 }
 

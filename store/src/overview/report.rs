@@ -108,12 +108,19 @@ impl Overview {
     /// The text of `st overview` for `agent` at `now`.
     pub fn render(&self, agent: &Agent, now: SystemTime, sent: &LastSent) -> String {
         let report = self.report(agent, now);
-        fmt::from_fn(|f| report.write(f, unix_millis(now), sent)).to_string()
+        fmt::from_fn(|f| report.write(f, self, unix_millis(now), sent)).to_string()
+    }
+}
+
+impl Member {
+    /// The word for it in a column of statuses. Nobody is behind a queue, so its status would say nothing.
+    pub fn standing(&self, is_queue: bool) -> &'static str {
+        if is_queue { "queue" } else { self.status.as_str() }
     }
 }
 
 impl Report {
-    fn write(&self, f: &mut fmt::Formatter<'_>, now: u64, sent: &LastSent) -> fmt::Result {
+    fn write(&self, f: &mut fmt::Formatter<'_>, overview: &Overview, now: u64, sent: &LastSent) -> fmt::Result {
         writeln!(f, "You are {}.\n\nInbox:", self.identity)?;
         match &self.inbox.oldest {
             None => writeln!(f, "  (empty)")?,
@@ -135,7 +142,8 @@ impl Report {
                 (0, Some(then)) => format!("last active {} ago", format_age(now.saturating_sub(then))),
                 (count, _) => format!("Working on {}", counted(count, "task")),
             };
-            format!("{:12} {:10} {doing}", member.identity, member.status)
+            let standing = member.standing(overview.is_queue(&member.identity, Some(sent)));
+            format!("{:12} {standing:10} {doing}", member.identity)
         })?;
         writeln!(f, "\nRecent activity:")?;
         write_rows(f, &self.recent, |event| format!("{:5} {event}", format_age(event.age_ms)))

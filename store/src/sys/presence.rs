@@ -7,20 +7,32 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-/// Holds `file` until this opening of it is closed.
-pub fn hold(file: &File) -> io::Result<()> {
-    request(file, libc::F_OFD_SETLK, libc::F_RDLCK as _).map(drop)
+/// Holds one byte of `file` until this opening of it is closed. The byte may lie past the end.
+pub fn hold(file: &File, byte: u32) -> io::Result<()> {
+    request(file, libc::F_OFD_SETLK, libc::F_RDLCK as _, byte, 1).map(drop)
 }
 
-/// Whether any other opening holds `file`.
+/// Whether any other opening holds any of `file`.
 pub fn is_held(file: &File) -> io::Result<bool> {
-    Ok(request(file, libc::F_OFD_GETLK, libc::F_WRLCK as _)? != libc::F_UNLCK as libc::c_short)
+    is_held_at(file, 0, 0)
+}
+
+/// Whether any other opening holds one of `count` bytes from `start`. A count of 0 has no end.
+pub fn is_held_at(file: &File, start: u32, count: u32) -> io::Result<bool> {
+    Ok(request(file, libc::F_OFD_GETLK, libc::F_WRLCK as _, start, count)? != libc::F_UNLCK as libc::c_short)
 }
 
 #[allow(unsafe_code)]
-fn request(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::c_short> {
-    // SAFETY: `flock` is all integers, and zeros stand for the whole file.
-    let mut lock = libc::flock { l_type: kind, ..unsafe { std::mem::zeroed() } };
+fn request(
+    file: &File,
+    command: libc::c_int,
+    kind: libc::c_short,
+    start: u32,
+    count: u32,
+) -> io::Result<libc::c_short> {
+    // SAFETY: `flock` is all integers.
+    let mut lock =
+        libc::flock { l_type: kind, l_start: start as _, l_len: count as _, ..unsafe { std::mem::zeroed() } };
     // SAFETY: both commands take a pointer to a `flock`, which outlives the call.
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
         -1 => Err(io::Error::last_os_error()),

@@ -1,0 +1,101 @@
+//! One file has one lock, however its path is spelled.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use crate::Scene;
+use crate::support::{Run, eventually};
+
+/// Two repositories, a worktree of the first, a link into it, and a folder that is in none.
+fn projects() -> Scene {
+    let scene = Scene::new();
+    let script = "for name in one two loose; do mkdir -p $name/src; touch $name/src/a.rs; done
+        git init -q two; git init -q one; cd one; git add .; git -c user.name=a -c user.email=a@b commit -qm first
+        git worktree add -q ../branch; ln -s one/src ../link";
+    scene.bash(script).run().ok();
+    scene
+}
+
+/// Runs `st lock` in a folder of the home, directly and with the plain tree out of reach.
+fn lock(scene: &Scene, agent: &str, is_confined: bool, folder: &str, words: &str) -> crate::support::Ran {
+    let confine = if is_confined { "bwrap --dev-bind / / --tmpfs $ST_ROOT env ST_ROOT=$HOME/st" } else { "" };
+    scene.shell(agent, &format!("cd ~/{folder}; {confine} st lock {words}")).run()
+}
+
+fn held(scene: &Scene) -> Vec<(String, Option<String>)> {
+    let short = |text: String| text.replace(scene.home.to_str().unwrap(), "~");
+    let locks = scene.store().holds().unwrap().locks().unwrap().into_iter();
+    locks.map(|lock| (short(lock.name.to_string()), lock.repository.map(short))).collect()
+}
+
+#[test]
+fn each_spelling_takes_and_frees_the_same_lock() {
+    let scene = projects();
+    let one = Some("~/one");
+    for (folder, typed, name, repository) in [
+        ("one", "src/a.rs", "src/a.rs", one),
+        ("", "~/one/src/a.rs", "src/a.rs", one),
+        ("one/src", "a.rs", "src/a.rs", one),
+        ("one", "src/../src/a.rs", "src/a.rs", one),
+        ("branch/src", "a.rs", "src/a.rs", one),
+        ("", "link/a.rs", "src/a.rs", one),
+        ("link", "../src/", "src", one),
+        ("one/src", "new/../b.rs", "src/b.rs", one),
+        ("branch", "./", "~/one", one),
+        ("one/src", "deploy", "deploy", None),
+        ("one/src", "src%2Fa.rs", "src/a.rs", None),
+        ("st/@alice", "src/../src/a.rs", "src/a.rs", None),
+        ("st/@alice", "bob", "bob", None),
+        ("loose/src", "a.rs", "~/loose/src/a.rs", None),
+        ("loose", "src/../src/b.rs", "~/loose/src/b.rs", None),
+    ] {
+        for is_confined in [false, true] {
+            lock(&scene, "alice", is_confined, folder, &format!("add {typed}")).ok();
+            assert_eq!(held(&scene), [(name.into(), repository.map(String::from))], "{typed} in {folder}");
+            lock(&scene, "alice", is_confined, folder, &format!("rm {typed}")).ok();
+        }
+    }
+    scene.alice("mkdir .st/locks/src%2Fa.rs");
+    lock(&scene, "bob", false, "branch/src", "add a.rs").fails(1, "the lock src/a.rs is held by alice");
+}
+
+#[test]
+fn a_lock_is_freed_by_its_listed_name_and_after_its_file_came_or_went() {
+    let scene = projects();
+    scene.alice("cd ~/one/src; st lock add a.rs; st lock rm src/a.rs; st lock add a.rs b.rs; mv a.rs b.rs; st lock rm a.rs b.rs");
+    assert_eq!(held(&scene), []);
+}
+
+#[test]
+fn mcp_resolves_a_path_from_the_servers_folder() {
+    let scene = projects();
+    let mut server = scene.st_as("alice", &["mcp", "--all-tools"]).current_dir(scene.home.join("one/src")).start();
+    let mut stdin = server.take_stdin();
+    let mut call = |id: usize, tool: &str, arguments: Value| {
+        let call = json!({"name": tool, "arguments": arguments});
+        writeln!(stdin, "{}", json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": call})).unwrap();
+        eventually("the tool has answered", || server.stdout().lines().count() == id);
+    };
+    call(1, "st_lock_add", json!({"names": ["a.rs"]}));
+    assert_eq!(held(&scene), [("src/a.rs".into(), Some("~/one".into()))]);
+    call(2, "st_lock_rm", json!({"name": scene.home.join("branch/src/a.rs")}));
+    assert_eq!(held(&scene), []);
+}
+
+#[test]
+fn a_lock_covers_what_is_under_it_in_its_own_repository() {
+    let scene = projects();
+    scene.alice("mkdir .st/locks/docs%2Fa.md; cd ~/one; st lock add src ~/loose/src");
+    let holds = scene.store().holds().unwrap();
+    let against = |agent: &str, path: &str| {
+        let lock = holds.lock_against(&scene.home.join(path), &agent.parse().unwrap()).unwrap();
+        lock.map(|lock| lock.hold.holder.to_string())
+    };
+    for path in ["one/src/a.rs", "branch/src/new/b.rs", "link/a.rs", "loose/src/a.rs", "two/docs/a.md"] {
+        assert_eq!((against("bob", path), against("alice", path)), (Some("alice".into()), None), "{path}");
+    }
+    for path in ["two/src/a.rs", "one/src2/a.rs", "one/README.md", "loose/a.rs"] {
+        assert_eq!(against("bob", path), None, "{path}");
+    }
+}
