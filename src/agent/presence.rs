@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use smalltalk_store::client::Session;
-use smalltalk_store::holds::Run;
+use smalltalk_store::holds::{Parting, Run};
 use smalltalk_store::status::REFRESH_EVERY;
 use smalltalk_store::{Client, Error};
 
@@ -46,7 +46,7 @@ pub fn keep_fresh(session: &Arc<Session>) -> Result<()> {
 }
 
 /// Ends `session`. If it was the agent's last, the agent goes offline, and its claims and locks end.
-pub fn end(session: &Session, client: &Client) {
-    session.end().unwrap_or_else(exit::complain);
+pub fn end(session: &Session, client: &Client, parting: Parting) {
+    session.end(parting).unwrap_or_else(exit::complain);
     client.tidy_holds().iter().for_each(exit::complain);
 }

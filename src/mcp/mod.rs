@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use smalltalk_store::client::Session;
+use smalltalk_store::holds::Parting;
 
 use crate::agent::presence;
 use crate::agent::tidy::{self, Tidy};
@@ -66,7 +67,7 @@ impl Run {
 
     /// Ends the agent's session and the process, whatever its other threads wait for.
     pub fn exit(&self) -> ! {
-        presence::end(&self.session, &self.tools.client);
+        presence::end(&self.session, &self.tools.client, Parting::Stopped);
         let _no_more_lines = self.output.seize(LAST_LINE);
         std::process::exit(0)
     }

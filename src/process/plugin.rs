@@ -28,7 +28,7 @@ pub fn on_path(name: &OsStr) -> Option<PathBuf> {
 
 /// Runs the plugin as a child, not by `exec`, because its death by a signal must become exit code 1.
 pub fn run(plugin: &Path, arguments: &[OsString]) -> Result<()> {
-    let relay = Relay::new()?;
+    let mut relay = Relay::new()?;
     let child = Command::new(plugin).args(arguments).spawn();
     let status = relay.wait_for(child.with_context(|| format!("cannot run {}", plugin.display()))?)?;
     Err(Exit(status.code().map_or(1, |code| code as u8)).into())

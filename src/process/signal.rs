@@ -2,7 +2,7 @@
 
 use std::process::{Child, ExitStatus};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -27,23 +27,35 @@ pub fn on(signals: &[i32], handle: impl FnMut(i32) + Send + 'static) -> Result<(
 }
 
 /// Catches signals from now on, for a child that is yet to start.
-pub struct Relay(SignalsInfo<WithRawSiginfo>);
+pub struct Relay {
+    signals: SignalsInfo<WithRawSiginfo>,
+    is_stopping: Arc<AtomicBool>,
+}
 
 impl Relay {
     pub fn new() -> Result<Self> {
         let signals = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
-        SignalsInfo::new(signals).map(Self).context("cannot handle signals")
+        let is_stopping = Arc::<AtomicBool>::default();
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, is_stopping.clone()).context("cannot handle signals")?;
+        }
+        Ok(Self { signals: SignalsInfo::new(signals).context("cannot handle signals")?, is_stopping })
+    }
+
+    /// Whether a signal has asked this process, and so the child, to stop.
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::SeqCst)
     }
 
     /// Passes signals on to `child` until it ends.
-    pub fn wait_for(mut self, mut child: Child) -> Result<ExitStatus> {
+    pub fn wait_for(&mut self, mut child: Child) -> Result<ExitStatus> {
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
             }
             // The terminal sends its own signals to the child as well, and once is enough.
             let is_ours_alone = |info: &libc::siginfo_t| info.si_signo == SIGHUP || !sys::is_from_terminal(info);
-            for info in self.0.wait().filter(|info| info.si_signo != SIGCHLD && is_ours_alone(info)) {
+            for info in self.signals.wait().filter(|info| info.si_signo != SIGCHLD && is_ours_alone(info)) {
                 Signal::from_named_raw(info.si_signo).map(|signal| kill_process(Pid::from_child(&child), signal));
             }
         }

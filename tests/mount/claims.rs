@@ -76,7 +76,6 @@ fn only_the_holder_finishes_renews_or_gives_back() {
         let why = scene.alice(&format!("cd @bob; ! {change}; cat .st/why"));
         assert!(why.contains("owner-only") && why.contains("held by w1"), "{why}");
     }
-    scene.shell("w1", "echo w2 > .st/claims/bob/$ONE.md").run().fails(1, "Read-only");
     let lapses = || scene.store().holds().unwrap().claims().unwrap()[0].hold.lapses.unwrap();
     let before = lapses();
     scene.alice("cd @w1; sleep 0.1; touch .st/claims/bob/$ONE.md");
@@ -168,10 +167,10 @@ fn deleting_the_records_frees_everything_and_claims_go_on() {
 }
 
 #[test]
-fn a_request_waits_for_another_processs_turn_and_holds_up_no_other() {
+fn a_request_waits_for_the_turn_of_a_process_that_takes_all_records_and_holds_up_no_other() {
     let scene = queue(&[], &[ONE, TWO]);
-    let holds = scene.store().holds().unwrap();
-    let turn = holds.turn().unwrap();
+    let turn = std::fs::File::open(scene.store().local_state().unwrap().path().join("holds")).unwrap();
+    turn.lock().unwrap();
     let claimer = scene.blocked("w1", ".st/claim/bob");
     let mut others =
         ["mkdir .st/locks/x", "mv bob/inbox/$TWO.md bob/archive/"].map(|change| scene.shell("w2", change).start());

@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod attempts;
 mod below;
 mod beside;
 mod check;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 use smalltalk_store::client::{Client, Session};
-use smalltalk_store::holds::{LockName, Turn};
+use smalltalk_store::header::decode_text;
+use smalltalk_store::holds::{Item, LockName, Parting, Subject, Turn};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, Error, FileName, Mailbox, Place};
 
@@ -61,18 +62,24 @@ impl Core {
 }
 
 impl<'a> Request<'a> {
-    /// Has the request made again once another process's turn is over.
-    pub(super) fn await_turn(&self) -> Stop {
-        let [first, again] = [(); 2].map(|()| self.tree.queues.patient());
-        let waited = self.notes().turn_awaited.get((), move || Ok(first.turn().map(drop)?));
-        waited.err().unwrap_or_else(|| self.findings().retry_after(move || drop(again.turn())))
+    /// Has the request made again once no other process has a turn at `subjects`.
+    pub(super) fn await_turn(&self, subjects: Vec<Subject>) -> Stop {
+        let holds = self.tree.queues.patient();
+        let wait = move || holds.turn_on(subjects).map(drop);
+        let again = wait.clone();
+        let waited = self.notes().turn_awaited.get((), move || Ok(wait()?));
+        waited.err().unwrap_or_else(|| self.findings().retry_after(move || drop(again())))
     }
 
-    /// Commits once it is our turn to change claims and locks, and does `work` in that turn.
-    fn commit_in_turn<T>(self, work: impl FnOnce(&mut Core, &Turn) -> T) -> Attempt<(&'a mut Core, T)> {
+    /// Commits once it is our turn at `subjects`, and does `work` in that turn. It cannot wait for any other.
+    fn commit_in_turn<T>(
+        self,
+        subjects: Vec<Subject>,
+        work: impl FnOnce(&mut Core, &Turn) -> T,
+    ) -> Attempt<(&'a mut Core, T)> {
         let holds = self.tree.queues.holds.clone();
-        let turn = match holds.turn() {
-            Err(Error::Busy(_)) => return Err(self.await_turn()),
+        let turn = match holds.turn_on(subjects.clone()) {
+            Err(Error::Busy(_)) => return Err(self.await_turn(subjects)),
             turn => turn?,
         };
         let core = self.commit();
@@ -115,7 +122,7 @@ impl<'a> Request<'a> {
     /// Claims a job for a handle of `.st/claim/<queue>`, and gives the line that it is to read.
     pub(super) fn claim(self, caller: &Caller, claiming: &Claiming) -> Attempt<(&'a mut Core, Contents)> {
         let Claiming { queue, by, blocks } = claiming;
-        let jobs = self.tree.free_jobs(self.findings(), queue)?;
+        let jobs = self.tree.free_jobs(self.findings(), queue, Some(by.agent()))?;
         // The kernel's word that it was killed may still be on its way.
         if caller.thread().is_some_and(is_being_killed) {
             return Err(Errno::INTR.into());
@@ -123,7 +130,9 @@ impl<'a> Request<'a> {
         // Only the turn shows whether there is a job, so these are made ahead. A turn that finds none claims nothing.
         let try_others = self.findings().retry_after(|| {});
         let wait = self.findings().wait_again();
-        let (core, claimed) = self.commit_in_turn(|core, turn| {
+        let own = self.tree.queues.held_by(queue, by.agent()).map(|name| (&Item::Job(queue.clone(), name)).into());
+        let subjects = own.chain([Subject::asking(by.agent())]).collect();
+        let (core, claimed) = self.commit_in_turn(subjects, |core, turn| {
             core.follow_claims();
             let queues = &core.tree.queues;
             let own = match queues.watch.is_polling() {
@@ -132,12 +141,18 @@ impl<'a> Request<'a> {
             };
             turn.claim(queue, by, own, jobs)
         })?;
+        if let Err(Error::Busy(_)) = claimed {
+            return Err(try_others);
+        }
         let paths = core.reporter.paths(caller.principal());
         let claimed = claimed.inspect_err(|error| {
             let hint = Hint::new("To try again", format!("cat {}", paths.view(Held::Claim(Some(queue.clone())))));
             core.reporter.explain(&caller.actor(), &error.to_string(), &hint);
         })?;
-        let may_have_more = !claimed.unfit.is_empty();
+        let may_have_more = !claimed.unfit.is_empty() || !claimed.put_off.is_empty();
+        for (name, pause) in claimed.put_off {
+            core.tree.queues.watch.put_off(queue, name, by.agent(), pause);
+        }
         for (name, reason) in claimed.unfit {
             let hint = Hint::new(reason.to_string(), paths.st("check"));
             core.reporter.remark(&caller.actor(), Some((&format!("{queue}/inbox/{name} was passed over"), &hint)));
@@ -156,7 +171,8 @@ impl<'a> Request<'a> {
         let node = Node::from(Held::Lock(name.clone()));
         let agent = self.known(caller, "mkdir", &node)?;
         let lock = LockName::of_file(name.clone());
-        let (core, is_new) = self.commit_in_turn(|_, turn| turn.lock_if_free(lock, &agent))?;
+        let subjects = vec![(&Item::Lock(lock.clone())).into()];
+        let (core, is_new) = self.commit_in_turn(subjects, |_, turn| turn.lock_if_free(lock, &agent))?;
         if !is_new? {
             core.explain_if_locked(caller, &node);
             return Err(Errno::EXIST.into());
@@ -172,16 +188,32 @@ impl<'a> Request<'a> {
     pub(super) fn place_lock(self, caller: &Caller, name: &FileName, line: &[u8]) -> Attempt<()> {
         let repository = String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(line));
         let lock = LockName::of_file(name.clone());
-        Ok(self.commit_in_turn(|_, turn| turn.set_repository(lock, caller.agent(), &repository))?.1?)
+        let subjects = vec![(&Item::Lock(lock.clone())).into()];
+        Ok(self.commit_in_turn(subjects, |_, turn| turn.set_repository(lock, caller.agent(), &repository))?.1?)
     }
 
     /// Renews a claim or a lock, or else gives it up.
     pub(super) fn change_hold(self, caller: &Caller, call: &str, held: &Held, renews: bool) -> Attempt<&'a mut Core> {
+        self.change_by(caller, call, held, |turn, item| match renews {
+            true => turn.renew(item, caller.agent()),
+            false => turn.release_or_take_back(item, caller.agent()),
+        })
+    }
+
+    /// Keeps what was written to a claim's file as its note.
+    pub(super) fn note(self, caller: &Caller, call: &str, held: &Held, bytes: &[u8]) -> Attempt<&'a mut Core> {
+        self.change_by(caller, call, held, |turn, item| turn.note(item, caller.agent(), &decode_text(bytes)))
+    }
+
+    fn change_by(
+        self,
+        caller: &Caller,
+        call: &str,
+        held: &Held,
+        change: impl FnOnce(&Turn, &Item) -> smalltalk_store::Result<()>,
+    ) -> Attempt<&'a mut Core> {
         let Some(item) = held.item() else { return Ok(self.commit()) };
-        let (core, changed) = self.commit_in_turn(|_, turn| match renews {
-            true => turn.renew(&item, caller.agent()),
-            false => turn.release(&item, caller.agent()),
-        })?;
+        let (core, changed) = self.commit_in_turn(vec![(&item).into()], |_, turn| change(turn, &item))?;
         let by = caller.actor();
         if let Err(Error::Held(_, hold)) = changed {
             return Err(core.reporter.refuse(&by, call, &held.clone().into(), &Breach::Held(hold.holder)).into());
@@ -193,6 +225,6 @@ impl<'a> Request<'a> {
 }
 
 /// Ends a session that was opened through the mount, once.
-pub(super) fn end_session(session: &OpenSession) -> Reply<()> {
-    Ok(session.lock().take().map_or(Ok(()), |session| session.end())?)
+pub(super) fn end_session(session: &OpenSession, parting: Parting) -> Reply<()> {
+    Ok(session.lock().take().map_or(Ok(()), |session| session.end(parting))?)
 }

@@ -1,4 +1,4 @@
-//! Files that hold one word, which takes effect as it is written: `status` and `.st/me`.
+//! Files that hold one word, which takes effect as it is written: `status`, `.st/me` and a claim's note.
 //!
 //! Bash ignores an error from `close` and reports one from `write`, so that is where they are checked.
 
@@ -9,7 +9,7 @@ use smalltalk_store::{Agent, Place, Status};
 use super::Request;
 use crate::identity::Caller;
 use crate::kernel_cache::{Handle, Progress, Word};
-use crate::model::{Control, HandleId, Node, Reply, ViewNode};
+use crate::model::{Control, HandleId, Held, Node, Reply, ViewNode};
 use crate::rules::{Breach, Op};
 use crate::slow::{Attempt, unless_deferred};
 
@@ -25,6 +25,11 @@ pub(super) fn status_in(bytes: &[u8]) -> Option<Status> {
 impl Request<'_> {
     pub(super) fn write_word(self, caller: &Caller, handle: HandleId, mut word: Word, bytes: &[u8]) -> Attempt<()> {
         word.bytes.extend(bytes.iter().take((MAX_LENGTH + 1).saturating_sub(word.bytes.len())));
+        if let Node::View(ViewNode::Held(held @ Held::Job(..))) = &word.node {
+            let core = self.note(caller, "write", held, &word.bytes)?;
+            *core.cache.handle_mut(handle)? = Handle::Word(Word { progress: Progress::Set(None), ..word });
+            return Ok(());
+        }
         let mut ends_waits = false;
         let after = unless_deferred(match &word.node {
             _ if word.progress == Progress::Refused => Err(Errno::INVAL.into()),

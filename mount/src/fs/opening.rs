@@ -4,6 +4,7 @@ use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::io::Errno;
+use smalltalk_store::holds::Parting;
 use smalltalk_store::{FileName, Meta, Place, Role};
 
 use super::attributes::Found;
@@ -15,7 +16,8 @@ use crate::drafts::{Origin, Reopened};
 use crate::identity::Caller;
 use crate::kernel_cache::Handle;
 use crate::model::{
-    Address, Attributes, Caching, Contents, DraftId, HandleId, Ino, Node, OpenFlags, Opened, Reply, STALE, Shape, Stat,
+    Address, Attributes, Caching, Contents, DraftId, HandleId, Held, Ino, Node, OpenFlags, Opened, Reply, STALE, Shape,
+    Stat, ViewNode,
 };
 use crate::rules::Op;
 use crate::slow::Attempt;
@@ -30,7 +32,7 @@ impl Request<'_> {
             return Err(STALE.into());
         }
         let node = node?;
-        if !flags.writes && !flags.truncates {
+        if !flags.truncates && (!flags.writes || matches!(node, Node::View(ViewNode::Held(Held::Session(_))))) {
             let Some(handle) = self.open_to_hold(caller, &node, !flags.never_blocks)? else {
                 return self.open_for_reading(caller, ino, node);
             };
@@ -172,7 +174,7 @@ impl Core {
             }
             Handle::Session(session) => {
                 let session = session.clone();
-                return self.pool.detach(move || _ = end_session(&session));
+                return self.pool.detach(move || _ = end_session(&session, Parting::Crashed));
             }
             Handle::Folder(listing) => listing.entries.as_ref().is_some_and(|entries| entries.len() > MANY_ENTRIES),
             Handle::File(file) | Handle::Bytes(Contents::File(file)) => {

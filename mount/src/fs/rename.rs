@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
+use smalltalk_store::holds::Item;
 use smalltalk_store::mail::Archived;
 use smalltalk_store::{Agent, Error, FileName, Place, Role};
 
@@ -111,6 +112,7 @@ impl<'a> Request<'a> {
         let store = self.tree.store.clone().with_durability(false);
         let holds = self.tree.queues.patient().with_patience(has_copy);
         let holder = caller.agent().cloned();
+        let subjects = vec![(&Item::Job(agent.clone(), name.clone())).into()];
         let agent = agent.clone();
         let name = name.clone();
         let archive = move || match store.mailboxes(&agent)?.archive_as(&name, holder.as_ref(), Some(&holds)) {
@@ -122,8 +124,9 @@ impl<'a> Request<'a> {
         };
         match has_copy {
             true => self.notes().archived.get((), archive),
-            false => archive()
-                .map_err(|fault| if fault.errno == Errno::BUSY { self.await_turn() } else { Stop::Failed(fault) }),
+            false => archive().map_err(|fault| {
+                if fault.errno == Errno::BUSY { self.await_turn(subjects) } else { Stop::Failed(fault) }
+            }),
         }
     }
 

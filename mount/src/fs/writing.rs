@@ -5,6 +5,7 @@ use std::io::IoSlice;
 use std::os::unix::fs::FileExt;
 
 use rustix::io::{Errno, ReadWriteFlags, pwritev2};
+use smalltalk_store::holds::Parting;
 
 use super::holds::end_session;
 use super::{Core, Request};
@@ -32,6 +33,11 @@ impl<'a> Request<'a> {
             (Handle::Word(word), _) => {
                 let word = word.clone();
                 return self.write_word(caller, handle, word, bytes);
+            }
+            (Handle::Session(session), _) => {
+                let session = session.clone();
+                let parting = Parting::of_word(bytes).ok_or(Errno::INVAL)?;
+                return self.notes().synced.get((), move || end_session(&session, parting));
             }
             (&Handle::Draft(id), _) => (self.commit(), id),
             (Handle::Untruncated(_), _) => self.begin_replacing(caller, "write", handle, offset == Some(0))?,
@@ -85,7 +91,7 @@ impl<'a> Request<'a> {
         let contents = match self.cache.handle(handle)? {
             Handle::Session(session) => {
                 let session = session.clone();
-                return self.notes().synced.get((), move || end_session(&session));
+                return self.notes().synced.get((), move || end_session(&session, Parting::Crashed));
             }
             Handle::File(file) => Some(Contents::File(file.clone())),
             Handle::Draft(id) => self.drafts.outline(*id).map(|draft| draft.contents),

@@ -68,7 +68,7 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
             Ok(encode(&Answer::Mail(located(&agent, Mailbox::Inbox, names))))
         }),
         Question::Jobs(agent) => asker.ask_core(move |request| {
-            let names = request.tree.free_jobs(request.findings(), &agent)?;
+            let names = request.tree.free_jobs(request.findings(), &agent, None)?;
             Ok(encode(&Answer::Mail(located(&agent, Mailbox::Inbox, names))))
         }),
         Question::TrimRecords(agent) => asker.ask_core(move |request| {

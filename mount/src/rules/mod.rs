@@ -44,6 +44,7 @@ impl Rules<'_> {
             (Remove, Node::View(ViewNode::Unsent(Unsent::Draft(author, _)))) => return self.as_owner(author.as_ref()),
             // Only the record can tell whose it is.
             (Write | Touch | Remove, Node::View(ViewNode::Held(Held::Job(..) | Held::Lock(_) | Held::Holder(_))))
+            | (Append, Node::View(ViewNode::Held(Held::Job(..))))
             | (MakeFolder, Node::View(ViewNode::Held(Held::Locks)))
             | (Write, Node::View(ViewNode::Held(Held::Repository(_))))
             | (Touch, Node::View(ViewNode::Held(Held::Session(_)))) => return Ok(()),

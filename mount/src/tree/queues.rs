@@ -57,16 +57,19 @@ impl Queues {
         self.watch.held_in(queue).filter(move |(_, holder)| *holder == agent).map(|(name, _)| name.clone())
     }
 
-    fn is_free(&self, queue: &Agent, name: &FileName) -> bool {
-        self.watch.is_free(queue, name) && !self.unfit.get(queue).is_some_and(|unfit| unfit.contains(name))
+    fn is_free(&self, queue: &Agent, name: &FileName, agent: Option<&Agent>) -> bool {
+        self.watch.is_free(queue, name)
+            && !agent.is_some_and(|agent| self.watch.is_put_off(queue, name, agent))
+            && !self.unfit.get(queue).is_some_and(|unfit| unfit.contains(name))
     }
 }
 
 impl Tree {
     /// The first `most` jobs that could be claimed, if they are at hand.
-    fn peek_at_jobs(&self, queue: &Agent, most: usize) -> Option<Vec<FileName>> {
+    fn peek_at_jobs(&self, queue: &Agent, agent: Option<&Agent>, most: usize) -> Option<Vec<FileName>> {
         let inbox = Place::mailbox(queue, Mailbox::Inbox);
-        let is_free = |name: &FileName| self.queues.is_free(queue, name) && !self.watcher.is_unfinished(&inbox, name);
+        let is_free =
+            |name: &FileName| self.queues.is_free(queue, name, agent) && !self.watcher.is_unfinished(&inbox, name);
         self.inboxes.peek_in_order(queue, |waiting| waiting.names().filter(is_free).take(most).collect())
     }
 
@@ -76,7 +79,7 @@ impl Tree {
         if self.queues.held_by(queue, agent).next().is_some() {
             return Some(true);
         }
-        let first = self.peek_at_jobs(queue, 1).map(|jobs| !jobs.is_empty());
+        let first = self.peek_at_jobs(queue, Some(agent), 1).map(|jobs| !jobs.is_empty());
         first.or_else(|| (!self.inboxes.is_being_ordered(queue)).then_some(true))
     }
 
@@ -92,20 +95,20 @@ impl Tree {
         )
     }
 
-    /// The first few jobs that could be claimed.
-    pub fn free_jobs(&self, findings: &Findings, queue: &Agent) -> Attempt<Vec<FileName>> {
-        if let Some(first) = self.peek_at_jobs(queue, FEW) {
+    /// The first few jobs that could be claimed, by `agent` if one is given.
+    pub fn free_jobs(&self, findings: &Findings, queue: &Agent, agent: Option<&Agent>) -> Attempt<Vec<FileName>> {
+        if let Some(first) = self.peek_at_jobs(queue, agent, FEW) {
             return Ok(first);
         }
         let unfinished = self.watcher.unfinished_in(&Place::mailbox(queue, Mailbox::Inbox));
         let skipped = unfinished.len() + self.queues.unfit.get(queue).map_or(0, HashSet::len);
         let inboxes = self.inboxes.clone();
         let own = queue.clone();
-        let most = FEW + skipped + self.queues.watch.count_taken(queue);
+        let most = FEW + skipped + self.queues.watch.count_taken(queue) + self.queues.watch.count_put_off();
         let mut first: Vec<_> = findings.first_jobs.get(queue.clone(), move || {
             Ok(inboxes.in_order(&own, |_, waiting: &Waiting| waiting.names().take(most).collect())?)
         })?;
-        first.retain(|name| self.queues.is_free(queue, name) && !unfinished.contains(name));
+        first.retain(|name| self.queues.is_free(queue, name, agent) && !unfinished.contains(name));
         first.truncate(FEW);
         Ok(first)
     }

@@ -23,7 +23,10 @@ impl View for Held {
             Self::Claim(None) | Self::Queues | Self::Locks | Self::Runs => Some(Content::Folder),
             Self::Claim(Some(queue)) => sources.folder_of(queue)?.and(Content::text("")),
             Self::Queue(queue) => sources.folder_of(queue)?,
-            Self::Job(queue, name) => line(holds.claim_on(queue, name)?),
+            Self::Job(queue, name) => line(holds.claim_on(queue, name)?.map(|hold| match &hold.note {
+                Some(note) => format!("{hold}\n{note}"),
+                None => hold.to_string(),
+            })),
             Self::Lock(name) => lock(name)?.map(|_| Content::Folder),
             Self::Holder(name) => line(lock(name)?.map(|hold| hold.holder)),
             Self::Repository(name) => {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use smalltalk_store::client::{Session, desk};
-use smalltalk_store::holds::{Admission, Run};
+use smalltalk_store::holds::{Admission, Parting, Run};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::{Agent, Client, Store, env_path};
 
@@ -145,7 +145,7 @@ impl Sitting<'_> {
     /// Holds the session for as long as `command` runs, and ends with its status.
     pub fn run(self, mut command: Command) -> Result<()> {
         let Self { seat, client, session, run } = self;
-        let relay = Relay::new()?;
+        let mut relay = Relay::new()?;
         let keeper = session.share().map(|file| Keeper::start(seat.command(Keeper::program()), file)).transpose();
         let keeper = keeper.context("cannot start the process that keeps the session")?;
         keeper.iter().for_each(|keeper| keeper.follow(&mut command));
@@ -162,7 +162,15 @@ impl Sitting<'_> {
         };
         drop(keeper);
         client.store().settle();
-        presence::end(&session, &client);
+        // A harness ends well when its person quits it, but a script when it has nothing more to do.
+        let is_harness = command.get_envs().any(|(key, value)| key == "ST_LAUNCH" && value.is_some());
+        let parting = match code {
+            _ if relay.is_stopping() => Parting::Stopped,
+            Ok(0) if is_harness => Parting::Stopped,
+            Ok(0) => Parting::Done,
+            _ => Parting::Crashed,
+        };
+        presence::end(&session, &client, parting);
         Err(Exit(code? as u8).into())
     }
 }

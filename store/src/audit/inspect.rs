@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Audit;
 use crate::compose::UNDELIVERED;
+use crate::header::LOST;
 use crate::text::{shell_path, slug};
 use crate::violations::{Hint, Rule, Violation};
 use crate::{
@@ -142,7 +143,8 @@ impl<'a> Inspector<'a> {
             (Standing::Present, Some(MailKind::Message(_))) if depth != Depth::Names => (mailboxes
                 .open(Mailbox::Inbox, name)?)
             .filter(|message| {
-                message.from().is_none() && message.header().is_none_or(|header| header.tags() != [UNDELIVERED])
+                message.from().is_none()
+                    && message.header().is_none_or(|header| header.tags() != [UNDELIVERED] && header.tags() != [LOST])
             })
             .map(|_| (Rule::NoSender, Hint::new("It has no from, so nobody can reply to it. Read it", read()))),
             _ => None,

@@ -20,6 +20,7 @@
 
 mod failure;
 mod notice;
+mod release;
 mod take;
 mod tidy;
 mod waits;
@@ -36,7 +37,7 @@ pub use watch::ClaimWatch;
 
 use crate::holds::{Hold, Holds, Item, Lock};
 use crate::mounts::{CONTROL_FOLDER, HOLDINGS_FILE};
-use crate::{Agent, Error, FileName, Mailbox, Place, Result, Store};
+use crate::{Agent, Error, FileName, Result, Store};
 
 /// How often the claims are read anew where there are no events.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -125,10 +126,5 @@ impl Holds {
     pub fn claim_on(&self, queue: &Agent, name: &FileName) -> Result<Option<Hold>> {
         let Some(hold) = self.hold(&Item::Job(queue.clone(), name.clone()))? else { return Ok(None) };
         Ok(self.is_in_inbox(queue, name)?.then_some(hold))
-    }
-
-    fn is_in_inbox(&self, queue: &Agent, name: &FileName) -> Result<bool> {
-        let inbox = self.store.dir(&Place::mailbox(queue, Mailbox::Inbox))?;
-        Ok(inbox.map_or(Ok(None), |inbox| inbox.stat_file(name))?.is_some())
     }
 }

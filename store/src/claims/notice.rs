@@ -1,14 +1,13 @@
 //! Telling a holder that it has lost a job or a lock.
 
+use std::path::Path;
+
 use crate::compose::{Form, Parcel, Text};
-use crate::header::{Header, SUBJECT};
-use crate::holds::{Holds, Item};
+use crate::header::{Header, LOST, SUBJECT};
+use crate::holds::{Holds, Item, LOSSES, Subject};
 use crate::publish::{Naming, Shipment};
 use crate::text::{clip, one_line};
 use crate::{Agent, FileName, Mail, Mailbox, MessageId, Place, Result};
-
-/// The tag of such a notice.
-const LOST: &str = "lost";
 
 impl Holds {
     /// Tells `holder` that it has lost `item`. `why` is a clause, such as "its sender cancelled it".
@@ -16,6 +15,25 @@ impl Holds {
     /// Nothing is sent for a message in the holder's own inbox, or for one that is itself such a notice.
     pub fn tell_of_loss(&self, holder: &Agent, item: &Item, why: &str) -> Result<()> {
         self.tell_once(&MessageId::fresh()?.file_name(), holder, item, why)
+    }
+
+    /// Sends the notices that turns have recorded. One that cannot be sent yet is left for the next call.
+    pub(crate) fn send_notices(&self) -> Result<()> {
+        self.names_in(LOSSES)?.iter().map(|name| self.send_notice(name)).fold(Ok(()), Result::and)
+    }
+
+    fn send_notice(&self, name: &FileName) -> Result<()> {
+        // After a crash the record may not show the end yet, and the next reader would record this loss anew.
+        self.loss(name)?.map_or(Ok(()), |loss| self.settle(&loss.item))?;
+        let turn = self.turn_on([Subject::file(Path::new(LOSSES), name)])?;
+        if let Some(loss) = self.loss(name)?.filter(|loss| self.store.has_agent(&loss.holder)) {
+            match self.tell_once(&loss.notice, &loss.holder, &loss.item, &loss.why) {
+                Err(error) if error.is_shortage() => return Err(error),
+                Err(error) => tracing::warn!(%error, holder = %loss.holder, "not told of a loss"),
+                Ok(()) => {}
+            }
+        }
+        turn.remove_file(Path::new(LOSSES), name)
     }
 
     /// The notice has no sender and no parent, so nothing answers it, and no wait takes it for an answer.

@@ -1,12 +1,25 @@
 //! Claiming a job.
 
+use std::cell::LazyCell;
+use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
 use super::Claim;
-use crate::holds::{Holds, Item, Presence, Record, State, Turn};
+use crate::holds::{Asking, Holds, Item, Presence, Record, State, Subject, Turn};
 use crate::mail::Waiting;
 use crate::text::shell_word;
 use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result};
+
+/// How long a claim waits for a job that another process is changing, before it tries the next.
+const A_MOMENT: Duration = Duration::from_millis(50);
+/// How soon it comes back to that job.
+const SOON: Duration = Duration::from_millis(250);
+
+/// A claim that does not wait sits out a pause this short, rather than say that there is no job.
+const SHORT_PAUSE: Duration = Duration::from_secs(5);
 
 /// What an attempt to claim came to.
 #[derive(Debug, Default)]
@@ -15,6 +28,10 @@ pub struct Claimed {
     pub job: Option<Claim>,
     /// The jobs before it that nobody could finish, each with the reason.
     pub unfit: Vec<(FileName, Error)>,
+    /// The free jobs before it that this agent may not have yet, each with how long until it should ask again.
+    pub put_off: Vec<(FileName, Duration)>,
+    /// The shortest of those pauses in which no other worker is expected to take the job.
+    pub(crate) idle_pause: Option<Duration>,
 }
 
 /// An agent that has begun to ask for a job.
@@ -23,6 +40,8 @@ pub struct Claimant {
     agent: Agent,
     /// If this ends while it waits, the caller is an orphan that would only sit on the job.
     presence: Option<Presence>,
+    /// It is a live worker of these queues for as long as it asks.
+    asking: Arc<Mutex<HashMap<Agent, Option<Asking>>>>,
 }
 
 impl Claimant {
@@ -35,24 +54,33 @@ impl Claimant {
 impl Holds {
     /// `agent`, as it begins to ask for a job.
     pub fn claimant(&self, agent: &Agent) -> Result<Claimant> {
-        Ok(Claimant { agent: agent.clone(), presence: self.presence(agent)? })
+        Ok(Claimant { agent: agent.clone(), presence: self.presence(agent)?, asking: Arc::default() })
+    }
+
+    /// Counts `by` as a live worker of `queue`. Any claim there does this too.
+    pub fn enlist(&self, by: &Claimant, queue: &Agent) {
+        if *queue != by.agent {
+            let begin = || self.begin_asking(queue, &by.agent, by.presence.clone());
+            by.asking.lock().entry(queue.clone()).or_insert_with(begin);
+        }
     }
 
     /// Claims a job of `queue` for `agent`, and waits up to `timeout` for one.
     pub(crate) fn claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
         let by = &self.claimant(agent)?;
-        let mut claimed = self.claim_from(queue, by, self.store.hinted_jobs(queue).into_iter())?;
+        let holds = self.waiting_at_most(timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::MAX));
+        let mut claimed = holds.claim_from(queue, by, self.store.hinted_jobs(queue).into_iter())?;
         if claimed.job.is_none() {
-            claimed = self.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names())?;
+            claimed = holds.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names())?;
+        }
+        if let (None, Some(Duration::ZERO), Some(pause)) = (&claimed.job, timeout, claimed.idle_pause)
+            && pause <= SHORT_PAUSE
+        {
+            std::thread::sleep(pause + Duration::from_millis(1));
+            return holds.claim_from(queue, by, claimed.put_off.into_iter().map(|(name, _)| name));
         }
         let is_over = claimed.job.is_some() || timeout == Some(Duration::ZERO);
-        if is_over { Ok(claimed) } else { self.wait_and_claim(queue, by, timeout) }
-    }
-
-    /// Ends `agent`'s hold, and fails the job if that was its last attempt.
-    pub(crate) fn release(&self, item: &Item, agent: &Agent) -> Result<()> {
-        self.turn()?.release(item, Some(agent))?;
-        if let Item::Job(queue, name) = item { self.tidy_job(queue, name).map(drop) } else { Ok(()) }
+        if is_over { Ok(claimed) } else { holds.wait_and_claim(queue, by, timeout) }
     }
 
     pub(super) fn claim_from(
@@ -61,7 +89,7 @@ impl Holds {
         by: &Claimant,
         jobs: impl Iterator<Item = FileName>,
     ) -> Result<Claimed> {
-        let turn = self.turn()?;
+        let turn = self.turn_on([Subject::asking(&by.agent)])?;
         turn.claim(queue, by, self.recorded_jobs(queue)?, jobs)
     }
 }
@@ -75,6 +103,8 @@ impl Turn<'_> {
 
     /// Returns the job of `own` that the agent holds, or else claims the first free one of `jobs`. `own` must include
     /// whatever the agent holds in the queue. Each of `jobs` that is tried costs a few system calls.
+    ///
+    /// So that `own` is still true, the turn should have [`Subject::asking`] before that is made.
     pub fn claim(
         &self,
         queue: &Agent,
@@ -103,7 +133,12 @@ impl Turn<'_> {
         }
         let item = |name: &FileName| Item::Job(queue.clone(), name.clone());
         let job = |filename, record: Record| Some(Claim { queue: queue.clone(), filename, hold: record.hold() });
+        self.holds.enlist(by, queue);
         for name in own {
+            // Others' records are looked at without being taken, since a stopped process may have one.
+            if self.holds.record(&item(&name))?.is_none_or(|record| record.holder != *agent || record.released) {
+                continue;
+            }
             let Some((record, State::Held(..))) =
                 self.read(&item(&name))?.filter(|(record, _)| record.holder == *agent)
             else {
@@ -115,12 +150,34 @@ impl Turn<'_> {
                 Fitness::Unfit(_) => self.release(&item(&name), Some(agent))?,
             }
         }
+        let workers = LazyCell::new(|| self.holds.workers(queue));
+        let mut passed = None;
         for name in jobs {
+            let subject = Subject::from(&item(&name));
+            passed.replace(subject).into_iter().for_each(|passed| self.leave(passed));
+            if self.holds.hold(&item(&name))?.is_some() {
+                continue;
+            }
+            match self.enter_within(A_MOMENT, subject) {
+                Err(Error::Busy(_)) => {
+                    claimed.put_off.push((name, SOON));
+                    continue;
+                }
+                entered => entered?,
+            }
             let earlier = match self.read(&item(&name))? {
-                Some((record, State::Free)) => Some(record),
+                Some((record, State::Free | State::Spared(_))) => Some(record),
                 Some(_) => continue,
                 None => None,
             };
+            let pause = earlier.as_ref().filter(|_| queue != agent).and_then(|it| it.pause_for(agent, || &workers));
+            if let Some(pause) = pause {
+                if earlier.is_some_and(|record| !record.is_awaited(agent, &workers)) {
+                    claimed.idle_pause = Some(pause.min(claimed.idle_pause.unwrap_or(pause)));
+                }
+                claimed.put_off.push((name, pause));
+                continue;
+            }
             match inspect(&mailboxes, &name)? {
                 Fitness::Fit(lease) => {
                     // Or else workers would go through the whole queue, and finish nothing.
@@ -132,6 +189,7 @@ impl Turn<'_> {
                     record.is_excused = is_excused;
                     record.is_picked_up = is_excused;
                     self.write(&item(&name), &record)?;
+                    self.holds.note_claimed(queue, agent, &name);
                     return Ok(Claimed { job: job(name, record), ..claimed });
                 }
                 Fitness::Gone => {}

@@ -1,26 +1,31 @@
 //! What follows when a hold has ended, done by whichever process comes by.
 
+use std::time::Duration;
+
 use crate::holds::{Found, Holds, Item, State};
 use crate::{Agent, Error, FileName, Result};
 
+/// Every command tidies first, so none waits long for a process that may be stopped.
+const BRIEFLY: Duration = Duration::from_millis(100);
+
 impl Holds {
-    /// Marks offline the agents whose last session was killed, fails the jobs that are out of attempts, and
-    /// removes the records of jobs that are gone. Returns an error for each damaged record, which is logged too.
+    /// Marks offline the agents whose last session was killed, tells holders what they have lost, fails the jobs
+    /// that are out of attempts, and removes the records of jobs that are gone. Returns an error for each damaged
+    /// record, which is logged too.
     ///
     /// It takes no turn unless there is something to do. What it cannot do is left for the next call.
     pub fn tidy(&self) -> Vec<Error> {
+        let holds = self.waiting_at_most(BRIEFLY);
         let mut damage = Vec::new();
         let postpone = |error: Error| tracing::warn!(%error, "left for later");
-        self.tidy_sessions().unwrap_or_else(postpone);
-        for queue in self.queues().unwrap_or_default() {
-            for name in self.recorded_jobs(&queue).unwrap_or_default() {
-                match self.tidy_job(&queue, &name) {
-                    Ok(found) => damage.extend(found),
-                    Err(error @ Error::Busy(_)) => return damage.into_iter().chain([error]).collect(),
-                    Err(error) => postpone(error),
-                }
+        holds.tidy_sessions().unwrap_or_else(postpone);
+        for queue in holds.queues().unwrap_or_default() {
+            for name in holds.recorded_jobs(&queue).unwrap_or_default() {
+                holds.tidy_job(&queue, &name).map_or_else(postpone, |found| damage.extend(found));
             }
         }
+        holds.recorded_locks().into_iter().flatten().for_each(|lock| holds.settle(&lock).unwrap_or_else(postpone));
+        holds.send_notices().and(holds.tidy_leftovers()).unwrap_or_else(postpone);
         damage
     }
 
@@ -29,11 +34,17 @@ impl Holds {
         match self.find(&job)? {
             Found::Nothing => {}
             Found::Damaged => {
-                let turn = self.turn()?;
+                let turn = self.turn_on([(&job).into()])?;
                 return matches!(self.find(&job)?, Found::Damaged).then(|| turn.remove_damaged(&job)).transpose();
             }
-            Found::Whole(record) if matches!(self.state_of(&record)?, State::Failing) => self.fail(queue, name)?,
-            Found::Whole(_) if self.is_in_inbox(queue, name)? => {}
+            Found::Whole(record) if matches!(self.state_of(&job, &record)?, State::Failing) => {
+                self.fail(queue, name)?
+            }
+            Found::Whole(record) if self.is_in_inbox(queue, name)? => {
+                if self.is_unsettled(&record)? {
+                    self.settle(&job)?;
+                }
+            }
             Found::Whole(_) => {
                 let turn = self.turn()?;
                 if !matches!(turn.read(&job)?, Some((_, State::Failing))) {

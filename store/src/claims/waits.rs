@@ -80,18 +80,20 @@ impl Holds {
         let (mut arrivals, mut mail) = Arrivals::new(&self.store, Scope::MailOf(queue.clone()))?;
         let mut tending = Tending::new(&self.store, &arrivals.waker())?;
         let mut waiting = Waiting::default();
+        let mut retry = Deadline::after(None);
         loop {
-            if tending.catch_up() || !mail.is_empty() {
+            if tending.catch_up() || !mail.is_empty() || retry.has_passed() {
                 let mailboxes = self.store.mailboxes(queue)?;
                 let gone: Vec<_> = waiting.names().filter(|name| !arrivals.is_waiting(queue, name)).collect();
                 let mut changed = gone.iter().chain(mail.iter().map(|mail| &mail.name));
                 changed.try_for_each(|name| waiting.update(&mailboxes, name))?;
                 claimed = self.claim_from(queue, by, waiting.names())?;
+                retry = Deadline::after(claimed.put_off.iter().map(|(_, pause)| *pause).min());
             }
             if claimed.job.is_some() || deadline.has_passed() {
                 return Ok(claimed);
             }
-            mail = arrivals.wait(tending.limit(deadline.left()));
+            mail = arrivals.wait(tending.limit(deadline.left().into_iter().chain(retry.left()).min()));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 
 use super::POLL_INTERVAL;
-use crate::holds::{CLAIMS, Found, Holds, Item, SESSIONS, State, make_folder};
+use crate::holds::{CLAIMS, Found, Hold, Holds, Item, LOCKS, LOSSES, LockName, SESSIONS, State, make_folder};
 use crate::sys::events::{Action, Queue, REPORTS_EVERY_CLOSE, Report, WatchId};
 use crate::watch::Waker;
 use crate::{Agent, Error, FileName, Result};
@@ -25,6 +25,10 @@ pub struct ClaimWatch {
     folders: HashMap<WatchId, Folder>,
     /// The jobs that are not to be handed out.
     taken: HashMap<Agent, HashMap<FileName, Taken>>,
+    /// The free jobs that must be looked at again, though no event may come.
+    pending: HashMap<(Agent, FileName), Pending>,
+    /// Each lock's holder, who is to be told if it lapses.
+    locks: HashMap<FileName, Taken>,
     /// Set while events cannot be relied on.
     next_poll: Option<Instant>,
     second_looks: Vec<(Instant, Agent)>,
@@ -38,6 +42,8 @@ pub struct ClaimWatch {
 #[derive(Clone)]
 enum Folder {
     Sessions,
+    Locks,
+    Losses,
     Queues,
     Queue(Agent),
 }
@@ -51,6 +57,27 @@ struct Taken {
     is_picked_up: bool,
 }
 
+impl Taken {
+    fn held(hold: Hold, left: Option<Duration>) -> Self {
+        let lapses = left.and_then(|left| Instant::now().checked_add(left));
+        Self { holder: Some(hold.holder), lapses, is_failing: false, is_picked_up: hold.is_picked_up }
+    }
+}
+
+#[derive(Default)]
+struct Pending {
+    /// When it may have failed, or its holder is still to be told.
+    next_look: Option<Instant>,
+    /// The agents that may not have it yet, and until when.
+    put_off: HashMap<Agent, Instant>,
+}
+
+impl Pending {
+    fn due(&self) -> Option<Instant> {
+        self.put_off.values().copied().chain(self.next_look).min()
+    }
+}
+
 impl ClaimWatch {
     /// Starts watching. Whoever sleeps on `waker` is woken by the events, and should then call
     /// [`catch_up`](Self::catch_up).
@@ -62,6 +89,8 @@ impl ClaimWatch {
             events,
             folders: HashMap::default(),
             taken: HashMap::default(),
+            pending: HashMap::default(),
+            locks: HashMap::default(),
             next_poll: None,
             second_looks: Vec::new(),
             living: HashSet::default(),
@@ -99,6 +128,22 @@ impl ClaimWatch {
         self.taken.get(queue).is_none_or(|jobs| !jobs.contains_key(name))
     }
 
+    /// Remembers that a claim [put off](super::Claimed::put_off) a job for `agent`. The job is reported as changed
+    /// when that ends.
+    pub fn put_off(&mut self, queue: &Agent, name: FileName, agent: &Agent, pause: Duration) {
+        self.pending.entry((queue.clone(), name)).or_default().put_off.insert(agent.clone(), Instant::now() + pause);
+    }
+
+    /// Whether `agent` may not have this job yet, as far as is known.
+    pub fn is_put_off(&self, queue: &Agent, name: &FileName, agent: &Agent) -> bool {
+        self.pending.get(&(queue.clone(), name.clone())).is_some_and(|job| job.put_off.contains_key(agent))
+    }
+
+    /// No fewer than the jobs that are put off for any one agent.
+    pub fn count_put_off(&self) -> usize {
+        self.pending.len()
+    }
+
     /// How many jobs of `queue` are not [free](Self::is_free).
     pub fn count_taken(&self, queue: &Agent) -> usize {
         self.taken.get(queue).map_or(0, HashMap::len)
@@ -111,7 +156,8 @@ impl ClaimWatch {
 
     /// When [`catch_up`](Self::catch_up) must be called even if no event comes.
     pub fn next_due(&self) -> Option<Instant> {
-        let lapses = self.taken.values().flat_map(HashMap::values).filter_map(|taken| taken.lapses);
+        let lapses = self.taken.values().flat_map(HashMap::values).chain(self.locks.values());
+        let lapses = lapses.filter_map(|taken| taken.lapses).chain(self.pending.values().filter_map(Pending::due));
         let timers = [self.next_poll, self.next_roll_call, self.next_tidy].into_iter().flatten();
         lapses.chain(self.second_looks.iter().map(|(due, _)| *due)).chain(timers).min()
     }
@@ -120,10 +166,15 @@ impl ClaimWatch {
     pub fn take_tidy(&mut self) -> bool {
         let now = Instant::now();
         let is_due = self.next_tidy.take_if(|due| *due <= now).is_some();
-        if is_due && self.taken.values().flat_map(HashMap::values).any(|taken| taken.is_failing) {
+        let is_failing = || self.taken.values().flat_map(HashMap::values).any(|taken| taken.is_failing);
+        if is_due && (is_failing() || self.has_notices()) {
             self.next_tidy = Some(now + RETRY);
         }
         is_due
+    }
+
+    fn has_notices(&self) -> bool {
+        self.holds.names_in(LOSSES).is_ok_and(|names| !names.is_empty())
     }
 
     /// Takes in all that has happened so far, and returns the jobs whose standing has changed. Never blocks.
@@ -133,11 +184,15 @@ impl ClaimWatch {
         let mut jobs = HashSet::default();
         let mut agents = HashSet::default();
         let mut queues = Vec::new();
+        let mut locks = HashSet::default();
+        let mut has_losses = false;
         self.events.read(|report| match report {
             Report::Entry { watch, name, action, .. } => {
                 let name = FileName::trusted(name);
                 match (self.folders.get(&watch), Agent::of_folder(&name)) {
                     (Some(Folder::Queue(queue)), _) => _ = jobs.insert((queue.clone(), name)),
+                    (Some(Folder::Locks), _) => _ = locks.insert(name),
+                    (Some(Folder::Losses), _) => has_losses = true,
                     (Some(Folder::Queues), Some(queue)) => queues.push(queue),
                     (Some(Folder::Sessions), Some(agent)) if action != Action::Touched => {
                         let looks = SECOND_LOOKS.iter().filter(|_| action == Action::Closed);
@@ -164,10 +219,20 @@ impl ClaimWatch {
             self.holds.note_death(agent);
             self.next_tidy = Some(now);
         }
-        jobs.extend(self.jobs_where(|taken| {
+        if has_losses && self.has_notices() {
+            self.next_tidy = Some(now);
+        }
+        let may_have_ended = |taken: &Taken| {
             taken.lapses.is_some_and(|due| due <= now)
                 || taken.holder.as_ref().is_some_and(|holder| agents.contains(holder))
-        }));
+        };
+        jobs.extend(self.jobs_where(may_have_ended));
+        locks.extend(self.locks.iter().filter(|(_, lock)| may_have_ended(lock)).map(|(name, _)| name.clone()));
+        locks.into_iter().for_each(|name| self.look_at_lock(name));
+        // Any session that ends may be that of the last worker that a job was spared for.
+        let is_due =
+            |job: &Pending| job.due().is_some_and(|due| due <= now) || job.next_look.is_some() && !agents.is_empty();
+        jobs.extend(self.pending.iter().filter(|(_, job)| is_due(job)).map(|(job, _)| job.clone()));
         jobs.into_iter().for_each(|(queue, name)| self.look_at(queue, name));
         std::mem::take(&mut self.changed)
     }
@@ -192,13 +257,17 @@ impl ClaimWatch {
     fn start_over(&mut self, may_create: bool) {
         self.folders.clear();
         (self.next_poll, self.next_tidy) = (None, Some(Instant::now()));
-        for (path, folder) in [(SESSIONS, Folder::Sessions), (CLAIMS, Folder::Queues)] {
+        for (path, folder) in
+            [(SESSIONS, Folder::Sessions), (CLAIMS, Folder::Queues), (LOCKS, Folder::Locks), (LOSSES, Folder::Losses)]
+        {
             _ = may_create.then(|| make_folder(&self.holds.path.join(path)));
             if !self.watch(path.into(), folder) {
                 self.poll_soon();
             }
         }
         self.call_the_roll();
+        self.locks.clear();
+        self.holds.names_in(LOCKS).into_iter().flatten().for_each(|name| self.look_at_lock(name));
         self.jobs_where(|_| true).into_iter().for_each(|(queue, name)| self.look_at(queue, name));
         match self.holds.queues() {
             Ok(queues) => queues.iter().for_each(|queue| self.watch_queue(queue)),
@@ -224,10 +293,28 @@ impl ClaimWatch {
         names.into_iter().flatten().for_each(|name| self.look_at(queue.clone(), name));
     }
 
+    fn look_at_lock(&mut self, name: FileName) {
+        let lock = Item::Lock(LockName::of_file(name.clone()));
+        self.locks.remove(&name);
+        let Ok(Some(record)) = self.holds.record(&lock) else { return };
+        match self.holds.state_of(&lock, &record) {
+            Ok(State::Held(hold, left)) => _ = self.locks.insert(name, Taken::held(hold, left)),
+            _ => self.next_tidy = Some(Instant::now()),
+        }
+    }
+
     fn look_at(&mut self, queue: Agent, name: FileName) {
         let now = Instant::now();
-        let state = self.holds.find(&Item::Job(queue.clone(), name.clone())).and_then(|found| match found {
-            Found::Whole(record) => self.holds.state_of(&record),
+        let job = Item::Job(queue.clone(), name.clone());
+        let mut next_look = None;
+        let state = self.holds.find(&job).and_then(|found| match found {
+            Found::Whole(record) => {
+                let state = self.holds.state_of(&job, &record)?;
+                if !matches!(state, State::Held(..)) && self.holds.is_unsettled(&record)? {
+                    (self.next_tidy, next_look) = (Some(now), Some(now + RETRY));
+                }
+                Ok(state)
+            }
             Found::Damaged => {
                 self.next_tidy = Some(now);
                 Ok(State::Free)
@@ -236,13 +323,20 @@ impl ClaimWatch {
         });
         let taken = match state.inspect_err(|_| self.poll_soon()).unwrap_or(State::Free) {
             State::Free => None,
-            State::Held(hold, left) => {
-                let lapses = left.and_then(|left| Instant::now().checked_add(left));
-                Some(Taken { holder: Some(hold.holder), lapses, is_failing: false, is_picked_up: hold.is_picked_up })
+            State::Spared(time) => {
+                next_look.get_or_insert(now + time);
+                None
             }
+            State::Held(hold, left) => Some(Taken::held(hold, left)),
             State::Failing => Some(Taken { is_failing: true, ..Taken::default() }),
             State::Failed => Some(Taken::default()),
         };
+        // Whoever it was put off for asks again, and is put off again if its pause goes on.
+        let key = (queue.clone(), name.clone());
+        let was_put_off = self.pending.remove(&key).is_some_and(|job| !job.put_off.is_empty());
+        if next_look.is_some() {
+            self.pending.insert(key, Pending { next_look, ..Pending::default() });
+        }
         let standing = |taken: Option<&Taken>| taken.map(|taken| (taken.holder.clone(), taken.is_failing));
         let jobs = self.taken.entry(queue.clone()).or_default();
         let new = standing(taken.as_ref());
@@ -250,7 +344,7 @@ impl ClaimWatch {
             Some(taken) => jobs.insert(name.clone(), taken),
             None => jobs.remove(&name),
         };
-        if standing(old.as_ref()) != new {
+        if was_put_off || standing(old.as_ref()) != new {
             self.next_tidy = if matches!(new, Some((_, true))) { Some(now) } else { self.next_tidy };
             self.changed.push((queue, name));
         }

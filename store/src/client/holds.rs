@@ -64,6 +64,7 @@ impl Client {
     }
 
     /// Frees the actor's lock, or gives its job back. That is an attempt, and after the last the job fails.
+    /// A job's sender takes it from its holder this way, which is no attempt.
     pub fn release(&self, item: &Item) -> Result<()> {
         let me = self.author(None)?;
         match &self.way {

@@ -1,13 +1,13 @@
 //! Being present: a session tells others that an agent has a process alive.
 
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
 use super::{Client, Way};
-use crate::holds::Run;
+use crate::holds::{Parting, Run};
 use crate::mounts::{RUN_FOLDER, SESSION_FILE};
 use crate::{Agent, Error, Result, Status};
 
@@ -46,7 +46,7 @@ impl Session {
                 self.client.check_author(&self.agent)?;
                 let name = run.map_or_else(|| SESSION_FILE.into(), |run| format!("{RUN_FOLDER}/{run}"));
                 let path = mounted.controls(&self.agent).join(name);
-                File::open(&path).map_err(|cause| match cause.kind() {
+                File::options().read(true).write(true).open(&path).map_err(|cause| match cause.kind() {
                     ErrorKind::AlreadyExists => Error::Running(self.agent.clone()),
                     _ => Error::io("open", path, cause),
                 })?
@@ -76,15 +76,15 @@ impl Session {
     }
 
     /// Ends the session. The agent becomes `offline` if it has no other.
-    pub fn end(&self) -> Result<()> {
+    pub fn end(&self, parting: Parting) -> Result<()> {
         let mut own = self.file.lock();
         match (&self.client.way, own.take()) {
             // The mount would end it at the close, but only after this process has gone on.
-            (Way::Mount(mounted), Some(file)) => {
-                file.sync_all().map_err(|cause| Error::io("end a session at", &mounted.root, cause))
-            }
+            (Way::Mount(mounted), Some(mut file)) => file
+                .write_all(parting.word().as_bytes())
+                .map_err(|cause| Error::io("end a session at", &mounted.root, cause)),
             (_, file) => match self.client.store.holds() {
-                Ok(holds) => holds.end_session(&self.agent, file),
+                Ok(holds) => holds.end_session(&self.agent, file, parting),
                 Err(_) => self.client.store.set_status(&self.agent, Status::Offline),
             },
         }

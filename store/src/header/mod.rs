@@ -56,6 +56,8 @@ pub(crate) const DUE: &str = "due";
 
 /// The tag of the report that `st` sends when a job has failed.
 pub(crate) const FAILED: &str = "failed";
+/// The tag of the notice that tells a holder what it has lost.
+pub(crate) const LOST: &str = "lost";
 
 const MAIL_KEYS: [&str; 5] = [FROM, SUBJECT, IN_REPLY_TO, TAGS, PRIORITY];
 const OTHER_KEYS: [&str; 6] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE];

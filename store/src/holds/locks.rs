@@ -116,7 +116,7 @@ impl Holds {
     pub fn lock_named(&self, file: FileName) -> Result<Option<Lock>> {
         let name = LockName::of_file(file);
         let Some(record) = self.record(&Item::Lock(name.clone()))? else { return Ok(None) };
-        let hold = self.state_of(&record)?.into_hold();
+        let hold = self.hold_in(&record)?;
         let name = LockName { long: record.name.map(Into::into), ..name };
         Ok(hold.map(|hold| Lock { name, repository: record.repository, hold }))
     }
@@ -126,11 +126,12 @@ impl Holds {
         let mut damage = Vec::new();
         for lock in self.names_in(LOCKS)?.into_iter().map(|file| Item::Lock(LockName::of_file(file))) {
             if self.hold(&lock)?.is_none() {
-                let turn = self.turn()?;
+                // Whoever is changing it will leave nothing to tidy.
+                let hasty = self.clone().with_patience(false);
+                let Ok(turn) = hasty.turn_on([(&lock).into()]) else { continue };
                 match self.find(&lock)? {
                     Found::Damaged => damage.push(turn.remove_damaged(&lock)?),
-                    _ if self.hold(&lock)?.is_none() => turn.remove(&lock)?,
-                    _ => {}
+                    _ => _ = turn.read(&lock)?,
                 }
             }
         }
@@ -141,7 +142,9 @@ impl Holds {
 impl Turn<'_> {
     /// Gives `agent` a lock that nobody has, not even `agent`. Says whether it did.
     pub fn lock_if_free(&self, name: LockName, agent: &Agent) -> Result<bool> {
-        match self.holds.hold(&Item::Lock(name.clone()))? {
+        let item = Item::Lock(name.clone());
+        self.enter((&item).into())?;
+        match self.holds.hold(&item)? {
             None => self.lock(&[name], agent).map(|_| true),
             Some(_) => Ok(false),
         }
@@ -157,6 +160,7 @@ impl Turn<'_> {
 
     /// Gives `agent` all of these locks, or none if another agent has one. Its own are renewed.
     pub(crate) fn lock(&self, names: &[LockName], agent: &Agent) -> Result<Vec<Lock>> {
+        self.enter_all(names.iter().map(|name| (&Item::Lock(name.clone())).into()))?;
         let session = self.holds.presence(agent)?;
         let mut records = Vec::new();
         for name in names {

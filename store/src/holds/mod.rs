@@ -3,34 +3,43 @@
 //! Each is a small record in local state, which every mount and command of the root shares. Three rules
 //! keep them right whoever is killed, and whenever:
 //!
-//! - A record is replaced whole, and only during a [`Turn`], which one process has at a time.
+//! - A record is replaced whole, and only during a [`Turn`], which has that record to itself.
 //! - Whether a hold has ended is worked out by whoever reads it, from a kernel lock and a clock. Nobody
 //!   has to be alive to end it, and a reader needs no turn.
 //! - A record that cannot be read holds nothing.
 //!
 //! [`claims`](crate::claims) hands out jobs on top of this.
 
+mod ending;
+mod exclusion;
 mod files;
 mod locks;
 mod paths;
 mod record;
+mod retry;
 mod run;
 mod session;
 mod turn;
+mod workers;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
-pub(crate) use files::{CLAIMS, Found, SESSIONS};
+pub(crate) use ending::LOSSES;
+pub use ending::Parting;
+use exclusion::PATIENCE;
+pub use exclusion::{Subject, Turn};
+pub(crate) use files::{CLAIMS, Found, LOCKS, SESSIONS};
 pub use locks::{Lock, LockName};
 pub(crate) use record::Presence;
-pub(crate) use record::{Failure, Record, State};
+pub(crate) use record::{Ending, Failure, Record, State};
 pub use run::{Admission, Run};
-pub use turn::Turn;
 pub(crate) use turn::make_folder;
+pub(crate) use workers::Asking;
 
 pub use crate::Hold;
-use crate::{Agent, Error, FileName, LocalState, Result, Store};
+use crate::{Agent, Error, FileName, LocalState, Mailbox, Place, Result, Store};
 
 /// The records of one root. It holds no descriptor and no cache.
 #[derive(Clone, Debug)]
@@ -38,11 +47,12 @@ pub struct Holds {
     pub(crate) store: Store,
     pub(crate) state: LocalState,
     pub(crate) path: PathBuf,
-    is_patient: bool,
+    patience: Duration,
 }
 
 /// What can be held.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Item {
     /// A message in this agent's inbox.
     Job(Agent, FileName),
@@ -76,19 +86,30 @@ impl Store {
             return Err(Error::Invalid("the records of claims are out of reach behind a mount".into()));
         }
         let state = self.local_state()?;
-        Ok(Holds { store: self.clone(), path: state.path().join("holds"), state, is_patient: true })
+        Ok(Holds { store: self.clone(), path: state.path().join("holds"), state, patience: PATIENCE })
     }
 }
 
 impl Holds {
-    /// Whether to wait while another process has the [`Turn`], or to fail at once with [`Error::Busy`].
+    /// Whether to wait while another process has a [`Turn`] at the same record, or to fail at once with [`Error::Busy`].
     #[must_use]
     pub fn with_patience(self, is_patient: bool) -> Self {
-        Self { is_patient, ..self }
+        Self { patience: if is_patient { PATIENCE } else { Duration::ZERO }, ..self }
+    }
+
+    /// The same records, with no wait for a turn longer than `limit`.
+    #[must_use]
+    pub fn waiting_at_most(&self, limit: Duration) -> Self {
+        Self { patience: self.patience.min(limit), ..self.clone() }
     }
 
     /// The hold on `item`, if it lasts. A job may have left its inbox since it was claimed.
     pub fn hold(&self, item: &Item) -> Result<Option<Hold>> {
-        self.record(item)?.map_or(Ok(None), |record| Ok(self.state_of(&record)?.into_hold()))
+        self.record(item)?.map_or(Ok(None), |record| self.hold_in(&record))
+    }
+
+    pub(crate) fn is_in_inbox(&self, queue: &Agent, name: &FileName) -> Result<bool> {
+        let inbox = self.store.dir(&Place::mailbox(queue, Mailbox::Inbox))?;
+        Ok(inbox.map_or(Ok(None), |inbox| inbox.stat_file(name))?.is_some())
     }
 }

@@ -56,7 +56,7 @@ impl Holds {
             let Some(record) = self.record(&Item::Lock(name.clone()))? else { continue };
             let repository = record.repository.clone();
             let is_here = repository.is_none() || repository.as_deref() == name.repository();
-            if let Some(hold) = self.state_of(&record)?.into_hold().filter(|hold| is_here && hold.holder != *agent) {
+            if let Some(hold) = self.hold_in(&record)?.filter(|hold| is_here && hold.holder != *agent) {
                 return Ok(Some(Lock { name, repository, hold }));
             }
         }

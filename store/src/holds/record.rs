@@ -10,8 +10,10 @@ use crate::{Agent, FileName, Hold, Result, unix_millis};
 
 /// How long a hold lasts with no session behind it, unless it is renewed.
 const LEASE: Duration = Duration::from_secs(15 * 60);
-/// How many claims on a job may end unfinished before it has failed.
-const ATTEMPTS: usize = 3;
+/// How many claims on a job may end unfinished before it has failed, once every live worker has tried it.
+pub(super) const ATTEMPTS: usize = 3;
+/// So many orderly stops are no attempts. A client that a job crashes looks as if it had closed its `st mcp`.
+const FREE_STOPS: usize = 20;
 
 /// One unbroken stretch in which an agent has at least one session. The id is empty if its record is damaged.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,10 +31,10 @@ impl Presence {
 pub(crate) struct Record {
     pub holder: Agent,
     /// The holder's presence when it was last renewed.
-    session: Option<Presence>,
+    pub(super) session: Option<Presence>,
     /// The job's own limit.
     lease_ms: Option<u64>,
-    since_ms: u64,
+    pub(super) since_ms: u64,
     renewed: Moment,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
@@ -55,6 +57,32 @@ pub(crate) struct Record {
     /// Set if its end is no attempt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_excused: bool,
+    /// How it ended, and when that was first seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) ended: Option<(Ending, Moment)>,
+    /// When one of the holder's sessions last crashed, while another lived on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) crashed: Option<Moment>,
+    /// When the job ran out of attempts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) spent: Option<Moment>,
+    /// How many claims on the job ended with an orderly stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stops: Option<usize>,
+}
+
+/// How a hold ended, if not by finishing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    GivenBack,
+    /// By the job's sender.
+    TakenBack,
+    /// With an orderly stop of the holder's last session.
+    Stopped,
+    /// With any other end of that session.
+    Died,
+    Lapsed,
 }
 
 /// Written before a failed job is touched, so that whoever carries on after a crash sends the same reply.
@@ -71,26 +99,31 @@ pub(crate) enum State {
     /// With how long it has left, if time can end it.
     Held(Hold, Option<Duration>),
     Free,
+    /// Out of attempts, but free while a live worker has not tried it. With how soon to look at it again.
+    Spared(Duration),
     /// The last attempt has ended, and the sender is yet to be told.
     Failing,
     Failed,
 }
 
-impl State {
-    pub(crate) fn into_hold(self) -> Option<Hold> {
-        if let Self::Held(hold, _) = self { Some(hold) } else { None }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Moment {
+pub(super) struct Moment {
     boot: Option<String>,
     awake_ms: u64,
     unix_ms: u64,
 }
 
 impl Moment {
-    fn now() -> Self {
+    pub fn age(&self) -> Duration {
+        Duration::from_millis(Self::now().millis_since(self))
+    }
+
+    #[cfg(test)]
+    pub fn hours_ago(hours: u64) -> Self {
+        Self { boot: None, awake_ms: 0, unix_ms: Self::now().unix_ms - hours * 3_600_000 }
+    }
+
+    pub fn now() -> Self {
         Self { boot: boot_id().map(String::from), awake_ms: awake_millis(), unix_ms: unix_millis(SystemTime::now()) }
     }
 
@@ -114,6 +147,10 @@ impl Record {
             renewed,
             released: false,
             is_picked_up: false,
+            ended: None,
+            crashed: None,
+            spent: earlier.as_ref().and_then(|earlier| earlier.spent.clone()),
+            stops: earlier.as_ref().and_then(|earlier| earlier.stops),
             tried: earlier.map(Self::into_holders).unwrap_or_default(),
             failure: None,
             name: None,
@@ -125,6 +162,34 @@ impl Record {
 
     pub fn renewed(self, session: Option<Presence>) -> Self {
         Self { session, renewed: Moment::now(), ..self }
+    }
+
+    pub(super) fn end(mut self, ending: Ending) -> Self {
+        if ending == Ending::Stopped {
+            let stops = self.stops.unwrap_or(0).saturating_add(1);
+            self.stops = Some(stops);
+            self.is_excused |= stops <= FREE_STOPS;
+        }
+        self.is_excused |= ending == Ending::TakenBack;
+        if self.is_out_of_attempts() {
+            self.spent.get_or_insert_with(Moment::now);
+        }
+        Self { released: true, ended: Some((ending, Moment::now())), ..self }
+    }
+
+    /// What to tell the holder, unless the end was its own doing.
+    pub(super) fn why_lost(&self, ending: Ending) -> Option<String> {
+        Some(match (ending, self.lease_ms) {
+            (Ending::GivenBack | Ending::Stopped, _) => return None,
+            (Ending::TakenBack, _) => "its sender took it back".into(),
+            (Ending::Died, _) => "your session ended while you held it".into(),
+            (Ending::Lapsed, Some(_)) => "its lease ran out before you renewed it".into(),
+            (Ending::Lapsed, None) => format!("you did not renew it for {} minutes", LEASE.as_secs() / 60),
+        })
+    }
+
+    pub(super) fn time_left(&self) -> Option<Duration> {
+        self.millis_left(&Moment::now()).map(Duration::from_millis)
     }
 
     /// Everyone who has made an attempt at it, oldest first.
@@ -153,28 +218,24 @@ impl Record {
         let lease = self.lease_ms.or(self.session.is_none().then_some(LEASE.as_millis() as u64))?;
         Some(lease.saturating_sub(now.millis_since(&self.renewed)))
     }
-
-    fn state_at(&self, now: &Moment, has_lost_session: bool) -> State {
-        let left = self.millis_left(now);
-        match &self.failure {
-            Some(Failure { is_reported: true, .. }) => State::Failed,
-            Some(_) => State::Failing,
-            None if !self.released && !has_lost_session && left != Some(0) => {
-                State::Held(self.hold_at(now), left.map(Duration::from_millis))
-            }
-            None if self.is_excused || self.tried.len() + 1 < ATTEMPTS => State::Free,
-            None => State::Failing,
-        }
-    }
 }
 
 impl Holds {
-    pub(crate) fn state_of(&self, record: &Record) -> Result<State> {
-        let lasts = match &record.session {
-            Some(session) => session.lasts_into(self.presence(&record.holder)?.as_ref()),
-            None => true,
-        };
-        Ok(record.state_at(&Moment::now(), !lasts))
+    /// How the hold has ended, unless it lasts.
+    pub(super) fn ending(&self, record: &Record) -> Result<Option<Ending>> {
+        if record.released {
+            return Ok(Some(record.ended.as_ref().map_or(Ending::GivenBack, |(ending, _)| *ending)));
+        }
+        if record.time_left() == Some(Duration::ZERO) {
+            return Ok(Some(Ending::Lapsed));
+        }
+        let Some(session) = &record.session else { return Ok(None) };
+        Ok((!session.lasts_into(self.presence(&record.holder)?.as_ref())).then_some(Ending::Died))
+    }
+
+    /// The hold that `record` describes, if it lasts.
+    pub(crate) fn hold_in(&self, record: &Record) -> Result<Option<Hold>> {
+        Ok((record.failure.is_none() && self.ending(record)?.is_none()).then(|| record.hold()))
     }
 }
 
@@ -193,7 +254,7 @@ mod tests {
         let session = has_session.then(|| serde_json::from_str("\"one\"").unwrap());
         let record = Record::new(&Agent::new("w").unwrap(), session, lease_minutes.map(Duration::from_mins), None);
         let record = Record { renewed: moment("a", 100, NOON), ..record };
-        matches!(record.state_at(&now, false), State::Held(..))
+        record.millis_left(&now) != Some(0)
     }
 
     #[test]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{encode, read};
 use super::run::hold_as;
-use super::{Holds, Presence, Run, SESSIONS, Turn};
+use super::{Holds, Parting, Presence, Run, SESSIONS, Subject, Turn};
 use crate::status::STALE_AFTER;
 use crate::sys::presence::is_held;
 use crate::{Agent, Error, MessageId, Meta, Result, Status};
@@ -25,7 +25,7 @@ impl Holds {
     /// Begins a session of `agent`, which lasts as long as the returned file is open.
     pub(crate) fn begin_session(&self, agent: &Agent, run: Option<Run>) -> Result<File> {
         let name = agent.folder_name();
-        let turn = self.turn()?;
+        let turn = self.turn_on([Subject::session(agent)])?;
         // Opened for writing, because only the closing of such a file raises an event.
         let shared = self.folder(SESSIONS)?.map_or(Ok(None), |dir| dir.open_for_editing(&name, false));
         if let Ok(Some((file, _))) = shared
@@ -46,8 +46,11 @@ impl Holds {
     }
 
     /// Closes the file of a session, if it ever began, and marks `agent` offline unless it has another.
-    pub(crate) fn end_session(&self, agent: &Agent, file: Option<File>) -> Result<()> {
-        let turn = self.turn().ok();
+    pub(crate) fn end_session(&self, agent: &Agent, file: Option<File>, parting: Parting) -> Result<()> {
+        let turn = self.turn_on([Subject::session(agent)]).ok();
+        if let Some(Ok(has_other)) = file.as_ref().map(is_held) {
+            self.part_with_holds(agent, parting, !has_other);
+        }
         drop(file);
         if matches!(self.presence(agent), Ok(Some(_))) {
             return Ok(());
@@ -102,6 +105,7 @@ impl Holds {
 
 impl Turn<'_> {
     fn end_presence_if_over(&self, agent: &Agent) -> Result<()> {
+        self.enter(Subject::session(agent))?;
         if !self.holds.is_to_go_offline(agent)? {
             return Ok(());
         }

@@ -1,61 +1,33 @@
-//! Changing records, one process at a time.
+//! Changing records during a [`Turn`].
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::{Duration, Instant};
-
-use rustix::fs::{FlockOperation, flock};
-use rustix::io::Errno;
+use std::time::Instant;
 
 use super::files::encode;
-use super::{Found, Holds, Item, Record, State};
+use super::{Ending, Found, Holds, Item, Record, State, Subject, Turn};
 use crate::local::create_private;
 use crate::sys::host::sync_data;
 use crate::text::{clip, one_line};
 use crate::violations::{Hint, Log, Rule, Violation};
 use crate::{Agent, Dir, Error, FileName, Result};
 
-/// A turn lasts a moment, unless its process was stopped in it.
-const PATIENCE: Duration = Duration::from_secs(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(4);
 /// The most bytes of a note that are kept.
 const MAX_NOTE: usize = 200;
-/// Where a record is written before it gets its name. The next turn overwrites what a crash left.
-const NEW: &str = "new";
-
-/// The sole right to change records. It ends when it is dropped, or with its process.
-#[derive(Debug)]
-pub struct Turn<'a> {
-    pub(crate) holds: &'a Holds,
-    lock: Dir,
-}
+/// With its subject's number, where a record is written before it gets its name.
+const NEW: &str = "new-";
 
 impl Holds {
-    /// Waits for a turn. Fails with [`Error::Busy`] after ten seconds, or at once without
-    /// [patience](Self::with_patience).
-    pub fn turn(&self) -> Result<Turn<'_>> {
-        let lock = Dir::open(&self.path)?
-            .map_or_else(|| create_private(&self.path).and_then(|()| Dir::create(&self.path)), Ok)?;
-        let start = Instant::now();
-        let mut pause = Duration::from_micros(100);
-        loop {
-            match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
-                Ok(()) => return Ok(Turn { holds: self, lock }),
-                Err(Errno::WOULDBLOCK) if self.is_patient && start.elapsed() < PATIENCE => {}
-                Err(Errno::WOULDBLOCK) => return Err(Error::Busy(self.path.clone())),
-                Err(cause) => return Err(Error::io("lock", &self.path, cause)),
+    /// Removes what was left of records whose writer was killed.
+    pub(crate) fn tidy_leftovers(&self) -> Result<()> {
+        for name in self.names_in("")? {
+            let Some(number) = name.to_string().strip_prefix(NEW).and_then(|it| it.parse().ok()) else { continue };
+            if let Ok(_turn) = self.clone().with_patience(false).turn_on([Subject(number)]) {
+                _ = clear(&self.path.join(name));
             }
-            std::thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
         }
-    }
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        // A child that another thread has just forked shares the descriptor, so closing is not enough.
-        let _ = flock(&self.lock, FlockOperation::Unlock);
+        Ok(())
     }
 }
 
@@ -70,7 +42,11 @@ impl Turn<'_> {
     /// Renews `agent`'s hold, and keeps the start of `text` as its note. A blank text removes the note.
     pub fn note(&self, item: &Item, agent: Option<&Agent>, text: &str) -> Result<()> {
         let mut record = self.own_record(item, agent)?;
-        let line = text.trim_start_matches('\u{feff}').split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = text.trim_start_matches('\u{feff}');
+        // A tool that edits the claim's file writes back the line that it read there.
+        let is_echo = text.starts_with(&format!("{}\tattempt ", record.holder));
+        let text = if is_echo { text.split_once('\n').map_or("", |(_, rest)| rest) } else { text };
+        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
         record.note = (!line.is_empty()).then(|| clip(&one_line(&line), MAX_NOTE).into());
         let session = self.holds.presence(&record.holder)?;
         self.write(item, &record.renewed(session))
@@ -79,11 +55,13 @@ impl Turn<'_> {
     /// Ends `agent`'s hold on `item`. For a job that counts as an attempt, so [tidy](Holds::tidy) afterwards.
     pub fn release(&self, item: &Item, agent: Option<&Agent>) -> Result<()> {
         let mut record = self.own_record(item, agent)?;
-        record.released = true;
-        match item {
-            Item::Job(..) => self.write(item, &record),
-            Item::Lock(_) => self.remove(item),
+        if let Item::Job(queue, name) = item
+            && self.holds.note_given_back(queue, &record.holder, name)
+        {
+            // It says little about the job, so it is not the attempt that fails it.
+            record.is_excused |= record.is_out_of_attempts();
         }
+        self.end(item, record, Ending::GivenBack)
     }
 
     pub(super) fn own_record(&self, item: &Item, agent: Option<&Agent>) -> Result<Record> {
@@ -113,6 +91,10 @@ impl Turn<'_> {
             _ => return archive(),
         };
         let archived = archive();
+        if let (Ok(_), Item::Job(queue, _), true) = (&archived, job, Some(&record.holder) == agent) {
+            self.holds.note_finished(queue, &record.holder);
+            _ = record.ended.as_ref().map(|_| self.forget_loss(job, &record));
+        }
         // Tidying removes the record of a job that is gone, so the outcome is the archive's alone.
         _ = match &archived {
             Ok(_) => self.remove(job),
@@ -122,10 +104,23 @@ impl Turn<'_> {
         archived
     }
 
-    /// A record and what it means. A damaged one is removed.
+    /// A record and what it means. A damaged one is removed, and an end that is new is written down.
     pub(crate) fn read(&self, item: &Item) -> Result<Option<(Record, State)>> {
+        self.enter(item.into())?;
         match self.holds.find(item)? {
-            Found::Whole(record) => self.holds.state_of(&record).map(|state| Some((record, state))),
+            Found::Whole(mut record) => {
+                let state = self.holds.state_of(item, &record)?;
+                if !matches!(state, State::Held(..))
+                    && record.ended.is_none()
+                    && record.failure.is_none()
+                    && let Some(ending) = self.holds.ending(&record)?
+                {
+                    // A full disk must not keep the job from being archived. The next reader tries again.
+                    _ = self.end(item, record.clone(), ending);
+                    record = record.end(ending);
+                }
+                Ok(Some((record, state)))
+            }
             Found::Damaged => self.remove_damaged(item).map(|_| None),
             Found::Nothing => Ok(None),
         }
@@ -134,6 +129,12 @@ impl Turn<'_> {
     /// Logs that `item` is free for this reason, and returns that as an error.
     pub(crate) fn remove_damaged(&self, item: &Item) -> Result<Error> {
         self.remove(item)?;
+        if let Item::Job(queue, name) = item
+            && let Some(holder) = self.holds.last_holder(queue, name)
+        {
+            self.holds.note_lost(queue, &holder, name);
+            _ = self.record_loss(item, &holder, 0, "the record of your claim was damaged");
+        }
         let (path, command) = match item {
             Item::Job(queue, name) => (Path::new(queue.as_str()).join("inbox").join(name), "st message claims"),
             Item::Lock(name) => (Path::new(".st/locks").join(name.file_name()), "st lock ls"),
@@ -160,7 +161,9 @@ impl Turn<'_> {
         bytes: &[u8],
         prepare: impl FnOnce(&File) -> io::Result<()>,
     ) -> Result<File> {
-        let new = self.holds.path.join(NEW);
+        let subject = Subject::file(folder, name);
+        self.enter(subject)?;
+        let new = self.holds.path.join(format!("{NEW}{}", subject.0));
         let folder = self.holds.path.join(folder);
         let path = folder.join(name);
         let mut options = File::options();
@@ -182,7 +185,8 @@ impl Turn<'_> {
         self.remove_file(&folder, name)
     }
 
-    pub(super) fn remove_file(&self, folder: &Path, name: &FileName) -> Result<()> {
+    pub(crate) fn remove_file(&self, folder: &Path, name: &FileName) -> Result<()> {
+        self.enter(Subject::file(folder, name))?;
         let path = self.holds.path.join(folder).join(name);
         clear(&path).map_err(|cause| Error::io("delete", path, cause))
     }
