@@ -65,8 +65,15 @@ pub enum Event {
     BeforeTool,
     AfterTool,
     TurnEnds,
-    /// An API error ended the turn.
+    /// A person ended the turn, as with Esc.
+    TurnInterrupted,
+    /// An API error ended the turn. Its cause is under `error` in the details.
     TurnFails,
+    /// A dialog or a question waits for a person.
+    DialogOpens,
+    DialogCloses,
+    /// The harness ends its session in order.
+    SessionEnds,
     BeforeCompaction,
     /// The agent has nothing to do, and the hook waits in the background until there is mail.
     Idle,

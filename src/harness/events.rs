@@ -32,6 +32,7 @@ pub fn handle(
             report::start(store, agent, briefing.as_deref())?.map_or(Ok(()), |text| answer(hook, &text, out))
         }
         Event::TurnStarts | Event::BeforeTool => Ok(()),
+        Event::TurnInterrupted | Event::DialogOpens | Event::DialogCloses | Event::SessionEnds => Ok(()),
         Event::AfterTool => tell(Moment::BetweenTools).map(drop),
         Event::TurnEnds => tell(Moment::BetweenTurns).map(drop),
         Event::TurnFails => upkeep::report_failure(&listener.agent, details),

@@ -33,6 +33,7 @@
 
 #![deny(missing_docs)]
 
+pub mod activity;
 pub mod audit;
 mod cache;
 pub mod claims;
