@@ -263,6 +263,11 @@ impl State {
                 Err(deferral) => deferral,
             };
             let Some(work) = deferral.into_work() else {
+                if let Some(wait) = request.notes.own_wait.take() {
+                    request.wait = Some(wait);
+                    request.work_is_done = None;
+                    continue;
+                }
                 // It has to wait after all, unless that was only what earlier slow work found.
                 request.notes = Notes::of_request();
                 if request.work_is_done.take().is_some() { continue } else { break }

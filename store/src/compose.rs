@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::header::{COPY_OF, Head, IN_REPLY_TO, PRIORITY, SUBJECT, decode_text};
+use crate::header::{COPY_OF, Head, IN_REPLY_TO, JOB, PRIORITY, SUBJECT, decode_text};
 use crate::sys::files::access_list;
 use crate::text::{one_line, shell_path};
 use crate::violations::Hint;
@@ -127,6 +127,14 @@ pub(crate) struct Flags {
     pub in_reply_to: Option<MessageId>,
     pub tags: Vec<String>,
     pub priority: Option<Priority>,
+    pub job: Option<String>,
+    pub after: Vec<String>,
+}
+
+impl Flags {
+    pub(crate) fn set_job_keys(&self, header: &mut Header) {
+        header.set(JOB, self.job.as_deref().unwrap_or_default()).set_after_words(&self.after);
+    }
 }
 
 impl Heading {
@@ -201,8 +209,9 @@ impl Heading {
         if header.get(IN_REPLY_TO).is_none() {
             header.set_parent(self.reply_to);
         }
-        if let Some(Flags { in_reply_to, tags, priority, .. }) = &self.flags {
+        if let Some(flags @ Flags { in_reply_to, tags, priority, .. }) = &self.flags {
             header.set_parent(*in_reply_to).set_tags(tags).set(PRIORITY, priority.map_or("", Priority::as_str));
+            flags.set_job_keys(&mut header);
             // A command sends a new message, which readers must not fold into the one that its text came from.
             header.remove(COPY_OF);
         }
@@ -224,7 +233,8 @@ impl Heading {
     }
 }
 
-fn is_signed_by(header: &Header, author: Option<&Agent>) -> bool {
+/// Whether a message's `from`, if it has one, is `author`.
+pub fn is_signed_by(header: &Header, author: Option<&Agent>) -> bool {
     header.from().is_none_or(|from| author.is_some_and(|author| author.as_str() == from))
 }
 
@@ -247,12 +257,6 @@ pub fn has_url(start: &[u8], is_whole: bool) -> Option<bool> {
         None if !is_whole && (head.is_unfinished || !start.trim_ascii_start().contains(&b'\n')) => None,
         None => Some(resources::is_url(&first_line(start))),
     }
-}
-
-/// Whether a message's `from`, if it has one, is `author`. `None` if more bytes may change the answer.
-pub fn is_from(author: Option<&Agent>, start: &[u8], is_whole: bool) -> Option<bool> {
-    let head = Head::parse(start, is_whole);
-    (!head.is_unfinished).then(|| head.header.is_none_or(|header| is_signed_by(&header, author)))
 }
 
 /// The first line that is not blank.

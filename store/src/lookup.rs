@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
-use crate::header::ThreadFields;
+use crate::header::{Awaiting, ThreadFields};
 use crate::mail::{SMALL_FOLDER, Waiting};
 use crate::mounts::{Answer, CONTROL_FOLDER, QUEUES_FILE, Question};
 use crate::plan::Job;
@@ -109,6 +109,16 @@ impl Store {
             Some(Answer::Jobs(mut jobs)) => Ok(jobs.pop()),
             _ => Ok(Index::build(self)?.job(id)),
         }
+    }
+
+    /// The messages that `job` would wait for if it were sent now, or else why it must not be.
+    pub(crate) fn resolve_after(&self, job: Awaiting) -> Result<Vec<MessageId>> {
+        // It may name a file that was closed in a mount a moment ago.
+        self.settle();
+        Ok(match self.ask_mounts(&Question::Awaited(job.clone())) {
+            Some(Answer::Awaited(verdict)) => verdict,
+            _ => Index::build(self)?.resolve_after(&job, crate::unix_millis(std::time::SystemTime::now())),
+        }?)
     }
 
     /// Every sender's jobs of this name, oldest first.

@@ -4,8 +4,9 @@
 //! `from` names someone else is forwarded mail, and all of it is body.
 
 use crate::compose::{Attachment, Flags, Heading, Text};
+use crate::header::check_body;
 use crate::publish::{Naming, Shipment};
-use crate::{Agent, Dir, Error, Limit, MessageId, Priority, Result, Staged, Store};
+use crate::{Agent, Dir, Error, Header, Limit, MessageId, Priority, Result, Staged, Store};
 
 /// How much of a text that arrives piece by piece is kept in memory.
 const IN_MEMORY: u64 = 1 << 20;
@@ -23,6 +24,10 @@ pub struct Outgoing {
     pub tags: Vec<String>,
     /// The priority.
     pub priority: Option<Priority>,
+    /// The short name that makes it a job.
+    pub job: Option<String>,
+    /// What it waits for: the names of its sender's jobs, or messages. Each may be a list, such as `a, b`.
+    pub after: Vec<String>,
     /// The text. It gains a final newline if it has none.
     pub body: Body,
 }
@@ -65,7 +70,16 @@ impl Outgoing {
     /// A message with only a sender and a text.
     pub fn new(from: Agent, body: impl Into<Vec<u8>>) -> Self {
         let body = Body::Bytes(body.into());
-        Self { from, subject: None, in_reply_to: None, tags: Vec::new(), priority: None, body }
+        Self {
+            from,
+            subject: None,
+            in_reply_to: None,
+            tags: Vec::new(),
+            priority: None,
+            job: None,
+            after: Vec::new(),
+            body,
+        }
     }
 
     pub(crate) fn heading(&self) -> Heading {
@@ -74,6 +88,8 @@ impl Outgoing {
             in_reply_to: self.in_reply_to,
             tags: self.tags.clone(),
             priority: self.priority,
+            job: self.job.clone(),
+            after: self.after.clone(),
         };
         Heading { author: Some(self.from.clone()), flags: Some(flags), ..Heading::default() }
     }
@@ -85,6 +101,18 @@ impl Store {
         let heading = message.heading();
         self.check_text(message, &heading, &[std::slice::from_ref(to)])?;
         self.send_copy(to, &heading, message.body.text(), &[])
+    }
+
+    /// The text's own header with the message's `job` and `after`, unless these could not be sent.
+    pub(crate) fn check_job(&self, message: &Outgoing) -> Result<Header> {
+        let (start, head) =
+            message.body.text().head().map_err(|cause| Error::io("read a draft for", self.root(), cause))?;
+        let heading = message.heading();
+        let (mut header, replaced) = heading.own_header(&head);
+        heading.flags.inspect(|flags| flags.set_job_keys(&mut header));
+        header.check_job_keys(false)?;
+        check_body(start.get(replaced..).unwrap_or_default(), Some(&message.from), true).transpose()?;
+        Ok(header)
     }
 
     /// Refuses a text that is empty or too large, or whose header names an agent that one of `groups` lacks.

@@ -5,7 +5,8 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rustix::io::Errno;
-use smalltalk_store::compose::{Form, Heading, Parcel, Text, has_url, is_from};
+use smalltalk_store::compose::{Form, Heading, Parcel, Text, has_url};
+use smalltalk_store::header::check_body;
 use smalltalk_store::publish::{Naming, Shipment};
 use smalltalk_store::{Agent, Document, FileName, Mailbox, Meta, Outgoing, Place, Status, Store};
 use tempfile::TempDir;
@@ -116,9 +117,9 @@ fn a_verdict_waits_while_more_bytes_could_change_it() {
         [&b"https:"[..], b"https://a\n", b"no\n"].map(|start| has_url(start, false)),
         [None, Some(true), Some(false)]
     );
-    let starts = [&b"---\nfrom: bob"[..], b"---\nfrom: bob\n---\n", b"---\nfrom: eve\n---\n", b"hi"];
-    let verdicts = starts.map(|start| is_from(Some(&agent("bob")), start, false));
-    assert_eq!(verdicts, [None, Some(true), Some(false), Some(true)]);
+    let starts = [&b"job: b\naft"[..], b"job: b\nafter: a", b"job: b\nBuild it.\n"];
+    let verdicts = starts.map(|start| check_body(start, None, false).map(|verdict| verdict.is_ok()));
+    assert_eq!(verdicts, [None, Some(false), Some(true)]);
     assert_eq!([&b" Bu"[..], b"bu\n", b"bx", b"unk"].map(Status::may_start_with), [true, false, false, false]);
 }
 

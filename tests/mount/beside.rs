@@ -6,7 +6,7 @@ use crate::support::Run;
 use crate::{ONE, Scene, TWO, message};
 
 /// `contained` runs a command that sees only the desk of `$ST_AGENT`.
-const PRELUDE: &str = r#"contained() { unshare -m bash -ec 'mount -t tmpfs none $ST_ROOT; ST_ROOT=~/st/@$ST_AGENT "$@"' - "$@"; }
+pub const PRELUDE: &str = r#"contained() { unshare -m bash -ec 'mount -t tmpfs none $ST_ROOT; ST_ROOT=~/st/@$ST_AGENT "$@"' - "$@"; }
 "#;
 
 /// The ways in which anyone replies to the job ONE in its queue.
@@ -95,4 +95,25 @@ fn a_reply_to_other_mail_or_to_ones_own_ended_job_is_a_new_job() {
     );
     assert_eq!(scene.texts("workers/inbox").len(), 3);
     assert_eq!(scene.texts("alice/inbox"), [crate::reply("bob", ONE, "late")]);
+}
+
+#[test]
+fn a_reply_finds_a_job_by_its_name_and_inherits_nothing() {
+    let scene = scene();
+    scene.alice(
+        "st message send workers --job build --after $ONE -m text
+        echo a > @bob/workers/inbox/re-build.md; echo b > @bob/bob/inbox/re-build.md",
+    );
+    let job = scene.names("workers/inbox")[1].replace(".md", "");
+    assert_eq!(scene.texts("alice/inbox"), ["a", "b"].map(|body| crate::reply("bob", &job, body)));
+}
+
+#[test]
+fn a_reply_that_names_a_job_is_one_from_a_command_and_is_refused_as_a_file() {
+    let scene = scene();
+    let written = scene.shell("alice", r"printf -- '---\njob: more\n---\nx\n' > @alice/workers/inbox/re-$ONE.md").run();
+    written.fails(1, "Invalid argument");
+    assert!(scene.alice("cat @alice/.st/why").contains("a name that does not start with re-"));
+    scene.alice("st message send workers --in-reply-to $ONE --job more -m x");
+    assert_eq!((scene.texts("workers/inbox").len(), scene.names("workers/archive").len()), (2, 0));
 }

@@ -41,6 +41,7 @@ mod refusals;
 mod released_scripts;
 mod run;
 mod scratch;
+mod sending_jobs;
 mod slow;
 mod socket;
 mod tasks;

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
+use smalltalk_store::header::Awaiting;
 use smalltalk_store::mounts::{Answer, Question, socket_path};
 use smalltalk_store::{Agent, Dir, Mail, Mailbox, MessageId};
 
@@ -44,6 +45,10 @@ fn a_mount_answers_every_question() {
         (Question::Oldest(bob.clone()), mail(&[&first])),
         (Question::Jobs(bob), mail(&[&first])),
         (Question::TrimRecords(alice), mail(&[])),
+        (
+            Question::Awaited(Awaiting { sender: None, name: None, words: vec!["aaaaaa".into(); 1000] }),
+            Answer::Awaited(Ok(vec![one])),
+        ),
         (Question::Queues, Answer::Agents([].into())),
         (Question::NewestArchived, mail(&[&reply, &reply])),
     ] {

@@ -193,6 +193,18 @@ table! {
         cli: "printf -- '---\\nsubject: deploy\\npriority: high\\n---\\nFriday\\n' | st message send bob -",
     } => does(&[("bob/inbox/NEW.md", Some("---\nfrom: alice\nsubject: deploy\npriority: high\n---\nFriday\n"))]);
 
+    send_a_job {
+        files: "printf -- '---\\njob: build\\nafter: aaaaaa\\n---\\nhi\\n' > workers/inbox/x.md",
+        cli: "st message send workers hi --job build --after aaaaaa",
+        mcp: Some(("st_msg_send", json!({"to": "workers", "body": "---\njob: build\nafter: aaaaaa\n---\nhi"}))),
+    } => does(&[("workers/inbox/NEW.md", Some("---\nfrom: alice\njob: build\nafter: [ONE.md]\n---\nhi\n"))]);
+
+    send_a_job_that_waits_for_nothing_known {
+        files: "printf -- '---\\nafter: lunch\\n---\\nhi\\n' > workers/inbox/x.md",
+        cli: "st message send workers hi --after lunch",
+        mcp: Some(("st_msg_send", json!({"to": "workers", "body": "---\nafter: lunch\n---\nhi"}))),
+    } => refuses("job-header", "no job of yours");
+
     send_to_nobody {
         files: "echo hi > bbo/inbox/x.md",
         cli: "st message send bbo hi",

@@ -3,8 +3,8 @@
 use std::io;
 use std::time::{Instant, SystemTime};
 
-use smalltalk_store::header::Head;
-use smalltalk_store::{FileName, read_at};
+use smalltalk_store::header::{Awaiting, Head, Refusal};
+use smalltalk_store::{FileName, MessageId, read_at};
 
 use super::state::{Flaw, State};
 use crate::delivery::{Delivery, Nature, Record, Slot};
@@ -14,6 +14,12 @@ use crate::rules::Breach;
 
 /// A file's device, inode and mtime.
 pub(super) type Version = ((u64, u64), SystemTime);
+
+/// What the index made of a job's `after`.
+pub(crate) struct Resolution {
+    pub awaiting: Awaiting,
+    pub verdict: Result<Vec<MessageId>, Refusal>,
+}
 
 /// Nothing outside `drafts` ever holds one.
 pub(super) struct Draft {
@@ -27,6 +33,8 @@ pub(super) struct Draft {
     pub writers: Writers,
     /// Whether its start has passed the checks on what it says.
     pub is_vetted: bool,
+    /// What its `after` was last found to name.
+    pub resolution: Option<Resolution>,
     /// Whether a desk refused what it says.
     pub was_refused: bool,
     /// What its author had sent last when it was last opened.

@@ -13,6 +13,7 @@ use super::{Drafts, Fallout, Outline};
 use crate::delivery::{Delivery, Failure, LARGE, Nature, Record, Route};
 use crate::model::{Contents, DraftId, Node, ReplyName, Target};
 use crate::report;
+use crate::rules::Breach;
 
 /// A sent draft up to this size is copied to memory, so that its spool file can be reused.
 const SMALL: u64 = 16 << 10;
@@ -170,7 +171,8 @@ impl Drafts {
     /// Chooses the name and records it. From here on, a crash delivers the draft once.
     fn seal(&mut self, draft: &Draft) -> Result<(Record, Vec<u8>), Failure> {
         let failed = |error: std::io::Error| Failure::because(format!("delivery failed: {error}"));
-        if let Some(Err(breach)) = self.vet(draft, &draft.address, &draft.target, true).map_err(failed)? {
+        let verdict = self.vet(draft, draft.author.agent(), &draft.address, &draft.target, true).map_err(failed)?;
+        if let Some(breach) = verdict.and_then(Result::err).filter(|breach| !matches!(breach, Breach::Job(_))) {
             let rule = breach.rule_and_errno().0;
             let cause = match rule {
                 Rule::ResourceUrl => "it has no URL",
@@ -180,12 +182,14 @@ impl Drafts {
             return Err(Failure::refused(rule, cause));
         }
         let (start, now) = (draft.start().map_err(failed)?, self.clock.wall());
+        // Its writer may have seen no error, so this is not taken for a refusal, and the author is told.
+        let awaited = draft.awaited(&start).map_err(|refusal| Failure::new(Rule::JobHeader, refusal.reason))?;
         let name = match &draft.target {
             Target::Named(_, name) => name.clone(),
             Target::Entry(Role::JournalEntry) => self.free_journal_name(draft, unix_millis(now))?,
             _ => MessageId::fresh_at(now)?.file_name(),
         };
-        let route = route(draft, &name, Vec::new(), now)?;
+        let route = route(draft, &name, awaited, now)?;
         let record = Record { sealed: Some((name, draft.bytes.size)), route, ..draft.record() };
         draft.bytes.slot.describe(&record).map_err(failed)?;
         Ok((record, start))

@@ -5,6 +5,7 @@
 mod backups;
 mod draft;
 mod ending;
+mod jobs;
 mod naming;
 mod notices;
 mod receipts;
@@ -16,6 +17,7 @@ mod writing;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+pub(crate) use draft::Resolution;
 pub(crate) use naming::{Origin, Reopened};
 use receipts::Receipts;
 use smalltalk_store::{FileName, MessageId, Place, Store};

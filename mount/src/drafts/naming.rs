@@ -76,6 +76,7 @@ impl Drafts {
             follows: self.receipts.last_sent_by(&author),
             author,
             is_vetted: false,
+            resolution: None,
             was_refused: false,
             was_noticed_open: false,
             moved_aside_from: None,
@@ -205,13 +206,13 @@ impl Drafts {
         let (is_closed, by) = (!draft.state.is_open(), caller.actor());
         let too_large = target.limit().check(draft.bytes.size).err().map(|_| Breach::TooLarge(target.limit()));
         let unfilled = draft.shortfall(&target).filter(|_| is_closed).map(|(_, breach)| breach);
-        let untrue = self.vet(draft, address, &target, is_closed)?.and_then(Result::err);
+        let author = draft.author.agent().or(by.agent()).cloned();
+        let untrue = self.vet(draft, author.as_ref(), address, &target, is_closed)?.and_then(Result::err);
         if let Some(breach) = too_large.or(unfilled).or(untrue) {
             return Err(self.reporter.refuse(&by, CALL, &address.node(), &breach));
         }
         self.check_deliverable(&by, CALL, address, &target)?;
 
-        let author = draft.author.agent().or(by.agent()).cloned();
         draft.bytes.slot.describe(&Record::new(address, author.clone()))?;
         let mut draft = self.table.remove(id).ok_or(STALE)?;
         self.take_name(address, by.pid, true);

@@ -45,6 +45,7 @@ impl Drafts {
                 draft.bytes.slot.file().set_len(0)?;
             }
             (draft.bytes.size, draft.bytes.filled, draft.is_vetted) = (0, 0, false);
+            draft.resolution = None;
             draft.certainty = draft.certainty.min(Certainty::Opened);
         }
         draft.bytes.must_cover = 0;
@@ -146,7 +147,7 @@ impl Drafts {
             _ if draft.state.is_deleted() => None,
             Some((_, breach)) => Some(Err(breach)),
             None if draft.is_vetted => None,
-            None => self.vet(draft, &draft.address, &draft.target, is_whole)?,
+            None => self.vet(draft, draft.author.agent(), &draft.address, &draft.target, is_whole)?,
         };
         let draft = self.table.get_mut(id)?;
         draft.is_vetted |= verdict == Some(Ok(()));

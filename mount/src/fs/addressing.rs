@@ -2,6 +2,7 @@
 
 use rustix::io::Errno;
 use smalltalk_store::jobs::Steered;
+use smalltalk_store::plan::Job;
 use smalltalk_store::threads::Index;
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Mail, Mailbox, MessageId, Place, Role, Store, nearest};
@@ -78,7 +79,7 @@ impl Request<'_> {
                 let indexer = self.tree.indexer.clone();
                 let address = address.clone();
                 self.notes().reply_target.get((), move || {
-                    let parent = find_parent(&indexer.index(), &reply.parent);
+                    let parent = find_parent(&indexer.index(), &address, &reply.parent);
                     parent.map_or_else(
                         |breach| Ok(Err(breach)),
                         |parent| address_reply(&store, &address, letter, &parent, &reply),
@@ -104,8 +105,22 @@ impl Request<'_> {
     }
 }
 
-fn find_parent(index: &Index, typed: &str) -> Result<Mail, Breach> {
-    let ids = MessageId::parse(typed).map_or_else(|| index.ids_ending_in(typed), |id| vec![id]);
+/// The jobs that this name may stand for. The open ones come first, and then those to or from the inbox's owner.
+fn jobs_named(index: &Index, address: &Address, name: &str) -> Vec<MessageId> {
+    let mut jobs: Vec<_> = index.named(name).into_iter().filter_map(|id| index.job(id)).collect();
+    if jobs.iter().any(|job| job.state.is_open()) {
+        jobs.retain(|job| job.state.is_open());
+    }
+    let is_here = |job: &Job| [Some(&job.mail.agent), job.sender.as_ref()].contains(&address.place.agent());
+    if jobs.iter().any(is_here) {
+        jobs.retain(is_here);
+    }
+    jobs.iter().map(|job| job.id).collect()
+}
+
+fn find_parent(index: &Index, address: &Address, typed: &str) -> Result<Mail, Breach> {
+    let named = || Some(jobs_named(index, address, typed)).filter(|jobs| !jobs.is_empty());
+    let ids = MessageId::parse(typed).map(|id| vec![id]).or_else(named).unwrap_or_else(|| index.ids_ending_in(typed));
     match ids[..] {
         [id] => index.locate(&id.file_name()).ok_or_else(|| Breach::NoSuchParent(typed.into(), Vec::new())),
         _ => Err(Breach::NoSuchParent(typed.into(), ids)),

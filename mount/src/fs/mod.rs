@@ -4,6 +4,7 @@
 
 mod addressing;
 mod attributes;
+mod awaiting;
 mod call;
 mod changes;
 mod holds;

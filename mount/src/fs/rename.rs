@@ -204,7 +204,8 @@ impl<'a> Request<'a> {
             self.vet_list(caller, CALL, &node, self.text_of(id)?, true)?;
         }
         let target = self.target(caller, CALL, address)?;
-        let core = self.commit();
+        let resolution = self.resolve(self.drafts.awaiting_once_renamed(caller, id, &target)?)?;
+        let core = self.commit_with(id, resolution);
         core.drafts.rename(caller, id, address, target)?;
         core.cache.retire(&node);
         Ok(core)

@@ -4,16 +4,18 @@
 //! the top, so it is given no way to change the core. [`Request::commit`] trades it for a core that can
 //! be changed, and that has no way to ask for slow work. So no change is made too early, or twice.
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
+use smalltalk_store::header::{Awaiting, Refusal};
 use smalltalk_store::jobs::Steered;
 use smalltalk_store::violations::{Hint, Violation};
-use smalltalk_store::{Agent, Status};
+use smalltalk_store::{Agent, MessageId, Status};
 
-use super::Core;
+use super::{Core, Wait};
 use crate::drafts::Origin;
 use crate::identity::Caller;
 use crate::kernel_cache::{Entry, OpenSession};
@@ -28,6 +30,8 @@ pub struct Request<'a> {
     notes: &'a mut Notes,
 }
 
+type Awaited = Result<Vec<MessageId>, Refusal>;
+
 /// What slow work has done for one request, which is kept from each attempt to the next.
 #[derive(Default)]
 pub(crate) struct Notes {
@@ -39,6 +43,11 @@ pub(crate) struct Notes {
     pub(super) reply_target: Memo<(), Result<Target, Breach>>,
     /// Where a reply goes that was written beside a job.
     pub(super) steered: Memo<(), Option<Steered>>,
+    /// A wait that the request has found a need for, and how many of those it has asked for.
+    pub own_wait: Cell<Option<Wait>>,
+    pub(super) own_waits: Cell<u32>,
+    /// What a job's `after` names, once the request has waited so many times. `None` if the index could not tell.
+    pub(super) awaited: Memo<(u32, Awaiting), Option<Awaited>>,
     /// The notice that a new agent's name looks like a slip.
     pub(super) slip: Memo<(), Option<Violation>>,
     /// The rule that a list of queues breaks, and the inbox that it is about, if that exists.
@@ -98,6 +107,13 @@ impl<'a> Request<'a> {
 
     pub(crate) fn findings(&self) -> &Findings {
         &self.notes.findings
+    }
+
+    /// Has the request made again once `wait` is over, which its kind alone did not call for.
+    pub(super) fn wait_for_own(&self, wait: Wait) -> Stop {
+        self.notes.own_wait.set(Some(wait));
+        self.notes.own_waits.update(|count| count + 1);
+        self.findings().wait_again()
     }
 
     /// Whether all that was found so far was found just now, so that the kernel may keep it.

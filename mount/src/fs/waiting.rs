@@ -177,6 +177,13 @@ impl Core {
         }
     }
 
+    /// Until the index has what has been sent so far, but for other agents' large files.
+    pub(super) fn wait_for_mail_of(&self, sender: Option<&Agent>) -> Wait {
+        let is_own = |delivery: &Delivery| delivery.author.agent().is_none_or(|author| Some(author) == sender);
+        let deliveries = self.courier.pending(|delivery, lane| lane == Lane::Quick || is_own(delivery));
+        Wait { closing: None, deliveries, until: Until::Landed, need: Need::Index, goal: None, look_again_at: None }
+    }
+
     /// Whether the request can be answered now.
     pub(crate) fn is_over(&mut self, wait: &mut Wait) -> bool {
         self.drafts.has_ended() || self.have_landed(wait) && self.is_met(wait)

@@ -39,7 +39,10 @@ impl<'a> Request<'a> {
                 let parting = Parting::of_word(bytes).ok_or(Errno::INVAL)?;
                 return self.notes().synced.get((), move || end_session(&session, parting));
             }
-            (&Handle::Draft(id), _) => (self.commit(), id),
+            (&Handle::Draft(id), _) => {
+                let resolution = self.resolve(self.drafts.awaiting_once_written(caller, id, offset, bytes)?)?;
+                (self.commit_with(id, resolution), id)
+            }
             (Handle::Untruncated(_), _) => self.begin_replacing(caller, "write", handle, offset == Some(0))?,
             (Handle::Refused(_, fault), _) => return Err(fault.clone().into()),
             _ => return Err(Errno::BADF.into()),
@@ -80,7 +83,10 @@ impl<'a> Request<'a> {
         match self.cache.handle(handle)? {
             &Handle::Draft(id) => match self.drafts.queue_list(id) {
                 Some(list) => self.flush_list(caller, id, &list),
-                None => Ok(self.commit().drafts.flush(caller, id)?),
+                None => {
+                    let resolution = self.resolve(self.drafts.awaiting_once_closed(id)?)?;
+                    Ok(self.commit_with(id, resolution).drafts.flush(caller, id)?)
+                }
             },
             Handle::Word(word) => Ok(self.flush_word(caller, word)?),
             _ => Ok(()),

@@ -2,12 +2,12 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use smalltalk_store::mail::Waiting;
 use smalltalk_store::mounts::{Answer, Question};
 use smalltalk_store::threads::Index;
-use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId};
+use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId, unix_millis};
 
 use crate::fs::{Call, Opcode, Request};
 use crate::model::{ROOT_INO, Reply};
@@ -34,7 +34,7 @@ pub(super) fn listen(listener: &UnixListener, server: &Server) {
 fn answer(stream: UnixStream, server: &Server) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = Vec::new();
-    BufReader::new(&stream).take(512).read_until(b'\n', &mut line).ok()?;
+    BufReader::new(&stream).take(Question::LONGEST).read_until(b'\n', &mut line).ok()?;
     let asker = Asker { stream, server };
     match Question::decode(&line)? {
         Question::Settle => asker.settle(),
@@ -77,6 +77,9 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
             };
             Ok(encode(&Answer::Mail(located(&agent, Mailbox::Archive, names))))
         }),
+        Question::Awaited(job) => {
+            asker.ask_index(|index| Answer::Awaited(index.resolve_after(&job, unix_millis(SystemTime::now()))))
+        }
         Question::Queues => {
             asker.ask_indexed_core(|request| Ok(encode(&Answer::Agents(request.tree.all_queues(request.findings())?))))
         }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use smalltalk_store::header::Refusal;
 use smalltalk_store::text::{clip, shell_path};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Folder, Limit, Mailbox, Place};
@@ -23,6 +24,14 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
                 paths.write("your text", Path::new(&group).join("inbox").join(name)),
             )
         }
+        Breach::Job(Refusal { reason, is_about_form: true }) => Hint::new(
+            format!("{reason}. A job is written like this"),
+            format!(
+                "printf '%s\\n' --- 'job: NAME' 'after: [OTHER]' --- 'your text' > {}",
+                paths.word(folder.join("job.md"))
+            ),
+        ),
+        Breach::Job(Refusal { reason, .. }) => Hint::new(format!("{reason}. See the jobs"), paths.read("BOARD")),
         Breach::NoSuchParent(typed, several) => match several.first() {
             None => Hint::new(
                 format!(
@@ -31,7 +40,10 @@ pub(super) fn hint(breach: &Breach, address: &Address, paths: &Paths) -> Option<
                 paths.read("INBOX"),
             ),
             Some(id) => Hint::new(
-                format!("{} ids end in {typed}. Give the whole one, such as", several.len()),
+                match id.rand6() == *typed {
+                    true => format!("{} ids end in {typed}. Give the whole one, such as", several.len()),
+                    false => format!("{} jobs are called {typed}. Give an id, such as", several.len()),
+                },
                 send(&name.to_string().replacen(typed, &id.to_string(), 1)),
             ),
         },

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use rustix::io::Errno;
+use smalltalk_store::header::Refusal;
 use smalltalk_store::violations::Rule;
 use smalltalk_store::{Agent, Limit, Mail, MessageId};
 
@@ -49,6 +50,8 @@ pub(crate) enum Breach {
     NoSuchAgent(String),
     /// The header names some who would get no copy. These are all who were meant.
     LeftOut(Vec<Agent>),
+    /// A job cannot be sent as it is written.
+    Job(Refusal),
     /// A reply's name fits no message, or these several.
     NoSuchParent(String, Vec<MessageId>),
     /// A reply has to find its own way, and its parent does not say who sent it.
@@ -95,6 +98,7 @@ impl Breach {
             Self::FalseSender | Self::AnothersName => (Rule::SenderMismatch, Errno::ACCESS),
             Self::NoSuchAgent(_) | Self::NobodyToAnswer(_) => (Rule::UnknownRecipient, Errno::PERM),
             Self::LeftOut(_) => (Rule::UnknownRecipient, Errno::INVAL),
+            Self::Job(_) => (Rule::JobHeader, Errno::INVAL),
             Self::NoSuchParent(..) => (Rule::UnknownParent, Errno::PERM),
         }
     }

@@ -40,6 +40,12 @@ pub struct Args {
     /// How urgent it is
     #[arg(long, value_parser = suggest(Priority::ALL.map(Priority::as_str)))]
     priority: Option<String>,
+    /// A short name that makes it a job, for --after and `st job`
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
+    /// Hold it back until these are done: your jobs' names, or any messages; may be repeated
+    #[arg(long, value_name = "JOB,JOB")]
+    after: Vec<String>,
 }
 
 // What `send` and `reply` share.
@@ -73,6 +79,8 @@ impl Args {
             in_reply_to: parent.map(|parent| client.store().resolve_id(&parent)).transpose()?,
             tags: tags(self.tags.as_slice()),
             priority,
+            job: self.job,
+            after: self.after,
             ..Outgoing::new(self.common.sender(&client)?, "")
         };
         self.common.send(&client, &to, outgoing, out)

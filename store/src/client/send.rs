@@ -58,7 +58,10 @@ impl Client {
     pub fn send(&self, to: &Recipients, mut message: Outgoing, attachments: &[Attachment<'_>]) -> Result<Sent> {
         self.check_author(&message.from)?;
         message.in_reply_to = to.original.or(message.in_reply_to);
-        let steered = message.in_reply_to.and_then(|parent| self.steer(&message.from, parent, &to.agents));
+        let header = self.store.check_job(&message)?;
+        // Whoever names a job means to send one.
+        let parent = message.in_reply_to.filter(|_| !header.has_job_keys());
+        let steered = parent.and_then(|parent| self.steer(&message.from, parent, &to.agents));
         let (to, filed_with, remark) = match steered {
             Some((steered, remark)) => {
                 (&Recipients { agents: steered.to, ..to.clone() }, steered.filed_with, Some(remark))
@@ -66,6 +69,8 @@ impl Client {
             None => (to, None, None),
         };
         let mut heading = message.heading();
+        heading.awaited =
+            header.awaiting(Some(&message.from)).map_or(Ok(Vec::new()), |job| self.store.resolve_after(job))?;
         heading.subject.clone_from(&to.subject);
         heading.group = if to.is_group { to.agents.clone() } else { Vec::new() };
         let groups: Vec<_> = to.agents.chunks(if to.is_group { usize::MAX } else { 1 }).collect();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{DUE, Entry, FROM, Field, Header, IN_REPLY_TO, JOB, MAIL_KEYS, OTHER_KEYS, PRIORITY, STATUS, TAGS};
+use super::{AFTER, DUE, Entry, FROM, Field, Header, IN_REPLY_TO, JOB, MAIL_KEYS, OTHER_KEYS, PRIORITY, STATUS, TAGS};
 use super::{Priority, URL, Value, scalar};
 use crate::{Agent, MessageId};
 
@@ -84,8 +84,8 @@ fn continuation(margin: usize, first: &str, lines: &[&str]) -> usize {
         let belongs = match indent(line) > margin {
             _ if text.is_empty() => continue,
             true => {
-                is_open
-                    || !(text.starts_with("# ") || split_key(text).is_some_and(|(key, _)| MAIL_KEYS.contains(&&*key)))
+                let is_ours = |key: &str| MAIL_KEYS.contains(&key) || key == AFTER;
+                is_open || !(text.starts_with("# ") || split_key(text).is_some_and(|(key, _)| is_ours(&key)))
             }
             false => first.is_empty() && text.starts_with("- ") || first.starts_with('[') && text == "]",
         };

@@ -1,6 +1,6 @@
 //! The keys that tie the copies of one message together.
 
-use super::{CC, COPY_OF, Header, TO, Value, scalar};
+use super::{CC, COPY_OF, Field, Header, TO, Value, scalar};
 use crate::{Agent, MessageId};
 
 impl Header {
@@ -29,10 +29,15 @@ impl Header {
         distinct(words.filter(|word| *word != "and").filter_map(typed_name))
     }
 
-    /// The value of `key` as a list. It is kept as text, so that it is written back as it was typed.
-    pub(super) fn items(&self, key: &str) -> Vec<String> {
-        let Some(field) = self.fields().rfind(|field| field.key == key) else { return Vec::new() };
-        let text = match (&field.value, field.source.as_deref().and_then(|source| source.split_once(':'))) {
+    fn items(&self, key: &str) -> Vec<String> {
+        self.fields().rfind(|field| field.key == key).map(Field::items).unwrap_or_default()
+    }
+}
+
+impl Field {
+    /// The value as a list. It is kept as text, so that it is written back as it was typed.
+    pub(super) fn items(&self) -> Vec<String> {
+        let text = match (&self.value, self.source.as_deref().and_then(|source| source.split_once(':'))) {
             (Value::List(items), _) => return items.clone(),
             (_, Some((_, typed))) => typed,
             (Value::Text(text), None) => text,

@@ -10,8 +10,10 @@ mod fields;
 mod group;
 mod job;
 mod lease;
+mod misplaced;
 mod quote;
 mod scalar;
+mod sending;
 mod thread_fields;
 
 use std::fmt;
@@ -20,6 +22,7 @@ pub use document::{BodyText, Document};
 pub use encoding::decode_text;
 pub use fence::Head;
 pub use quote::{quoted, write_value};
+pub use sending::{Awaiting, Refusal, check_body};
 pub use thread_fields::ThreadFields;
 
 use crate::{Agent, Error, Limit, MessageId, Result};
@@ -60,7 +63,7 @@ pub(crate) const FAILED: &str = "failed";
 pub(crate) const LOST: &str = "lost";
 
 const MAIL_KEYS: [&str; 5] = [FROM, SUBJECT, IN_REPLY_TO, TAGS, PRIORITY];
-const OTHER_KEYS: [&str; 6] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE];
+const OTHER_KEYS: [&str; 8] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE, JOB, AFTER];
 
 /// A header's keys and values, in order. Keys are lowercase and every value is text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use rustix::net::SocketAddrUnix;
 use serde::{Deserialize, Serialize};
 
+use crate::header::{Awaiting, Refusal};
 use crate::plan::Job;
 use crate::{Agent, Dir, LocalState, Mail, MessageId, Store};
 
@@ -63,6 +64,8 @@ pub enum Question {
     TrimRecords(Agent),
     /// What [`NewestArchived`](crate::overview::NewestArchived) finds.
     NewestArchived,
+    /// What a new job would wait for, as an [`Answer::Awaited`].
+    Awaited(Awaiting),
     /// The inboxes that are queues, as an [`Answer::Agents`].
     Queues,
 }
@@ -82,11 +85,16 @@ pub enum Answer {
     LastSent(BTreeMap<Agent, MessageId>),
     /// The messages and then their attachments, and how many messages are left out.
     Waiting(Vec<Mail>, usize),
+    /// The messages, or why the job must not be sent.
+    Awaited(Result<Vec<MessageId>, Refusal>),
     /// The agents that were asked for.
     Agents(BTreeSet<Agent>),
 }
 
 impl Question {
+    /// The most bytes in a client's line, which is enough for any `after` that fits a header.
+    pub const LONGEST: u64 = 128 << 10;
+
     /// Reads a client's line.
     pub fn decode(line: &[u8]) -> Option<Self> {
         if line == SETTLE { Some(Self::Settle) } else { serde_json::from_slice(line).ok() }

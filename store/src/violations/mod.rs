@@ -58,6 +58,10 @@ pub enum Rule {
     UnknownRecipient,
     /// A reply answers a message that exists.
     UnknownParent,
+    /// A job's `job`, `after` and `lease` mean something.
+    JobHeader,
+    /// A job waits only for what can end.
+    JobStuck,
 }
 
 /// How an event came about.
@@ -137,7 +141,12 @@ impl Violation {
     pub fn found(rule: Rule, op: &str, path: &Path, hint: &Hint) -> Self {
         let is_harmless = matches!(
             rule,
-            Rule::OutsideMessage | Rule::NoSender | Rule::SenderMismatch | Rule::OpenDraft | Rule::NewAgent
+            Rule::OutsideMessage
+                | Rule::NoSender
+                | Rule::SenderMismatch
+                | Rule::OpenDraft
+                | Rule::NewAgent
+                | Rule::JobHeader
         );
         Self {
             ts: unix_millis(SystemTime::now()),

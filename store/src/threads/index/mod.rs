@@ -1,5 +1,6 @@
 //! Every message of a tree by id: where it is, who sent it, and its thread.
 
+mod awaiting;
 mod jobs;
 
 use std::collections::BTreeMap;
