@@ -12,6 +12,7 @@ mod finding;
 mod glance;
 mod global;
 mod groups;
+mod jobs_upkeep;
 mod loose_text;
 mod manual;
 mod notes;

@@ -1,9 +1,9 @@
 //! `st message archive trim`.
 
 use std::io::Write;
-use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
+use smalltalk_store::jobs::Trim;
 use smalltalk_store::mail::{Retention, Selection};
 use smalltalk_store::text::counted;
 use smalltalk_store::{Error, Mailboxes};
@@ -50,17 +50,20 @@ impl Args {
         let client = locate::client()?;
         let store = if self.dry_run { client.store().clone() } else { client.for_trimming()? };
         let agents = if self.all { store.agents()? } else { vec![client.agent(self.agent.as_deref())?] };
+        let mut trim = Trim::new(retention);
+        let mut spared = 0;
         let mut messages = 0;
         let mut attachments = 0;
         let mut errors = Vec::new();
         let mut printed = Ok(());
         for agent in agents {
-            let trimmed = store.mailboxes(&agent).and_then(|mailboxes| self.trim(&mailboxes, &retention, &mut errors));
+            let trimmed = store.mailboxes(&agent).and_then(|mailboxes| self.trim(&mailboxes, &mut trim, &mut errors));
             let trimmed = match trimmed {
                 Err(error) if !self.all => return Err(error.into()),
                 trimmed => trimmed.map_err(|error| errors.push(error)).unwrap_or_default(),
             };
             messages += trimmed.messages.len();
+            spared += trimmed.spared;
             attachments += trimmed.attachments.len();
             let prefix = if self.all { format!("{agent}\t") } else { String::new() };
             let mut names = trimmed.messages.iter().chain(&trimmed.attachments);
@@ -77,18 +80,23 @@ impl Args {
         if attachments > 0 {
             note!("# {also} {}", counted(attachments, "attachment"));
         }
+        if spared > 0 {
+            note!("# spared {} that jobs still need", counted(spared, "file"));
+        }
         exit::complain_of_all(&errors)?;
         Ok(printed?)
     }
 
     /// What was deleted, or would be.
-    fn trim(&self, mailboxes: &Mailboxes, retention: &Retention, errors: &mut Vec<Error>) -> Result<Selection, Error> {
-        let mut selection = mailboxes.select_for_trim(retention, SystemTime::now())?;
+    fn trim(&self, mailboxes: &Mailboxes, trim: &mut Trim, errors: &mut Vec<Error>) -> Result<Selection, Error> {
+        let mut selection = trim.select(mailboxes)?;
         if self.dry_run {
             return Ok(selection);
         }
         if self.everywhere {
-            let names = [&selection.messages[..], &selection.attachments].concat();
+            // Records may arrive in any order, so each job comes just before its marker.
+            let mut names = [&selection.messages[..], &selection.attachments].concat();
+            names.sort_unstable();
             progress::during("recording", || mailboxes.record_trim(&names))?;
         }
         let progress = Progress::steps("trimming", selection.messages.len() + selection.attachments.len());

@@ -8,8 +8,8 @@ use crate::header::LOST;
 use crate::text::{shell_path, slug};
 use crate::violations::{Hint, Rule, Violation};
 use crate::{
-    Agent, Dir, Document, FileName, Folder, Kind, MailKind, Mailbox, Mailboxes, Place, Result, Role, Standing, Status,
-    Store,
+    Agent, Dir, Document, FileName, Folder, Header, Kind, MailKind, Mailbox, Mailboxes, Place, Result, Role, Standing,
+    Status, Store,
 };
 
 /// How closely to look.
@@ -140,16 +140,26 @@ impl<'a> Inspector<'a> {
                 Rule::OutsideMessage,
                 Hint::new("It is not named by an id, so it is listed as from outside. Read it", read()),
             )),
-            (Standing::Present, Some(MailKind::Message(_))) if depth != Depth::Names => (mailboxes
-                .open(Mailbox::Inbox, name)?)
-            .filter(|message| {
-                message.from().is_none()
-                    && message.header().is_none_or(|header| header.tags() != [UNDELIVERED] && header.tags() != [LOST])
-            })
-            .map(|_| (Rule::NoSender, Hint::new("It has no from, so nobody can reply to it. Read it", read()))),
+            (Standing::Present, Some(MailKind::Message(_))) if depth != Depth::Names => {
+                let message = mailboxes.open(Mailbox::Inbox, name)?;
+                let fault = message.and_then(|message| header_fault(message.header().unwrap_or(&Header::default())));
+                fault.map(|(rule, advice)| (rule, Hint::new(format!("{advice}. Read it"), read())))
+            }
             _ => None,
         })
     }
+}
+
+/// What is wrong with the header of a message that waits.
+fn header_fault(header: &Header) -> Option<(Rule, String)> {
+    if let Err(error) = header.lease() {
+        return Some((
+            Rule::JobHeader,
+            format!("Its claims get no lease of their own, unless it is sent anew: {error}"),
+        ));
+    }
+    let lacks_sender = header.from().is_none() && header.tags() != [UNDELIVERED] && header.tags() != [LOST];
+    lacks_sender.then(|| (Rule::NoSender, "It has no from, so nobody can reply to it".into()))
 }
 
 /// The hint for a divergent twin in the tree at `root`.

@@ -1,6 +1,7 @@
 //! Finding what is wrong in a plain tree: all of it at once, or [as it happens](Live).
 
 mod inspect;
+mod jobs;
 mod live;
 mod repair;
 mod roster;
@@ -15,7 +16,7 @@ use crate::{Error, Place, Store};
 /// What an audit found.
 #[derive(Debug, Default)]
 pub struct Audit {
-    /// The violations and notices, by folder and name.
+    /// The violations and notices, by folder and name, and then those of what jobs wait for.
     pub findings: Vec<Violation>,
     /// What could not be looked at.
     pub errors: Vec<Error>,
@@ -26,6 +27,7 @@ impl Store {
     pub fn audit(&self) -> Audit {
         let mut audit = Audit::default();
         inspect::place(self, &Place::Root, inspect::Depth::Contents, &mut audit);
+        jobs::inspect(self, &mut audit);
         audit
     }
 }

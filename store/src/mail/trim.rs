@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashSet;
 
 use super::Mailboxes;
-use crate::{Error, FileName, Mailbox, Result, unix_millis};
+use crate::plan::Marker;
+use crate::{Error, FileName, Mailbox, MessageId, Result, unix_millis};
 
 /// What a trim keeps. A message goes only if every rule that is given selects it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,11 +33,22 @@ pub struct Selection {
     pub messages: Vec<FileName>,
     /// Their attachments.
     pub attachments: Vec<FileName>,
+    /// How many more messages the rules selected, which jobs still need.
+    pub spared: usize,
+}
+
+impl Selection {
+    /// Takes out the messages that `is_needed` picks, with their attachments.
+    pub(crate) fn spare(&mut self, is_needed: impl Fn(MessageId) -> bool) {
+        let stays = |name: &FileName| name.family().is_some_and(&is_needed);
+        self.spared += self.messages.extract_if(.., |name| stays(name)).count();
+        self.attachments.retain(|name| !stays(name));
+    }
 }
 
 impl Mailboxes {
     /// What `retention` would delete at `now`; with no rule, nothing. Changes nothing.
-    pub fn select_for_trim(&self, retention: &Retention, now: SystemTime) -> Result<Selection> {
+    pub(crate) fn select_for_trim(&self, retention: &Retention, now: SystemTime) -> Result<Selection> {
         if !retention.has_rule() {
             return Ok(Selection::default());
         }
@@ -50,7 +62,7 @@ impl Mailboxes {
         let is_selected =
             |file: &FileName| file.family().is_some_and(|id| messages.binary_search(&id.file_name()).is_ok());
         attachments.retain(|file| retention.with_attachments && is_selected(file));
-        Ok(Selection { messages, attachments })
+        Ok(Selection { messages, attachments, spared: 0 })
     }
 
     /// Deletes what is selected, and leaves in `selection` only what was deleted. `step` is called for each file.
@@ -61,9 +73,13 @@ impl Mailboxes {
             self.trim(name).map_err(|error| errors.push(error)).is_ok()
         };
         // A message outlasts its attachments: once it is gone, a second run would not select them.
-        let failed = selection.attachments.extract_if(.., |name| !delete(name));
+        let is_last = |name: &FileName| Marker::of(name) == Some(Marker::Failed);
+        let failed = selection.attachments.extract_if(.., |name| !is_last(name) && !delete(name));
         let unfinished: HashSet<_> = failed.filter_map(|name| name.family()).collect();
         selection.messages.retain(|name| name.message_id().is_none_or(|id| !unfinished.contains(&id)) && delete(name));
+        // But a failed job would pass for done without its marker, were the trim cut short.
+        let is_gone = |id: MessageId| selection.messages.binary_search(&id.file_name()).is_ok();
+        selection.attachments.retain(|name| !is_last(name) || name.family().is_some_and(is_gone) && delete(name));
         errors
     }
 

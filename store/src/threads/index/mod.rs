@@ -2,6 +2,7 @@
 
 mod awaiting;
 mod jobs;
+mod sparing;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
