@@ -13,6 +13,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::io::Errno;
 use smalltalk_store::mail::Trimmed;
+use smalltalk_store::plan::HeldBack;
 use smalltalk_store::{Agent, FileName, MessageId, Place};
 
 use crate::model::{Fault, Reply, ViewNode};
@@ -137,6 +138,7 @@ findings! {
     latest: Memo<MessageId, Option<MessageId>>,
     /// The message that a hint offers to answer, and where.
     to_answer: Memo<(), Option<(MessageId, Agent)>>,
+    held_back: Memo<MessageId, Option<HeldBack>>,
     socket_answer: Memo<(), Vec<u8>>,
 }
 

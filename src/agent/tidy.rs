@@ -35,7 +35,7 @@ impl Tidy {
 fn drift(store: &Store, agent: &Agent) -> Result<Option<Drift>> {
     let (mailboxes, now) = (store.mailboxes(agent)?, SystemTime::now());
     let Some(inbox) = mailboxes.dir(Mailbox::Inbox) else { return Ok(None) };
-    let names = mailboxes.list(Mailbox::Inbox)?.messages;
+    let names = mailboxes.unread()?;
     let ages: Vec<_> = (names.iter().filter(|name| name.message_id().is_some()))
         .filter_map(|name| now.duration_since(inbox.stat_file(name).ok()??.modified).ok())
         .filter(|age| *age > OVERDUE_AFTER)

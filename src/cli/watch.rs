@@ -4,7 +4,8 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use smalltalk_store::watch::{Arrivals, Scope};
+use smalltalk_store::gate::Arrivals;
+use smalltalk_store::watch::Scope;
 use smalltalk_store::{Mail, Store, unix_millis};
 
 use super::message::Placed;

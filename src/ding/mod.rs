@@ -16,9 +16,10 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use smalltalk_store::gate::Arrivals;
 use smalltalk_store::mail::Envelope;
 use smalltalk_store::text::one_line;
-use smalltalk_store::watch::{Arrivals, Scope};
+use smalltalk_store::watch::Scope;
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, Priority, Status, Store, unix_millis};
 
 use crate::agent::tidy::{Drift, Tidy};
@@ -118,8 +119,8 @@ impl Ding {
                 self.store.refresh_status(&self.agent).unwrap_or_else(log);
             }
             if rescan.fires(now) {
-                let listing = self.store.mailboxes(&self.agent).and_then(|mailboxes| mailboxes.list(Mailbox::Inbox));
-                listing.map(|listing| queue.remind(listing.messages, now)).unwrap_or_else(log);
+                let unread = self.store.mailboxes(&self.agent).and_then(|mailboxes| mailboxes.unread());
+                unread.map(|names| queue.remind(names, now)).unwrap_or_else(log);
             }
             if tidying.fires(now) {
                 let report = |drift| self.report(&drift, stop);

@@ -6,8 +6,9 @@ use std::sync::{Arc, Once};
 
 use rmcp::model::{CustomNotification, ServerJsonRpcMessage, ServerNotification};
 use serde_json::{Value, json};
+use smalltalk_store::gate::Arrivals;
 use smalltalk_store::text::{counted, one_line};
-use smalltalk_store::watch::{Arrivals, Scope};
+use smalltalk_store::watch::Scope;
 use smalltalk_store::{Header, Mail, Mailbox, Message};
 
 use super::failure::log;

@@ -44,6 +44,8 @@ impl Failure {
             Error::Conflict(name) => ("ARCHIVE_CONFLICT", file(owner, name)),
             Error::Held(_, hold) => ("HELD", Some(json!(hold))),
             Error::Owned(agent) => ("OWNER_ONLY", Some(json!({"identity": agent}))),
+            Error::HeldBack(_) => ("HELD_BACK", None),
+            Error::Blocked(_) => ("BLOCKED", None),
             Error::NotHeld(_) => ("NOT_HELD", None),
             Error::EmptyBody => ("EMPTY_BODY", None),
             Error::InvalidUrl(url) => ("INVALID_RESOURCE_URL", value(url)),

@@ -47,7 +47,10 @@ impl App {
             bail!("{what} in {me}'s inbox");
         }
         let cleared = self.client.archive_listed(&me, &listing, true, || {})?;
-        let done = format!("archived {}", counted(cleared.messages, "message"));
+        let mut done = format!("archived {}", counted(cleared.messages, "message"));
+        if cleared.held_back > 0 {
+            done += &format!("; left {}, waiting or blocked", counted(cleared.held_back, "job"));
+        }
         cleared.errors.first().map_or(Ok(done.clone()), |error| bail!("{done}; {error}"))
     }
 }

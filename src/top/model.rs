@@ -50,6 +50,8 @@ pub struct Thread {
     pub search_text: String,
     /// Those of every message, in order. These names are as they are on disk.
     pub attachments: Vec<FileName>,
+    /// The jobs among the messages that are waiting or blocked, in order.
+    pub held_back: Vec<MessageId>,
     pub is_urgent: OnceLock<bool>,
 }
 
@@ -70,13 +72,17 @@ impl Thread {
     /// Whether an unread message has high priority. That is read once, when the thread first comes into view.
     pub fn is_urgent(&self, store: &Store) -> bool {
         *self.is_urgent.get_or_init(|| {
-            let unread = self.messages.iter().rev().filter(|(_, mail)| mail.mailbox == Mailbox::Inbox);
+            let unread = self.messages.iter().rev().filter(|message| self.is_unread(message));
             unread.take(ASKED_FOR_PRIORITY).any(|(_, mail)| store.envelope(mail).priority == Some(Priority::High))
         })
     }
 
-    /// The recipient of each message that is still in an inbox.
+    pub fn is_unread(&self, (id, mail): &(MessageId, Mail)) -> bool {
+        mail.mailbox == Mailbox::Inbox && self.held_back.binary_search(id).is_err()
+    }
+
+    /// The recipient of each message that is unread.
     pub fn unread_by(&self) -> impl Iterator<Item = &Agent> {
-        self.messages.iter().filter(|(_, mail)| mail.mailbox == Mailbox::Inbox).map(|(_, mail)| &mail.agent)
+        self.messages.iter().filter(|message| self.is_unread(message)).map(|(_, mail)| &mail.agent)
     }
 }

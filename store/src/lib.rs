@@ -42,6 +42,7 @@ pub mod compose;
 pub mod context;
 mod dir;
 mod environment;
+pub mod gate;
 pub mod header;
 pub mod holds;
 pub mod jobs;

@@ -7,13 +7,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
+use foldhash::HashSet;
+
 use crate::header::{Awaiting, ThreadFields};
 use crate::mail::{SMALL_FOLDER, Waiting};
 use crate::mounts::{Answer, CONTROL_FOLDER, QUEUES_FILE, Question};
-use crate::plan::Job;
+use crate::plan::{HeldBack, Job};
 use crate::queues::Listed;
 use crate::threads::{self, Index, LastSent, Member};
-use crate::{Agent, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, MessageId, Priority, Result, Store};
+use crate::{Agent, Dir, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, MessageId, Priority, Result, Store};
 
 /// A mount writes its answer without waiting, so that must fit in the socket's buffer.
 const MOST_WAITING: usize = 50;
@@ -173,6 +175,38 @@ impl Store {
     pub(crate) fn hinted_board(&self, reader: Option<&Agent>) -> Option<(Vec<Job>, usize)> {
         let Answer::Board(jobs, left) = self.ask_mounts(&Question::Board(reader.cloned()))? else { return None };
         Some((jobs, left))
+    }
+
+    fn known_ids(&self, question: &Question) -> Option<HashSet<MessageId>> {
+        let Answer::Ids(ids) = self.ask_mounts(question)? else { return None };
+        Some(ids.into_iter().collect())
+    }
+
+    /// The jobs in `inbox` that may start, if a mount answers.
+    pub(crate) fn known_ready(&self, inbox: &Agent) -> Option<HashSet<MessageId>> {
+        self.known_ids(&Question::Ready(inbox.clone()))
+    }
+
+    /// The jobs in `inbox` that are held back, if a mount answers.
+    pub(crate) fn known_held_back(&self, inbox: &Agent) -> Option<HashSet<MessageId>> {
+        self.known_ids(&Question::HeldBack(inbox.clone()))
+    }
+
+    /// Why the job `id` is held back, or that it is not, if a mount answers.
+    pub(crate) fn known_reason(&self, id: MessageId) -> Option<Option<HeldBack>> {
+        let Answer::Reason(reason) = self.ask_mounts(&Question::Reason(id))? else { return None };
+        Some(reason)
+    }
+
+    /// The messages in `inbox` that are neither claimed nor held back, if this store is opened on a mount.
+    pub(crate) fn shown_unread(&self, inbox: &Agent) -> Option<HashSet<MessageId>> {
+        let path = self.is_view().then(|| self.root().join("unread").join(inbox.folder_name()))?;
+        Some(Dir::open(&path).ok()??.files().ok()?.iter().filter_map(FileName::message_id).collect())
+    }
+
+    /// Whether a mount is running that tells senders of their stalled jobs.
+    pub(crate) fn mount_tells_of_stalls(&self) -> bool {
+        self.ask_mounts(&Question::TellsOfStalls).is_some()
     }
 
     /// A hint: all the trim records in `agent`'s archive.

@@ -43,6 +43,10 @@ fn a_mount_answers_every_question() {
         (Question::Waiting(bob.clone(), 0), Answer::Waiting(Vec::new(), 1)),
         (Question::Waiting(bob.clone(), 1), Answer::Waiting(vec![first.clone()], 0)),
         (Question::Oldest(bob.clone()), mail(&[&first])),
+        (Question::Ready(alice.clone()), Answer::Ids(Vec::new())),
+        (Question::HeldBack(bob.clone()), Answer::Ids(Vec::new())),
+        (Question::Reason(one), Answer::Reason(None)),
+        (Question::TellsOfStalls, mail(&[])),
         (Question::Jobs(bob), mail(&[&first])),
         (Question::TrimRecords(alice), mail(&[])),
         (

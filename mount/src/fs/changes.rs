@@ -87,6 +87,18 @@ impl Core {
         for result in results {
             match result {
                 Reindexed::Rewritten(mail) => self.reporter.tell_auditor(Clue::Rewritten(mail)),
+                Reindexed::Gate(agent, None) => {
+                    self.invalidate_within(Place::mailbox(&agent, Mailbox::Inbox));
+                    self.cache.continue_passes();
+                }
+                Reindexed::Gate(agent, Some(id)) => {
+                    let unread = affected_by_mail(&agent, Some(&id.file_name()));
+                    self.cache.invalidate(&affected_by_mail(&agent, None));
+                    self.cache.invalidate(&unread);
+                    if self.cache.knows(&unread) && self.tree.indexer.gate.is_held_back(id) {
+                        self.retire_gone(&unread);
+                    }
+                }
                 Reindexed::Everything => {
                     self.views.reindex_all();
                     self.cache.invalidate_all(

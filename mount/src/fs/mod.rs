@@ -7,6 +7,7 @@ mod attributes;
 mod awaiting;
 mod call;
 mod changes;
+mod held_back;
 mod holds;
 mod listing;
 mod lookup;

@@ -75,7 +75,10 @@ impl Request<'_> {
             }
             Handle::Session(_) => return Ok(Vec::new()),
             Handle::Waiting(Node::View(ViewNode::Waits(wait))) => {
-                let answer = self.sources().answer(wait)?.ok_or_else(|| self.findings().wait_again())?;
+                let Some(answer) = self.sources().answer(wait)? else {
+                    self.permit_waiting(caller, wait)?;
+                    return Err(self.findings().wait_again());
+                };
                 self.admit_to(caller, Some(&answer))?;
                 let fixed = self.handle_for(answer)?;
                 return Ok(self.commit().fix_and_read(handle, fixed, offset, length)?);

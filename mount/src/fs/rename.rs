@@ -72,6 +72,7 @@ impl<'a> Request<'a> {
         ruling.or_else(|breach| self.refuse(caller, CALL, &source, &breach))?;
         if let Some(Node::File(Place::Folder(agent, _), name)) = Some(&source).filter(is_mail) {
             self.permit_taking(caller, CALL, agent, &source)?;
+            self.permit_archiving_job(caller, agent, name)?;
             let archived = self.archive(caller, agent, name, replaced.is_some())?;
             return self.finish_archiving(caller, &source, stays_at_desk.then_some(destination), archived);
         }

@@ -10,7 +10,7 @@ use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place, Role};
 use super::{Call, Core, Opcode};
 use crate::delivery::{Delivery, Lane};
 use crate::kernel_cache::{Claiming, Handle};
-use crate::model::{Address, Desk, DraftId, Held, Node, ReplyName, ViewNode};
+use crate::model::{Address, Desk, DraftId, Held, Members, Node, ReplyName, ViewNode};
 use crate::slow::Findings;
 use crate::views::{Need, view};
 
@@ -104,10 +104,20 @@ impl Core {
                 .extend(self.courier.pending(|delivery, lane| lane == Lane::Quick && delivery.lands_within(place)));
             wait(deliveries, Until::Landed, need)
         };
+        // Where a job is held back, mail in any folder may be what makes it ready.
+        let counting = |place: &Place, need| match need {
+            need if !self.tree.indexer.gate.holds_back_within(place) => showing(place, need),
+            Need::Events => showing(&Place::Root, Need::Index),
+            need => showing(&Place::Root, need),
+        };
         let on_view = |shown| match (shown, view(shown).need()) {
             (_, Need::Nothing) => None,
             // It is at the top, where `ls -l` must not wait for the index. A read does not depend on its size.
             (&ViewNode::Overview(_), _) if *op == Opcode::Getattr => showing(&Place::Root, Need::Events),
+            (ViewNode::Unread(_) | ViewNode::Members(Members(Some(_))) | ViewNode::Waits(_), need) => {
+                counting(&view(shown).place(), need)
+            }
+            (ViewNode::Rows(_), need) if *op == Opcode::Open => counting(&view(shown).place(), need),
             (_, need) => showing(&view(shown).place(), need),
         };
         // An agent that has only just sent its first message owns its inbox already.
@@ -141,7 +151,9 @@ impl Core {
                 Node::Folder(place) => {
                     let deliveries = self.courier.pending(|delivery, _| delivery.lands_as(place, name));
                     let is_taken = |agent| name.mail_kind().is_some() && self.taking_needs_index(caller, agent);
+                    let is_held_back = || name.family().is_some_and(|id| self.tree.indexer.gate.is_held_back(id));
                     let mut wait = match (op, place) {
+                        (Opcode::Rename, _) if is_held_back() => showing(&Place::Root, Need::Index),
                         (Opcode::Rename, Place::Folder(agent, Folder::Inbox)) if is_taken(agent) => on_owner(agent),
                         _ => wait(Vec::new(), Until::Landed, Need::Nothing),
                     }?;
@@ -159,7 +171,7 @@ impl Core {
                 Handle::Waiting(Node::View(shown)) => on_view(shown),
                 Handle::Claiming(Claiming { queue, by, blocks }) => {
                     let need = if *blocks { Need::Job(queue.clone(), by.agent().clone()) } else { Need::Events };
-                    showing(&Place::mailbox(queue, Mailbox::Inbox), need)
+                    counting(&Place::mailbox(queue, Mailbox::Inbox), need)
                 }
                 Handle::Folder(_) => on_contents(self.cache.ino_of(handle).ok()?),
                 _ => None,

@@ -107,6 +107,10 @@ impl Daemon {
             let courier = courier.clone();
             spawn(name, move || courier.run(lane, &|| server.wake()))?;
         }
+        if self.server.with(|core| core.reporter.options.read_only) == Some(false) {
+            let indexer = indexer.clone();
+            spawn("stalls", move || indexer.tell_of_stalls())?;
+        }
         let server = self.server.clone();
         spawn("index", move || indexer.run(|| _ = server.with(Core::follow_index)))?;
         let server = self.server.clone();

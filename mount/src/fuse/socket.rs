@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use smalltalk_store::mail::Waiting;
 use smalltalk_store::mounts::{Answer, Question};
+use smalltalk_store::plan::JobState;
 use smalltalk_store::threads::Index;
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId, unix_millis};
 
@@ -70,6 +71,17 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
         Question::Jobs(agent) => asker.ask_core(move |request| {
             let names = request.tree.free_jobs(request.findings(), &agent, None)?;
             Ok(encode(&Answer::Mail(located(&agent, Mailbox::Inbox, names))))
+        }),
+        Question::Ready(agent) => {
+            asker.ask_index(|index| Answer::Ids(index.jobs_in(JobState::Ready, &agent).collect()))
+        }
+        Question::HeldBack(agent) => asker.ask_index(|index| {
+            let held = index.jobs_in(JobState::Waiting, &agent).chain(index.jobs_in(JobState::Blocked, &agent));
+            Answer::Ids(held.collect())
+        }),
+        Question::Reason(id) => asker.ask_index(|index| Answer::Reason(index.held_back(id))),
+        Question::TellsOfStalls => asker.ask_core(|request| {
+            Ok(if request.reporter.options.read_only { Vec::new() } else { encode(&Answer::Mail(Vec::new())) })
         }),
         Question::TrimRecords(agent) => asker.ask_core(move |request| {
             let Some(names) = request.tree.trimmed(request.findings(), &agent)?.records() else {

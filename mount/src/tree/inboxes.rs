@@ -1,167 +1,155 @@
 //! Each inbox's messages, loaded when first asked for and then kept up by events, so that counting
 //! or waiting for mail costs the same however much there is.
+//!
+//! A job that is held back is in no answer. So an answer about an inbox in which some message has `after` waits
+//! until the index has every change so far. No other answer does.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 use smalltalk_store::mail::{MailboxCache, Waiting};
-use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, Place, Result};
+use smalltalk_store::{Agent, FileName, Mailbox, Mailboxes, MessageId, Result};
 
-/// Past this many names to look at again, the inbox is listed anew.
-const MAX_DOUBTFUL: usize = 16 << 10;
-/// So many are looked at with no slow work.
-const FEW_DOUBTFUL: usize = 64;
-
-/// The messages and outside messages that wait in an inbox.
-pub(crate) type Messages = BTreeSet<FileName>;
+use super::indexer::Indexer;
+use super::kept::{Counted, Known, Messages};
 
 pub(crate) struct Inboxes {
     mailboxes: MailboxCache,
-    by_agent: Mutex<HashMap<Agent, Arc<Inbox>>>,
-}
-
-/// The two are kept apart, so that reading every header for the order holds up no wait for mail.
-#[derive(Default)]
-struct Inbox {
-    messages: Kept<Messages>,
-    in_order: Kept<Waiting>,
-}
-
-/// Something known of an inbox.
-#[derive(Default)]
-struct Kept<T> {
-    /// Slow work may lock this for long.
-    value: Mutex<T>,
-    /// The names that have changed since; `None` if any may have.
-    doubtful: Mutex<Option<HashSet<FileName>>>,
-}
-
-impl<T> Kept<T> {
-    fn doubt(&self, name: &FileName) {
-        self.doubtful.lock().take_if(|names| names.insert(name.clone()) && names.len() > MAX_DOUBTFUL);
-    }
-
-    /// The value, brought up to date however long that takes.
-    fn refreshed(
-        &self,
-        open: impl FnOnce() -> Result<Mailboxes>,
-        load: impl FnOnce(&Mailboxes) -> Result<T>,
-        update: impl Fn(&mut T, &Mailboxes, &FileName) -> Result<()>,
-    ) -> Result<(MutexGuard<'_, T>, Mailboxes)> {
-        let mut value = self.value.lock();
-        let doubtful = self.doubtful.lock().replace(HashSet::default());
-        let refresh = || {
-            let mailboxes = open()?;
-            match doubtful {
-                Some(names) => names.iter().try_for_each(|name| update(&mut value, &mailboxes, name))?,
-                None => *value = load(&mailboxes)?,
-            }
-            Ok(mailboxes)
-        };
-        let refreshed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(refresh));
-        if !matches!(refreshed, Ok(Ok(_))) {
-            *self.doubtful.lock() = None;
-        }
-        refreshed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|mailboxes| (value, mailboxes))
-    }
-
-    /// Brings the value up to date, if that takes only a moment. `update` is also told whether the name counts.
-    fn refreshed_if_quick(
-        &self,
-        open: impl FnOnce() -> Result<Mailboxes>,
-        update: impl Fn(&mut T, &Mailboxes, &FileName, bool) -> Result<()>,
-    ) -> Option<MutexGuard<'_, T>> {
-        let (mut value, mut doubtful) = (self.value.try_lock()?, self.doubtful.lock());
-        let names = doubtful.as_mut().filter(|names| names.len() <= FEW_DOUBTFUL)?;
-        if !names.is_empty() {
-            let mailboxes = open().ok()?;
-            for name in &*names {
-                let counts = match mailboxes.dir(Mailbox::Inbox).map_or(Ok(None), |dir| dir.stat_file(name)).ok()? {
-                    Some(meta) => mailboxes.standing_if_quick(Mailbox::Inbox, name, &meta)?.counts(),
-                    None => false,
-                };
-                update(&mut value, &mailboxes, name, counts).ok()?;
-            }
-            *names = HashSet::default();
-        }
-        Some(value)
-    }
+    known: Arc<Known>,
+    indexer: Arc<Indexer>,
 }
 
 impl Inboxes {
-    pub(super) fn new(mailboxes: MailboxCache) -> Self {
-        Self { mailboxes, by_agent: Mutex::default() }
-    }
-
-    /// Forgets what is known of everyone in `place`, and leaves it to the caller where to free that.
-    pub(super) fn take(&self, place: &Place) -> Vec<impl Send + use<>> {
-        let mut by_agent = self.by_agent.lock();
-        match place.agent() {
-            Some(agent) => by_agent.remove(agent).into_iter().collect(),
-            None => by_agent.drain().map(|(_, inbox)| inbox).collect(),
-        }
-    }
-
-    /// Notes that something happened to `name` in one of `agent`'s mailboxes.
-    pub(super) fn doubt(&self, agent: &Agent, name: &FileName) {
-        if let Some(inbox) = self.by_agent.lock().get(agent).filter(|_| name.mail_kind().is_some()) {
-            inbox.in_order.doubt(name);
-            if name.is_message() {
-                inbox.messages.doubt(name);
-            }
-        }
-    }
-
-    fn inbox(&self, agent: &Agent) -> Arc<Inbox> {
-        self.by_agent.lock().entry(agent.clone()).or_default().clone()
+    pub(super) fn new(mailboxes: MailboxCache, known: Arc<Known>, indexer: Arc<Indexer>) -> Self {
+        Self { mailboxes, known, indexer }
     }
 
     /// Answers a question about an inbox, however long it takes to bring that up to date.
     pub fn read<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Result<T> {
-        let load = |mailboxes: &Mailboxes| Ok(mailboxes.list(Mailbox::Inbox)?.messages.into_iter().collect());
-        let update = |messages: &mut Messages, mailboxes: &Mailboxes, name: &FileName| {
-            let counts = mailboxes.standing(Mailbox::Inbox, name)?.counts();
-            _ = if counts { messages.insert(name.clone()) } else { messages.remove(name) };
-            Ok(())
+        self.read_enough(agent, usize::MAX, question)
+    }
+
+    /// Like [`read`](Self::read), but with more than `enough` messages at hand it does not wait for the index to be built.
+    pub fn read_enough<T>(&self, agent: &Agent, enough: usize, question: impl FnOnce(&Messages) -> T) -> Result<T> {
+        let update = |all: &mut Counted, mailboxes: &Mailboxes, name: &FileName| {
+            self.count(all, mailboxes, name, mailboxes.standing(Mailbox::Inbox, name)?.counts())
         };
-        let inbox = self.inbox(agent);
-        let (messages, _) = inbox.messages.refreshed(|| self.mailboxes.open(agent), load, update)?;
-        Ok(question(&messages))
+        let inbox = self.known.get_or_add(agent);
+        let refresh = || inbox.messages.refreshed(|| self.mailboxes.open(agent), |both| self.load(both), update);
+        let (all, _) = self.settled(refresh, |all| !all.dependents.is_empty(), |all| all.messages.len() > enough)?;
+        Ok(question(&all.messages))
     }
 
     /// Like [`read`](Self::read), with the messages in the order in which to deal with them. The first
-    /// call reads every header, so only slow work may make it.
+    /// call looks at every header, so only slow work may make it.
     pub fn in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Mailboxes, &Waiting) -> T) -> Result<T> {
-        let inbox = self.inbox(agent);
-        let (waiting, mailboxes) =
-            inbox.in_order.refreshed(|| self.mailboxes.open(agent), Waiting::load, Waiting::update)?;
-        Ok(question(&mailboxes, &waiting))
+        self.enough_in_order(agent, usize::MAX, question)
+    }
+
+    /// What [`read_enough`](Self::read_enough) is to `read`.
+    pub fn enough_in_order<T>(
+        &self,
+        agent: &Agent,
+        enough: usize,
+        question: impl FnOnce(&Mailboxes, &Waiting) -> T,
+    ) -> Result<T> {
+        let is_ready = |id| self.indexer.gate.is_ready(id);
+        let load = |mailboxes: &Mailboxes| Waiting::load_with(mailboxes, is_ready);
+        let update =
+            |all: &mut Waiting, mailboxes: &Mailboxes, name: &FileName| all.update_with(mailboxes, name, is_ready);
+        let inbox = self.known.get_or_add(agent);
+        let refresh = || inbox.in_order.refreshed(|| self.mailboxes.open(agent), load, update);
+        let (all, mailboxes) = self.settled(refresh, |all| !all.dependents().is_empty(), |all| all.len() > enough)?;
+        Ok(question(&mailboxes, &all))
+    }
+
+    /// Refreshes a value, and if that rests on an index that is behind, does so again once that has caught up.
+    fn settled<'a, T>(
+        &self,
+        refresh: impl Fn() -> Result<(MutexGuard<'a, T>, Mailboxes)>,
+        has_dependents: impl Fn(&T) -> bool,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<(MutexGuard<'a, T>, Mailboxes)> {
+        let was_current = self.indexer.is_current();
+        let first = refresh()?;
+        if was_current || !has_dependents(&first.0) || is_enough(&first.0) && !self.indexer.is_built() {
+            return Ok(first);
+        }
+        drop(first);
+        self.indexer.catch_up();
+        refresh()
+    }
+
+    /// An index that is at hand spares reading the headers of mail that is no job.
+    fn load(&self, mailboxes: &Mailboxes) -> Result<Counted> {
+        let mut names = mailboxes.list(Mailbox::Inbox)?.messages;
+        let index = self.indexer.is_current().then(|| self.indexer.index_if_free(true)).flatten();
+        let is_plain = |id| index.as_ref().is_some_and(|index| index.contains(id) && !index.is_job(id));
+        let unsure: Vec<_> = names.iter().filter(|name| !name.message_id().is_some_and(is_plain)).collect();
+        drop(index);
+        let dependents: foldhash::HashSet<_> = mailboxes.dependents(unsure)?.into_iter().collect();
+        let is_held = |id: MessageId| dependents.contains(&id) && !self.indexer.gate.is_ready(id);
+        names.retain(|name| !name.message_id().is_some_and(is_held));
+        Ok(Counted { messages: names.into_iter().collect(), dependents })
+    }
+
+    fn count(&self, all: &mut Counted, mailboxes: &Mailboxes, name: &FileName, mut counts: bool) -> Result<()> {
+        if let Some(id) = name.message_id() {
+            all.dependents.remove(&id);
+            if counts && mailboxes.has_after(name)? {
+                all.dependents.insert(id);
+                counts = self.indexer.gate.is_ready(id);
+            }
+        }
+        _ = if counts { all.messages.insert(name.clone()) } else { all.messages.remove(name) };
+        Ok(())
     }
 
     pub fn is_busy(&self, agent: &Agent) -> bool {
-        self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.messages.value.is_locked())
+        self.known.get(agent).is_some_and(|inbox| inbox.messages.is_locked())
     }
 
     pub fn is_being_ordered(&self, agent: &Agent) -> bool {
-        self.by_agent.lock().get(agent).is_some_and(|inbox| inbox.in_order.value.is_locked())
+        self.known.get(agent).is_some_and(|inbox| inbox.in_order.is_locked())
     }
 
     /// Like [`read`](Self::read), or `None` if that would take more than a moment.
-    pub fn peek<T>(&self, agent: &Agent, question: impl FnOnce(&Messages) -> T) -> Option<T> {
-        let inbox = self.by_agent.lock().get(agent)?.clone();
-        let update = |messages: &mut Messages, _: &Mailboxes, name: &FileName, counts| {
-            _ = if counts { messages.insert(name.clone()) } else { messages.remove(name) };
-            Ok(())
+    pub fn peek<T>(&self, agent: &Agent, when: When, question: impl FnOnce(&Messages) -> T) -> Option<T> {
+        let inbox = self.known.get(agent)?;
+        let is_current = self.indexer.is_current();
+        let update = |all: &mut Counted, mailboxes: &Mailboxes, name: &FileName, counts| {
+            self.count(all, mailboxes, name, counts)
         };
-        inbox.messages.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update).map(|all| question(&all))
+        let all = inbox.messages.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update)?;
+        (is_current || all.dependents.is_empty() || self.may_lag(when)).then(|| question(&all.messages))
     }
 
     /// Answers as [`in_order`](Self::in_order) would, if that takes only a moment.
     pub fn peek_in_order<T>(&self, agent: &Agent, question: impl FnOnce(&Waiting) -> T) -> Option<T> {
-        let inbox = self.by_agent.lock().get(agent)?.clone();
-        let update = |waiting: &mut Waiting, mailboxes: &Mailboxes, name: &FileName, _| waiting.update(mailboxes, name);
-        inbox.in_order.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update).map(|all| question(&all))
+        self.peek_in_order_as_of(agent, When::Now, question)
     }
+
+    pub fn peek_in_order_as_of<T>(&self, agent: &Agent, when: When, question: impl FnOnce(&Waiting) -> T) -> Option<T> {
+        let inbox = self.known.get(agent)?;
+        let is_current = self.indexer.is_current();
+        let update = |all: &mut Waiting, mailboxes: &Mailboxes, name: &FileName, _| {
+            all.update_with(mailboxes, name, |id| self.indexer.gate.is_ready(id))
+        };
+        let all = inbox.in_order.refreshed_if_quick(|| self.mailboxes.open_quickly(agent), update)?;
+        (is_current || all.dependents().is_empty() || self.may_lag(when)).then(|| question(&all))
+    }
+
+    fn may_lag(&self, when: When) -> bool {
+        // Asking for a ticket is what keeps the indexer from gathering changes at leisure.
+        self.indexer.ticket();
+        when == When::LastIndexed
+    }
+}
+
+/// As of when an answer has the states of jobs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum When {
+    Now,
+    /// For a request that waits, and so is looked at again as soon as the index has caught up.
+    LastIndexed,
 }

@@ -1,16 +1,21 @@
 //! Builds the thread index in the background and keeps it up, so that no request pays for it unless
 //! it needs it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use smalltalk_store::gate::Stalls;
 use smalltalk_store::mail::MailboxCache;
 use smalltalk_store::threads::{Backlog, Index, Update};
 use smalltalk_store::watch::Change;
-use smalltalk_store::{Agent, FileName, Mail, Store};
+use smalltalk_store::{Agent, FileName, Mail, MessageId, Store};
 
-use crate::slow::{Attempt, Findings};
+use super::gate::Gate;
+use super::kept::Known;
+use super::stalls::Alarm;
+use crate::slow::{Attempt, Findings, contain};
 
 /// How long changes gather before they are indexed, unless someone is waiting.
 const GATHER: Duration = Duration::from_millis(20);
@@ -22,6 +27,10 @@ const MAX_RESULTS: usize = 512;
 pub(crate) struct Indexer {
     store: Store,
     mailboxes: MailboxCache,
+    pub gate: Arc<Gate>,
+    stalls: Alarm,
+    /// Held by whichever thread is indexing.
+    turn: Mutex<()>,
     index: Mutex<Index>,
     queue: Mutex<Queue>,
     has_work: Condvar,
@@ -40,22 +49,29 @@ struct Queue {
     results: Vec<Reindexed>,
     rebuild_at: Option<Instant>,
     is_built: bool,
+    /// Whether another thread has done some indexing, of which the core has yet to be told.
+    was_helped: bool,
 }
 
 /// What the kernel's caches and the audit must be told.
 pub(crate) enum Reindexed {
     Everything,
     Name(FileName, Update),
+    /// A job in this inbox, or with `None` any, has become ready or is no longer.
+    Gate(Agent, Option<MessageId>),
     /// Other bytes were found under a message's name.
     Rewritten(Mail),
 }
 
 impl Indexer {
-    pub(super) fn new(store: &Store, mailboxes: MailboxCache) -> Self {
+    pub(super) fn new(store: &Store, mailboxes: MailboxCache, inboxes: Arc<Known>) -> Self {
         let queue = Queue { backlog: Backlog::everything(), issued: 1, awaited: 1, ..Queue::default() };
         Self {
             store: store.clone(),
             mailboxes,
+            gate: Arc::new(Gate::new(inboxes)),
+            stalls: Alarm::default(),
+            turn: Mutex::default(),
             index: Mutex::default(),
             queue: Mutex::new(queue),
             has_work: Condvar::new(),
@@ -85,6 +101,22 @@ impl Indexer {
         self.queue.lock().is_built
     }
 
+    /// Whether every change so far is indexed.
+    pub fn is_current(&self) -> bool {
+        let queue = self.queue.lock();
+        queue.served == queue.issued
+    }
+
+    /// Returns once every change so far is indexed. Only slow work may call it, and with no lock held.
+    pub fn catch_up(&self) {
+        if !self.is_current() {
+            self.work();
+            self.queue.lock().was_helped = true;
+            self.has_work.notify_one();
+            self.is_wanted.notify_one();
+        }
+    }
+
     pub(super) fn note(&self, change: &Change) {
         let mut queue = self.queue.lock();
         if queue.backlog.note(change) {
@@ -110,7 +142,7 @@ impl Indexer {
     pub fn run(&self, on_progress: impl Fn()) -> ! {
         loop {
             let mut queue = self.queue.lock();
-            let is_idle = |queue: &mut Queue| queue.served == queue.issued;
+            let is_idle = |queue: &mut Queue| queue.served == queue.issued && !queue.was_helped;
             match queue.rebuild_at {
                 Some(due) => _ = self.has_work.wait_while_until(&mut queue, is_idle, due),
                 None => self.has_work.wait_while(&mut queue, is_idle),
@@ -119,21 +151,40 @@ impl Indexer {
                 queue.backlog = Backlog::everything();
                 queue.issued += 1;
             }
-            self.is_wanted.wait_while_for(&mut queue, |queue| queue.awaited <= queue.served, GATHER);
+            self.is_wanted.wait_while_for(
+                &mut queue,
+                |queue| queue.awaited <= queue.served && !queue.was_helped,
+                GATHER,
+            );
+            queue.was_helped = false;
             drop(queue);
             self.work();
             on_progress();
         }
     }
 
+    /// Tells senders of their stalled jobs, whenever there may be new ones.
+    pub fn tell_of_stalls(&self) -> ! {
+        loop {
+            self.stalls.wait();
+            self.catch_up();
+            let find = || Some(self.index()).filter(|_| self.is_built()).map(|index| Stalls::of(&index));
+            if let Some(pause) = contain(|| find()?.tell(&self.store)).flatten() {
+                self.stalls.set(Instant::now() + pause);
+            }
+        }
+    }
+
     /// Indexes every change so far, on the caller's thread.
     pub fn work(&self) {
+        let _turn = self.turn.lock();
         let (backlog, ticket) = {
             let mut queue = self.queue.lock();
             queue.is_built &= !queue.backlog.is_everything();
             (std::mem::take(&mut queue.backlog), queue.issued)
         };
         let mut results = Vec::new();
+        let mut jobs = Vec::new();
         let was_short;
         if backlog.is_everything() {
             let old = std::mem::take(&mut *self.index());
@@ -141,7 +192,9 @@ impl Indexer {
             let index =
                 Index::build(&self.store).inspect_err(|error| tracing::warn!(%error, "no threads can be shown"));
             was_short = index.as_ref().is_err_and(|error| error.is_shortage());
-            *self.index() = index.unwrap_or_default();
+            let index = index.unwrap_or_default();
+            jobs = self.gate.all_with(&index);
+            *self.index() = index;
             crate::sys::give_back_memory();
             results.push(Reindexed::Everything);
         } else {
@@ -152,7 +205,9 @@ impl Indexer {
                 |mailboxes, name| {
                     let mut index = self.index();
                     let update = index.update(mailboxes, name);
+                    jobs.extend(name.message_id().filter(|id| index.is_job(*id)));
                     MutexGuard::unlock_fair(index);
+                    jobs.extend(update.jobs.iter().map(|(_, id)| *id));
                     let mail = |mailbox| Mail { agent: mailboxes.agent().clone(), mailbox, name: name.clone() };
                     results.extend(update.rewritten_in.map(mail).map(Reindexed::Rewritten));
                     updates.extend((updates.len() <= MAX_RESULTS).then(|| Reindexed::Name(name.clone(), update)));
@@ -160,6 +215,7 @@ impl Indexer {
             );
             results.extend(if updates.len() > MAX_RESULTS { vec![Reindexed::Everything] } else { updates });
         }
+        results.extend(self.follow(jobs));
         let is_provisional = was_short || self.index().is_provisional();
         let mut queue = self.queue.lock();
         if is_provisional {
@@ -167,5 +223,22 @@ impl Indexer {
         }
         (queue.served, queue.is_built) = (ticket, true);
         queue.results.append(&mut results);
+    }
+
+    /// Passes on the states of these jobs, once all of a batch is indexed, so that none is seen ready in passing.
+    fn follow(&self, jobs: Vec<MessageId>) -> Vec<Reindexed> {
+        let mut changed = Vec::new();
+        for some in jobs.chunks(MAX_RESULTS) {
+            let index = self.index();
+            for id in some {
+                changed.extend(self.gate.follow(&index, *id).into_iter().map(|inbox| (inbox, Some(*id))));
+            }
+            MutexGuard::unlock_fair(index);
+            self.stalls.note_change();
+        }
+        if changed.len() > MAX_RESULTS {
+            changed = Vec::from_iter(BTreeSet::from_iter(changed.into_iter().map(|(inbox, _)| (inbox, None))));
+        }
+        changed.into_iter().map(|(inbox, id)| Reindexed::Gate(inbox, id)).collect()
     }
 }

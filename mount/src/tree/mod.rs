@@ -3,10 +3,13 @@
 //! Each question here is answered at once if that takes a moment, and otherwise by slow work.
 
 mod board;
+mod gate;
 mod inboxes;
 mod indexer;
+mod kept;
 mod queues;
 mod served;
+mod stalls;
 mod twins;
 
 use std::cell::{Cell, RefCell};
@@ -16,8 +19,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use board::Chosen;
-pub(crate) use inboxes::{Inboxes, Messages};
+pub(crate) use inboxes::{Inboxes, When};
 pub(crate) use indexer::{Indexer, Reindexed};
+use kept::Known;
+pub(crate) use kept::Messages;
 use lru::LruCache;
 use queues::Queues;
 use smalltalk_store::mail::{MailboxCache, Trimmed};
@@ -47,6 +52,7 @@ pub(crate) struct Tree {
     pub listed: Arc<Listed>,
     pub sweeper: Arc<Sweeper>,
     cache: MailboxCache,
+    known: Arc<Known>,
     newest: Arc<NewestArchived>,
     watcher: Watcher,
     /// Counts the batches of changes.
@@ -66,13 +72,16 @@ impl Tree {
     pub fn new(store: &Store, is_read_only: bool, clock: Arc<dyn Clock>) -> Result<Self> {
         let cache = MailboxCache::new(store);
         let watcher = Watcher::new(store, Scope::Everything)?;
+        let known = Arc::<Known>::default();
+        let indexer = Arc::new(Indexer::new(store, cache.clone(), known.clone()));
         Ok(Self {
             store: store.clone(),
-            queues: Queues::new(store, &watcher)?,
             listed: Listed::load(store).into(),
+            queues: Queues::new(store, &watcher, indexer.gate.clone())?,
             watcher,
-            inboxes: Arc::new(Inboxes::new(cache.clone())),
-            indexer: Arc::new(Indexer::new(store, cache.clone())),
+            inboxes: Arc::new(Inboxes::new(cache.clone(), known.clone(), indexer.clone())),
+            indexer,
+            known,
             sweeper: Arc::new(Sweeper::new(is_read_only, clock.clone())),
             cache,
             newest: Arc::default(),
@@ -96,12 +105,12 @@ impl Tree {
         let changes = self.watcher.drain();
         let mut outdated = Vec::new();
         for change in &changes {
-            let known = change.stale_mail().map(|place| (self.cache.take(&place), self.inboxes.take(&place)));
+            let known = change.stale_mail().map(|place| (self.cache.take(&place), self.known.take(&place)));
             outdated.extend(known.filter(|(trimmed, inboxes)| !trimmed.is_empty() || !inboxes.is_empty()));
             if let Change::Entry { place, name, .. } = change
                 && let Some((agent, _)) = mailbox_at(place)
             {
-                self.inboxes.doubt(agent, name);
+                self.known.doubt(agent, name);
             }
             self.indexer.note(change);
             self.queues.note(change);
@@ -231,8 +240,10 @@ impl Tree {
         is_quick: impl FnOnce(usize) -> bool,
         question: impl Fn(&Messages) -> T + Send + 'static,
     ) -> Attempt<T> {
-        if let Some(answer) =
-            self.inboxes.peek(agent, |messages| is_quick(messages.len()).then(|| question(messages))).flatten()
+        if let Some(answer) = self
+            .inboxes
+            .peek(agent, When::Now, |messages| is_quick(messages.len()).then(|| question(messages)))
+            .flatten()
         {
             return Ok(answer);
         }

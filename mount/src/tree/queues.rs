@@ -9,7 +9,8 @@ use smalltalk_store::mail::Waiting;
 use smalltalk_store::watch::{Change, Watcher};
 use smalltalk_store::{Agent, FileName, Mailbox, Place, Result, Store};
 
-use super::{Tree, mailbox_at};
+use super::gate::Gate;
+use super::{Tree, When, mailbox_at};
 use crate::slow::{Attempt, Findings};
 
 /// So many free jobs are tried under the core's lock at a time.
@@ -24,8 +25,8 @@ pub(crate) struct Queues {
 }
 
 impl Queues {
-    pub(super) fn new(store: &Store, watcher: &Watcher) -> Result<Self> {
-        let holds = store.holds()?.with_patience(false);
+    pub(super) fn new(store: &Store, watcher: &Watcher, gate: Arc<Gate>) -> Result<Self> {
+        let holds = store.holds()?.with_patience(false).with_gate(move |id| gate.is_ready(id));
         Ok(Self { watch: ClaimWatch::new(&holds, &watcher.waker())?, holds: holds.into(), unfit: HashMap::default() })
     }
 
@@ -66,11 +67,11 @@ impl Queues {
 
 impl Tree {
     /// The first `most` jobs that could be claimed, if they are at hand.
-    fn peek_at_jobs(&self, queue: &Agent, agent: Option<&Agent>, most: usize) -> Option<Vec<FileName>> {
+    fn peek_at_jobs(&self, queue: &Agent, agent: Option<&Agent>, when: When, most: usize) -> Option<Vec<FileName>> {
         let inbox = Place::mailbox(queue, Mailbox::Inbox);
         let is_free =
             |name: &FileName| self.queues.is_free(queue, name, agent) && !self.watcher.is_unfinished(&inbox, name);
-        self.inboxes.peek_in_order(queue, |waiting| waiting.names().filter(is_free).take(most).collect())
+        self.inboxes.peek_in_order_as_of(queue, when, |waiting| waiting.names().filter(is_free).take(most).collect())
     }
 
     /// Whether `agent` may get a job. If only slow work can tell, that is left to the read. `None` while
@@ -79,7 +80,7 @@ impl Tree {
         if self.queues.held_by(queue, agent).next().is_some() {
             return Some(true);
         }
-        let first = self.peek_at_jobs(queue, Some(agent), 1).map(|jobs| !jobs.is_empty());
+        let first = self.peek_at_jobs(queue, Some(agent), When::LastIndexed, 1).map(|jobs| !jobs.is_empty());
         first.or_else(|| (!self.inboxes.is_being_ordered(queue)).then_some(true))
     }
 
@@ -97,7 +98,7 @@ impl Tree {
 
     /// The first few jobs that could be claimed, by `agent` if one is given.
     pub fn free_jobs(&self, findings: &Findings, queue: &Agent, agent: Option<&Agent>) -> Attempt<Vec<FileName>> {
-        if let Some(first) = self.peek_at_jobs(queue, agent, FEW) {
+        if let Some(first) = self.peek_at_jobs(queue, agent, When::Now, FEW) {
             return Ok(first);
         }
         let unfinished = self.watcher.unfinished_in(&Place::mailbox(queue, Mailbox::Inbox));
@@ -106,7 +107,8 @@ impl Tree {
         let own = queue.clone();
         let most = FEW + skipped + self.queues.watch.count_taken(queue) + self.queues.watch.count_put_off();
         let mut first: Vec<_> = findings.first_jobs.get(queue.clone(), move || {
-            Ok(inboxes.in_order(&own, |_, waiting: &Waiting| waiting.names().take(most).collect())?)
+            Ok(inboxes
+                .enough_in_order(&own, most - FEW, |_, waiting: &Waiting| waiting.names().take(most).collect())?)
         })?;
         first.retain(|name| self.queues.is_free(queue, name, agent) && !unfinished.contains(name));
         first.truncate(FEW);

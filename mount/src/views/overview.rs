@@ -28,12 +28,14 @@ impl View for Overview {
         let indexer = sources.tree.indexer.clone();
         let queues = sources.tree.all_queues(sources.findings)?;
         let text = sources.findings.text.get(self.clone().into(), move || {
+            indexer.catch_up();
+            let is_ready = |id| indexer.gate.is_ready(id);
             let sent = indexer.index().last_sent();
             let (latest, cache) = &mut *survey.lock();
             let current = latest.take().filter(|(seen, _)| *seen >= version);
             let gathered = current.map_or_else(
                 || {
-                    overview::Overview::gather_with(&store, DEFAULT_RECENT, cache, archived().ok())
+                    overview::Overview::gather_with(&store, DEFAULT_RECENT, cache, archived().ok(), Some(&is_ready))
                         .map(|new| (version, new))
                 },
                 Ok,

@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
+use smalltalk_store::plan::JobState;
 use smalltalk_store::{Agent, FileName, Mailbox, MessageId, Place};
 
 use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
 use crate::model::{NOT_FOUND, ViewNode, Waits, place_path};
 use crate::slow::Attempt;
-use crate::tree::Messages;
+use crate::tree::{Messages, When};
 
 /// So many names are written out with no slow work.
 const FEW: usize = 1024;
@@ -23,13 +24,14 @@ impl Sources<'_> {
             !self.tree.watcher().is_unfinished(&place, name) && !self.tree.queues.watch.is_withheld(agent, name)
         };
         let has_mail = |all: &Messages| all.iter().any(is_ready);
-        inboxes.peek(agent, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true))
+        inboxes.peek(agent, When::LastIndexed, has_mail).or_else(|| (!inboxes.is_busy(agent)).then_some(true))
     }
 
     /// `None` while someone else has the index.
     pub fn does_index_meet(&self, need: &Need) -> Option<bool> {
         let index = self.tree.indexer.index_if_free(false)?;
         Some(match need {
+            Need::Reply(id) | Need::Done(id) if index.job_state(*id) == Some(JobState::Blocked) => true,
             Need::Reply(id) => index.answers(*id).next().is_some(),
             // A message that is gone ends the wait too, but every message is gone while the index is built anew.
             Need::Done(id) => index.is_archived(*id).unwrap_or_else(|| self.tree.indexer.is_built()),
@@ -43,16 +45,16 @@ impl Sources<'_> {
             Waits::Mail(Some(agent)) => {
                 let mut left_out = self.tree.queues.claimed_in(agent);
                 left_out.extend(self.tree.watcher().unfinished_in(&wait.place()));
-                let lines: Arc<[u8]> = self.tree.ask_inbox(
-                    &self.findings.text,
-                    wait.clone(),
-                    agent,
-                    |count| count <= FEW,
-                    move |all| {
-                        let whole = all.iter().filter(|name| !left_out.contains(*name));
-                        whole.map(|name| format!("{name}\n")).collect::<String>().as_bytes().into()
-                    },
-                )?;
+                let enough = left_out.len();
+                let list = move |all: &Messages| -> Arc<[u8]> {
+                    let whole = all.iter().filter(|name| !left_out.contains(*name));
+                    whole.map(|name| format!("{name}\n")).collect::<String>().as_bytes().into()
+                };
+                let inboxes = self.tree.inboxes.clone();
+                let at_hand = inboxes.peek(agent, When::Now, |all| (all.len() <= FEW).then(|| list(all))).flatten();
+                let agent = agent.clone();
+                let slowly = move || Ok(inboxes.read_enough(&agent, enough, list)?);
+                let lines = at_hand.map_or_else(|| self.findings.text.get(wait.clone().into(), slowly), Ok)?;
                 Ok((!lines.is_empty()).then_some(Content::Text(lines)))
             }
             Waits::Reply(Some(id)) => {

@@ -67,6 +67,9 @@ impl Args {
         drop(progress);
         note!("# archived {}", counted(cleared.messages, "message"));
         report_attachments(cleared.attachments);
+        if cleared.held_back > 0 {
+            note!("# left {}, waiting or blocked", counted(cleared.held_back, "job"));
+        }
         exit::complain_of_all(&cleared.errors)
     }
 }

@@ -20,7 +20,7 @@ pub struct Args {
     /// List the archive, not the inbox
     #[arg(long)]
     archive: bool,
-    /// Print only the number
+    /// Print only the number, without the jobs that are waiting or blocked
     #[arg(long)]
     count: bool,
     /// Print a JSON array
@@ -52,7 +52,8 @@ impl Args {
             false => mailboxes.select(mailbox, since, from),
         })?;
         if self.count {
-            writeln!(out, "{}", names.len())?;
+            let held = if self.archive || self.orphans { 0 } else { mailboxes.held_back(&names)?.len() };
+            writeln!(out, "{}", names.len() - held)?;
         } else if self.json && self.orphans {
             out.json_array(names.iter().map(|name| json!({"filename": name, "ts": mailboxes.millis(mailbox, name)})))?;
         } else if self.json {

@@ -10,8 +10,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use smalltalk_store::gate::Arrivals;
 use smalltalk_store::mail::Envelope;
-use smalltalk_store::watch::{Arrivals, Scope};
+use smalltalk_store::watch::Scope;
 use smalltalk_store::{Agent, Error, Mailbox, Priority, Status, Store, local};
 
 /// When the agent is told. Mail of low priority is never news, and nothing is while it is `busy` or `dnd`.
@@ -64,16 +65,18 @@ impl Listener {
             for name in mailboxes.list(Mailbox::Inbox)?.messages {
                 let key = name.to_string_lossy().into_owned();
                 let when = earlier.remove(&key);
-                told.extend(when.map(|when| (key.clone(), when)));
+                told.extend(when.map(|when| (key, when)));
                 if when.is_some_and(|when| (when, moment) != (Moment::Queued, Moment::BetweenTools)) {
                     continue;
                 }
                 let envelope = mailboxes.envelope(Mailbox::Inbox, &name);
                 if is_urgent(&envelope) || moment != Moment::BetweenTools && envelope.priority != Some(Priority::Low) {
-                    told.insert(key, moment);
                     news.push(envelope);
                 }
             }
+            let held = mailboxes.held_back(&Vec::from_iter(news.iter().map(|envelope| envelope.filename.clone())))?;
+            news.retain(|envelope| !held.contains(&envelope.filename));
+            told.extend(news.iter().map(|envelope| (envelope.filename.to_string_lossy().into_owned(), moment)));
             news.sort_by_key(|envelope| !is_urgent(envelope));
             if news.is_empty() { Ok(false) } else { tell(&news).map(|()| true) }
         })

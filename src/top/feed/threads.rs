@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::mail::MailboxCache;
+use smalltalk_store::plan::JobState;
 use smalltalk_store::text::{clip, fold, one_line};
 use smalltalk_store::threads::{Backlog, Excerpt, Index};
 use smalltalk_store::watch::Change;
@@ -92,7 +93,9 @@ impl ThreadList {
             |agent| index.borrow().names_of(agent),
             |mailboxes, name| {
                 let mut index = index.borrow_mut();
-                roots.extend(index.update(mailboxes, name).roots);
+                let update = index.update(mailboxes, name);
+                roots.extend(update.roots);
+                roots.extend(update.jobs.into_iter().filter_map(|(_, job)| index.root(job)));
                 let Some(id) = name.message_id() else { return };
                 set_subject(
                     &mut self.subjects,
@@ -135,7 +138,9 @@ impl ThreadList {
         }
         let attachments = messages.iter().flat_map(|(id, _)| self.index.attachments(*id)).cloned().collect();
         let search_text = fold(&words);
-        Thread { root, subject, people, messages, search_text, attachments, is_urgent: OnceLock::new() }
+        let is_held_back = |id: &MessageId| self.index.job_state(*id).is_some_and(JobState::is_held_back);
+        let held_back = messages.iter().map(|(id, _)| *id).filter(is_held_back).collect();
+        Thread { root, subject, people, messages, search_text, attachments, held_back, is_urgent: OnceLock::new() }
     }
 
     fn first_line(&self, id: MessageId) -> String {

@@ -3,11 +3,12 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use smalltalk_store::{Mail, Mailbox, MessageId, Priority};
+use smalltalk_store::Priority;
 
 use super::{fill, highlighted, paint, titled};
 use crate::output::Tone;
 use crate::top::app::{App, Pane};
+use crate::top::model::Thread;
 use crate::top::text::{age, columns, fit};
 use crate::top::transcript::{Page, Text};
 
@@ -24,7 +25,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: u64) {
         let is_current = spot.message == cursor.message && !matches!(text, Text::Gap);
         let mut line = Line::from(paint(Tone::Agent, if is_current { "▌ " } else { "  " }));
         match text {
-            Text::Heading => line.extend(heading(&page, &thread.messages[spot.message], width, now)),
+            Text::Heading => line.extend(heading(&page, thread, spot.message, width, now)),
             Text::Subject(subject) => line.push_span(paint(Tone::Strong, fit(subject, width))),
             Text::Attachment(name) => line.push_span(paint(Tone::Warning, fit(&format!("+ {name}"), width))),
             Text::Body(body) => line.push_span(fit(body, width)),
@@ -35,14 +36,15 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: u64) {
     fill(frame, area, lines.collect(), "");
 }
 
-fn heading(page: &Page, (id, mail): &(MessageId, Mail), width: usize, now: u64) -> [Span<'static>; 4] {
+fn heading(page: &Page, thread: &Thread, position: usize, width: usize, now: u64) -> [Span<'static>; 4] {
+    let message @ (id, mail) = &thread.messages[position];
     let (tone, priority) = match page.priority {
         Some(Priority::High) => (Tone::Bad, " high"),
         Some(Priority::Low) => (Tone::Faint, " low"),
         _ => (Tone::Plain, ""),
     };
     let from = &page.from;
-    let unread = if mail.mailbox == Mailbox::Inbox { " unread" } else { "" };
+    let unread = if thread.is_unread(message) { " unread" } else { "" };
     let facts = format!(" {} {:>3}", id.rand6(), age(id.millis(), now));
     let room = width.saturating_sub(priority.len() + unread.len() + facts.len());
     // A long `from` must not push the recipient out of sight.

@@ -8,10 +8,12 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::Claim;
+use crate::gate::States;
 use crate::holds::{Asking, Holds, Item, Presence, Record, State, Subject, Turn};
 use crate::mail::Waiting;
+use crate::plan::JobState;
 use crate::text::shell_word;
-use crate::{Agent, Error, FileName, Mailbox, Mailboxes, Place, Result};
+use crate::{Agent, Error, FileName, Mailbox, Mailboxes, MessageId, Place, Result};
 
 /// How long a claim waits for a job that another process is changing, before it tries the next.
 const A_MOMENT: Duration = Duration::from_millis(50);
@@ -71,7 +73,7 @@ impl Holds {
         let holds = self.waiting_at_most(timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::MAX));
         let mut claimed = holds.claim_from(queue, by, self.store.hinted_jobs(queue).into_iter())?;
         if claimed.job.is_none() {
-            claimed = holds.claim_from(queue, by, Waiting::load(&self.store.mailboxes(queue)?)?.names())?;
+            claimed = holds.claim_listed(queue, by)?;
         }
         if let (None, Some(Duration::ZERO), Some(pause)) = (&claimed.job, timeout, claimed.idle_pause)
             && pause <= SHORT_PAUSE
@@ -81,6 +83,26 @@ impl Holds {
         }
         let is_over = claimed.job.is_some() || timeout == Some(Duration::ZERO);
         if is_over { Ok(claimed) } else { holds.wait_and_claim(queue, by, timeout) }
+    }
+
+    /// The graph is asked only once a job that has `after` is next in line, and never during the turn.
+    fn claim_listed(&self, queue: &Agent, by: &Claimant) -> Result<Claimed> {
+        let mut waiting = Waiting::load_with(&self.store.mailboxes(queue)?, |_| true)?;
+        let is_plain = |name: &FileName| name.message_id().is_none_or(|id| !waiting.dependents().contains(&id));
+        let claimed = self.claim_from(queue, by, waiting.names().take_while(is_plain))?;
+        if claimed.job.is_some() || waiting.dependents().is_empty() {
+            return Ok(claimed);
+        }
+        let ready = States::new(&self.store).ready_in(queue)?;
+        waiting.hold_back_unless(|id| ready.contains(&id));
+        self.clone().with_gate(move |id| ready.contains(&id)).claim_from(queue, by, waiting.names())
+    }
+
+    fn is_ready(&self, id: MessageId) -> Result<bool> {
+        match &self.gate {
+            Some(gate) => Ok(gate.0(id)),
+            None => Ok(self.store.job(id)?.is_some_and(|job| job.state == JobState::Ready)),
+        }
     }
 
     pub(super) fn claim_from(
@@ -144,7 +166,7 @@ impl Turn<'_> {
             else {
                 continue;
             };
-            match inspect(&mailboxes, &name)? {
+            match inspect(&mailboxes, &name, |_| Ok(true))? {
                 Fitness::Fit(_) => return Ok(Claimed { job: job(name, record), ..claimed }),
                 Fitness::Gone => self.remove(&item(&name))?,
                 Fitness::Unfit(_) => self.release(&item(&name), Some(agent))?,
@@ -178,7 +200,7 @@ impl Turn<'_> {
                 claimed.put_off.push((name, pause));
                 continue;
             }
-            match inspect(&mailboxes, &name)? {
+            match inspect(&mailboxes, &name, |id| self.holds.is_ready(id))? {
                 Fitness::Fit(lease) => {
                     // Or else workers would go through the whole queue, and finish nothing.
                     Mailbox::BOTH
@@ -207,8 +229,9 @@ enum Fitness {
     Unfit(Error),
 }
 
-/// Whether a worker that is told this name could read the job and archive it.
-fn inspect(mailboxes: &Mailboxes, name: &FileName) -> Result<Fitness> {
+/// Whether a worker that is told this name could read the job and archive it. One that is held back counts as
+/// gone: it is offered again when it is ready.
+fn inspect(mailboxes: &Mailboxes, name: &FileName, is_ready: impl Fn(MessageId) -> Result<bool>) -> Result<Fitness> {
     let message = match mailboxes.open(Mailbox::Inbox, name) {
         Ok(Some(message)) => message,
         Ok(None) => return Ok(Fitness::Gone),
@@ -221,6 +244,12 @@ fn inspect(mailboxes: &Mailboxes, name: &FileName) -> Result<Fitness> {
     }
     if mailboxes.dir(Mailbox::Archive).map_or(Ok(None), |archive| archive.stat(name))?.is_some() {
         return Ok(Fitness::Unfit(Error::Conflict(name.clone())));
+    }
+    if let Some((id, header)) = name.message_id().zip(message.header())
+        && !header.after().is_empty()
+        && !is_ready(id)?
+    {
+        return Ok(Fitness::Gone);
     }
     Ok(Fitness::Fit(message.header().and_then(|header| header.lease().ok()?)))
 }

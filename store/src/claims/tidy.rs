@@ -38,7 +38,8 @@ impl Holds {
                 return matches!(self.find(&job)?, Found::Damaged).then(|| turn.remove_damaged(&job)).transpose();
             }
             Found::Whole(record) if matches!(self.state_of(&job, &record)?, State::Failing) => {
-                self.fail(queue, name)?
+                self.fail(queue, name)?;
+                self.store.tell_of_stalls();
             }
             Found::Whole(record) if self.is_in_inbox(queue, name)? => {
                 if self.is_unsettled(&record)? {

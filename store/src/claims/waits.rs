@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::{ClaimWatch, Claimant, Claimed, POLL_INTERVAL};
+use crate::gate::Arrivals;
 use crate::holds::Holds;
 use crate::mail::Waiting;
-use crate::watch::{Arrivals, Deadline, Scope, Waker};
+use crate::watch::{Deadline, Scope, Waker};
 use crate::{Agent, Mail, Mailbox, Result, Store};
 
 /// Follows the claims for a process that waits, and [tidies](Holds::tidy) as a mount would: what is waited
@@ -50,7 +51,7 @@ impl Store {
             Vec::from_iter(BTreeSet::from_iter(mail))
         };
         // Only a wait that blocks pays for watching.
-        let listed = self.mailboxes(agent).and_then(|both| both.list(Mailbox::Inbox)).unwrap_or_default().messages;
+        let listed = self.mailboxes(agent).and_then(|both| both.unread()).unwrap_or_default();
         let free = unclaimed(
             listed.into_iter().map(|name| Mail { agent: agent.clone(), mailbox: Mailbox::Inbox, name }).collect(),
         );
@@ -85,9 +86,11 @@ impl Holds {
             if tending.catch_up() || !mail.is_empty() || retry.has_passed() {
                 let mailboxes = self.store.mailboxes(queue)?;
                 let gone: Vec<_> = waiting.names().filter(|name| !arrivals.is_waiting(queue, name)).collect();
-                let mut changed = gone.iter().chain(mail.iter().map(|mail| &mail.name));
-                changed.try_for_each(|name| waiting.update(&mailboxes, name))?;
-                claimed = self.claim_from(queue, by, waiting.names())?;
+                gone.iter().for_each(|name| waiting.remove(name));
+                mail.iter().try_for_each(|mail| waiting.update(&mailboxes, &mail.name))?;
+                let ready = waiting.dependents().clone();
+                claimed =
+                    self.clone().with_gate(move |id| ready.contains(&id)).claim_from(queue, by, waiting.names())?;
                 retry = Deadline::after(claimed.put_off.iter().map(|(_, pause)| *pause).min());
             }
             if claimed.job.is_some() || deadline.has_passed() {

@@ -127,6 +127,7 @@ impl Client {
     /// since no mount may be running. Call it before a request. It returns the damage that it found.
     pub fn catch_up(&self) -> Vec<Error> {
         self.store.settle();
+        self.store.tell_of_stalls_if_due();
         self.tidy_holds()
     }
 }

@@ -28,11 +28,19 @@ struct Seen {
     messages: Vec<Reverse<MessageId>>,
     outside: Vec<FileName>,
     attachments: Vec<FileName>,
+    /// It is found when the first job is met that is held back.
+    held_back: Option<HashSet<FileName>>,
 }
 
 impl Seen {
     fn new() -> Self {
-        Self { since: SystemTime::now(), messages: Vec::new(), outside: Vec::new(), attachments: Vec::new() }
+        Self {
+            since: SystemTime::now(),
+            messages: Vec::new(),
+            outside: Vec::new(),
+            attachments: Vec::new(),
+            held_back: None,
+        }
     }
 
     fn add(&mut self, name: FileName) {
@@ -53,9 +61,13 @@ impl Seen {
     }
 }
 
+fn names_of(ids: &[Reverse<MessageId>]) -> Vec<FileName> {
+    ids.iter().map(|id| id.0.file_name()).collect()
+}
+
 impl Client {
     /// Archives the oldest message that can be read and moved, with its attachments. However many
-    /// callers race, each message goes to exactly one. Claimed jobs are passed over.
+    /// callers race, each message goes to exactly one. Jobs that are claimed or held back are passed over.
     pub fn next(&self, owner: &Agent) -> Result<Next> {
         let archiver = self.archiver(&self.store, owner, None)?;
         // The archiver would take what the owner has picked up, and through a mount the caller's own jobs too.
@@ -77,6 +89,9 @@ impl Client {
                     }
                 })?;
             }
+            if self.is_through_mount() {
+                listed.held_back = Some(archiver.held_back(&names_of(&listed.messages))?);
+            }
             let next = archiver.take_first(listed, &claimed, &mut lost);
             // Mail may have come while others took all that was listed.
             if next.message.is_some() || lost.len() == lost_before {
@@ -90,7 +105,11 @@ impl Archiver<'_> {
     /// Adds to `lost` what someone else took first.
     fn take_first(&self, mut seen: Seen, claimed: &HashMap<FileName, Agent>, lost: &mut HashSet<FileName>) -> Next {
         let mut next = Next::default();
+        let ids = seen.messages.clone();
         for name in seen.take_oldest_first(&self.mailboxes).filter(|name| !claimed.contains_key(name)) {
+            if seen.held_back.as_ref().is_some_and(|held| held.contains(&name)) {
+                continue;
+            }
             let is_attached = |file: &&FileName| file.family() == name.message_id();
             let attachments: Vec<_> = seen.attachments.iter().filter(is_attached).cloned().collect();
             match self.take(&name, &attachments) {
@@ -104,6 +123,8 @@ impl Archiver<'_> {
                 }
                 Ok(None) | Err(Error::NotFound(_)) => _ = lost.insert(name),
                 Err(Error::Held(..)) => {}
+                Err(Error::HeldBack(_)) if seen.held_back.is_some() => {}
+                Err(Error::HeldBack(_)) => seen.held_back = Some(self.held_back(&names_of(&ids)).unwrap_or_default()),
                 Err(refusal @ Error::Owned(_)) => return Next { problems: vec![refusal], ..next },
                 Err(problem) => next.problems.push(problem),
             }

@@ -24,6 +24,7 @@ mod workers;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use ending::LOSSES;
@@ -39,7 +40,7 @@ pub(crate) use turn::make_folder;
 pub(crate) use workers::Asking;
 
 pub use crate::Hold;
-use crate::{Agent, Error, FileName, LocalState, Mailbox, Place, Result, Store};
+use crate::{Agent, Error, FileName, LocalState, Mailbox, MessageId, Place, Result, Store};
 
 /// The records of one root. It holds no descriptor and no cache.
 #[derive(Clone, Debug)]
@@ -48,6 +49,17 @@ pub struct Holds {
     pub(crate) state: LocalState,
     pub(crate) path: PathBuf,
     patience: Duration,
+    pub(crate) gate: Option<Gate>,
+}
+
+/// Says whether a job that has `after` may start.
+#[derive(Clone)]
+pub(crate) struct Gate(pub Arc<dyn Fn(MessageId) -> bool + Send + Sync>);
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Gate")
+    }
 }
 
 /// What can be held.
@@ -86,7 +98,7 @@ impl Store {
             return Err(Error::Invalid("the records of claims are out of reach behind a mount".into()));
         }
         let state = self.local_state()?;
-        Ok(Holds { store: self.clone(), path: state.path().join("holds"), state, patience: PATIENCE })
+        Ok(Holds { store: self.clone(), path: state.path().join("holds"), state, patience: PATIENCE, gate: None })
     }
 }
 
@@ -101,6 +113,12 @@ impl Holds {
     #[must_use]
     pub fn waiting_at_most(&self, limit: Duration) -> Self {
         Self { patience: self.patience.min(limit), ..self.clone() }
+    }
+
+    /// Has `is_ready` say whether a job that has `after` may be claimed. Otherwise each is looked up, during the turn.
+    #[must_use]
+    pub fn with_gate(self, is_ready: impl Fn(MessageId) -> bool + Send + Sync + 'static) -> Self {
+        Self { gate: Some(Gate(Arc::new(is_ready))), ..self }
     }
 
     /// The hold on `item`, if it lasts. A job may have left its inbox since it was claimed.

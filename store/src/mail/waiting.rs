@@ -42,11 +42,6 @@ impl Waiting {
         })
     }
 
-    /// Reads the inbox.
-    pub fn load(mailboxes: &Mailboxes) -> Result<Self> {
-        Self::load_with(mailboxes, |_| true)
-    }
-
     /// Looks again at one name, which has changed in either mailbox and is known not to be held back.
     pub fn update(&mut self, mailboxes: &Mailboxes, name: &FileName) -> Result<()> {
         self.update_with(mailboxes, name, |_| true)

@@ -62,6 +62,12 @@ pub enum Error {
     /// Another agent has this claim or lock.
     #[error("owner-only: {0} is held by {holder}, and {end}; leave it, or ask {holder} to release it", holder = .1.holder, end = .1.end())]
     Held(String, Box<Hold>),
+    /// A job that is waiting or blocked cannot be archived; the text says why, and what to do.
+    #[error("{}", one_line(.0))]
+    HeldBack(String),
+    /// What was waited for is a blocked job; the text says why, and what to do.
+    #[error("{}", one_line(.0))]
+    Blocked(String),
     /// A desk tried to claim or archive in an inbox that this other agent owns.
     #[error(
         "owner-only: {0} owns that inbox, so only {0} may claim or archive its mail; \
@@ -124,6 +130,8 @@ impl Error {
             Self::NoSuchRand6(_) | Self::NoSuchResource(..) | Self::Missing(_) => Errno::NOENT,
             Self::Conflict(_) | Self::Running(_) => Errno::EXIST,
             Self::Held(..) | Self::Owned(_) | Self::OnlyAPerson(..) => Errno::ACCESS,
+            Self::HeldBack(_) => Errno::ACCESS,
+            Self::Blocked(_) => Errno::CANCELED,
             Self::NotHeld(_) => Errno::NOENT,
             Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,

@@ -76,7 +76,8 @@ impl MessageId {
         Ok(Self::from_counter(millis.min(MAX_MILLIS), random()?))
     }
 
-    fn from_counter(millis: u64, counter: u32) -> Self {
+    /// The id of that time whose last six characters stand for the low 30 bits of `counter`.
+    pub(crate) fn from_counter(millis: u64, counter: u32) -> Self {
         let suffix = (0..6).rev().fold(0, |sum, place| {
             let digit = char::from(CROCKFORD[(counter >> (5 * place)) as usize % 32]);
             sum * 36 + digit.to_digit(36).unwrap_or(0)

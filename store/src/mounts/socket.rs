@@ -15,7 +15,7 @@ use rustix::net::SocketAddrUnix;
 use serde::{Deserialize, Serialize};
 
 use crate::header::{Awaiting, Refusal};
-use crate::plan::Job;
+use crate::plan::{HeldBack, Job};
 use crate::{Agent, Dir, LocalState, Mail, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
@@ -60,6 +60,14 @@ pub enum Question {
     Oldest(Agent),
     /// The first few jobs in a queue that could be claimed.
     Jobs(Agent),
+    /// The jobs in an inbox that may start, as [`Answer::Ids`].
+    Ready(Agent),
+    /// The jobs in an inbox that are waiting or blocked, as [`Answer::Ids`].
+    HeldBack(Agent),
+    /// Why a job is held back, as an [`Answer::Reason`].
+    Reason(MessageId),
+    /// A mount that tells senders of their stalled jobs answers this, with no mail.
+    TellsOfStalls,
     /// All the trim records in an archive.
     TrimRecords(Agent),
     /// What [`NewestArchived`](crate::overview::NewestArchived) finds.
@@ -81,6 +89,10 @@ pub enum Answer {
     Jobs(Vec<Job>),
     /// The jobs in order, and how many are left out.
     Board(Vec<Job>, usize),
+    /// The ids, in no order.
+    Ids(Vec<MessageId>),
+    /// `None` if the job is not held back.
+    Reason(Option<HeldBack>),
     /// The ids by sender.
     LastSent(BTreeMap<Agent, MessageId>),
     /// The messages and then their attachments, and how many messages are left out.

@@ -20,12 +20,13 @@ pub use survey::Cache;
 
 use self::deeds::Deeds;
 use self::survey::Survey;
+use crate::gate::States;
 use crate::mail::Envelope;
 use crate::queues::Listed;
 use crate::status::StatusFile;
 use crate::tasks::{State, Task};
 use crate::threads::LastSent;
-use crate::{Agent, Error, FileName, Mail, Mailbox, Result, Status, Store, unix_millis};
+use crate::{Agent, Error, FileName, Mail, Mailbox, MessageId, Result, Status, Store, unix_millis};
 
 /// How many recent events an overview shows unless told otherwise.
 pub const DEFAULT_RECENT: usize = 10;
@@ -127,10 +128,10 @@ struct Gathered {
 }
 
 impl Overview {
-    /// Reads the tree, keeping the `recent` newest events. Memory does not grow with the amount of
-    /// mail, and only the headers that will be shown are read. Keep `cache` for the next call.
+    /// Reads the tree, keeping the `recent` newest events. Memory does not grow with the
+    /// archives, of which only the headers that will be shown are read. Keep `cache` for the next call.
     pub fn gather(store: &Store, recent: usize, cache: &mut Cache) -> Result<Self> {
-        let mut overview = Self::gather_with(store, recent, cache, store.newest_archived(recent))?;
+        let mut overview = Self::gather_with(store, recent, cache, store.newest_archived(recent), None)?;
         match store.queues_from_mount() {
             Some(queues) => overview.set_queues(queues),
             None => {
@@ -154,10 +155,17 @@ impl Overview {
     }
 
     /// Reads the tree as [`gather`](Self::gather) does. Given what [`NewestArchived`] found, it looks at nothing else in any archive.
-    pub fn gather_with(store: &Store, recent: usize, cache: &mut Cache, archived: Option<Vec<Mail>>) -> Result<Self> {
+    /// Given `is_ready`, it asks nobody else whether a job that has `after` counts.
+    pub fn gather_with(
+        store: &Store,
+        recent: usize,
+        cache: &mut Cache,
+        archived: Option<Vec<Mail>>,
+        is_ready: Option<&dyn Fn(MessageId) -> bool>,
+    ) -> Result<Self> {
         let members = store.members(None)?;
         cache.keep_only(|agent| members.binary_search_by(|member| member.identity.cmp(agent)).is_ok());
-        let mut gathering = Gathering::new(store, recent, cache, archived);
+        let mut gathering = Gathering { is_ready, ..Gathering::new(store, recent, cache, archived) };
         let members = members.into_iter().map(|member| gathering.add(member)).collect();
         let recent = gathering.recent.into_iter().map(|candidate| candidate.into_event(store)).collect();
         Ok(Self { members, recent, queues: BTreeSet::new(), claimed: BTreeSet::new() })
@@ -168,6 +176,8 @@ struct Gathering<'a> {
     store: &'a Store,
     limit: usize,
     cache: &'a mut Cache,
+    states: States,
+    is_ready: Option<&'a dyn Fn(MessageId) -> bool>,
     archived: Option<HashMap<Agent, Vec<FileName>>>,
     recent: Vec<Candidate>,
 }
@@ -193,7 +203,7 @@ impl<'a> Gathering<'a> {
             mail.into_iter().for_each(|mail| names.entry(mail.agent).or_default().push(mail.name));
             names
         });
-        Self { store, limit, cache, archived, recent: Vec::new() }
+        Self { store, limit, cache, states: States::new(store), is_ready: None, archived, recent: Vec::new() }
     }
 
     /// What cannot be read counts as empty: one agent's folder never stops the roster.
@@ -220,8 +230,15 @@ impl<'a> Gathering<'a> {
                 latest = latest.max(survey.latest.as_ref().map(|(time, _)| *time));
                 events.extend(survey.newest.iter().map(|(time, name)| (*time, Source::Mail(name.clone(), mailbox))));
                 if mailbox == Mailbox::Inbox {
-                    activity.inbox = survey.count;
-                    oldest = survey.oldest.as_ref().map(|(_, name)| mailboxes.envelope(mailbox, name));
+                    let must_ask = self.is_ready.is_none() && !survey.dependents.is_empty();
+                    let ready = must_ask.then(|| self.states.ready_in(agent).ok()).flatten().unwrap_or_default();
+                    let jobs = survey
+                        .dependents
+                        .iter()
+                        .filter(|id| self.is_ready.map_or_else(|| ready.contains(id), |is_ready| is_ready(**id)));
+                    activity.inbox = survey.count + jobs.clone().count();
+                    let first = jobs.take(1).map(|id| (id.millis(), id.file_name())).chain(survey.oldest.clone()).min();
+                    oldest = first.map(|(_, name)| mailboxes.envelope(mailbox, &name));
                 } else {
                     activity.deeds.archived = survey.latest.as_ref().map(|(time, _)| *time);
                 }

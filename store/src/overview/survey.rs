@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 
 use super::DEFAULT_RECENT;
-use crate::{Agent, FileName, Mailbox, Mailboxes, Meta, Standing, unix_millis};
+use crate::{Agent, FileName, Mailbox, Mailboxes, MessageId, Meta, Standing, unix_millis};
 
 /// Spares a repeated [overview](super::Overview::gather) from going through a mailbox whose folder
 /// has not changed. Mail is immutable, so it misses only a `touch` of a message.
@@ -15,8 +15,11 @@ pub struct Cache(HashMap<(Agent, Mailbox), (Survey, Option<Basis>)>);
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
+    /// How many messages an inbox has, without the `dependents`.
     pub count: usize,
-    /// The message with the earliest send time.
+    /// The inbox's messages that have `after`. Whether they count depends on other mailboxes.
+    pub dependents: Vec<MessageId>,
+    /// Of the others, the one with the earliest send time.
     pub oldest: Option<(u64, FileName)>,
     /// The messages with the newest mtimes.
     pub newest: BTreeSet<(SystemTime, FileName)>,
@@ -50,18 +53,25 @@ impl Cache {
 impl Survey {
     pub fn take(mailboxes: &Mailboxes, mailbox: Mailbox, limit: usize) -> Self {
         let mut survey = Self::default();
+        let mut waiting = Vec::new();
         let walked = mailboxes.walk(mailbox, |name, standing| {
             if standing.counts() {
-                survey.add(mailboxes, mailbox, name, limit);
+                let modified = survey.add(mailboxes, mailbox, &name, limit).filter(|_| mailbox == Mailbox::Inbox);
+                waiting
+                    .extend(modified.map(|time| (name.message_id().map_or(unix_millis(time), |id| id.millis()), name)));
             }
         });
-        Self { is_whole: walked.is_ok(), ..survey }
+        let dependents = mailboxes.dependents(waiting.iter().map(|(_, name)| name));
+        let is_whole = walked.is_ok() && dependents.is_ok();
+        let dependents = dependents.unwrap_or_default();
+        waiting.retain(|(_, name)| name.message_id().is_none_or(|id| dependents.binary_search(&id).is_err()));
+        Self { is_whole, dependents, count: waiting.len(), oldest: waiting.into_iter().min(), ..survey }
     }
 
     /// Of these files of the archive alone.
     pub fn of_archived(mailboxes: &Mailboxes, names: impl IntoIterator<Item = FileName>, limit: usize) -> Self {
         let mut survey = Self { is_whole: true, ..Self::default() };
-        names.into_iter().for_each(|name| survey.add(mailboxes, Mailbox::Archive, name, limit));
+        names.into_iter().for_each(|name| _ = survey.add(mailboxes, Mailbox::Archive, &name, limit));
         survey
     }
 
@@ -75,22 +85,19 @@ impl Survey {
         is_same.then(|| Self::of_archived(mailboxes, kept.chain(names.into_iter().filter(counts)), DEFAULT_RECENT))
     }
 
-    fn add(&mut self, mailboxes: &Mailboxes, mailbox: Mailbox, name: FileName, limit: usize) {
-        let Some(Ok(Some(Meta { modified, .. }))) = mailboxes.dir(mailbox).map(|dir| dir.stat(&name)) else { return };
-        if self.latest.as_ref().is_none_or(|(time, latest)| (modified, &name) > (*time, latest)) {
+    /// Returns the file's mtime, if it is a message.
+    fn add(&mut self, mailboxes: &Mailboxes, mailbox: Mailbox, name: &FileName, limit: usize) -> Option<SystemTime> {
+        let Meta { modified, .. } = mailboxes.dir(mailbox)?.stat(name).ok()??;
+        if self.latest.as_ref().is_none_or(|(time, latest)| (modified, name) > (*time, latest)) {
             self.latest = Some((modified, name.clone()));
         }
         if !name.is_message() {
-            return;
+            return None;
         }
-        self.count += 1;
-        let sent = name.message_id().map_or_else(|| unix_millis(modified), |id| id.millis());
-        if self.oldest.as_ref().is_none_or(|(time, oldest)| (sent, &name) < (*time, oldest)) {
-            self.oldest = Some((sent, name.clone()));
-        }
-        self.newest.insert((modified, name));
+        self.newest.insert((modified, name.clone()));
         if self.newest.len() > limit {
             self.newest.pop_first();
         }
+        Some(modified)
     }
 }

@@ -5,6 +5,7 @@
 
 mod facts;
 mod graph;
+mod held_back;
 mod questions;
 mod resolve;
 
@@ -12,6 +13,8 @@ use std::fmt;
 
 pub(crate) use facts::{Facts, Outcome, Terms};
 pub(crate) use graph::Graph;
+pub use held_back::HeldBack;
+pub(crate) use held_back::title_of;
 use serde::{Deserialize, Serialize};
 
 use crate::{Agent, FileName, Mail, MessageId};

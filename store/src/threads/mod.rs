@@ -4,6 +4,7 @@ mod backlog;
 mod cache;
 mod excerpt;
 mod forest;
+mod held_back;
 mod index;
 mod newest;
 mod one_thread;

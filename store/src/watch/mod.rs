@@ -3,17 +3,18 @@
 //! On Linux it reads the system's events on the caller's own thread, so that [`Watcher::drain`] returns everything
 //! that happened before the call. On macOS they come a moment late. A folder that sends none is polled instead.
 
-mod arrivals;
 mod deadline;
 mod new_files;
+mod new_mail;
 mod polling;
 mod roll;
 mod waker;
 mod watcher;
 
-pub use arrivals::Arrivals;
 pub(crate) use deadline::Deadline;
+pub(crate) use new_mail::NewMail;
 pub use waker::Waker;
+pub(crate) use watcher::DEFAULT_POLL_INTERVAL;
 pub use watcher::{Watcher, sends_events};
 
 use crate::{Agent, FileName, Folder, Place};
@@ -35,6 +36,11 @@ pub enum Change {
 }
 
 impl Change {
+    fn place(&self) -> &Place {
+        let (Self::Entry { place, .. } | Self::Rescan(place)) = self;
+        place
+    }
+
     /// Whose mail this casts doubt on as a whole: everyone's is [`Place::Root`].
     pub fn stale_mail(&self) -> Option<Place> {
         match self {

@@ -11,7 +11,7 @@ use super::{Change, Deadline, Event, Scope, Waker};
 use crate::sys::events::{Action, Queue, Report, WatchId};
 use crate::{Dir, Error, FileName, Folder, Kind, Meta, Place, Result, Store};
 
-pub(super) const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub(crate) const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Watches a tree. The root may be missing, deleted or replaced.
 pub struct Watcher {
@@ -58,6 +58,15 @@ impl Watcher {
         Ok(watcher)
     }
 
+    /// Watches everyone's mail from now on, if it was only one agent's. Scan the rest after this.
+    pub(crate) fn widen_to_all_mail(&mut self) {
+        if matches!(self.scope, Scope::MailOf(_)) {
+            let narrow = std::mem::replace(&mut self.scope, Scope::AllMail);
+            self.reconcile(&Place::Root, false);
+            self.changes.retain(|change| narrow.covers(change.place()));
+        }
+    }
+
     /// For waking a [`wait`](Self::wait), or for sleeping without holding the watcher.
     pub fn waker(&self) -> Waker {
         Waker(self.queue.clone())
@@ -87,13 +96,18 @@ impl Watcher {
 
     /// Sleeps until something changes. Returns nothing if it is woken or `timeout` passes first.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Vec<Change> {
+        self.wait_or_wake(timeout).0
+    }
+
+    /// Like [`wait`](Self::wait), and also says whether it was woken.
+    pub(super) fn wait_or_wake(&mut self, timeout: Option<Duration>) -> (Vec<Change>, bool) {
         let deadline = Deadline::after(timeout);
         let mut was_woken = false;
         loop {
             let changes = self.drain();
             let left = deadline.left();
             if !changes.is_empty() || was_woken || left == Some(Duration::ZERO) {
-                return changes;
+                return (changes, was_woken);
             }
             was_woken = self.queue.wait(left.into_iter().chain(self.max_sleep()).min());
         }

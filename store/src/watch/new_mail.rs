@@ -6,23 +6,35 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
-use super::watcher::DEFAULT_POLL_INTERVAL;
-use super::{Change, Event, Scope, Waker, Watcher};
+use super::{Change, Event, Scope, Watcher};
 use crate::mail::Trimmed;
 use crate::{Agent, FileName, Folder, Mail, Mailbox, Meta, Place, Result, Store};
 
 /// How often the inboxes are checked for a change that raised no event.
 const SAFETY_NET: Duration = Duration::from_secs(15);
 
-/// Announces the messages and outside messages that come into inboxes, once each and only when
-/// whole. Twins and trimmed copies are never announced.
-pub struct Arrivals {
+/// Finds the messages and outside messages that come into inboxes, once each and only when whole, for
+/// [`Arrivals`](crate::gate::Arrivals) to announce. Twins and trimmed copies are left out.
+pub(crate) struct NewMail {
     store: Store,
     scope: Scope,
-    watcher: Watcher,
+    /// It may be widened past `scope`.
+    pub watcher: Watcher,
     inboxes: HashMap<Agent, Inbox>,
     next_check: Instant,
     found: BTreeSet<Mail>,
+}
+
+/// What one [`NewMail::wait`] came to.
+pub(crate) struct Round {
+    /// By agent and then name.
+    pub mail: Vec<Mail>,
+    /// All that the watcher reported.
+    pub changes: Vec<Change>,
+    /// Whether it was woken, or something changed in scope.
+    pub is_eventful: bool,
+    /// Whether the time had come to check for changes that raised no event.
+    pub was_checked: bool,
 }
 
 #[derive(Default)]
@@ -32,16 +44,11 @@ struct Inbox {
     scanned: Option<Meta>,
 }
 
-impl Arrivals {
+impl NewMail {
     /// Starts watching. Also returns the mail that is already there, by agent and then name.
-    pub fn new(store: &Store, scope: Scope) -> Result<(Self, Vec<Mail>)> {
-        Self::with_poll_interval(store, scope, DEFAULT_POLL_INTERVAL)
-    }
-
-    /// Like [`new`](Self::new), saying how often to look at folders that send no events.
-    pub fn with_poll_interval(store: &Store, scope: Scope, interval: Duration) -> Result<(Self, Vec<Mail>)> {
+    pub fn new(store: &Store, scope: Scope, interval: Duration) -> Result<(Self, Vec<Mail>)> {
         let watcher = Watcher::with_poll_interval(store, scope.clone(), interval)?;
-        let mut arrivals = Self {
+        let mut new_mail = Self {
             store: store.clone(),
             scope,
             watcher,
@@ -49,26 +56,25 @@ impl Arrivals {
             next_check: Instant::now() + SAFETY_NET,
             found: BTreeSet::new(),
         };
-        for agent in arrivals.agents()? {
-            arrivals.scan(&agent);
+        for agent in new_mail.agents()? {
+            new_mail.scan(&agent);
         }
-        let backlog = arrivals.take_found();
-        Ok((arrivals, backlog))
+        let backlog = new_mail.take_found();
+        Ok((new_mail, backlog))
     }
 
-    /// For ending a [`wait`](Self::wait) from another thread.
-    pub fn waker(&self) -> Waker {
-        self.watcher.waker()
-    }
-
-    /// Sleeps until something changes in scope, it is woken or `timeout` passes, and returns the
-    /// new mail by agent and then name. That may be none: a change of status wakes it too.
-    pub fn wait(&mut self, timeout: Option<Duration>) -> Vec<Mail> {
+    /// Sleeps until the watcher reports something, it is woken or `timeout` passes.
+    pub fn wait(&mut self, timeout: Option<Duration>) -> Round {
         let until_check = self.next_check.saturating_duration_since(Instant::now());
-        for change in self.watcher.wait(Some(timeout.map_or(until_check, |timeout| timeout.min(until_check)))) {
-            self.apply(change);
+        let (changes, mut is_eventful) = self.watcher.wait_or_wake(timeout.into_iter().chain([until_check]).min());
+        for change in &changes {
+            if self.scope.covers(change.place()) {
+                is_eventful = true;
+                self.apply(change.clone());
+            }
         }
-        if Instant::now() >= self.next_check {
+        let was_checked = Instant::now() >= self.next_check;
+        if was_checked {
             self.next_check = Instant::now() + SAFETY_NET;
             for agent in self.agents().unwrap_or_default() {
                 if self.inboxes.get(&agent).is_none_or(|inbox| inbox.scanned != self.inbox_meta(&agent)) {
@@ -76,11 +82,11 @@ impl Arrivals {
                 }
             }
         }
-        self.take_found()
+        Round { mail: self.take_found(), changes, is_eventful, was_checked }
     }
 
     /// Whether a message that was announced is still in the inbox.
-    pub(crate) fn is_waiting(&self, agent: &Agent, name: &FileName) -> bool {
+    pub fn is_waiting(&self, agent: &Agent, name: &FileName) -> bool {
         self.inboxes.get(agent).is_some_and(|inbox| inbox.announced.contains(name))
     }
 
