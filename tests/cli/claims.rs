@@ -253,3 +253,31 @@ fn records_of_version_1_stay_readable() {
     session.kill();
     assert_eq!(sandbox.claim("w5"), A);
 }
+
+#[test]
+fn notes_endings_workers_and_unsent_notices_of_version_1_stay_readable() {
+    let sandbox = queue(&[A, B, C]);
+    ["w1", "w2", "w3"].iter().for_each(|name| sandbox.store().create_agent(&name.parse().unwrap()).unwrap());
+    let frozen = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/frozen/holds-v1-retries/.");
+    fs::create_dir_all(sandbox.records()).unwrap();
+    sandbox.command("cp").args(["-r", frozen]).arg(sandbox.records()).run().ok();
+    // Only the worker's file says who had this one.
+    fs::write(sandbox.records().join("claims/workers").join(C), "").unwrap();
+    assert_eq!(sandbox.run("", "message claims --json").json()[0]["note"], "half done");
+    assert!(sandbox.read("w2/inbox/1780000009000-ffffff.md").contains(&format!("{B}: its sender took it back")));
+    assert!(sandbox.read("w2/inbox/1780000009001-gggggg.md").contains("the lock src/main.rs"));
+    assert_eq!(sandbox.names("w3/inbox").len(), 1);
+    assert_eq!(sandbox.run("w6", "message claim workers --json").json()["attempt"], 4);
+}
+
+#[test]
+fn with_no_mount_the_next_command_tells_a_killed_holder_once() {
+    let sandbox = queue(&[A]);
+    let session = sandbox.session("w1");
+    sandbox.claim("w1");
+    sandbox.run("w1", "lock add deploy").ok();
+    session.kill();
+    sandbox.run("", "message claims & st lock ls & st message claims & wait").ok();
+    sandbox.claim("w2");
+    assert_eq!(sandbox.names("w1/inbox").len(), 2);
+}

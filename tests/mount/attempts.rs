@@ -109,7 +109,7 @@ fn no_job_fails_while_a_live_worker_has_not_tried_it() {
         eventually("it runs", || !session.stdout().is_empty());
         ["w1", "w2", "w3"].iter().for_each(|worker| _ = scene.by(worker, &format!("job=$({claim}); {give_back}")));
         assert_eq!((scene.notices("alice").len(), scene.names("q/inbox").len()), (0, 1));
-        session.signal(Signal::KILL);
+        session.signal(Signal::TERM);
         assert!(scene.alice("cat .st/reply/$ONE").contains("Tried by: w1, w2, w3."));
     }
 }
