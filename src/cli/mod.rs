@@ -12,6 +12,7 @@ mod help;
 mod hooks;
 mod inbox;
 mod init;
+mod job;
 mod journal;
 mod lock;
 mod man;
@@ -110,6 +111,8 @@ verbs! {
         Watch(watch::Args),
         /// Block until an inbox has mail, or a message has a reply or is archived
         Wait(wait::Args),
+        /// Finish a job, or give it up
+        Job(job::Args),
         /// Tell others that something, such as a file, is yours for now
         Lock(lock::Args),
         /// Show or set an agent's status

@@ -47,6 +47,7 @@ impl Failure {
             Error::HeldBack(_) => ("HELD_BACK", None),
             Error::Blocked(_) => ("BLOCKED", None),
             Error::NotHeld(_) => ("NOT_HELD", None),
+            Error::Refused(_) => ("REFUSED", None),
             Error::EmptyBody => ("EMPTY_BODY", None),
             Error::InvalidUrl(url) => ("INVALID_RESOURCE_URL", value(url)),
             Error::NoSuchResource(agent, name) => ("RESOURCE_NOT_FOUND", file(Some(agent), name)),

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::header::{COPY_OF, Head, IN_REPLY_TO, JOB, PRIORITY, SUBJECT, decode_text};
+use crate::header::{AFTER, COPY_OF, Head, IN_REPLY_TO, JOB, PRIORITY, SUBJECT, decode_text};
 use crate::sys::files::access_list;
 use crate::text::{one_line, shell_path};
 use crate::violations::Hint;
@@ -112,6 +112,8 @@ pub struct Heading {
     pub(crate) flags: Option<Flags>,
     /// Every recipient.
     pub(crate) group: Vec<Agent>,
+    /// Whether it is the answer with which its parent is finished.
+    pub(crate) is_finishing: bool,
     /// The group's first copy, unless this is it.
     pub(crate) copy_of: Option<MessageId>,
     /// The recipient whose copy goes straight to its archive.
@@ -121,7 +123,7 @@ pub struct Heading {
 }
 
 /// What a command says of a message. An empty subject leaves it with none.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Flags {
     pub subject: Option<String>,
     pub in_reply_to: Option<MessageId>,
@@ -217,6 +219,10 @@ impl Heading {
         }
         if !self.awaited.is_empty() {
             header.set_after(&self.awaited);
+        }
+        if self.is_finishing {
+            // An answer that quotes its job's header must not become a job.
+            header.remove(JOB).remove(AFTER).set_finishing_answer();
         }
         if self.group.len() > 1 {
             header.set_group(&self.group, self.copy_of);

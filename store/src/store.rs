@@ -137,6 +137,7 @@ impl Store {
             Ok(disk) if disk.f_blocks > 0 && disk.f_bavail == 0 && (disk.f_bfree == 0 || !geteuid().is_root()) => {
                 Errno::NOSPC
             }
+            Ok(disk) if disk.f_files > 0 && disk.f_ffree == 0 => Errno::NOSPC,
             _ => return Ok(()),
         };
         Err(Error::io("write in", &self.root, cause))

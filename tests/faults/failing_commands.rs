@@ -14,6 +14,15 @@ const NEW: &str = "1700000000001-bbbbbb";
 
 /// Runs `st` as bob once for each fault, on a tree that `prepare` has made anew.
 fn at_each_call(arguments: &[&str], prepare: impl Fn(&Sandbox), check: impl Fn(&Sandbox, &Ran)) {
+    from_call("", arguments, prepare, check);
+}
+
+/// The same, for the calls from the first that makes a file.
+pub fn from_first_write(arguments: &[&str], prepare: impl Fn(&Sandbox), check: impl Fn(&Sandbox, &Ran)) {
+    from_call("O_EXCL", arguments, prepare, check);
+}
+
+fn from_call(first: &str, arguments: &[&str], prepare: impl Fn(&Sandbox), check: impl Fn(&Sandbox, &Ran)) {
     let sandbox = Sandbox::new();
     let tracer = Tracer(&sandbox);
     let run = |options: &[String]| {
@@ -25,7 +34,7 @@ fn at_each_call(arguments: &[&str], prepare: impl Fn(&Sandbox), check: impl Fn(&
         tracer.command(options).arg("st").args(arguments).env("ST_AGENT", "bob").run()
     };
     run(&[]).ok();
-    let calls = tracer.calls();
+    let calls: Vec<_> = tracer.calls().into_iter().skip_while(|call| !call.line.contains(first)).collect();
     assert!(calls.len() > 10, "{calls:#?}");
     for call in &calls {
         for effect in ["error=EIO", "signal=KILL"] {
@@ -144,6 +153,6 @@ fn a_job_fails_with_exactly_one_reply_whichever_call_fails() {
         Client::new(sandbox.store()).next(&"carol".parse().unwrap()).unwrap();
         sandbox.st_as("bob", &["message", "release", &job]).run();
         assert_eq!([sandbox.names("carol/inbox"), sandbox.names("carol/archive")].concat().len(), 1);
-        assert_eq!(sandbox.names("bob/archive"), family(OLD));
+        assert_eq!(sandbox.names("bob/archive"), [&family(OLD)[..], &[format!("{OLD}.st-failed.txt")]].concat());
     });
 }

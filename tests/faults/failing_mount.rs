@@ -14,7 +14,7 @@ use crate::support::{Run, Sandbox, eventually, names_in, snapshot};
 const REQUESTS: &str = "fuser";
 
 /// Does `work` once for each fault, with a new number each time, and then has `check` judge it.
-fn at_each_call<T>(
+pub fn at_each_call<T>(
     sandbox: &Sandbox,
     (thread, effects): (&str, &[&str]),
     work: impl Fn(&Path, u64) -> T,

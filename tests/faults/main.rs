@@ -9,6 +9,7 @@ mod support;
 mod content;
 mod crashes;
 mod durability;
+mod ending_jobs;
 mod environment;
 mod failing_commands;
 mod failing_mount;

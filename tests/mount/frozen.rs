@@ -70,3 +70,27 @@ fn a_spool_of_the_third_format_opens_whole() {
     assert_eq!(scene.texts("bob/archive"), ["---\nfrom: alice\nin-reply-to: 1780000000001-aaaaaa.md\n---\nnote\n"]);
     assert_eq!(scene.set_aside(), ["---\nafter: build\n---\ntest\n"]);
 }
+
+const ENDINGS: &str = r#"
+    state=~/.local/state/smalltalk-mount/root-$(printf %s "$ST_ROOT" | sha256sum | cut -c 1-16)
+    spool=$state/spool/boot$(cut -c 1-8 /proc/sys/kernel/random/boot_id)-1780000000000-aaaaaa
+    mkdir -p $spool $state/holds/claims/alice
+    for id in 1780000000001-aaaaaa 1780000000002-bbbbbb; do
+        printf '%s\n' --- 'from: bob' --- work > $ST_ROOT/alice/inbox/$id.md
+    done
+    echo sum > $spool/0
+    printf '%s\0' ending-1 alice inbox budget alice 1780000000003-cccccc.md 4 '' alice finish 1780000000001-aaaaaa.md > $spool/ledger
+    echo sent > $ST_ROOT/bob/archive/1780000000004-dddddd.md
+    echo '{"version":1,"holder":"alice","session":null,"lease_ms":null,"since_ms":1,"renewed":{"boot":null,"awake_ms":1,"unix_ms":1},
+           "promise":{"to":"bob","name":"1780000000004-dddddd.md","was_unclaimed":true,"was_archived":false}}' |
+        tr -d '\n' > $state/holds/claims/alice/1780000000002-bbbbbb.md"#;
+
+#[test]
+fn finishes_that_were_cut_short_are_completed() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    sandbox.bash(ENDINGS).run().ok();
+    let scene = Scene { mount: sandbox.mount(&[]), sandbox };
+    crate::support::eventually("both jobs are archived", || scene.names("alice/archive").len() == 2);
+    assert_eq!(scene.names("bob/inbox"), ["1780000000003-cccccc.md"]);
+    assert!(scene.texts("bob/inbox")[0].ends_with("outcome: done\n---\nsum\n"));
+}

@@ -18,6 +18,7 @@ mod desk_slips;
 mod desks;
 mod doubtful;
 mod drafts;
+mod finishing;
 mod frozen;
 mod glance;
 mod guests;

@@ -283,6 +283,57 @@ table! {
         mcp: Some(("st_msg_release", json!({"queue": "workers", "filename": one()}))),
     } => does(&[("claim workers/ONE.md", None)]);
 
+    finish {
+        before: OWN_JOB,
+        files: "echo yes > .st/finish/$ONE",
+        cli: "st job finish $ONE -m yes",
+    } => does(&[
+        ("workers/inbox/ONE.md", None),
+        ("workers/archive/ONE.md", Some(PLAN)),
+        ("claim workers/ONE.md", None),
+        ("bob/inbox/NEW.md", Some("---\nfrom: alice\nsubject: \"re: plan\"\nin-reply-to: ONE.md\noutcome: done\n---\nyes\n")),
+    ]);
+
+    finish_with_no_text {
+        before: OWN_JOB,
+        files: "true > .st/finish/$ONE",
+        cli: "true | st job finish $ONE",
+    } => does(&[("claim workers/ONE.md", None)]);
+
+    finish_anothers_job {
+        before: BOBS_JOB,
+        files: "echo yes > .st/finish/$ONE",
+        cli: "st job finish $ONE -m yes",
+    } => refuses("owner-only", "is held by bob");
+
+    finish_anothers_mail {
+        before: BOBS_MAIL,
+        files: "echo yes > .st/finish/$ONE",
+        cli: "st job finish $ONE -m yes",
+    } => refuses("owner-only", "bob owns that inbox");
+
+    finish_what_is_done {
+        before: "ST_AGENT=alice st job finish $ONE -m yes",
+        files: "echo again > .st/finish/$ONE",
+        cli: "st job finish $ONE -m again",
+    } => refuses("it is done already", "it is done already");
+
+    fail {
+        files: "echo no > .st/fail/$ONE",
+        cli: "echo no | st job fail $ONE",
+    } => does(&[
+        ("alice/inbox/ONE.md", None),
+        ("alice/archive/ONE.md", Some(PLAN)),
+        ("alice/archive/ONE.st-failed.txt", Some("no\n")),
+        (
+            "bob/inbox/NEW.md",
+            Some(
+                "---\nfrom: alice\nsubject: \"re: plan\"\nin-reply-to: ONE.md\ntags: [failed]\npriority: high\n---\nno\n\
+                 This job failed: alice gave it up. It is now alice/archive/ONE.md. To try again, send it anew.\n",
+            ),
+        ),
+    ]);
+
     renew_anothers_job {
         before: BOBS_JOB,
         files: "touch .st/claims/workers/$ONE.md",

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rustix::io::Errno;
 use smalltalk_store::compose::Text;
+use smalltalk_store::holds::Holds;
 use smalltalk_store::publish::{Published, Shipment};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Rule};
@@ -21,6 +22,7 @@ use crate::identity::Actor;
 use crate::model::place_path;
 use crate::report::Reporter;
 use crate::sys::descriptors::within_budget;
+use crate::tree::Indexer;
 
 /// Files in a batch, each of which holds up to three descriptors.
 const MAX_BATCH: usize = 64;
@@ -35,6 +37,8 @@ const GATHER: Duration = Duration::from_millis(1);
 pub(crate) enum Lane {
     Quick,
     Bulk,
+    /// A job is ended singly, and may have to wait for its turn.
+    Endings,
 }
 
 pub(crate) struct Courier {
@@ -43,24 +47,29 @@ pub(crate) struct Courier {
     /// The folder for drafts that are set aside.
     pub(super) undelivered: PathBuf,
     pub(super) reporter: Arc<Reporter>,
+    pub(super) holds: Holds,
+    /// There is none yet during recovery.
+    pub(super) indexer: OnceLock<Arc<Indexer>>,
     /// Large drafts whose spool was deleted, which the bulk lane sets aside, since that takes a copy.
     stranded: Mutex<Vec<(Slot, Record, Actor, Failure)>>,
     /// A delivery stays in its queue until it is finished.
-    queues: Mutex<[VecDeque<Arc<Delivery>>; 2]>,
-    has_work: [Condvar; 2],
+    queues: Mutex<[VecDeque<Arc<Delivery>>; 3]>,
+    has_work: [Condvar; 3],
     is_awaited: Mutex<bool>,
     stops_gathering: Condvar,
     /// Held while a lane's batch is under way.
-    turns: [Mutex<()>; 2],
+    turns: [Mutex<()>; 3],
 }
 
 impl Courier {
-    pub(super) fn new(store: &Store, state: &LocalState, spool: Spool, reporter: Arc<Reporter>) -> Self {
+    pub(super) fn new(store: &Store, holds: Holds, state: &LocalState, spool: Spool, reporter: Arc<Reporter>) -> Self {
         Self {
             spool,
             store: store.clone(),
             undelivered: state.undelivered(),
             reporter,
+            holds,
+            indexer: OnceLock::new(),
             stranded: Mutex::default(),
             queues: Mutex::default(),
             has_work: Default::default(),
@@ -70,12 +79,20 @@ impl Courier {
         }
     }
 
+    pub fn use_index(&self, indexer: Arc<Indexer>) {
+        let _ = self.indexer.set(indexer);
+    }
+
     pub fn submit(&self, delivery: Arc<Delivery>) {
         let mut queues = self.queues.lock();
         let is_behind_bulk = queues[Lane::Bulk as usize].iter().any(|earlier| delivery.must_follow(earlier));
         let files = delivery.parcels.len();
         let is_large = delivery.size * files as u64 > LARGE || files > MAX_BATCH;
-        let lane = if is_large || is_behind_bulk { Lane::Bulk } else { Lane::Quick };
+        let lane = match delivery.ending {
+            Some(_) => Lane::Endings,
+            None if is_large || is_behind_bulk => Lane::Bulk,
+            None => Lane::Quick,
+        };
         queues[lane as usize].push_back(delivery);
         self.has_work[lane as usize].notify_one();
     }
@@ -94,7 +111,11 @@ impl Courier {
         let queues = self.queues.lock();
         let wanted =
             |lane| queues[lane as usize].iter().filter(|delivery| is_wanted(delivery, lane)).cloned().collect();
-        [wanted(Lane::Quick), wanted(Lane::Bulk)].map(Vec::into_iter).into_iter().flatten().collect()
+        [wanted(Lane::Quick), wanted(Lane::Bulk), wanted(Lane::Endings)]
+            .map(Vec::into_iter)
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn backlog(&self) -> usize {
@@ -109,7 +130,7 @@ impl Courier {
     pub fn run(&self, lane: Lane, on_progress: &dyn Fn()) -> ! {
         loop {
             self.has_work[lane as usize].wait_while(&mut self.queues.lock(), |queues| {
-                queues[lane as usize].is_empty() && (lane == Lane::Quick || self.stranded.lock().is_empty())
+                queues[lane as usize].is_empty() && (lane != Lane::Bulk || self.stranded.lock().is_empty())
             });
             self.work(lane, on_progress);
             if lane == Lane::Quick {
@@ -130,7 +151,7 @@ impl Courier {
     /// Finishes every delivery on the caller's thread.
     pub fn finish(&self) {
         // A large one that fails leaves a notice in the quick lane.
-        for lane in [Lane::Quick, Lane::Bulk, Lane::Quick] {
+        for lane in [Lane::Quick, Lane::Bulk, Lane::Endings, Lane::Quick] {
             while self.work(lane, &|| {}) {}
         }
     }
@@ -147,7 +168,7 @@ impl Courier {
         let mut room = if lane == Lane::Quick { within_budget(MAX_BATCH) } else { 1 };
         let fits = |next: &&Arc<Delivery>| {
             let had_room = room > 0;
-            room = room.saturating_sub(next.parcels.len());
+            room = room.saturating_sub(next.parcels.len().max(1));
             had_room
         };
         let batch: Vec<_> = self.queues.lock()[lane as usize].iter().take_while(fits).cloned().collect();
@@ -171,6 +192,7 @@ impl Courier {
                 Err(failure) => {
                     let record = Record {
                         nature: delivery.nature,
+                        job: delivery.target.job().cloned(),
                         ..Record::new(&delivery.address, delivery.author.agent().cloned())
                     };
                     if let Some(slot) = delivery.slot.lock().take() {
@@ -179,6 +201,9 @@ impl Courier {
                     Outcome::SetAside
                 }
             };
+            if outcome == Outcome::Delivered {
+                self.note_answered(delivery);
+            }
             if outcome == Outcome::AlreadyArchived {
                 self.explain_duplicate(delivery);
             }
@@ -209,6 +234,11 @@ impl Courier {
             .iter()
             .filter_map(|delivery| Some((delivery, delivery.slot.lock().as_ref()?.file().clone())))
             .collect();
+        if let [(delivery, file)] = &drafts[..]
+            && let Some(ending) = &delivery.ending
+        {
+            return conclude(delivery, self.end_job(delivery, ending, file));
+        }
         let shipments = drafts.iter().map(|(delivery, file)| Shipment {
             parcels: &delivery.parcels,
             text: Text::File(file, delivery.size),

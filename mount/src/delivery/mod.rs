@@ -1,6 +1,7 @@
 //! Getting a complete draft into the plain tree once, or else setting it aside, whatever crashes.
 
 mod courier;
+mod endings;
 mod record;
 mod recovery;
 mod spool;
@@ -13,10 +14,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub(crate) use courier::{Courier, Lane};
 use parking_lot::Mutex;
 pub(crate) use record::{Nature, Record, Route};
+use smalltalk_store::claims::Ending;
 use smalltalk_store::compose::{Form, Heading, Parcel};
 use smalltalk_store::publish::Naming;
 use smalltalk_store::violations::Rule;
-use smalltalk_store::{Error, FileName, Place, Role};
+use smalltalk_store::{Error, FileName, Mail, MessageId, Place, Role};
 pub(crate) use spool::Slot;
 
 use crate::identity::Actor;
@@ -34,6 +36,12 @@ pub(crate) struct Delivery {
     pub name: FileName,
     pub parcels: Vec<Parcel>,
     pub author: Actor,
+    /// The message that it answers.
+    pub parent: Option<MessageId>,
+    /// Set if it ends a job. Then it has no parcels, and its name is the one that its answer would get.
+    ending: Option<Ending>,
+    /// The file that ending the job came to.
+    written: OnceLock<Mail>,
     target: Target,
     nature: Nature,
     size: u64,
@@ -85,7 +93,12 @@ impl From<Error> for Failure {
 impl Delivery {
     /// Gives the slot back unless the record is of a complete draft.
     pub fn new(draft: DraftId, slot: Slot, record: Record, author: Actor) -> Result<Self, Slot> {
+        let ending = record.ending();
+        let parent = record.route.as_ref().and_then(|route| route.reply_to);
         let planned = record.target().and_then(|target| {
+            if let Some(ending) = &ending {
+                return Some((target, ending.job.place(), Vec::new()));
+            }
             let parcels = parcels(&record, &target)?;
             Some((target, parcels.first()?.place.clone(), parcels))
         });
@@ -102,6 +115,9 @@ impl Delivery {
             name,
             parcels,
             author,
+            parent,
+            ending,
+            written: OnceLock::new(),
             target,
             nature,
             size,
@@ -113,7 +129,15 @@ impl Delivery {
 
     /// Its delivered path, from the top of the mount.
     pub fn path(&self) -> PathBuf {
-        place_path(&self.place).join(&self.name)
+        match self.written.get() {
+            Some(mail) => place_path(&mail.place()).join(&mail.name),
+            None => place_path(&self.place).join(&self.name),
+        }
+    }
+
+    /// Whether it is a reply to the message called `name`.
+    pub fn answers(&self, name: &FileName) -> bool {
+        self.parent.is_some() && self.parent == name.message_id()
     }
 
     /// Whether it puts a file in `scope` or below.
@@ -168,6 +192,7 @@ fn parcels(record: &Record, target: &Target) -> Option<Vec<Parcel>> {
         (Target::Named(Role::Resource, _), _) => Form::Resource { is_fresh: false },
         (Target::Entry(_), _) => Form::Entry,
         (Target::Named(..) | Target::Scratch | Target::Doubtful(_), _) => Form::Exact,
+        (Target::Ending(_), _) => return None,
     };
     Some(vec![Parcel { place: address.place.clone(), name: name.clone(), form }])
 }

@@ -1,6 +1,7 @@
 //! What recovery needs to know about a draft, and its form in a spool.
 
-use smalltalk_store::{Agent, FileName, Folder, MessageId, Place, Role};
+use smalltalk_store::claims::{Ending, Verb};
+use smalltalk_store::{Agent, FileName, Folder, Mail, MessageId, Place, Role};
 
 use crate::model::{Address, Group, Target};
 
@@ -9,6 +10,9 @@ const FORMAT: &[u8] = b"draft-3";
 const SECOND_FORMAT: &[u8] = b"draft-2";
 /// It ends after its flags, and what follows in its cell is left from other drafts.
 const FIRST_FORMAT: &[u8] = b"draft-1";
+
+/// That of a draft in `.st/finish/` or `.st/fail/`.
+const ENDING_FORMAT: &[u8] = b"ending-1";
 
 /// These start the other lines of a route. Neither can be an agent's name.
 const FILED: &str = "+filed";
@@ -23,6 +27,8 @@ pub(crate) struct Record {
     pub sealed: Option<(FileName, u64)>,
     /// Set once it is complete, if its address and its text do not say what it becomes.
     pub route: Option<Route>,
+    /// The job that it ends, as that was found when the draft got its name.
+    pub job: Option<Mail>,
 }
 
 /// What to do about a draft that cannot be delivered.
@@ -53,22 +59,29 @@ pub(crate) struct Route {
 impl Record {
     /// Of a draft that is not complete.
     pub fn new(address: &Address, author: Option<Agent>) -> Self {
-        Self { address: address.clone(), author, nature: Nature::Ordinary, sealed: None, route: None }
+        Self { address: address.clone(), author, nature: Nature::Ordinary, sealed: None, route: None, job: None }
     }
 
     /// A scratch name is sealed only when it goes out with its message.
     pub fn target(&self) -> Option<Target> {
         match (Target::of(&self.address)?, &self.sealed) {
+            _ if self.job.is_some() => Some(Target::Ending(self.job.clone())),
             (Target::Scratch, Some((name, _))) => Some(Target::Named(Role::Mail, name.clone())),
             (target, _) => Some(target.settled()),
         }
     }
 
+    pub(super) fn ending(&self) -> Option<Ending> {
+        Some(Ending { verb: self.address.verb?, job: self.job.clone()?, by: self.author.clone()? })
+    }
+
+    /// A draft that ends a job has the job's folder in place of its own, and its verb in place of a group.
     pub(super) fn encode(&self) -> Vec<u8> {
-        let Address { desk, place, group, name } = &self.address;
+        let Address { desk, place, group, verb, name } = &self.address;
+        let place = &self.job.as_ref().map_or_else(|| place.clone(), Mail::place);
         let size = self.sealed.as_ref().map(|(_, size)| size.to_string()).unwrap_or_default();
         let fields = [
-            FORMAT,
+            if verb.is_some() { ENDING_FORMAT } else { FORMAT },
             place.agent().map_or("", Agent::as_str).as_bytes(),
             place.folder().map_or("", Folder::path).as_bytes(),
             name.as_bytes(),
@@ -83,7 +96,8 @@ impl Record {
                 Nature::Notice => b"notice",
             },
             desk.as_ref().map_or("", Agent::as_str).as_bytes(),
-            group.as_ref().map_or("", Group::name).as_bytes(),
+            verb.map_or(group.as_ref().map_or("", Group::name), |verb| verb.as_str()).as_bytes(),
+            self.job.as_ref().map_or(b"", |job| job.name.as_bytes()),
             b"",
         ];
         fields.join(&0)
@@ -92,19 +106,31 @@ impl Record {
     /// A record whose route cannot be read is not complete.
     pub(super) fn decode(cell: &[u8], read_route: impl FnOnce() -> Option<String>) -> Option<Self> {
         let mut fields = cell.split(|byte| *byte == 0);
-        let [format, owner, folder, typed, author, name, size, flags, desk, group] =
-            [(); 10].map(|()| fields.next().unwrap_or_default());
+        let [format, owner, folder, typed, author, name, size, flags, desk, group, job] =
+            [(); 11].map(|()| fields.next().unwrap_or_default());
         let text = |bytes| str::from_utf8(bytes).ok();
         let added = |bytes| text(bytes).filter(|_| format != FIRST_FORMAT);
-        let owner =
-            Agent::new(text(owner)?).ok().filter(|_| [FORMAT, SECOND_FORMAT, FIRST_FORMAT].contains(&format))?;
+        let verb = [Verb::Finish, Verb::Fail]
+            .into_iter()
+            .find(|verb| format == ENDING_FORMAT && group == verb.as_str().as_bytes());
+        let owner = Agent::new(text(owner)?).ok();
+        let folder = Folder::from_path(text(folder)?);
+        let job = verb.and_then(|_| {
+            Some(Mail { agent: owner.clone()?, mailbox: folder?.mailbox()?, name: FileName::from_bytes(job).ok()? })
+        });
+        let place = match (owner, folder) {
+            _ if verb.is_some() => Place::Root,
+            _ if ![FORMAT, SECOND_FORMAT, FIRST_FORMAT].contains(&format) => return None,
+            (owner, Some(folder)) => Place::Folder(owner?, folder),
+            (owner, None) => Place::Agent(owner?),
+        };
         let route = (flags == b"routed").then(|| Route::decode(&read_route()?));
         let sealed = FileName::from_bytes(name).ok().zip(text(size)?.parse().ok());
         Some(Self {
             address: Address {
                 desk: added(desk).and_then(|desk| Agent::new(desk).ok()),
-                place: Folder::from_path(text(folder)?)
-                    .map_or(Place::Agent(owner.clone()), |folder| Place::Folder(owner, folder)),
+                place,
+                verb,
                 group: added(group).and_then(Group::named),
                 name: FileName::from_bytes(typed).ok()?,
             },
@@ -117,6 +143,7 @@ impl Record {
             },
             sealed: sealed.filter(|_| route != Some(None)),
             route: route.flatten(),
+            job,
         })
     }
 }

@@ -14,7 +14,7 @@ impl Courier {
     /// Starts a new spool, and deals with the drafts of mounts that died.
     pub fn start(store: &Store, state: &LocalState, reporter: Arc<Reporter>) -> Result<Self> {
         let (spool, dead_spools) = Spool::start(state)?;
-        let courier = Self::new(store, state, spool, reporter);
+        let courier = Self::new(store, store.holds()?, state, spool, reporter);
         if !courier.reporter.options.read_only {
             dead_spools.iter().for_each(|dead| recover(&courier, dead));
         }

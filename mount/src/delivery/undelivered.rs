@@ -27,6 +27,7 @@ impl Courier {
             return spool.release(slot, false);
         }
         let Failure { rule, cause, is_explained, .. } = failure;
+        self.note_unanswered(record, Some(slot.file()), cause);
         let paths = self.reporter.paths(&by.principal);
         let (rest, command) = match self.move_in(&slot, record) {
             Ok(name) => {
@@ -95,7 +96,8 @@ impl Courier {
 
 /// Whether its author has every reason to think that it was sent.
 fn is_awaited(record: &Record) -> bool {
-    record.nature == Nature::Ordinary && record.target().is_some_and(|target| target.role() == Some(Role::Mail))
+    let is_mail = |target: Target| target.role() == Some(Role::Mail) || matches!(target, Target::Ending(_));
+    record.nature == Nature::Ordinary && record.target().is_some_and(is_mail)
 }
 
 /// The path that would deliver the draft, if one would.
@@ -106,6 +108,8 @@ fn destination(record: &Record, rule: Rule) -> Option<PathBuf> {
         Place::Folder(_, Folder::Inbox | Folder::Journal | Folder::Decisions | Folder::Tasks)
     );
     match (Target::of(&record.address)?, rule) {
+        // By now a job's name may stand for another job.
+        _ if record.job.is_some() => record.job.as_ref().map(|job| folder.join(&job.name)),
         (target, Rule::DivergentTwin) if target.is_attachment() => None,
         (Target::Scratch, _) | (_, Rule::DivergentTwin) => takes_any_text.then(|| folder.join("recovered.md")),
         (_, Rule::Undelivered) => Some(folder.join(&record.address.name)),

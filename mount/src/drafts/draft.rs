@@ -104,7 +104,7 @@ impl Draft {
     pub fn record(&self) -> Record {
         let is_unawaited = self.target == Target::Scratch || self.state.failed_write().is_some();
         let nature = if is_unawaited { Nature::Unawaited } else { Nature::Ordinary };
-        Record { nature, ..Record::new(&self.address, self.author.agent().cloned()) }
+        Record { nature, job: self.target.job().cloned(), ..Record::new(&self.address, self.author.agent().cloned()) }
     }
 
     /// Whether its writer may take it for its desk's latest message, rather than `sent`.

@@ -49,14 +49,16 @@ impl Drafts {
         }
         let (is_scratch, lock) = (draft.target == Target::Scratch, self.table.lock_of(draft));
         let is_running = |pid| self.processes.start_time(pid).is_some();
+        let ends_a_job = draft.target.job().is_some();
         // A header that was left unfinished under a lock is as its editor saved it.
-        let may_go_on = !is_scratch && !draft.target.is_attachment() && event != Event::TimePassed;
+        let may_go_on = !is_scratch && !ends_a_job && !draft.target.is_attachment() && event != Event::TimePassed;
         Facts {
             is_scratch,
             is_litter: is_scratch && draft.address.name.is_litter(),
             is_doubtful: draft.is_doubtful(),
             is_in_an_editor: draft.is_doubtful() && self.is_in_an_editor(&draft.address),
             replaces: draft.target.replaces(),
+            ends_a_job,
             is_empty: draft.bytes.size == 0,
             ends_inside_header: may_go_on && draft.start().is_ok_and(|start| draft.head(&start).is_unfinished),
             shortfall: draft.shortfall(&draft.target).map(|(flaw, _)| flaw),
@@ -112,7 +114,11 @@ impl Drafts {
         } else {
             Contents::File(bytes.slot.file().clone())
         };
-        let Ok(delivery) = Delivery::new(id, bytes.slot, record, author).map(Arc::new) else { return };
+        let reply_to = if let Target::Letter(letter) = &target { letter.reply_to } else { None };
+        let parent = head.header.as_ref().and_then(Header::in_reply_to).or(reply_to);
+        let Ok(mut delivery) = Delivery::new(id, bytes.slot, record, author) else { return };
+        delivery.parent = parent;
+        let delivery = Arc::new(delivery);
         if target.is_message() {
             self.notice_sender(&delivery, &head);
         }
@@ -121,11 +127,10 @@ impl Drafts {
         }
         self.courier.submit(delivery.clone());
 
-        let reply_to = if let Target::Letter(letter) = &target { letter.reply_to } else { None };
-        let parent = head.header.as_ref().and_then(Header::in_reply_to).or(reply_to);
+        self.fallout.extend(target.job().cloned().map(Fallout::Ending));
         let places = target.places(&delivery.address).into_iter();
         self.fallout.extend(places.map(|place| Fallout::Closed(delivery.author.principal.clone(), place, parent)));
-        if target.role() == Some(Role::Mail) {
+        if target.role() == Some(Role::Mail) || target.job().is_some() {
             self.receipts.last_mail.put(&delivery.author, Some(delivery.clone()));
         }
         let node = Node::file(&delivery.place, &delivery.name);
@@ -209,7 +214,7 @@ impl Drafts {
         }
     }
 
-    fn expire_receipts(&mut self, replaced: Option<Receipt>) {
+    pub(super) fn expire_receipts(&mut self, replaced: Option<Receipt>) {
         let now = self.now();
         let gone = replaced.into_iter().chain(std::iter::from_fn(|| self.receipts.expire(now)));
         self.fallout.extend(

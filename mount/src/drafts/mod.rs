@@ -20,7 +20,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub(crate) use draft::Resolution;
 pub(crate) use naming::{Origin, Reopened};
 use receipts::Receipts;
-use smalltalk_store::{FileName, MessageId, Place, Store};
+use smalltalk_store::{FileName, Mail, MessageId, Place, Store};
 use table::Table;
 
 use crate::delivery::{Courier, Delivery};
@@ -50,6 +50,8 @@ pub(crate) struct Drafts {
 pub(crate) enum Fallout {
     /// A draft was closed for now, by this author, so a folder is about to change, and perhaps this message's thread.
     Closed(Principal, Place, Option<MessageId>),
+    /// A draft that ends this job was closed for now.
+    Ending(Mail),
     /// Its id means nothing any more. If its bytes come with this, they take long to free.
     Gone(DraftId, Option<Contents>),
 }
@@ -145,6 +147,17 @@ impl Drafts {
         (!may_read).then(|| address.clone())
     }
 
+    /// Whether this draft was sent, and to end a job.
+    pub fn has_ended_a_job(&self, id: DraftId) -> bool {
+        self.receipts.get(id).is_some_and(|receipt| receipt.target.job().is_some())
+    }
+
+    /// Stops a sent draft from answering to its name.
+    pub fn forget_receipt(&mut self, id: DraftId) {
+        let receipt = self.receipts.remove(id);
+        self.expire_receipts(receipt);
+    }
+
     /// Whether this process sent a file under this name a moment ago.
     pub fn has_just_sent(&self, caller: &Caller, address: &Address) -> bool {
         self.receipts.just_sent(caller, address, self.now()).is_some()
@@ -178,7 +191,8 @@ impl Drafts {
         let now = self.now();
         let closing = self.table.iter().filter(|draft| {
             let was_flushed = draft.writers.flushed.is_some_and(|flushed| now < flushed + span);
-            was_flushed && draft.state.is_open() && draft.bytes.size > 0 && !draft.target.is_provisional()
+            let would_go = draft.bytes.size > 0 || draft.target.job().is_some();
+            was_flushed && draft.state.is_open() && would_go && !draft.target.is_provisional()
         });
         closing.map(|draft| draft.id).collect()
     }

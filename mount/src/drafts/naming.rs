@@ -115,9 +115,12 @@ impl Drafts {
 
     /// A delivery fails only after `close`, when the writer can no longer be told.
     fn check_deliverable(&self, by: &Actor, call: &str, address: &Address, target: &Target) -> Reply<()> {
-        self.store.check_room()?;
+        let unanswered = |error: &smalltalk_store::Error| {
+            self.courier.note_unanswered(&Record::new(address, by.agent().cloned()), None, &error.to_string());
+        };
+        self.store.check_room().inspect_err(unanswered)?;
         target.places(address).iter().try_for_each(|place| {
-            self.store.check_writable(place).map_err(|error| match error.is_shortage() {
+            self.store.check_writable(place).inspect_err(unanswered).map_err(|error| match error.is_shortage() {
                 true => error.into(),
                 false => self.reporter.refuse(
                     by,

@@ -66,6 +66,10 @@ impl Receipts {
         self.fresh.iter().rfind(|receipt| receipt.delivery.draft == id)
     }
 
+    pub fn remove(&mut self, id: DraftId) -> Option<Receipt> {
+        self.fresh.remove(self.fresh.iter().rposition(|receipt| receipt.delivery.draft == id)?)
+    }
+
     /// Says whether a desk may read this, if it is a receipt at all.
     pub fn note_reading(&mut self, id: DraftId, now: Instant) -> Option<(&Address, bool)> {
         let receipt = self.fresh.iter_mut().rfind(|receipt| receipt.delivery.draft == id)?;
@@ -77,7 +81,7 @@ impl Receipts {
     /// Returns the same writers' earlier receipt for that name, which this one replaces.
     pub fn add(&mut self, receipt: Receipt) -> Option<Receipt> {
         let Delivery { address, name, author, .. } = &*receipt.delivery;
-        if *name != address.name {
+        if *name != address.name && address.verb.is_none() {
             let senders = self.names.get_or_insert_mut(address.clone(), Vec::new);
             senders
                 .retain(|(_, old)| (&old.author.principal, old.author.session) != (&author.principal, author.session));

@@ -94,6 +94,8 @@ pub(super) struct Facts {
     /// Whether some editor has its name open, even one that has not written it yet.
     pub is_in_an_editor: bool,
     pub replaces: bool,
+    /// Whether it finishes or fails a job, which it does even if it is empty.
+    pub ends_a_job: bool,
     pub is_empty: bool,
     pub ends_inside_header: bool,
     /// A flaw that more writing could still mend.
@@ -242,7 +244,7 @@ impl State {
             _ if facts.replaces => return Effect::Send,
             _ if facts.is_locked => Delay::Locked,
             _ if facts.is_doubtful => Delay::Doubtful,
-            _ if facts.is_empty => Delay::Empty,
+            _ if facts.is_empty && !facts.ends_a_job => Delay::Empty,
             _ if facts.ends_inside_header => Delay::InsideHeader,
             _ => return Effect::Send,
         };

@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use rustix::io::Errno;
 use smalltalk_store::Role;
+use smalltalk_store::claims::Verb;
 
 use super::draft::Certainty;
 use super::state::{Event, Flaw};
@@ -86,7 +87,9 @@ impl Drafts {
             id,
             changed.as_ref().map_or_else(|fault| Event::Spoiled(Flaw::WriteFailed(fault.errno)), |()| Event::Wrote),
         );
-        if changed.is_err() {
+        if let (Err(fault), Ok(draft)) = (&changed, self.table.get(id)) {
+            let cause = format!("a write to it failed: {}", std::io::Error::from(fault.errno));
+            self.courier.note_unanswered(&draft.record(), Some(draft.bytes.slot.file()), &cause);
             self.describe_anew(id);
         }
         changed
@@ -165,9 +168,12 @@ impl Drafts {
         if draft.bytes.size > 0 && !draft.target.is_provisional() {
             self.fallout.push(Fallout::Closed(draft.author.principal.clone(), draft.address.place.clone(), None));
         }
+        self.fallout.extend(draft.target.job().cloned().map(Fallout::Ending));
         // A killed editor's lock stays, as it would anywhere, and goes on holding its draft back.
-        let is_at_stake =
-            draft.bytes.size > 0 && !draft.address.name.is_litter() || draft.target.replaces() || draft.is_doubtful();
+        let is_at_stake = draft.bytes.size > 0 && !draft.address.name.is_litter()
+            || draft.target.replaces()
+            || draft.is_doubtful()
+            || draft.address.verb == Some(Verb::Fail);
         let flaw = match (is_at_stake && caller.was_killed()).then(|| caller.pid()) {
             Some(pid) if pid.is_none() || pid == draft.writers.opener => Flaw::OpenerKilled,
             Some(pid) if pid == draft.writers.last => Flaw::LastWriterKilled,

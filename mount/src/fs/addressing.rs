@@ -17,6 +17,9 @@ use crate::slow::Attempt;
 impl Request<'_> {
     /// The target of a name that the rules have allowed. This may take slow work.
     pub(super) fn target(&self, caller: &Caller, call: &str, address: &Address) -> Attempt<Target> {
+        if let Some(verb) = address.verb {
+            return self.ending_target(caller, call, address, verb);
+        }
         let target = Target::of(address).ok_or(Errno::PERM)?;
         let is_checked = address.is_in_inbox() && (address.desk.is_some() || address.group.is_some());
         let checked = if is_checked { self.check_mail(address, target)? } else { Ok(target) };

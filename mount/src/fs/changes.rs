@@ -144,6 +144,7 @@ impl Core {
                     folders.iter().for_each(|folder| self.cache.invalidate_if_open(folder));
                     transcript.inspect(|transcript| self.cache.invalidate(transcript));
                 }
+                Fallout::Ending(job) => self.expect_ending(&job),
                 Fallout::Gone(id, bytes) => {
                     self.cache.retire(&Node::Draft(id));
                     self.cache.retries.unreserve(id);

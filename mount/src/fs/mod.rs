@@ -7,6 +7,7 @@ mod attributes;
 mod awaiting;
 mod call;
 mod changes;
+mod endings;
 mod held_back;
 mod holds;
 mod listing;
@@ -93,6 +94,7 @@ impl Core {
             identities,
             clock,
         };
+        core.courier.use_index(core.tree.indexer.clone());
         Ok((core, auditor))
     }
 

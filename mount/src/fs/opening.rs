@@ -46,6 +46,11 @@ impl Request<'_> {
         let mut replaced = None;
         match &node {
             Node::Gone => return Err(STALE.into()),
+            // The name may stand for another job by now, or for one that has ended, so this must be a create.
+            Node::Draft(id) if self.drafts.has_ended_a_job(*id) => {
+                self.commit().drafts.forget_receipt(*id);
+                return Err(STALE.into());
+            }
             Node::Draft(_) => {}
             Node::File(place, name) => {
                 // The kernel's idea that it exists may be out of date, and then this is a create.
@@ -93,7 +98,7 @@ impl Request<'_> {
         };
         self.reporter.permit_opening(caller, "create", Op::Create, &node)?;
         let place = &address.place;
-        if *place == Place::Root {
+        if address.is_at_top() {
             let core = self.commit();
             let made = core.make_placeholder(caller, "create", name, Shape::File)?;
             return Ok((made, core.opened_for_writing(made.ino, Handle::word(Node::Placeholder(name.clone())), flags)));

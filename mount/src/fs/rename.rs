@@ -89,7 +89,7 @@ impl<'a> Request<'a> {
         self.permit(caller, CALL, Op::Create, &destination)?;
         let address = Address::of(caller.desk(), &destination).ok_or(NOT_FOUND)?;
         let Address { place, name, .. } = &address;
-        if *place == Place::Root {
+        if address.is_at_top() {
             return self.refuse(caller, CALL, &Node::Placeholder(name.clone()), &Breach::Layout);
         }
         let overwritten = replaced.and_then(|node| if let Node::Draft(id) = node { Some(id) } else { None });
@@ -120,6 +120,7 @@ impl<'a> Request<'a> {
             // An attachment is not swept before its message is archived, so its twin can still be moved.
             Ok(archived) => (archived == Archived::Moved || has_copy).then_some(None).ok_or(NOT_FOUND),
             Err(Error::Conflict(_)) => Ok(Some(Breach::DivergentTwin)),
+            Err(Error::Refused(why)) => Ok(Some(Breach::JobState(why))),
             Err(Error::Held(_, hold)) => Ok(Some(Breach::Held(hold.holder))),
             Err(error) => Err(error.into()),
         };

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use smalltalk_store::header::{Awaiting, Refusal};
 use smalltalk_store::jobs::Steered;
 use smalltalk_store::violations::{Hint, Violation};
-use smalltalk_store::{Agent, MessageId, Status};
+use smalltalk_store::{Agent, Mail, MessageId, Status};
 
 use super::{Core, Wait};
 use crate::drafts::Origin;
@@ -48,6 +48,8 @@ pub(crate) struct Notes {
     pub(super) own_waits: Cell<u32>,
     /// What a job's `after` names, once the request has waited so many times. `None` if the index could not tell.
     pub(super) awaited: Memo<(u32, Awaiting), Option<Awaited>>,
+    /// The job that a name stands for, and whether ending it takes from another's inbox. `None` for a scratch name.
+    pub(super) ending: Memo<(), Result<Option<(Mail, bool)>, Breach>>,
     /// The notice that a new agent's name looks like a slip.
     pub(super) slip: Memo<(), Option<Violation>>,
     /// The rule that a list of queues breaks, and the inbox that it is about, if that exists.

@@ -48,6 +48,10 @@ pub(super) struct Waits {
 }
 
 impl Wait {
+    fn new(deliveries: Vec<Arc<Delivery>>, until: Until, need: Need) -> Self {
+        Self { closing: None, deliveries, until, need, goal: None, look_again_at: None }
+    }
+
     /// When time alone will next move it on.
     pub fn next_due(&self) -> Option<Instant> {
         self.closing.as_ref().map(|(_, due)| *due).or(self.look_again_at)
@@ -83,15 +87,21 @@ impl Core {
         if looks || call.reads.is_some() || call.name.is_some() && call.op != Opcode::Create {
             self.drafts.tick_if_an_editor_may_have_quit();
         }
-        self.wait_for(call)
+        let mut wait = self.wait_for(call);
+        if looks || wait.as_ref().is_some_and(|wait| !matches!(wait.until, Until::Room)) || call.name.is_some() {
+            let endings = self.endings_seen_by(call, wait.as_ref().is_some_and(|wait| wait.need != Need::Nothing));
+            if !endings.is_empty() {
+                let wait = wait.get_or_insert_with(|| Wait::new(Vec::new(), Until::Landed, Need::Nothing));
+                wait.deliveries.extend(endings);
+            }
+        }
+        wait
     }
 
     fn wait_for(&self, call: &Call) -> Option<Wait> {
         let Call { op, caller, ino, .. } = call;
         let node = |ino| self.cache.node(ino).ok();
-        let wait = |deliveries, until, need| {
-            Some(Wait { closing: None, deliveries, until, need, goal: None, look_again_at: None })
-        };
+        let wait = |deliveries, until, need| Some(Wait::new(deliveries, until, need));
         // Another agent's large file is waited for only by those who look into its very folder.
         let showing = |place: &Place, need| {
             let mut deliveries =
@@ -149,7 +159,10 @@ impl Core {
                 // The create or the rename that follows finds the parent in the index.
                 folder if names_a_reply(self.cache.desk(*ino), folder, name) => showing(&Place::Root, Need::Index),
                 Node::Folder(place) => {
-                    let deliveries = self.courier.pending(|delivery, _| delivery.lands_as(place, name));
+                    let deliveries = self.courier.pending(|delivery, _| {
+                        // A message is archived only once it is known whether the answer to it went.
+                        delivery.lands_as(place, name) || *op == Opcode::Rename && delivery.answers(name)
+                    });
                     let is_taken = |agent| name.mail_kind().is_some() && self.taking_needs_index(caller, agent);
                     let is_held_back = || name.family().is_some_and(|id| self.tree.indexer.gate.is_held_back(id));
                     let mut wait = match (op, place) {

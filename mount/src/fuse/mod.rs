@@ -102,7 +102,7 @@ impl Daemon {
         else {
             return Ok(());
         };
-        for (name, lane) in [("courier", Lane::Quick), ("bulk", Lane::Bulk)] {
+        for (name, lane) in [("courier", Lane::Quick), ("bulk", Lane::Bulk), ("endings", Lane::Endings)] {
             let server = self.server.clone();
             let courier = courier.clone();
             spawn(name, move || courier.run(lane, &|| server.wake()))?;

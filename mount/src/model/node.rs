@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use smalltalk_store::{Agent, FileName, Folder, Kind, Place, Role};
 
-use super::{Group, InGroup, ViewNode};
+use super::{Endings, Group, InGroup, ViewNode};
 
 pub(crate) type DraftId = u64;
 
@@ -54,6 +54,9 @@ impl Node {
         match self {
             Self::Folder(place) => Some(Self::file(place, name)),
             Self::Group(group, InGroup::Inbox) => Some(Self::Group(group.clone(), InGroup::File(name.clone()))),
+            Self::View(ViewNode::Endings(Endings::Folder(verb) | Endings::Mailbox(verb, ..))) => {
+                Some(Endings::File(*verb, name.clone()).into())
+            }
             _ => None,
         }
     }

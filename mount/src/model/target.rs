@@ -1,6 +1,6 @@
 //! What a typed name asks for.
 
-use smalltalk_store::{Agent, FileName, Folder, Limit, Mailbox, MessageId, Place, Role};
+use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role};
 
 use super::{Address, role_of};
 
@@ -16,6 +16,8 @@ pub(crate) enum Target {
     /// Into one of its owner's folders, under a name chosen at delivery.
     Entry(Role),
     Letter(Letter),
+    /// To the end of this job, once that has been looked up. Its address says how the job ends.
+    Ending(Option<Mail>),
 }
 
 /// A message that gets a fresh id in each recipient's inbox.
@@ -66,6 +68,9 @@ impl Target {
     /// to be looked up.
     pub fn of(address: &Address) -> Option<Self> {
         let Address { place, name, .. } = address;
+        if address.verb.is_some() {
+            return Some(if name.is_scratch() { Self::Scratch } else { Self::Ending(None) });
+        }
         if role_of(place, name) == Role::Task {
             return Some(Self::Named(Role::Task, name.clone()));
         }
@@ -115,7 +120,7 @@ impl Target {
 
     pub fn role(&self) -> Option<Role> {
         match self {
-            Self::Scratch => None,
+            Self::Scratch | Self::Ending(_) => None,
             Self::Doubtful(target) => target.role(),
             Self::Named(role, _) | Self::Entry(role) => Some(*role),
             Self::Letter(_) => Some(Role::Mail),
@@ -127,6 +132,8 @@ impl Target {
         match self {
             Self::Letter(letter) => letter.to.iter().map(|agent| letter.place_with(agent)).collect(),
             Self::Doubtful(target) => target.places(address),
+            Self::Ending(Some(job)) => Mailbox::BOTH.map(|mailbox| Place::mailbox(&job.agent, mailbox)).into(),
+            _ if address.verb.is_some() => Vec::new(),
             _ => vec![address.place.clone()],
         }
     }
@@ -143,6 +150,11 @@ impl Target {
             Self::Doubtful(_) => true,
             _ => false,
         }
+    }
+
+    /// The job that it ends.
+    pub fn job(&self) -> Option<&Mail> {
+        if let Self::Ending(job) = self { job.as_ref() } else { None }
     }
 
     pub fn is_message(&self) -> bool {

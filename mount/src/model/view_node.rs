@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use smalltalk_store::claims::Verb;
 use smalltalk_store::holds::{Item, LockName, Run};
 use smalltalk_store::mounts::{
-    CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, HOLDINGS_FILE,
-    LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER, REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE,
-    RUN_FOLDER, SESSION_FILE, STATE_FILE, WAIT_FOLDER, WHY_FILE,
+    CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, FAIL_FOLDER,
+    FINISH_FOLDER, HOLDINGS_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER,
+    REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE, RUN_FOLDER, SESSION_FILE, STATE_FILE, UNDELIVERED_FOLDER, WAIT_FOLDER,
+    WHICH_FOLDER, WHY_FILE,
 };
 use smalltalk_store::violations::Format;
-use smalltalk_store::{Agent, FileName, MessageId};
+use smalltalk_store::{Agent, FileName, Mailbox, MessageId};
 
 use super::{DraftId, Node};
 
@@ -35,7 +37,22 @@ macro_rules! view_nodes {
     };
 }
 
-view_nodes!(Board, Control, Held, Members, Overview, Rows, Search, Sent, Threads, Undelivered, Unread, Unsent, Waits);
+view_nodes!(
+    Board,
+    Control,
+    Endings,
+    Held,
+    Members,
+    Overview,
+    Rows,
+    Search,
+    Sent,
+    Threads,
+    Undelivered,
+    Unread,
+    Unsent,
+    Waits
+);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Board {
@@ -63,6 +80,18 @@ pub(crate) enum Control {
     /// Writing it ends every blocked wait, so that the mount is not busy.
     EndWaits,
     Violations(Format),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Endings {
+    Folder(Verb),
+    /// These two let a job be named by its path.
+    Agent(Verb, Agent),
+    Mailbox(Verb, Agent, Mailbox),
+    /// It exists only as a draft.
+    File(Verb, FileName),
+    /// The folder, or the file that says which job the caller means by this name.
+    Which(Option<FileName>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -177,17 +206,17 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 25] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 28] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
-    ("last", ViewNode::Control(Control::Last)),
+    (LAST_FILE, ViewNode::Control(Control::Last)),
     (WHY_FILE, ViewNode::Control(Control::Why)),
     ("new-id", ViewNode::Control(Control::NewId)),
     ("violations", ViewNode::Control(Control::Violations(Format::Text))),
     ("violations.jsonl", ViewNode::Control(Control::Violations(Format::JsonLines))),
     ("sent", ViewNode::Sent(Sent::Top)),
     (DRAFTS_FOLDER, ViewNode::Unsent(Unsent::Top)),
-    ("undelivered", ViewNode::Undelivered(Undelivered(None))),
+    (UNDELIVERED_FOLDER, ViewNode::Undelivered(Undelivered(None))),
     (CLAIMS_FOLDER, ViewNode::Held(Held::Queues)),
     (LOCKS_FOLDER, ViewNode::Held(Held::Locks)),
     (WAIT_FOLDER, ViewNode::Waits(Waits::Mail(None))),
@@ -196,6 +225,9 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 25] = [
     ("search", ViewNode::Search(Search(None))),
     (CLAIM_FOLDER, ViewNode::Held(Held::Claim(None))),
     (QUEUES_FILE, ViewNode::Control(Control::Queues)),
+    (FINISH_FOLDER, ViewNode::Endings(Endings::Folder(Verb::Finish))),
+    (FAIL_FOLDER, ViewNode::Endings(Endings::Folder(Verb::Fail))),
+    (WHICH_FOLDER, ViewNode::Endings(Endings::Which(None))),
     (HOLDINGS_FILE, ViewNode::Held(Held::Holdings)),
     (SESSION_FILE, ViewNode::Held(Held::Session(None))),
     (RUN_FOLDER, ViewNode::Held(Held::Runs)),
@@ -204,7 +236,7 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 25] = [
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 11;
+pub(crate) const UNLISTED_CONTROLS: usize = 14;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {
@@ -227,6 +259,12 @@ impl ViewNode {
             Self::Board(Board::Column(column)) => within(Board::Top, column),
             Self::Board(Board::Card(card)) => within(Board::Column(card.0.clone()), &card.1),
             Self::Control(Control::Ignore) => ".ignore".into(),
+            Self::Endings(Endings::Agent(verb, agent)) => within(Endings::Folder(*verb), agent.as_str()),
+            Self::Endings(Endings::Mailbox(verb, agent, mailbox)) => {
+                within(Endings::Agent(*verb, agent.clone()), mailbox.folder().path())
+            }
+            Self::Endings(Endings::File(verb, name)) => within(Endings::Folder(*verb), name),
+            Self::Endings(Endings::Which(Some(name))) => within(Endings::Which(None), name),
             Self::Held(Held::Claim(Some(queue))) => within(Held::Claim(None), queue.as_str()),
             Self::Held(Held::Queue(queue)) => within(Held::Queues, queue.as_str()),
             Self::Held(Held::Job(queue, name)) => within(Held::Queue(queue.clone()), name),
@@ -262,6 +300,7 @@ impl ViewNode {
             self,
             Self::Board(Board::Top | Board::Column(_))
                 | Self::Control(Control::Folder)
+                | Self::Endings(Endings::Folder(_) | Endings::Agent(..) | Endings::Mailbox(..) | Endings::Which(None))
                 | Self::Held(
                     Held::Claim(None) | Held::Queues | Held::Queue(_) | Held::Locks | Held::Lock(_) | Held::Runs
                 )

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use smalltalk_store::audit::redeliver_hint;
+use smalltalk_store::mounts::BOARD_ADVICE;
 use smalltalk_store::text::{shell_path, slug};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role, Status, Store, queues};
@@ -14,7 +15,11 @@ use crate::rules::Breach;
 
 /// What `caller` should do instead of this to `node`.
 pub(super) fn hint(breach: &Breach, node: &Node, caller: &Principal, store: &Store, paths: &Paths) -> Hint {
-    let address = Address::of(caller.desk(), node);
+    if let Breach::NoSuchJob(why) | Breach::JobState(why) = breach {
+        let board = if caller.is_at_desk { paths.read("BOARD") } else { paths.st("board") };
+        return Hint::new(format!("{why}{BOARD_ADVICE}"), board);
+    }
+    let address = Address::of(caller.desk(), node).filter(|address| address.verb.is_none());
     let (place, name) = match (&address, node) {
         (Some(address), _) => (address.place.clone(), Some(&address.name)),
         (_, Node::Swept(agent, name)) => (Place::mailbox(agent, Mailbox::Archive), Some(name)),

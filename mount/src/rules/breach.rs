@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rustix::io::Errno;
 use smalltalk_store::header::Refusal;
 use smalltalk_store::violations::Rule;
-use smalltalk_store::{Agent, Limit, Mail, MessageId};
+use smalltalk_store::{Agent, Error, Limit, Mail, MessageId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Breach {
@@ -71,9 +71,23 @@ pub(crate) enum Breach {
     Held(Agent),
     /// Claiming or locking as nobody.
     UnknownHolder,
+    /// Finishing or failing a job by a name that fits none, or several. The text says which.
+    NoSuchJob(String),
+    /// Ending or archiving a job whose state does not allow it. The text says why.
+    JobState(String),
 }
 
 impl Breach {
+    /// The breach that the store's refusal to end a job stands for. Any other error is given back.
+    pub fn of_job(error: Error) -> Result<Self, Error> {
+        match error {
+            Error::Held(_, hold) => Ok(Self::Held(hold.holder)),
+            Error::Missing(_) | Error::Ambiguous(..) | Error::NotFound(_) => Ok(Self::NoSuchJob(error.to_string())),
+            Error::Refused(_) | Error::Conflict(_) => Ok(Self::JobState(error.to_string())),
+            _ => Err(error),
+        }
+    }
+
     pub fn rule_and_errno(&self) -> (Rule, Errno) {
         match self {
             Self::Edit | Self::PartialWrite | Self::AlreadySent(_) | Self::DealtWith { .. } => {
@@ -99,7 +113,8 @@ impl Breach {
             Self::NoSuchAgent(_) | Self::NobodyToAnswer(_) => (Rule::UnknownRecipient, Errno::PERM),
             Self::LeftOut(_) => (Rule::UnknownRecipient, Errno::INVAL),
             Self::Job(_) => (Rule::JobHeader, Errno::INVAL),
-            Self::NoSuchParent(..) => (Rule::UnknownParent, Errno::PERM),
+            Self::JobState(_) => (Rule::Undelivered, Errno::PERM),
+            Self::NoSuchParent(..) | Self::NoSuchJob(_) => (Rule::UnknownParent, Errno::PERM),
         }
     }
 

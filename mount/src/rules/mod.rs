@@ -6,7 +6,9 @@ pub(crate) use breach::Breach;
 use smalltalk_store::{Agent, FileName, Folder, LocalState, Place, Role};
 
 use crate::identity::Principal;
-use crate::model::{Address, Control, Held, InGroup, Node, Options, Target, Undelivered, Unsent, ViewNode, role_of};
+use crate::model::{
+    Address, Control, Endings, Held, InGroup, Node, Options, Target, Undelivered, Unsent, ViewNode, role_of,
+};
 
 /// A change to one node. What is made is described as a [`Node::File`], or else by its folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,11 @@ impl Rules<'_> {
             | (MakeFolder, Node::View(ViewNode::Held(Held::Locks)))
             | (Write, Node::View(ViewNode::Held(Held::Repository(_))))
             | (Touch, Node::View(ViewNode::Held(Held::Session(_)))) => return Ok(()),
+            (Create | Write | Touch, Node::View(ViewNode::Endings(shown)))
+                if !matches!(shown, Endings::Which(_) | Endings::Agent(..)) =>
+            {
+                return self.known_if_strict();
+            }
             (_, Node::View(_)) => return Err(Breach::View),
             (_, Node::Draft(_) | Node::Gone) | (Remove, Node::Swept(..)) => return Ok(()),
             (_, Node::Swept(..)) => return Err(Breach::Edit),

@@ -2,6 +2,7 @@
 
 mod board;
 mod control;
+mod endings;
 mod held;
 mod members;
 mod overview;
@@ -152,6 +153,7 @@ pub(crate) fn view(node: &ViewNode) -> &dyn View {
     match node {
         ViewNode::Board(view) => view,
         ViewNode::Control(view) => view,
+        ViewNode::Endings(view) => view,
         ViewNode::Held(view) => view,
         ViewNode::Members(view) => view,
         ViewNode::Overview(view) => view,

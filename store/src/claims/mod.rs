@@ -18,17 +18,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod ending;
 mod failure;
+mod finish;
 mod notice;
 mod release;
 mod take;
 mod tidy;
+mod unanswered;
 mod waits;
 mod watch;
 
 use std::path::Path;
 use std::time::Duration;
 
+pub use ending::{Ending, Verb};
+pub use finish::{Attached, Ended};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 pub use take::{Claimant, Claimed};

@@ -19,6 +19,7 @@ impl Holds {
         let mut damage = Vec::new();
         let postpone = |error: Error| tracing::warn!(%error, "left for later");
         holds.tidy_sessions().unwrap_or_else(postpone);
+        holds.tidy_unanswered().unwrap_or_else(postpone);
         for queue in holds.queues().unwrap_or_default() {
             for name in holds.recorded_jobs(&queue).unwrap_or_default() {
                 holds.tidy_job(&queue, &name).map_or_else(postpone, |found| damage.extend(found));

@@ -9,6 +9,7 @@ mod archive;
 mod beside;
 mod board;
 pub mod desk;
+mod ending;
 mod held;
 mod holds;
 mod identity;

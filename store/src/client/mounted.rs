@@ -13,7 +13,9 @@ use rustix::io::Errno;
 
 use crate::claims::{Claimed, Holdings, POLL_INTERVAL};
 use crate::holds::{Hold, Item, Lock, LockName};
-use crate::mounts::{CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, LOCKS_FOLDER, REPOSITORY_FILE, WHY_FILE};
+use crate::mounts::{
+    BOARD_ADVICE, CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, LOCKS_FOLDER, REPOSITORY_FILE, WHY_FILE,
+};
 use crate::watch::Deadline;
 use crate::{Agent, Error, FileName, Result};
 
@@ -106,10 +108,15 @@ impl Mounted {
 
     /// Why the mount refused to take from `queue`, or to archive its message `name`.
     pub fn refusal_in(&self, queue: &Agent, name: Option<&FileName>, error: Error) -> Error {
-        if error.errno() != Errno::ACCESS {
+        if !matches!(error.errno(), Errno::ACCESS | Errno::PERM) {
             return error;
         }
         let why = fs::read_to_string(self.root.join(CONTROL_FOLDER).join(WHY_FILE)).unwrap_or_default();
+        if error.errno() == Errno::PERM {
+            let cause = name.and_then(|name| why.lines().nth(1).filter(|line| line.contains(&name.to_string())));
+            return cause
+                .map_or(error, |cause| Error::Refused(cause.split(BOARD_ADVICE).next().unwrap_or_default().into()));
+        }
         if why.contains(&format!("`st mount --shared {queue}`")) {
             return Error::Owned(queue.clone());
         }
@@ -117,7 +124,7 @@ impl Mounted {
         job.and_then(|job| Some(job.held(self.hold(&job).ok()??))).unwrap_or(error)
     }
 
-    fn hold(&self, item: &Item) -> Result<Option<Hold>> {
+    pub(super) fn hold(&self, item: &Item) -> Result<Option<Hold>> {
         let Holdings { claims, locks } = Holdings::shown_at(&self.root)?;
         Ok(match item {
             Item::Job(queue, name) => {

@@ -85,6 +85,9 @@ impl Client {
                 true => self.file_reply(agent, &heading, message.body.text(), attachments),
                 false => self.store.send_copy(agent, &heading, message.body.text(), attachments),
             };
+            if let (Ok(_), Some(parent), Ok(holds)) = (&copy, message.in_reply_to, self.store.holds()) {
+                holds.forget_unanswered(&message.from, &parent.file_name());
+            }
             heading.copy_of = heading.copy_of.or(copy.as_ref().ok().copied());
             (agent.clone(), copy)
         };

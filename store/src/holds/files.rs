@@ -11,6 +11,7 @@ use crate::{Agent, Dir, Error, FileName, Result};
 
 pub(crate) const CLAIMS: &str = "claims";
 pub(crate) const LOCKS: &str = "locks";
+pub(crate) const UNANSWERED: &str = "unanswered";
 pub(crate) const SESSIONS: &str = "sessions";
 const VERSION: u32 = 1;
 const MAX_SIZE: u64 = 64 << 10;

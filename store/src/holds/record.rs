@@ -46,6 +46,8 @@ pub(crate) struct Record {
     pub tried: Vec<Agent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub promise: Option<Promise>,
     /// A lock's name, where that is too long for its file's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -91,6 +93,24 @@ pub(crate) struct Failure {
     pub reply: FileName,
     /// Set if the job stays in the inbox, since it could not be archived.
     pub is_reported: bool,
+    /// Who gave the job up or cancelled it, unless it ran out of attempts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Agent>,
+    /// The holder who lost it by that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub robbed: Option<Agent>,
+}
+
+/// Written before the text with which someone ends a job. If its file is there, the job has ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Promise {
+    /// In whose mailboxes the file goes.
+    pub to: Agent,
+    pub name: FileName,
+    /// Set if the record was made only for this.
+    pub was_unclaimed: bool,
+    /// Set if the job was in the archive already.
+    pub was_archived: bool,
 }
 
 /// What a record means now.
@@ -101,7 +121,7 @@ pub(crate) enum State {
     Free,
     /// Out of attempts, but free while a live worker has not tried it. With how soon to look at it again.
     Spared(Duration),
-    /// The last attempt has ended, and the sender is yet to be told.
+    /// The last attempt has ended, or someone has begun to end the job, and the rest is yet to be done.
     Failing,
     Failed,
 }
@@ -153,11 +173,18 @@ impl Record {
             stops: earlier.as_ref().and_then(|earlier| earlier.stops),
             tried: earlier.map(Self::into_holders).unwrap_or_default(),
             failure: None,
+            promise: None,
             name: None,
             repository: None,
             note: None,
             is_excused: false,
         }
+    }
+
+    /// Why its holder no longer holds it, as a clause.
+    pub fn loss(&self) -> Option<String> {
+        let (ending, _) = self.ended.as_ref()?;
+        self.why_lost(*ending).or_else(|| (*ending == Ending::GivenBack).then(|| "you gave it back".into()))
     }
 
     pub fn renewed(self, session: Option<Presence>) -> Self {

@@ -23,6 +23,9 @@ impl Holds {
         if let Some(failure) = &record.failure {
             return Ok(if failure.is_reported { State::Failed } else { State::Failing });
         }
+        if record.promise.is_some() {
+            return Ok(State::Failing);
+        }
         Ok(match (self.ending(record)?, item) {
             (None, _) => State::Held(record.hold(), record.time_left()),
             (Some(_), Item::Job(queue, _)) if record.is_out_of_attempts() => {

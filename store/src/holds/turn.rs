@@ -87,6 +87,7 @@ impl Turn<'_> {
             {
                 return Err(job.held(hold));
             }
+            Some((record, _)) if record.promise.is_some() => return archive(),
             Some((record, _)) if record.failure.as_ref().is_none_or(|failure| failure.is_reported) => record,
             _ => return archive(),
         };
@@ -113,6 +114,7 @@ impl Turn<'_> {
                 if !matches!(state, State::Held(..))
                     && record.ended.is_none()
                     && record.failure.is_none()
+                    && record.promise.is_none()
                     && let Some(ending) = self.holds.ending(&record)?
                 {
                     // A full disk must not keep the job from being archived. The next reader tries again.
@@ -145,10 +147,10 @@ impl Turn<'_> {
         Ok(Error::Invalid(damage))
     }
 
-    /// Only a failure waits for the disk. Any other record that a power cut loses has lost its holder too.
+    /// Only the end of a job waits for the disk. Any other record that a power cut loses has lost its holder too.
     pub(crate) fn write(&self, item: &Item, record: &Record) -> Result<()> {
         let (folder, name) = item.address();
-        let is_durable = record.failure.is_some() && self.holds.store.is_durable();
+        let is_durable = (record.failure.is_some() || record.promise.is_some()) && self.holds.store.is_durable();
         self.put(&folder, name, &encode(record)?, |file| if is_durable { Ok(sync_data(file)?) } else { Ok(()) })?;
         if is_durable { Dir::create(&self.holds.path.join(folder))?.sync() } else { Ok(()) }
     }

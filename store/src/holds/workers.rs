@@ -132,7 +132,7 @@ impl Holds {
         self.update_worker(queue, agent, |seen| seen.job = Some(job.clone()));
     }
 
-    pub(super) fn note_finished(&self, queue: &Agent, agent: &Agent) {
+    pub(crate) fn note_finished(&self, queue: &Agent, agent: &Agent) {
         self.update_worker(queue, agent, |seen| (seen.job, seen.returned) = (None, None));
     }
 

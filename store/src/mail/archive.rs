@@ -37,7 +37,10 @@ impl Mailboxes {
             && (name.message_id().is_some() || !inbox.is_misspelled(name)?)
         {
             let archive = self.archive.clone().map_or_else(|| self.store.make_dir(&place), Ok)?;
-            let move_it = || self.move_unless_archived(inbox, &archive, name);
+            let move_it = || {
+                holds.zip(holder).map_or(Ok(()), |(holds, holder)| holds.check_answered(holder, name))?;
+                self.move_unless_archived(inbox, &archive, name)
+            };
             // The turn keeps anyone from claiming the message between the look and the move.
             let has_moved = match holds.filter(|_| name.is_message()).map(Holds::turn) {
                 Some(Ok(turn)) => turn.finish(&Item::Job(self.agent.clone(), name.clone()), holder, move_it)?,

@@ -92,6 +92,12 @@ pub enum Error {
     /// Nobody has this claim or lock.
     #[error("nobody holds {0}; it was released, or it has lapsed")]
     NotHeld(String),
+    /// This cannot be done to a job in its present state; the text says why.
+    #[error("{}", one_line(.0))]
+    Refused(String),
+    /// The text that ends a job is in this file, but the rest of the work met this error.
+    #[error("the text is in {0}, so do not write it again; the job is archived as soon as this is mended: {1}")]
+    Unfinished(Mail, Box<Error>),
     /// Another process is in the middle of changing the records in this folder.
     #[error("another process keeps {} locked; resume or end any `st` that is stopped", one_line(&.0.to_string_lossy()))]
     Busy(PathBuf),
@@ -133,6 +139,8 @@ impl Error {
             Self::HeldBack(_) => Errno::ACCESS,
             Self::Blocked(_) => Errno::CANCELED,
             Self::NotHeld(_) => Errno::NOENT,
+            Self::Refused(_) => Errno::PERM,
+            Self::Unfinished(_, cause) => cause.errno(),
             Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,
             Self::Io { cause, .. } => Errno::from_io_error(cause).unwrap_or(Errno::IO),

@@ -30,6 +30,8 @@ pub const PID_FILE: &str = "pid";
 pub const ME_FILE: &str = "me";
 /// The control file that holds the caller's latest refusal, with its cure.
 pub const WHY_FILE: &str = "why";
+/// What follows the cause there, if a job was refused.
+pub const BOARD_ADVICE: &str = ". To see the jobs";
 /// The control file that ends every blocked wait when it is written.
 pub const END_WAITS_FILE: &str = "end-waits";
 /// The control folder whose files block until an agent has mail.
@@ -56,6 +58,16 @@ pub const STATE_FILE: &str = "state";
 pub const RUN_FOLDER: &str = "run";
 /// The unlisted file in a lock that names the repository in which it was taken.
 pub const REPOSITORY_FILE: &str = "repository";
+/// The control folder in which a file that is named after a job finishes it.
+pub const FINISH_FOLDER: &str = "finish";
+/// The control folder in which such a file fails it.
+pub const FAIL_FOLDER: &str = "fail";
+/// The control folder whose files say, as JSON, which job the caller means by their name.
+pub const WHICH_FOLDER: &str = "which";
+/// The control folder that holds the drafts that were set aside.
+pub const UNDELIVERED_FOLDER: &str = "undelivered";
+/// The control file that holds the path of the caller's latest mail.
+pub const LAST_FILE: &str = "last";
 /// The control file that is a session of the caller until it is closed or synced.
 pub const SESSION_FILE: &str = "session";
 
