@@ -8,6 +8,7 @@ mod support;
 mod case;
 mod commands;
 mod convergence;
+mod failed_jobs;
 mod guarantees;
 mod idle;
 mod interrupted;

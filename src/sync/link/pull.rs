@@ -30,10 +30,18 @@ impl Transfer<'_> {
             std::thread::sleep(Duration::from_secs(1));
         }
         let offers: HashMap<_, _> = survey.offers.iter().map(|offer| (&offer.path, offer)).collect();
-        let mut batches = batches(&survey.offers);
-        batches[0].paths.extend(survey.revised());
-        let mut batches = batches.into_iter().flat_map(Batch::apart).filter(|batch| !batch.paths.is_empty());
-        batches.try_for_each(|batch| self.fetch(batch, &offers, redundant))
+        let [mut first, attachments, mut last] = batches(&survey.offers);
+        first.paths.extend(survey.revised());
+        let attached = attachments.paths.clone();
+        let store = self.store;
+        let mut fetch = |batch: Batch| {
+            let mut parts = batch.apart().into_iter().filter(|part| !part.paths.is_empty());
+            parts.try_for_each(|part| self.fetch(part, &offers, redundant))
+        };
+        fetch(first)?;
+        fetch(attachments)?;
+        last.hold_back_failed(attached.iter().filter(|path| !matches!(store.stat_path(path), Ok(Some(_)))));
+        fetch(last)
     }
 
     /// Brings a batch into the tree, and notes the part that was redundant.

@@ -20,7 +20,7 @@ impl Transfer<'_> {
         if survey.lacks_root && !survey.offers.is_empty() {
             self.rsync.make_private_root(&self.peer)?;
         }
-        let [first, attachments, last] = batches(&survey.offers);
+        let [first, attachments, mut last] = batches(&survey.offers);
         // What a push of named files is sending meanwhile need not go twice.
         drop(turn.lock());
         self.send_new(first, &mut survey.changed)?;
@@ -29,25 +29,28 @@ impl Transfer<'_> {
         let newer = self.newer_here(survey.revised())?;
         self.send(&newer, &["--update", "--ignore-times"])?;
         drop(alone);
-        self.send_new(attachments, &mut survey.changed)?;
+        let attached = attachments.paths.clone();
+        // rsync does not say which files it left out.
+        if !self.send_new(attachments, &mut survey.changed)? {
+            last.hold_back_failed(attached.iter());
+        }
         self.send_new(last, &mut survey.changed)?;
         self.note_differences(survey)
     }
 
-    /// Adds to `doubtful` what may have found its name taken by another spelling.
-    fn send_new(&mut self, batch: Batch, doubtful: &mut Vec<TreePath>) -> Result<()> {
+    /// Adds to `doubtful` what may have found its name taken by another spelling, and says whether all of it went.
+    fn send_new(&mut self, batch: Batch, doubtful: &mut Vec<TreePath>) -> Result<bool> {
         let parts = batch.apart();
         doubtful.extend(parts[1..].iter().flat_map(|part| part.paths.iter().cloned()));
-        parts.iter().try_for_each(|part| self.send(part, &["--ignore-existing"]))
+        parts.iter().try_fold(true, |is_whole, part| Ok(self.send(part, &["--ignore-existing"])? && is_whole))
     }
 
-    fn send(&mut self, batch: &Batch, flags: &[&str]) -> Result<()> {
+    fn send(&mut self, batch: &Batch, flags: &[&str]) -> Result<bool> {
         let is_synced = self.store.is_durable() && batch.files <= MOST_SYNCED;
         let flags = [flags, &["--mkpath"], if is_synced { &["--fsync"] } else { &[] }].concat();
-        if self.copy(batch, (&self.here.clone(), &self.peer.clone()), &flags)? {
-            self.outcome.files += batch.files;
-        }
-        Ok(())
+        let is_whole = self.copy(batch, (&self.here.clone(), &self.peer.clone()), &flags)?;
+        self.outcome.files += if is_whole { batch.files } else { 0 };
+        Ok(is_whole)
     }
 
     /// rsync tells a peer's times only to the second, but keeps them exact on the copies that it makes.
