@@ -70,6 +70,7 @@ pub mod text;
 pub mod threads;
 pub mod violations;
 mod waits;
+pub mod wakes;
 pub mod watch;
 
 pub use client::Client;

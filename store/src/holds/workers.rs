@@ -14,7 +14,7 @@ use super::files::{encode, read};
 use super::record::Moment;
 use super::{Holds, Item, Presence, SESSIONS, make_folder};
 use crate::sys::presence::{hold, is_held};
-use crate::{Agent, Dir, FileName};
+use crate::{Agent, Dir, FileName, unix_millis};
 
 const WORKERS: &str = "workers";
 /// A worker with no session is live for so long after it asked for a job, or ended one.
@@ -30,6 +30,9 @@ struct Seen {
     session: Option<Presence>,
     /// The job that it claimed last, until that claim ends.
     job: Option<FileName>,
+    /// When it last claimed one, in Unix milliseconds.
+    #[serde(default)]
+    claimed_ms: u64,
     /// When it first gave a job back since it finished one, and the first [`SEVERAL`] that it has given back.
     returned: Option<(Moment, Vec<FileName>)>,
 }
@@ -129,7 +132,15 @@ impl Holds {
     }
 
     pub(crate) fn note_claimed(&self, queue: &Agent, agent: &Agent, job: &FileName) {
-        self.update_worker(queue, agent, |seen| seen.job = Some(job.clone()));
+        self.update_worker(queue, agent, |seen| {
+            seen.job = Some(job.clone());
+            seen.claimed_ms = unix_millis(SystemTime::now());
+        });
+    }
+
+    /// When `agent` last claimed a job of `queue`, in Unix milliseconds, or 0.
+    pub(crate) fn last_claimed(&self, queue: &Agent, agent: &Agent) -> u64 {
+        self.folder(folder_of(queue)).ok().flatten().map_or(0, |dir| seen_in(&dir, agent).claimed_ms)
     }
 
     pub(crate) fn note_finished(&self, queue: &Agent, agent: &Agent) {
