@@ -18,11 +18,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
-        let page = locate::client()?.board(self.json)?;
+        let client = locate::client()?;
+        let page = client.board(self.json)?;
         if self.json {
             return Ok(out.json_array(&page.rows)?);
         }
         let all = format!("list all: {} board --json", program());
-        Ok(write!(out, "{}", page.render(unix_millis(SystemTime::now()), &all))?)
+        let now = unix_millis(SystemTime::now());
+        Ok(write!(out, "{}{}", page.render(now, &all), client.store().render_activities(now))?)
     }
 }

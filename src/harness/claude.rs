@@ -47,6 +47,12 @@ pub const CLAUDE: Harness = Harness {
         Hook::new("PostToolUse", Event::AfterTool, Form::Context, "after-tool.sh", "event PostToolUse"),
         Hook::new("Stop", Event::Idle, Form::Wake, "wake.sh", "claude-wake"),
         Hook::new("StopFailure", Event::Idle, Form::Wake, "wake.sh", "claude-wake"),
+        Hook::new("UserPromptSubmit", Event::TurnStarts, Form::Silent, "prompt.sh", "claude-prompt"),
+        Hook::new("PermissionRequest", Event::DialogOpens, Form::Silent, "dialog.sh", "claude-dialog"),
+        Hook::new("Notification", Event::DialogOpens, Form::Silent, "dialog.sh", "claude-dialog"),
+        Hook::new("PostToolUseFailure", Event::DialogCloses, Form::Silent, "answered.sh", "claude-answered"),
+        Hook::new("SubagentStop", Event::DialogCloses, Form::Silent, "answered.sh", "claude-answered"),
+        Hook::new("SessionEnd", Event::SessionEnds, Form::Silent, "session-end.sh", "claude-session-end"),
     ],
     interpret,
     shows_failures: false,
@@ -62,6 +68,12 @@ fn interpret(event: Event, details: &Value, _: &Listener) -> Result<Option<Event
         // A compaction starts a session too, but that has heard of its mail.
         Event::IdleAtStart if details["source"] == "compact" => Some(Event::Idle),
         Event::TurnFails if env_path("ST_AGENT").is_none() => None,
+        Event::DialogOpens => match details["notification_type"].as_str() {
+            None | Some("permission_prompt" | "elicitation_dialog" | "elicitation_url_dialog") => Some(event),
+            Some("elicitation_response" | "elicitation_complete") => Some(Event::DialogCloses),
+            Some(_) => None,
+        },
+        Event::DialogCloses if details["is_interrupt"] == true => Some(Event::TurnInterrupted),
         _ => Some(event),
     })
 }

@@ -57,6 +57,11 @@ pub const CODEX: Harness = Harness {
         Hook::new("UserPromptSubmit", Event::TurnStarts, Form::Context, "prompt.sh", "codex-thread"),
         Hook::new("PostToolUse", Event::AfterTool, Form::Context, "after-tool.sh", "codex-after-tool"),
         Hook::new("PreCompact", Event::BeforeCompaction, Form::Silent, "pre-compact.sh", "event PreCompact"),
+        Hook::new("PreToolUse", Event::BeforeTool, Form::Silent, "before-tool.sh", "codex-before-tool"),
+        Hook::new("PermissionRequest", Event::DialogOpens, Form::Silent, "dialog.sh", "codex-dialog"),
+        Hook::new("Interrupt", Event::TurnInterrupted, Form::Silent, "interrupt.sh", "codex-interrupt"),
+        Hook::new("SubagentStop", Event::DialogCloses, Form::Silent, "answered.sh", "codex-answered"),
+        Hook::new("SessionEnd", Event::SessionEnds, Form::Silent, "session-end.sh", "codex-session-end"),
     ],
     interpret,
     shows_failures: true,
@@ -66,6 +71,8 @@ pub const CODEX: Harness = Harness {
 
 /// Codex names the thread after a `/clear` or `/resume` only at its first prompt, and the old one runs on unseen.
 fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Option<Event>> {
+    let is_a_question = event == Event::BeforeTool && details["tool_name"] == "request_user_input";
+    let event = if is_a_question { Event::DialogOpens } else { event };
     let Some(own) = details["session_id"].as_str() else { return Ok(Some(event)) };
     let known = thread(listener)?;
     let is_other = known.as_ref().is_some_and(|known| known != own);

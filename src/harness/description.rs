@@ -61,6 +61,8 @@ pub enum Wiring {
 pub enum Event {
     /// A context begins, and needs the inbox, the desk and the notes.
     SessionStarts,
+    /// The harness has started and takes input. The hook has nothing to say.
+    Ready,
     TurnStarts,
     BeforeTool,
     AfterTool,

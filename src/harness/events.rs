@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::description::{Event, Form, Harness, Hook};
 use super::notices::{Listener, Moment, report, wording};
-use super::upkeep;
+use super::{activity, upkeep};
 use crate::output::{Out, note};
 use crate::process::exit::Exit;
 use crate::process::signal;
@@ -32,9 +32,14 @@ pub fn handle(
             report::start(store, agent, briefing.as_deref())?.map_or(Ok(()), |text| answer(hook, &text, out))
         }
         Event::TurnStarts | Event::BeforeTool => Ok(()),
-        Event::TurnInterrupted | Event::DialogOpens | Event::DialogCloses | Event::SessionEnds => Ok(()),
+        Event::Ready | Event::TurnInterrupted | Event::DialogOpens | Event::DialogCloses | Event::SessionEnds => Ok(()),
         Event::AfterTool => tell(Moment::BetweenTools).map(drop),
-        Event::TurnEnds => tell(Moment::BetweenTurns).map(drop),
+        Event::TurnEnds => {
+            if tell(Moment::BetweenTurns)? && hook.form == Form::KeepGoing {
+                activity::note_that_turn_goes_on(listener);
+            }
+            Ok(())
+        }
         Event::TurnFails => upkeep::report_failure(&listener.agent, details),
         Event::BeforeCompaction => upkeep::leave_stub(&listener.store, &listener.agent),
         Event::Idle | Event::IdleAtStart => {

@@ -33,6 +33,9 @@ pub const GEMINI: Harness = Harness {
         Hook::new("BeforeTool", Event::BeforeTool, Form::Context, "before-tool.sh", "event BeforeTool"),
         Hook::new("AfterTool", Event::AfterTool, Form::Context, "after-tool.sh", "event AfterTool"),
         Hook::new("AfterAgent", Event::TurnEnds, Form::KeepGoing, "after-agent.sh", "event AfterAgent"),
+        Hook::new("SessionStart", Event::Ready, Form::Silent, "session-start.sh", "gemini-session-start"),
+        Hook::new("Notification", Event::DialogOpens, Form::Silent, "dialog.sh", "gemini-dialog"),
+        Hook::new("SessionEnd", Event::SessionEnds, Form::Silent, "session-end.sh", "gemini-session-end"),
     ],
     interpret,
     shows_failures: false,
@@ -42,6 +45,11 @@ pub const GEMINI: Harness = Harness {
 
 /// Gemini CLI's events do not say whose they are, so its running subagents are counted.
 fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Option<Event>> {
+    match event {
+        Event::Ready | Event::SessionEnds => return Ok(Some(event)),
+        Event::DialogOpens => return Ok((details["notification_type"] == "ToolPermission").then_some(event)),
+        _ => {}
+    }
     let subagents = u32::from(details["tool_name"] == "invoke_agent");
     let running = listener.with_record("gemini-subagents", |running: &mut u32| {
         *running = match event {

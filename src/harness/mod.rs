@@ -3,6 +3,7 @@
 //! One file describes each as a [`Harness`]. `st launch`, `st hooks install` and `st hooks run` all work from that
 //! description, so a new harness needs its file and a place in [`ALL`].
 
+pub mod activity;
 mod arguments;
 mod change;
 mod claude;

@@ -14,6 +14,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use serde::Serialize;
 use serde_json::Serializer;
+use smalltalk_store::activity::Doing;
 use smalltalk_store::text::{EscapingControls, one_line};
 use smalltalk_store::{FileName, Status, violations};
 
@@ -183,6 +184,17 @@ impl From<Status> for Tone {
             Status::Busy | Status::Away => Self::Warning,
             Status::Dnd => Self::Bad,
             Status::Offline | Status::Unknown => Self::Faint,
+        }
+    }
+}
+
+impl From<Doing> for Tone {
+    fn from(doing: Doing) -> Self {
+        match doing {
+            Doing::Working => Self::Good,
+            Doing::Idle => Self::Faint,
+            Doing::Waiting => Self::Warning,
+            Doing::Error | Doing::Gone => Self::Bad,
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The state of the view: what is known, what is selected and what is being typed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use smalltalk_store::activity::Activity;
 use smalltalk_store::client::Recipients;
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
@@ -65,6 +66,7 @@ pub struct App {
     pub roster: Option<Roster>,
     /// `None` until the threads are read.
     pub last_sent: Option<LastSent>,
+    pub activities: BTreeMap<Agent, Activity>,
     pub member: Selection,
 
     pub holds: Vec<Held>,
@@ -94,6 +96,7 @@ impl App {
             page_rows: 1,
             roster: None,
             last_sent: None,
+            activities: BTreeMap::new(),
             member: Selection::default(),
             holds: Vec::new(),
             hold: Selection::default(),
@@ -109,6 +112,7 @@ impl App {
 
     pub fn learn(&mut self, update: Update) {
         match update {
+            Update::Activities(activities) => self.activities = activities,
             Update::LastSent(sent) => self.last_sent = Some(sent),
             Update::Roster(roster) => {
                 // The selection stays with its member, so that a newcomer never changes who is written to.

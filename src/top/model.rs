@@ -1,7 +1,9 @@
 //! What the view knows of the tree. Every text in here is safe for a terminal.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use smalltalk_store::activity::Activity;
 use smalltalk_store::overview::Overview;
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
@@ -13,6 +15,7 @@ const ASKED_FOR_PRIORITY: usize = 50;
 pub enum Update {
     Roster(Roster),
     LastSent(LastSent),
+    Activities(BTreeMap<Agent, Activity>),
     Holds(Vec<Held>),
     /// Every thread, the one with the newest message first.
     Threads(Vec<Arc<Thread>>),

@@ -25,7 +25,6 @@ fn a_status_is_believed_for_fifteen_minutes() {
         &[
             ("status --set", "--set requires a state value"),
             ("status --set unknown", "state must be one of: offline, available, busy, away, dnd"),
-            ("agents --enrich", "--enrich requires --json"),
             ("overview --recent x", "--recent must be a non-negative integer"),
         ],
     );

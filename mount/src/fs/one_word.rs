@@ -79,7 +79,12 @@ impl Request<'_> {
     pub(super) fn set_status(&self, agent: &Agent, status: Status) -> Attempt<Option<Status>> {
         let store = self.tree.store.clone();
         let agent = agent.clone();
-        self.notes().status_set.get((), move || Ok(store.swap_status(&agent, status)?))
+        self.notes().status_set.get((), move || {
+            let earlier = store.swap_status(&agent, status)?;
+            // The status is set, whether or not local state can be changed.
+            _ = store.dismiss_gone(&agent);
+            Ok(earlier)
+        })
     }
 
     pub(super) fn flush_word(&self, caller: &Caller, word: &Word) -> Reply<()> {

@@ -44,6 +44,7 @@ impl View for Overview {
                 Ok(new) => {
                     let (_, overview) = latest.insert(new);
                     overview.set_queues(queues);
+                    overview.read_activities(&store);
                     overview.render(&agent, now, &sent)
                 }
                 Err(problem) => format!("{problem}\n"),

@@ -43,6 +43,7 @@ impl View for Rows {
                 Self::Board(agent) => {
                     let Chosen { jobs, claims, queues } = board(Some(&agent))?;
                     jobs.describe(&store, &claims, &queues)?.render(now, "list all: st board --json")
+                        + &store.render_activities(now)
                 }
             };
             Ok(Arc::from((text + &foot).as_bytes()))

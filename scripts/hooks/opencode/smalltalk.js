@@ -23,6 +23,51 @@ function commandLine() {
   return parseArgs({ args, options, strict: false });
 }
 
+/** Tells `st` what the agent is doing. `own` gives the agent's session, and any other counts as a subagent's. */
+function followActivity(own) {
+  let told = Promise.resolve();
+  let state;
+  const tell = (event, details) =>
+    (told = told.then(
+      () =>
+        new Promise((resolve) => {
+          const child = execFile(st, ["hooks", "run", "activity", "opencode", event], () => resolve());
+          child.stdin.on("error", () => {}).end(JSON.stringify({ session_id: own(), ...details }));
+        }),
+    ));
+  const become = (next, event, details) => {
+    if (state !== next || details) tell(event, details);
+    state = next;
+  };
+
+  function follow({ type, properties }) {
+    const { sessionID, id, requestID, status, error, part } = properties;
+    const agent_id = (sessionID ?? part?.sessionID) === own() ? undefined : sessionID;
+    if (type === "permission.asked") {
+      tell("dialog-opens", { agent_id, dialog_id: id, tool_name: properties.permission, text: properties.patterns?.join(" ") });
+    } else if (type === "question.asked") {
+      tell("dialog-opens", { agent_id, dialog_id: id, text: properties.questions?.[0]?.question });
+    } else if (["permission.replied", "question.replied", "question.rejected"].includes(type)) {
+      tell("dialog-closes", { agent_id, dialog_id: requestID });
+    } else if (agent_id) {
+      if (status?.type === "idle") tell("dialog-closes", { agent_id });
+    } else if (type === "session.error" && error?.name === "MessageAbortedError") {
+      become("idle", "turn-interrupted");
+    } else if (type === "session.error" && sessionID) {
+      const code = error?.data?.statusCode;
+      become("failed", "turn-fails", { error: code ? `HTTP ${code}` : error?.name, error_details: error?.data?.message });
+    } else if (status?.type === "retry") {
+      become("retrying", "turn-fails", { error: "retrying", error_details: status.message });
+    } else if (status?.type === "idle") {
+      become("idle", state === "retrying" ? "turn-interrupted" : "turn-ends");
+    } else if (state === "retrying" ? part?.type === "step-start" : status?.type === "busy") {
+      // It is busy at each retry, and so only an answer shows that the trouble is over.
+      become("working", "turn-starts");
+    }
+  }
+  return { tell, follow };
+}
+
 export const Smalltalk = async ({ client, directory }) => {
   // `st launch` names this file, and `st hooks install` may have linked it as well.
   const loaded = (globalThis[LOADED] ??= new Set());
@@ -37,6 +82,7 @@ export const Smalltalk = async ({ client, directory }) => {
   let turn = new Promise((resolve) => setTimeout(resolve, START_MS).unref());
   let unsent = "";
   let bell;
+  const activity = followActivity(() => current.sessionID);
 
   const complain = (error) => client.app.log({ body: { service: "smalltalk", level: "error", message: String(error) } });
 
@@ -61,6 +107,7 @@ export const Smalltalk = async ({ client, directory }) => {
   const ring = () => (turn = turn.then(wake).catch(complain));
 
   if (!positionals.includes("run")) {
+    activity.tell("ready");
     await run("forget").catch((error) => void complain(error));
     bell = spawn(st, ["hooks", "run", "bell"], { stdio: ["ignore", "pipe", "ignore"] });
     bell.on("error", complain).stdout.on("data", ring);
@@ -75,6 +122,7 @@ export const Smalltalk = async ({ client, directory }) => {
     },
 
     async event({ event: { type, properties } }) {
+      activity.follow({ type, properties });
       if (type === "session.deleted" && properties.info.id === current.sessionID) current.sessionID = undefined;
       if (type === "session.compacted" && properties.sessionID === current.sessionID) await run("event", "PreCompact").catch(complain);
       if (type !== "session.status") return;
@@ -106,6 +154,7 @@ export const Smalltalk = async ({ client, directory }) => {
       loaded.delete(directory);
       bell?.kill();
       bell = undefined;
+      await activity.tell("session-ends");
     },
   };
 };

@@ -210,6 +210,38 @@ function watchInbox(pi: ExtensionAPI, ctx: ExtensionContext, agent: string): () 
   return stop;
 }
 
+/** The events that Pi has gained since the types that this is checked against. An older Pi never sends them. */
+interface LaterEvents {
+  on(type: "agent_settled", handler: (event: { aborted: boolean }, ctx: ExtensionContext) => Promise<unknown>): void;
+  on(type: "ui_prompt_end", handler: (event: unknown, ctx: ExtensionContext) => Promise<unknown>): void;
+  on(type: "ui_prompt_start", handler: (event: { kind: string; title?: string }, ctx: ExtensionContext) => Promise<unknown>): void;
+}
+
+/** Tells `st` what the agent is doing. Returns the function that tells it of any other event, in order. */
+function followActivity(pi: ExtensionAPI): (event: string, ctx: ExtensionContext) => Promise<unknown> {
+  const later = pi as unknown as LaterEvents;
+  let told: Promise<unknown> = Promise.resolve();
+  let failure: Details | undefined;
+  const tell = (event: string, ctx: ExtensionContext, details: Details = {}): Promise<unknown> => {
+    const input = JSON.stringify({ session_id: ctx.sessionManager.getSessionId(), ...details });
+    return (told = told.then(() => runSt(["hooks", "run", "activity", "pi", event], input)).catch(() => ""));
+  };
+
+  pi.on("agent_start", async (_event, ctx) => void (await tell("turn-starts", ctx)));
+  pi.on("agent_end", async ({ messages }, ctx) => {
+    const last = messages.at(-1);
+    const message = last?.role === "assistant" && last.stopReason === "error" ? (last.errorMessage ?? "") : undefined;
+    const code = /^\d{3}\b/.exec(message ?? "")?.[0];
+    failure = message === undefined ? undefined : { error: code ? `HTTP ${code}` : "API error", error_details: message };
+    if (!failure) await tell("turn-ends", ctx);
+  });
+  // A turn that failed may be tried again, until it has settled.
+  later.on("agent_settled", ({ aborted }, ctx) => tell(aborted ? "turn-interrupted" : failure ? "turn-fails" : "turn-ends", ctx, failure));
+  later.on("ui_prompt_start", ({ kind, title }, ctx) => tell("dialog-opens", ctx, { tool_name: kind, text: title }));
+  later.on("ui_prompt_end", (_event, ctx) => tell("dialog-closes", ctx));
+  return tell;
+}
+
 export default function smalltalk(pi: ExtensionAPI): void {
   const agent = configuredAgent();
   if (!agent) return;
@@ -217,6 +249,7 @@ export default function smalltalk(pi: ExtensionAPI): void {
   let isBriefed = false;
 
   registerTools(pi);
+  const tellActivity = followActivity(pi);
 
   pi.on("session_start", async (_event, ctx) => {
     stopWatching?.();
@@ -225,6 +258,7 @@ export default function smalltalk(pi: ExtensionAPI): void {
     if (!ctx.hasUI) return;
     ctx.ui.notify(`smalltalk: watching ${agent}/inbox/`, "info");
     ctx.ui.setStatus(STATUS_KEY, `smalltalk: ${agent}/inbox/`);
+    await tellActivity("ready", ctx);
     // If `st` cannot run, the watcher says why.
     await runSt(["hooks", "run", "forget"]).catch(() => "");
     stopWatching = watchInbox(pi, ctx, agent);
@@ -248,8 +282,9 @@ export default function smalltalk(pi: ExtensionAPI): void {
     return text ? { content: [...event.content, { type: "text", text }] } : undefined;
   });
 
-  pi.on("session_shutdown", (_event, ctx) => {
+  pi.on("session_shutdown", async (_event, ctx) => {
     stopWatching?.();
     ctx.ui.setStatus(STATUS_KEY, undefined);
+    await tellActivity("session-ends", ctx);
   });
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use smalltalk_store::text::one_line;
 
 use crate::harness::notices::{Listener, nesting, report};
-use crate::harness::{self, Event, Form, Harness, Hook, events};
+use crate::harness::{self, Event, Form, Harness, Hook, activity, events};
 use crate::mcp::{Offer, Tools, catalog};
 use crate::output::Out;
 use crate::process::signal;
@@ -43,8 +43,45 @@ enum Call {
         #[arg(value_name = "name")]
         name: String,
     },
+    /// Note what the agent is doing, from an event of a module, with its details as a JSON object on stdin
+    Activity {
+        /// The harness
+        #[arg(value_name = "harness", value_parser = harness::parser(false))]
+        harness: &'static Harness,
+        /// What has happened
+        #[arg(value_name = "event")]
+        event: Happening,
+    },
     #[command(external_subcommand)]
     Hook(Vec<String>),
+}
+
+/// The events that a module tells of.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Happening {
+    Ready,
+    TurnStarts,
+    TurnEnds,
+    TurnInterrupted,
+    TurnFails,
+    DialogOpens,
+    DialogCloses,
+    SessionEnds,
+}
+
+impl From<Happening> for Event {
+    fn from(happening: Happening) -> Self {
+        match happening {
+            Happening::Ready => Self::Ready,
+            Happening::TurnStarts => Self::TurnStarts,
+            Happening::TurnEnds => Self::TurnEnds,
+            Happening::TurnInterrupted => Self::TurnInterrupted,
+            Happening::TurnFails => Self::TurnFails,
+            Happening::DialogOpens => Self::DialogOpens,
+            Happening::DialogCloses => Self::DialogCloses,
+            Happening::SessionEnds => Self::SessionEnds,
+        }
+    }
 }
 
 impl Args {
@@ -57,7 +94,7 @@ impl Args {
             }
             Call::Start => answer_module(Event::SessionStarts, out),
             Call::Announce { urgent } => answer_module(if urgent { Event::AfterTool } else { Event::TurnEnds }, out),
-            Call::Forget => own_listener(&Value::Null)?.map_or(Ok(()), |listener| listener.forget()),
+            Call::Forget => own_listener()?.map_or(Ok(()), |listener| listener.forget()),
             Call::Bell => ring(&listener()?, out),
             Call::Tool { name } => {
                 let client = locate::client()?;
@@ -65,6 +102,7 @@ impl Args {
                 let arguments = serde_json::from_reader(std::io::stdin().lock()).context("stdin is no JSON object")?;
                 Ok(out.json(&catalog::call(&tools, &name, arguments, Offer::All))?)
             }
+            Call::Activity { harness, event } => follow(harness, event.into(), &read_details()).map(drop),
             Call::Hook(words) => run_hook(&words.join(" "), out),
         }
     }
@@ -75,16 +113,34 @@ fn listener() -> Result<Listener> {
     Ok(Listener { agent: client.me()?, store: client.store().clone() })
 }
 
-/// There is none for a subagent or a nested run: what that took, the agent itself would never hear of.
-fn own_listener(details: &Value) -> Result<Option<Listener>> {
+/// There is none for a nested run: what that took, the agent itself would never hear of.
+fn own_listener() -> Result<Option<Listener>> {
     let listener = listener()?;
     let is_harness = |path: &str| harness::ALL.iter().any(|harness| harness.is_at(path));
-    let is_another = nesting::is_of_a_subagent(details) || nesting::is_nested(&listener, is_harness)?;
-    Ok((!is_another).then_some(listener))
+    Ok((!nesting::is_nested(&listener, is_harness)?).then_some(listener))
+}
+
+/// Notes what an event says of the agent's activity. If it is the agent's own, says what it comes to.
+fn follow(harness: &Harness, event: Event, details: &Value) -> Result<Option<(Listener, Event)>> {
+    let Some(listener) = own_listener()? else { return Ok(None) };
+    if nesting::is_of_a_subagent(details) {
+        activity::note_of_subagent(harness, event, details, &listener);
+        return Ok(None);
+    }
+    let Some(own) = (harness.interpret)(event, details, &listener)? else {
+        activity::note_of_another(harness, event, details, &listener);
+        return Ok(None);
+    };
+    // A session may start with its first turn.
+    activity::note(harness, if own == Event::SessionStarts { event } else { own }, details, &listener);
+    Ok(Some((listener, own)))
 }
 
 fn answer_module(event: Event, out: &mut Out) -> Result<()> {
-    let Some(listener) = own_listener(&Value::Null)? else { return Ok(()) };
+    let Some(listener) = own_listener()? else { return Ok(()) };
+    if event == Event::AfterTool {
+        activity::note_sign_of_life(&listener);
+    }
     events::handle(event, &Hook::new("", event, Form::Text, "", ""), &Value::Null, &listener, harness::launched(), out)
 }
 
@@ -104,14 +160,17 @@ fn run_hook(command: &str, out: &mut Out) -> Result<()> {
 }
 
 fn answer_hook(harness: &Harness, hook: &Hook, out: &mut Out) -> Result<()> {
-    // A person who tries a hook sends no details, and these two events need none.
-    let stdin = std::io::stdin().lock();
-    let has_details = !stdin.is_terminal() && !matches!(hook.event, Event::SessionStarts | Event::Idle);
-    let details = has_details.then(|| serde_json::Deserializer::from_reader(stdin).into_iter().next()?.ok());
-    let details = details.flatten().unwrap_or_default();
-    let Some(listener) = own_listener(&details)? else { return Ok(()) };
-    let Some(event) = (harness.interpret)(hook.event, &details, &listener)? else { return Ok(()) };
+    // These two events need no details.
+    let details = if matches!(hook.event, Event::SessionStarts | Event::Idle) { Value::Null } else { read_details() };
+    let Some((listener, event)) = follow(harness, hook.event, &details)? else { return Ok(()) };
     events::handle(event, hook, &details, &listener, harness::launched(), out)
+}
+
+/// A person who tries a hook sends none.
+fn read_details() -> Value {
+    let stdin = std::io::stdin().lock();
+    let details = (!stdin.is_terminal()).then(|| serde_json::Deserializer::from_reader(stdin).into_iter().next()?.ok());
+    details.flatten().unwrap_or_default()
 }
 
 fn ring(listener: &Listener, out: &mut Out) -> Result<()> {

@@ -15,14 +15,11 @@ use smalltalk_store::{Agent, Client, Store, env_path};
 
 use super::site::Site;
 use crate::agent::keeper::{self, Keeper};
-use crate::agent::presence;
+use crate::agent::{activity, presence};
 use crate::output::Out;
 use crate::process::exit::{self, Exit};
 use crate::process::signal::Relay;
 use crate::request::identity;
-
-/// Holds the id of the run that a process is in.
-const RUN_ID: &str = "ST_RUN_ID";
 
 // The flags that `st run` and `st launch` share. A doc comment here would replace the help of both.
 #[derive(clap::Args)]
@@ -83,7 +80,7 @@ impl Seat {
         let agent = identity::name(seating.agent.as_deref())?;
         let names = seating.queues.iter().flat_map(|list| list.split(','));
         let queues = names.map(|name| Agent::new(name.trim())).collect::<Result<_, _>>()?;
-        let outer = std::env::var(RUN_ID).ok().and_then(|id| id.parse().ok());
+        let outer = Run::around();
         let admission = if seating.join { Admission::Join } else { outer.map_or(Admission::Alone, Admission::Inside) };
         let (store, mount) = Site::choose(seating.mount, &agent)?;
         Ok(Self { store, agent, mount, queues, admission })
@@ -149,11 +146,17 @@ impl Sitting<'_> {
         let keeper = session.share().map(|file| Keeper::start(seat.command(Keeper::program()), file)).transpose();
         let keeper = keeper.context("cannot start the process that keeps the session")?;
         keeper.iter().for_each(|keeper| keeper.follow(&mut command));
-        command.env(RUN_ID, run.id().to_string());
+        command.env(Run::VARIABLE, run.id().to_string());
         session.come_online()?;
+        let harness = command.get_envs().find(|(key, _)| *key == "ST_LAUNCH").and_then(|(_, value)| value?.to_str());
+        let is_harness = harness.is_some();
+        // Behind a mount there is no local state to keep an activity in.
+        _ = client.store().begin_activity(&seat.agent, run, harness, activity::terminal());
+        let mut mishap = "not started".to_owned();
         let code = match command.spawn() {
             Ok(child) => relay
                 .wait_for(child)
+                .inspect(|status| mishap = activity::mishap(*status))
                 .map(|status| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)),
             Err(error) => {
                 exit::complain(format_args!("cannot run {}: {error}", shell_path(command.get_program())));
@@ -163,13 +166,13 @@ impl Sitting<'_> {
         drop(keeper);
         client.store().settle();
         // A harness ends well when its person quits it, but a script when it has nothing more to do.
-        let is_harness = command.get_envs().any(|(key, value)| key == "ST_LAUNCH" && value.is_some());
         let parting = match code {
             _ if relay.is_stopping() => Parting::Stopped,
             Ok(0) if is_harness => Parting::Stopped,
             Ok(0) => Parting::Done,
             _ => Parting::Crashed,
         };
+        _ = client.store().end_activity(&seat.agent, run, matches!(parting, Parting::Crashed).then_some(&mishap));
         presence::end(&session, &client, parting);
         Err(Exit(code? as u8).into())
     }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
 use super::place::Place;
-use crate::harness::description::Hook;
+use crate::harness::description::{Event, Hook};
 use crate::harness::server::SERVER_VARIABLES;
 
 /// The new text of the configuration, or `None` if it needs no change.
@@ -71,7 +71,10 @@ fn wire_hook(hooks: &mut dyn TableLike, hook: &Hook, place: &Place) -> Result<()
     }
 
     let wanted = place.command(hook);
-    let handler = Table::from_iter([("type", value("command")), ("command", value(wanted)), ("timeout", value(5))]);
+    // Codex warns of a longer wait for these two.
+    let seconds = if matches!(hook.event, Event::SessionEnds | Event::TurnInterrupted) { 3 } else { 5 };
+    let handler =
+        Table::from_iter([("type", value("command")), ("command", value(wanted)), ("timeout", value(seconds))]);
     let group = Table::from_iter([("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])))]);
     match hooks.get_mut(event) {
         None => _ = hooks.insert(event, Item::ArrayOfTables(ArrayOfTables::from_iter([group]))),

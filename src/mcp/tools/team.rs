@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smalltalk_store::activity::Doing;
 use smalltalk_store::holds::{Item, LockName};
 use smalltalk_store::mail::Reference;
 use smalltalk_store::text::counted;
@@ -17,7 +18,7 @@ use crate::mcp::schema::{Text, Word};
 pub struct Roll {
     /// Only those in this state.
     status: Option<Word<Status>>,
-    /// Add each one's last activity and unread count.
+    /// Add what each is doing, its last activity and unread count.
     #[serde(default)]
     enrich: bool,
 }
@@ -34,6 +35,18 @@ struct Member {
     /// How many messages wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     inbox: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity: Option<Activity>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Activity {
+    state: Text<Doing>,
+    /// In Unix ms.
+    since: u64,
+    detail: String,
+    may_be_stale: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -49,6 +62,12 @@ pub fn agents(tools: &Tools, Roll { status, enrich }: Roll) -> Answer<Members> {
         name: member.name,
         last_activity: member.activity.as_ref().map(|activity| activity.last_activity),
         inbox: member.activity.as_ref().map(|activity| activity.inbox),
+        activity: member.doing.map(|activity| Activity {
+            state: Text(activity.doing),
+            since: activity.since,
+            detail: activity.detail.to_string(),
+            may_be_stale: activity.may_be_stale(smalltalk_store::unix_millis(std::time::SystemTime::now())),
+        }),
     });
     Ok((counted(members.len(), "agent"), Members { members: members.collect() }))
 }

@@ -1,6 +1,7 @@
 //! The threads that read the tree: one watcher, and a reader for each pane, so that none waits for
-//! another's work. All but that of the holds sleep until something changes.
+//! another's work. All but those of the holds and the activities sleep until something changes.
 
+mod activities;
 mod holds;
 pub mod roster;
 pub mod threads;
@@ -37,6 +38,9 @@ pub fn start(client: &Client, tell: impl Fn(Update) + Clone + Send + 'static) ->
     add("threads", threads::follow)?;
     add("audit", violations::audit)?;
     let client = client.clone();
+    let viewer = client.clone();
+    let tell_of_activities = tell.clone();
+    spawn("activities", move || activities::follow(&viewer, &tell_of_activities))?;
     let tell_of_holds = tell.clone();
     spawn("holds", move || holds::follow(&client, &tell_of_holds))?;
     let store = store.clone();

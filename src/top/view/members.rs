@@ -1,4 +1,4 @@
-//! The members: status, unread count, when each last did something, and current task.
+//! The members: status, unread count, when each last did something, what it is doing, and current task.
 
 use std::time::SystemTime;
 
@@ -10,7 +10,7 @@ use smalltalk_store::unix_millis;
 use super::{counted_title, fill, highlighted, paint, titled};
 use crate::output::Tone;
 use crate::top::app::{App, Pane};
-use crate::top::text::{age, fit};
+use crate::top::text::{age, columns, fit};
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
     let members = app.roster.as_ref().map(|roster| roster.overview.members(now)).unwrap_or_default();
@@ -31,6 +31,11 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, app: &mut App, now: SystemTime) {
             paint(Tone::Strong, format!("{unread:>13}")),
             paint(Tone::Faint, format!("{seen:>6}  ")),
         ]);
+        if let Some(heard) = app.activities.get(&member.identity) {
+            let room = usize::from(area.width).saturating_sub(line.width());
+            let text = format!("{}  ", heard.describe(unix_millis(now)));
+            line.push_span(paint(heard.doing.into(), fit(&text, columns(&text).min(room))));
+        }
         let task = roster.tasks.get(row).map_or("", String::as_str);
         line.push_span(fit(task, usize::from(area.width).saturating_sub(line.width())));
         if app.focus == Pane::Members && row == app.member.row { highlighted(line) } else { line }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::progress::{Detail, Doing, Progress, Terminal};
 use super::shown::{Activity, STALE_AFTER};
-use crate::holds::Presence;
+use crate::holds::{Presence, Run};
 use crate::local::create_private;
 use crate::{Agent, Dir, Error, LocalState, Result, Store, unix_millis};
 
@@ -20,6 +20,8 @@ const MAX_SIZE: u64 = 64 << 10;
 const NEW: &str = ".new";
 /// An event that changes nothing is noted only this often, so that a tool call seldom writes or wakes a watcher.
 const HEARD_EVERY_MS: u64 = 20_000;
+/// With no session behind it, a record this old is of a harness that has died.
+const FORGOTTEN_AFTER_MS: u64 = 24 * 3600 * 1000;
 /// A change takes a moment, unless its process was stopped in it. No hook may wait for that one.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -32,8 +34,10 @@ struct Record {
     heard: u64,
     /// The agent's presence at the time, if it had a session.
     presence: Option<Presence>,
-    /// Set if a run began it, which will say so if it ends in order.
-    is_run: bool,
+    /// The run that began it.
+    run: Option<u32>,
+    /// Set once that run has said how it ended.
+    has_ended: bool,
 }
 
 impl LocalState {
@@ -63,16 +67,14 @@ impl Store {
         read(&self.activity_folder()?, agent)?.progress.terminal
     }
 
-    /// Notes an event of `agent`'s harness.
+    /// Notes an event of `agent`'s harness, which this process is a hook of.
     pub fn note_activity(&self, agent: &Agent, change: impl FnOnce(&mut Progress)) -> Result<()> {
         let presence = self.holds()?.presence(agent)?;
         self.change_activity(agent, |old, now| {
             let mut record = match old {
-                // A hook may outlive its harness by a moment.
-                Some(old) if old.progress.doing == Some(Doing::Gone) && old.is_within(presence.as_ref()) => {
-                    return Some(old);
-                }
-                Some(old) if old.progress.doing != Some(Doing::Gone) && old.is_within(presence.as_ref()) => old,
+                Some(old) if self.lives(agent, &old) => old,
+                // A hook may outlive its run by a moment.
+                Some(old) if old.run.is_some() && old.run == Run::around() => return Some(old),
                 _ => Record::default(),
             };
             record.presence = presence;
@@ -87,30 +89,29 @@ impl Store {
         })
     }
 
-    /// Notes that a run of `agent` begins, in a session that has begun. Says whether the record is this run's, which
-    /// it is not if the run has joined another. If so, the agent is gone unless the run [ends](Self::end_activity).
-    pub fn begin_activity(&self, agent: &Agent, harness: Option<&str>, terminal: Option<Terminal>) -> Result<bool> {
-        let Some(presence) = self.holds()?.presence(agent)? else { return Ok(false) };
-        let mut is_own = false;
+    /// Notes that `run` of `agent` has begun, unless it has joined another. From now on the agent is gone if the run
+    /// dies before it [ends](Self::end_activity).
+    pub fn begin_activity(&self, agent: &Agent, run: Run, harness: Option<&str>, at: Option<Terminal>) -> Result<()> {
+        let holds = self.holds()?;
+        if !holds.has_run(agent, run.id())? {
+            return Ok(());
+        }
+        let presence = holds.presence(agent)?;
         self.change_activity(agent, |old, now| {
-            let lives = |old: &Record| old.progress.doing != Some(Doing::Gone) && old.is_within(Some(&presence));
-            old.filter(|old| old.is_run && lives(old)).or_else(|| {
-                is_own = true;
-                let progress = Progress { harness: harness.map(String::from), terminal, ..Progress::default() };
-                Some(Record { version: VERSION, progress, heard: now, presence: Some(presence), is_run: true })
-            })
-        })?;
-        Ok(is_own)
+            let progress = Progress { harness: harness.map(String::from), terminal: at, ..Progress::default() };
+            let new = Record { progress, heard: now, presence, run: Some(run.id()), ..Record::default() };
+            old.filter(|old| old.run.is_some() && self.lives(agent, old)).or(Some(new))
+        })
     }
 
-    /// Notes that `agent`'s run has ended: in order, or else by `mishap`, such as `exit 3`.
-    pub fn end_activity(&self, agent: &Agent, mishap: Option<&str>) -> Result<()> {
+    /// Notes that `run` of `agent` ends: in order, or else by `mishap`, such as `exit 3`.
+    pub fn end_activity(&self, agent: &Agent, run: Run, mishap: Option<&str>) -> Result<()> {
         self.change_activity(agent, |old, now| {
-            let mut record = old.unwrap_or_default();
-            record.progress.end();
-            record.progress.now = now;
-            mishap.inspect(|mishap| record.progress.set(Doing::Gone, Detail::new(mishap, "")));
-            Some(Record { heard: now, is_run: mishap.is_some(), ..record })
+            let mut record = old?;
+            if record.run == Some(run.id()) {
+                record.end(now, mishap);
+            }
+            Some(record)
         })
     }
 
@@ -126,20 +127,28 @@ impl Store {
 
     fn activity_in(&self, dir: &Dir, agent: &Agent) -> Option<Activity> {
         let mut record = read(dir, agent)?;
-        let presence = self.holds().ok()?.presence(agent).ok()?;
-        if record.progress.doing == Some(Doing::Gone) || record.is_within(presence.as_ref()) {
+        if record.has_ended || self.lives(agent, &record) {
             return record.into_activity();
         }
+        record.run?;
         // A run that ends in order says so before its session ends, perhaps just now.
         if read(dir, agent)? != record {
             return self.activity_in(dir, agent);
         }
         // Whoever sees that a session has died marks its agent offline.
         let noticed = self.status_file(agent).ok().flatten().map_or(0, |status| unix_millis(status.modified));
-        record.progress.end();
-        record.progress.now = noticed.max(record.heard);
-        record.progress.set(Doing::Gone, Detail::new("killed", ""));
-        record.is_run.then_some(record)?.into_activity()
+        record.end(noticed.max(record.heard), Some("killed"));
+        record.into_activity()
+    }
+
+    /// Whether what `record` was written in lasts. A failure to tell is no death.
+    fn lives(&self, agent: &Agent, record: &Record) -> bool {
+        let lives = self.holds().and_then(|holds| match (record.run, &record.presence) {
+            (Some(run), _) => holds.has_run(agent, run),
+            (None, Some(presence)) => Ok(presence.lasts_into(holds.presence(agent)?.as_ref())),
+            (None, None) => Ok(unix_millis(SystemTime::now()).saturating_sub(record.heard) < FORGOTTEN_AFTER_MS),
+        });
+        !record.has_ended && lives.unwrap_or(true)
     }
 
     /// Replaces `agent`'s record, one process at a time. `change` is also given the time.
@@ -178,9 +187,11 @@ fn read(dir: &Dir, agent: &Agent) -> Option<Record> {
 }
 
 impl Record {
-    /// Whether the session in which it was written, if any, lasts into `presence`.
-    fn is_within(&self, presence: Option<&Presence>) -> bool {
-        self.presence.as_ref().is_none_or(|own| own.lasts_into(presence))
+    fn end(&mut self, time: u64, mishap: Option<&str>) {
+        self.has_ended = true;
+        self.progress.end();
+        self.progress.now = time;
+        mishap.inspect(|mishap| self.progress.set(Doing::Gone, Detail::new(mishap, "")));
     }
 
     fn into_activity(self) -> Option<Activity> {
@@ -193,6 +204,6 @@ impl Record {
         let can_go_stale = can_end_unseen || self.presence.is_none() && doing != Doing::Gone;
         let stale_from = can_go_stale.then(|| self.heard.saturating_add(STALE_AFTER.as_millis() as u64));
         let detail = Detail::new(&detail.topic, &detail.text);
-        Some(Activity { doing, since, detail, stale_from, is_run: self.is_run, harness, session, terminal })
+        Some(Activity { doing, since, detail, stale_from, is_run: self.run.is_some(), harness, session, terminal })
     }
 }

@@ -1,9 +1,11 @@
 //! An activity as its readers get it.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use serde::{Serialize, Serializer};
 
 use super::progress::{Detail, Doing, Terminal};
-use crate::format_age;
+use crate::{format_age, unix_millis};
 
 /// After this long with no event, an activity that can end with none may be stale.
 pub const STALE_AFTER: Duration = Duration::from_secs(5 * 60);
@@ -42,12 +44,29 @@ impl Activity {
         Self { detail: Detail { text: String::new(), ..self.detail }, session: None, terminal: None, ..self }
     }
 
-    /// One line, such as `idle 2m` or `waiting 7m (Bash: make; may be stale)`.
+    /// One line, such as `idle 2m` or `waiting 7m (may be stale; Bash: make)`. What a narrow screen cuts comes last.
     pub fn describe(&self, now: u64) -> String {
-        let mut remarks = vec![self.detail.to_string()];
-        remarks.extend(self.may_be_stale(now).then(|| "may be stale".into()));
-        remarks.retain(|remark| !remark.is_empty());
-        let start = format!("{} {}", self.doing, format_age(now.saturating_sub(self.since)));
-        if remarks.is_empty() { start } else { format!("{start} ({})", remarks.join("; ")) }
+        let age = format_age(now.saturating_sub(self.since));
+        let mut remarks = Vec::from_iter(self.may_be_stale(now).then(|| "may be stale".to_owned()));
+        remarks.extend(Some(self.detail.to_string()).filter(|detail| !detail.is_empty()));
+        let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
+        format!("{} {age}{remarks}", self.doing)
+    }
+}
+
+/// Serialises as `activity` in `st agents --json --enrich`.
+impl Serialize for Activity {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Json {
+            state: Doing,
+            since: u64,
+            detail: String,
+            may_be_stale: bool,
+        }
+        let may_be_stale = self.may_be_stale(unix_millis(SystemTime::now()));
+        Json { state: self.doing, since: self.since, detail: self.detail.to_string(), may_be_stale }
+            .serialize(serializer)
     }
 }

@@ -5,6 +5,7 @@
 //! decided once, when the client is opened. Each group of operations has a file here, and [`desk`] has all that a
 //! desk may not do. To read, use the client's [`store`](Client::store).
 
+mod activity;
 mod archive;
 mod beside;
 mod board;

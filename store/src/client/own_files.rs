@@ -12,10 +12,12 @@ use crate::{Agent, FileName, Mailbox, Result, Status};
 
 impl Client {
     /// Sets `agent`'s status. This is how an agent first announces itself, so its folders are made if need be.
+    /// It is also how a person says that they have seen that the agent is gone.
     pub fn set_status(&self, agent: &Agent, status: Status) -> Result<()> {
         self.check_author(agent)?;
         self.store.create_agent(agent)?;
-        self.store.set_status(agent, status)
+        self.store.set_status(agent, status)?;
+        self.store.dismiss_gone(agent)
     }
 
     /// Gives the actor a task, with the body of its message `source` after the task's own.

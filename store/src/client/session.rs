@@ -63,6 +63,7 @@ impl Session {
 
     /// Makes the agent `available`. A `busy` or `dnd` that is already set is kept.
     pub fn come_online(&self) -> Result<()> {
+        _ = self.client.store.dismiss_gone(&self.agent);
         match self.client.store.status(&self.agent) {
             Status::Offline | Status::Unknown => self.client.store.set_status(&self.agent, Status::Available),
             _ => self.refresh(),

@@ -30,6 +30,14 @@ pub enum Admission {
 }
 
 impl Run {
+    /// Holds the id of the run that a process is in.
+    pub const VARIABLE: &str = "ST_RUN_ID";
+
+    /// The id of the run that this process is in.
+    pub fn around() -> Option<u32> {
+        std::env::var(Self::VARIABLE).ok()?.parse().ok()
+    }
+
     /// A run with a fresh id.
     pub fn new(admission: Admission) -> Result<Self> {
         Ok(Self { id: FIRST_ID + (random()? >> 2), admission })

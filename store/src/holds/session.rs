@@ -13,7 +13,7 @@ use super::files::{encode, read};
 use super::run::hold_as;
 use super::{Holds, Parting, Presence, Run, SESSIONS, Subject, Turn};
 use crate::status::STALE_AFTER;
-use crate::sys::presence::is_held;
+use crate::sys::presence::{is_held, is_held_at};
 use crate::{Agent, Error, MessageId, Meta, Result, Status};
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +64,14 @@ impl Holds {
         let (Some(dir), Some((_, true))) = (self.folder(SESSIONS)?, self.session_file(agent)?) else { return Ok(None) };
         let record = read::<SessionRecord>(&dir, &agent.folder_name())?.whole();
         Ok(Some(record.map(|record| record.id).unwrap_or_default()))
+    }
+
+    /// Whether the run of this id is alive, and is `agent`'s.
+    pub(crate) fn has_run(&self, agent: &Agent, id: u32) -> Result<bool> {
+        let name = agent.folder_name();
+        let Some(dir) = self.folder(SESSIONS)? else { return Ok(false) };
+        let Some((file, _)) = dir.open_file(&name)? else { return Ok(false) };
+        is_held_at(&file, id, 1).map_err(|cause| dir.error("inspect", &name, cause))
     }
 
     /// The file of `agent`'s sessions, and whether any is alive.

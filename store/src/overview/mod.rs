@@ -26,7 +26,7 @@ use crate::queues::Listed;
 use crate::status::StatusFile;
 use crate::tasks::{State, Task};
 use crate::threads::LastSent;
-use crate::{Agent, Error, FileName, Mail, Mailbox, MessageId, Result, Status, Store, unix_millis};
+use crate::{Agent, Error, FileName, Mail, Mailbox, MessageId, Result, Status, Store, activity, unix_millis};
 
 /// How many recent events an overview shows unless told otherwise.
 pub const DEFAULT_RECENT: usize = 10;
@@ -43,6 +43,9 @@ pub struct Member {
     /// What it has been doing, if that was asked for.
     #[serde(flatten)]
     pub activity: Option<Activity>,
+    /// The public part of what its hooks say it is doing, if that was asked for and is known.
+    #[serde(rename = "activity", skip_serializing_if = "Option::is_none")]
+    pub doing: Option<activity::Activity>,
 }
 
 /// What an agent's folders say about it.
@@ -96,7 +99,15 @@ impl Store {
     pub fn enriched_members(&self, status: Option<Status>) -> Result<Vec<Member>> {
         let mut cache = Cache::default();
         let mut gathering = Gathering::new(self, 0, &mut cache, self.newest_archived(0));
-        Ok(self.members(status)?.into_iter().map(|member| gathering.add(member).member).collect())
+        let mut members: Vec<_> =
+            self.members(status)?.into_iter().map(|member| gathering.add(member).member).collect();
+        self.add_activities(members.iter_mut());
+        Ok(members)
+    }
+
+    fn add_activities<'a>(&self, members: impl Iterator<Item = &'a mut Member>) {
+        let mut known = HashMap::from_iter(self.activities());
+        members.for_each(|member| member.doing = known.remove(&member.identity).map(activity::Activity::public));
     }
 
     /// What a mount knows, if that covers so many events.
@@ -105,7 +116,13 @@ impl Store {
     }
 
     fn member(&self, agent: Agent) -> Member {
-        Member { status: self.status(&agent), name: self.display_name(&agent), identity: agent, activity: None }
+        Member {
+            status: self.status(&agent),
+            name: self.display_name(&agent),
+            identity: agent,
+            activity: None,
+            doing: None,
+        }
     }
 }
 
@@ -140,7 +157,13 @@ impl Overview {
                 overview.claimed = listed.queues(store, |_| Ok::<_, Error>(false))?;
             }
         }
+        overview.read_activities(store);
         Ok(overview)
+    }
+
+    /// Reads what each agent is doing, which changes while the tree does not.
+    pub fn read_activities(&mut self, store: &Store) {
+        store.add_activities(self.members.iter_mut().map(|gathered| &mut gathered.member));
     }
 
     /// Says which inboxes are queues, which [`gather_with`](Self::gather_with) does not find out.

@@ -143,7 +143,8 @@ impl Report {
                 (count, _) => format!("Working on {}", counted(count, "task")),
             };
             let standing = member.standing(overview.is_queue(&member.identity, Some(sent)));
-            format!("{:12} {standing:10} {doing}", member.identity)
+            let heard = member.doing.as_ref().map(|heard| format!("; {}", heard.describe(now))).unwrap_or_default();
+            format!("{:12} {standing:10} {doing}{heard}", member.identity)
         })?;
         writeln!(f, "\nRecent activity:")?;
         write_rows(f, &self.recent, |event| format!("{:5} {event}", format_age(event.age_ms)))

@@ -3,6 +3,7 @@
 //! A row is one line of cells with tabs between them. After [`MAX_ROWS`], one line with no tab says
 //! how many are left.
 
+mod agents;
 mod board;
 mod inbox;
 mod search;
