@@ -27,11 +27,42 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
                 "stop-failure.sh",
                 "after-tool.sh",
                 "wake.sh",
+                "prompt.sh",
+                "dialog.sh",
+                "answered.sh",
+                "session-end.sh",
             ][..],
         ),
-        ("codex", CODEX, &["session-start.sh", "stop.sh", "prompt.sh", "after-tool.sh", "pre-compact.sh"]),
+        (
+            "codex",
+            CODEX,
+            &[
+                "session-start.sh",
+                "stop.sh",
+                "prompt.sh",
+                "after-tool.sh",
+                "pre-compact.sh",
+                "before-tool.sh",
+                "dialog.sh",
+                "interrupt.sh",
+                "answered.sh",
+                "session-end.sh",
+            ],
+        ),
         ("pi", PI, &["smalltalk.ts"]),
-        ("gemini", GEMINI, &["before-agent.sh", "before-tool.sh", "after-tool.sh", "after-agent.sh"]),
+        (
+            "gemini",
+            GEMINI,
+            &[
+                "before-agent.sh",
+                "before-tool.sh",
+                "after-tool.sh",
+                "after-agent.sh",
+                "session-start.sh",
+                "dialog.sh",
+                "session-end.sh",
+            ],
+        ),
         ("opencode", OPENCODE, &["smalltalk.js"]),
     ] {
         let sandbox = Sandbox::new();
@@ -77,13 +108,15 @@ fn a_missing_or_unknown_subcommand_family_or_folder_exits_1() {
 fn claudes_other_settings_are_kept_and_a_hook_is_found_wherever_the_data_is() {
     let sandbox = Sandbox::new();
     let own = json!({"matcher": "startup", "hooks": [{"type": "command", "command": "mine"}]});
-    sandbox.put(CLAUDE, json!({"model": "x", "hooks": {"SessionStart": [own], "SessionEnd": []}}).to_string());
+    sandbox.put(CLAUDE, json!({"model": "x", "hooks": {"SessionStart": [own], "Setup": []}}).to_string());
     let data = sandbox.home.join("it's $(odd) data");
     sandbox.st(&["hooks", "install"]).env("XDG_DATA_HOME", &data).run().ok();
 
     let ours = &json(&sandbox.get(CLAUDE))["hooks"];
     let start = &ours["SessionStart"][1];
-    let hooks = json!({"SessionStart": [own, start], "SessionEnd": [], "Stop": ours["Stop"], "PostToolUse": ours["PostToolUse"], "PreCompact": ours["PreCompact"], "StopFailure": ours["StopFailure"]});
+    let mut hooks = ours.clone();
+    hooks["SessionStart"] = json!([own, start]);
+    hooks["Setup"] = json!([]);
     assert_eq!(json(&sandbox.get(CLAUDE)), json!({"model": "x", "hooks": hooks}));
     let handler = &start["hooks"][0];
     assert_eq!((&handler["async"], &handler["asyncRewake"]), (&json!(true), &json!(true)));

@@ -212,9 +212,44 @@ fn opencode_keeps_what_the_users_variable_holds() {
 #[test]
 fn a_launch_and_an_install_wire_the_same_events_and_installed_scripts_give_way_to_a_launch() {
     for (program, folder, events) in [
-        ("claude", "claude-code", &["SessionStart", "PreCompact", "StopFailure", "PostToolUse", "Stop"][..]),
-        ("codex", "codex", &["SessionStart", "Stop", "UserPromptSubmit", "PostToolUse", "PreCompact"]),
-        ("gemini", "gemini", &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"]),
+        (
+            "claude",
+            "claude-code",
+            &[
+                "SessionStart",
+                "PreCompact",
+                "StopFailure",
+                "PostToolUse",
+                "Stop",
+                "UserPromptSubmit",
+                "PermissionRequest",
+                "Notification",
+                "PostToolUseFailure",
+                "SubagentStop",
+                "SessionEnd",
+            ][..],
+        ),
+        (
+            "codex",
+            "codex",
+            &[
+                "SessionStart",
+                "Stop",
+                "UserPromptSubmit",
+                "PostToolUse",
+                "PreCompact",
+                "PreToolUse",
+                "PermissionRequest",
+                "Interrupt",
+                "SubagentStop",
+                "SessionEnd",
+            ],
+        ),
+        (
+            "gemini",
+            "gemini",
+            &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionStart", "Notification", "SessionEnd"],
+        ),
     ] {
         let sandbox = Sandbox::new();
         let printed = launch(&sandbox, program).arg("--print").run().ok();

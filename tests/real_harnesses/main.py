@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import activity
 import notices
 import own_settings
 from programs import PROGRAMS
@@ -13,6 +14,7 @@ from world import World, run_isolated
 
 SCENES.update(own_settings.SCENES)
 SCENES.update(notices.SCENES)
+SCENES.update(activity.SCENES)
 PLAYS = [(scene.__name__, program.name) for scene, programs in SCENES.items() for program in programs]
 PLAYS.append(("relay", "three"))
 

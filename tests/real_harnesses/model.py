@@ -23,8 +23,15 @@ class Call:
     namespace: str | None = None
 
 
+@dataclass
+class Refusal:
+    """An API error, with this HTTP status."""
+
+    status: int
+
+
 # Text ends the turn. A function is asked when its turn comes, and may block.
-Step = Call | str | Callable[[], Call | str]
+Step = Call | str | Refusal | Callable[[], Call | str]
 
 
 def anthropic(step: Call | str) -> list[Json]:
@@ -86,7 +93,15 @@ class Model:
                 if wire is None:
                     return self.send_error(404)
                 agent = next(value for value in self.headers.values() if KEY_PREFIX in value).split(KEY_PREFIX)[1]
-                events = wire(model.answer(agent, request))
+                step = model.answer(agent, request)
+                if isinstance(step, Refusal):
+                    self.send_response(step.status)
+                    self.send_header("content-type", "application/json")
+                    self.end_headers()
+                    error = {"type": "api_error", "code": step.status, "message": "The model refuses."}
+                    self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+                    return None
+                events = wire(step)
                 self.send_response(200)
                 self.send_header("content-type", "text/event-stream")
                 self.end_headers()
@@ -101,7 +116,7 @@ class Model:
         self.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
-    def answer(self, agent: str, request: Json) -> Call | str:
+    def answer(self, agent: str, request: Json) -> Call | str | Refusal:
         is_for_a_title = not any(request.get("tools") or []) or "format" in (request.get("text") or {})
         if is_for_a_title:
             return "A title"
