@@ -10,7 +10,7 @@ const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
         "sys text model plan dir staged local header store cache status suspicion mounts environment violations holds activity mail resources tasks \
-         journal context compose publish send watch queues threads lookup gate claims rows jobs waits wakes audit overview replica client",
+         journal context compose publish send watch queues threads lookup gate claims rows jobs waits work wakes audit overview replica client",
     ),
     ("src", "sys output process request settings agent service persona sync harness mcp ding top doctor cli"),
     (

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::io::Errno;
 use smalltalk_store::mail::Trimmed;
 use smalltalk_store::plan::HeldBack;
-use smalltalk_store::{Agent, FileName, MessageId, Place};
+use smalltalk_store::{Agent, FileName, Mail, MessageId, Place};
 
 use crate::model::{Fault, Reply, ViewNode};
 
@@ -130,6 +130,9 @@ findings! {
     trim_records: Memo<Agent, Arc<Trimmed>>,
     oldest_mail: Memo<Agent, Vec<FileName>>,
     first_jobs: Memo<Agent, Vec<FileName>>,
+    ordered: Memo<Agent, ()>,
+    /// What `.st/work` reads for a message, or why that cannot be read.
+    work: Memo<Mail, Result<Arc<[u8]>, String>>,
     unread_count: Memo<ViewNode, usize>,
     exists: Memo<ViewNode, bool>,
     text: Memo<ViewNode, Arc<[u8]>>,

@@ -34,6 +34,7 @@ mod top;
 mod violations;
 mod wait;
 mod watch;
+mod work;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -107,6 +108,8 @@ verbs! {
         Inbox(inbox::Args),
         /// Show every open job, and the latest that ended
         Board(board::Args),
+        /// Block until there is mail or a job for you, claim it and print it
+        Work(work::Args),
         /// Print messages as they arrive
         Watch(watch::Args),
         /// Block until an inbox has mail, or a message has a reply or is archived

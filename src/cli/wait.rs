@@ -16,10 +16,10 @@ pub struct Args {
     /// Whose inbox [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     agent: Option<String>,
-    /// Wait for someone else's reply to this message instead, in any mailbox, and print it
+    /// Wait for someone else's reply to this message, or to your job of this name, instead, in any mailbox, and print it
     #[arg(long, value_name = "FILE")]
     reply_to: Option<String>,
-    /// Wait until this message is archived instead, and print where it is
+    /// Wait until this message, or your job of this name, is archived instead, and print where it is
     #[arg(long, value_name = "FILE", conflicts_with = "reply_to")]
     done: Option<String>,
     /// Give up after this long, as in 30s or 5m, with exit code 124
@@ -30,9 +30,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let timeout = given(&self.timeout).map(parse_duration).transpose()?;
-        let parent = given(&self.reply_to).map(locate::reference).transpose()?;
-        let done = given(&self.done).map(locate::reference).transpose()?;
         let client = locate::client()?;
+        let parent = given(&self.reply_to).map(|word| locate::sent_message(&client, word)).transpose()?;
+        let done = given(&self.done).map(|word| locate::sent_message(&client, word)).transpose()?;
         if let Some(reference) = done {
             let named = given(&self.agent).map(|name| client.agent(Some(name))).transpose()?;
             let owner =

@@ -8,7 +8,7 @@ use rustix::fs::{Access, access};
 #[cfg(mount)]
 use smalltalk_store::env_path;
 use smalltalk_store::mail::Reference;
-use smalltalk_store::{Client, FileName, Store, mounts};
+use smalltalk_store::{Client, Error, FileName, Mail, Store, mounts};
 
 use super::identity;
 use crate::process::exit;
@@ -44,17 +44,42 @@ pub fn reference(word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> 
     let in_a_view = || FileName::new(plain.file_name()?).ok().filter(|name| name.message_id().is_some());
     Reference::parse(&plain).or_else(|_| match in_a_view() {
         Some(name) => Ok(Reference::Path { name, owner: None }),
-        None => Err(smalltalk_store::Error::InvalidFileName(path.to_string_lossy().into())),
+        None => Err(Error::InvalidFileName(path.to_string_lossy().into())),
     })
 }
 
-/// Like [`reference`], where the name of a job that the actor holds will do too.
+/// Like [`reference`], where a job's name will do too.
 pub fn message(client: &Client, word: impl AsRef<OsStr>) -> smalltalk_store::Result<Reference> {
-    let reference = reference(&word);
-    // A job's name may look like the end of an id.
-    let word = word.as_ref().to_str().filter(|_| matches!(reference, Err(_) | Ok(Reference::Rand6(_))));
-    let held = word.and_then(|word| client.held_as(word));
-    held.map_or(reference, |job| Ok(Reference::Path { name: job.name, owner: Some(job.agent) }))
+    let short = word.as_ref().to_str().filter(|_| matches!(reference(&word), Err(_) | Ok(Reference::Rand6(_))));
+    match short.and_then(|word| client.held_as(word)) {
+        Some(job) => Ok(path_to(job)),
+        None => reference_or(client, word.as_ref(), |name| Ok(client.find_job(name).ok())),
+    }
+}
+
+/// Like [`reference`], where the name of a job that the actor has sent will do too.
+pub fn sent_message(client: &Client, word: &str) -> smalltalk_store::Result<Reference> {
+    reference_or(client, word.as_ref(), |name| client.sent_as(name))
+}
+
+/// `find` is given a word that names no message in any other way.
+fn reference_or(
+    client: &Client,
+    word: &OsStr,
+    find: impl FnOnce(&str) -> smalltalk_store::Result<Option<Mail>>,
+) -> smalltalk_store::Result<Reference> {
+    let reference = reference(word);
+    let is_unknown = match &reference {
+        // A job's name may look like the end of an id.
+        Ok(ending @ Reference::Rand6(_)) => matches!(client.store().resolve(ending, None), Err(Error::NoSuchRand6(_))),
+        other => other.is_err(),
+    };
+    let name = word.to_str().filter(|word| is_unknown && !word.contains('/'));
+    name.map_or(Ok(None), find)?.map_or(reference, |job| Ok(path_to(job)))
+}
+
+fn path_to(mail: Mail) -> Reference {
+    Reference::Path { name: mail.name, owner: Some(mail.agent) }
 }
 
 pub fn is_on_path(program: &str) -> bool {

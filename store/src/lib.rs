@@ -72,6 +72,7 @@ pub mod violations;
 mod waits;
 pub mod wakes;
 pub mod watch;
+pub mod work;
 
 pub use client::Client;
 pub use dir::{Dir, Kind, Meta, read_at, same_bytes};

@@ -107,9 +107,20 @@ impl Store {
 
     /// Any message, seen as a job.
     pub fn job(&self, id: MessageId) -> Result<Option<Job>> {
-        match self.ask_mounts(&Question::Job(id)) {
-            Some(Answer::Jobs(mut jobs)) => Ok(jobs.pop()),
-            _ => Ok(Index::build(self)?.job(id)),
+        self.job_finder()(id)
+    }
+
+    /// [`job`](Self::job) for several messages. With no mount, the tree is gone through only once.
+    pub(crate) fn job_finder(&self) -> impl FnMut(MessageId) -> Result<Option<Job>> {
+        let mut built: Option<Index> = None;
+        move |id| {
+            if let Some(index) = &built {
+                return Ok(index.job(id));
+            }
+            match self.ask_mounts(&Question::Job(id)) {
+                Some(Answer::Jobs(mut jobs)) => Ok(jobs.pop()),
+                _ => Ok(built.insert(Index::build(self)?).job(id)),
+            }
         }
     }
 
@@ -207,6 +218,11 @@ impl Store {
     /// Whether a mount is running that tells senders of their stalled jobs.
     pub(crate) fn mount_tells_of_stalls(&self) -> bool {
         self.ask_mounts(&Question::TellsOfStalls).is_some()
+    }
+
+    /// The message that is next for `agent`, or that none is, if a mount answers.
+    pub(crate) fn known_work(&self, agent: &Agent) -> Option<Option<Mail>> {
+        Some(self.known_mail(&Question::Work(agent.clone()))?.pop())
     }
 
     /// A hint: all the trim records in `agent`'s archive.

@@ -52,6 +52,7 @@ mod views;
 mod violations;
 mod waits;
 mod ways_in;
+mod work;
 mod workers;
 mod writers;
 

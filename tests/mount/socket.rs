@@ -47,6 +47,7 @@ fn a_mount_answers_every_question() {
         (Question::HeldBack(bob.clone()), Answer::Ids(Vec::new())),
         (Question::Reason(one), Answer::Reason(None)),
         (Question::TellsOfStalls, mail(&[])),
+        (Question::Work(bob.clone()), mail(&[&first])),
         (Question::Jobs(bob), mail(&[&first])),
         (Question::TrimRecords(alice), mail(&[])),
         (

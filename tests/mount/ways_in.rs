@@ -269,6 +269,12 @@ table! {
         mcp: Some(("st_msg_claim", json!({"queue": "workers"}))),
     } => does(&[("claim workers/ONE.md", Some("alice, attempt 1"))]);
 
+    work {
+        before: "mv alice/inbox/$ONE.md workers/inbox; echo workers > alice/queues",
+        files: "cat .st/work",
+        cli: "st work",
+    } => does(&[("claim workers/ONE.md", Some("alice, attempt 1"))]);
+
     claim_anothers_mail {
         before: BOBS_MAIL,
         files: "cat .st/claim/bob",

@@ -72,7 +72,7 @@ impl<'a> Request<'a> {
     }
 
     /// Commits once it is our turn at `subjects`, and does `work` in that turn. It cannot wait for any other.
-    fn commit_in_turn<T>(
+    pub(super) fn commit_in_turn<T>(
         self,
         subjects: Vec<Subject>,
         work: impl FnOnce(&mut Core, &Turn) -> T,
@@ -93,7 +93,7 @@ impl<'a> Request<'a> {
         caller.agent().cloned().map_or_else(|| self.refuse(caller, call, node, &Breach::UnknownHolder), Ok)
     }
 
-    /// Opens `.st/claim/<queue>` or `.st/session` for reading. `None` for any other node.
+    /// Opens `.st/claim/<queue>`, `.st/work` or `.st/session` for reading. `None` for any other node.
     pub(super) fn open_to_hold(&self, caller: &Caller, node: &Node, blocks: bool) -> Attempt<Option<Handle>> {
         Ok(Some(match node {
             Node::View(ViewNode::Held(Held::Claim(Some(queue)))) => {
@@ -105,6 +105,9 @@ impl<'a> Request<'a> {
                     by: self.tree.queues.holds.claimant(&agent)?,
                     blocks,
                 })
+            }
+            Node::View(ViewNode::Held(Held::Work(file))) => {
+                self.open_work(caller, &self.known(caller, "open", node)?, *file, blocks)?
             }
             &Node::View(ViewNode::Held(Held::Session(run))) => {
                 self.permit(caller, "open", Op::Touch, node)?;

@@ -67,6 +67,10 @@ impl Request<'_> {
                     _ => None,
                 },
             },
+            Node::View(ViewNode::Waits(waits)) => match (self.child(caller.desk(), parent, name)?, caller.agent()) {
+                (None, Some(sender)) => waits.job_of(sender, name, &self.sources())?.map(Node::View),
+                (found, _) => found,
+            },
             _ => self.child(caller.desk(), parent, name)?,
         };
         let Some(node) = node else { return Ok(None) };

@@ -23,6 +23,7 @@ mod rename;
 mod request;
 mod taking;
 mod waiting;
+mod work;
 mod writing;
 
 use std::path::PathBuf;

@@ -67,11 +67,18 @@ impl Request<'_> {
             | Handle::Untruncated(node)
             | Handle::Refused(node, _)
             | Handle::Cached(node, _) => self.content(caller, node)?,
-            Handle::Waiting(_) | Handle::Claiming(_) if self.are_waits_ended() => return Err(Errno::NOTCONN.into()),
+            Handle::Waiting(_) | Handle::Claiming(_) | Handle::Working(_) if self.are_waits_ended() => {
+                return Err(Errno::NOTCONN.into());
+            }
             Handle::Claiming(claiming) => {
                 let claiming = claiming.clone();
                 let (core, line) = self.claim(caller, &claiming)?;
                 return Ok(core.fix_and_read(handle, Handle::Bytes(line), offset, length)?);
+            }
+            Handle::Working(working) => {
+                let working = working.clone();
+                let (core, text) = self.take_work(caller, &working)?;
+                return Ok(core.fix_and_read(handle, Handle::Bytes(text), offset, length)?);
             }
             Handle::Session(_) => return Ok(Vec::new()),
             Handle::Waiting(Node::View(ViewNode::Waits(wait))) => {

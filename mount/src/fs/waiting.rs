@@ -59,7 +59,7 @@ impl Wait {
 
     /// Whether it could last for ever.
     pub fn is_open_ended(&self) -> bool {
-        matches!(self.need, Need::Mail(_) | Need::Job(..) | Need::Reply(_) | Need::Done(_))
+        matches!(self.need, Need::Mail(_) | Need::Job(..) | Need::Work(_) | Need::Reply(_) | Need::Done(_))
     }
 }
 
@@ -186,6 +186,7 @@ impl Core {
                     let need = if *blocks { Need::Job(queue.clone(), by.agent().clone()) } else { Need::Events };
                     counting(&Place::mailbox(queue, Mailbox::Inbox), need)
                 }
+                Handle::Working(working) => showing(&Place::Root, Need::Work(working.until)),
                 Handle::Folder(_) => on_contents(self.cache.ino_of(handle).ok()?),
                 _ => None,
             },
@@ -241,7 +242,7 @@ impl Core {
         }
         let goal = *wait.goal.get_or_insert_with(|| {
             self.catch_up();
-            if matches!(wait.need, Need::Index | Need::Reply(_) | Need::Done(_)) {
+            if matches!(wait.need, Need::Index | Need::Work(_) | Need::Reply(_) | Need::Done(_)) {
                 self.tree.indexer.ticket()
             } else {
                 0
@@ -251,6 +252,11 @@ impl Core {
             _ if wait.is_open_ended() && self.are_waits_ended() => Some(true),
             Need::Job(queue, agent) => self.tree.may_have_job(queue, agent),
             Need::Mail(agent) => self.sources_with(&Findings::default()).may_have_mail(agent),
+            Need::Work(until) if self.waits.indexed >= goal => {
+                self.tree.indexer.ticket();
+                wait.look_again_at = *until;
+                return true;
+            }
             Need::Reply(_) | Need::Done(_) => {
                 // Asking for a ticket is what keeps the indexer from gathering changes at leisure.
                 self.tree.indexer.ticket();

@@ -83,6 +83,11 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
         Question::TellsOfStalls => asker.ask_core(|request| {
             Ok(if request.reporter.options.read_only { Vec::new() } else { encode(&Answer::Mail(Vec::new())) })
         }),
+        Question::Work(agent) => asker.ask_core_after(Opcode::Index, move |request| {
+            let tree = &request.tree;
+            let next = tree.next_work(request.findings(), &agent, tree.listed.served_by(&agent), false)?;
+            Ok(encode(&Answer::Mail(Vec::from_iter(next))))
+        }),
         Question::TrimRecords(agent) => asker.ask_core(move |request| {
             let Some(names) = request.tree.trimmed(request.findings(), &agent)?.records() else {
                 return Ok(Vec::new());
@@ -145,9 +150,18 @@ impl Asker<'_> {
     }
 
     fn ask_core(self, find: impl Fn(&Request<'_>) -> Attempt<Vec<u8>> + Send + 'static) -> Option<()> {
+        self.ask_core_after(Opcode::Names, find)
+    }
+
+    /// `op` says what the answer waits for.
+    fn ask_core_after(
+        self,
+        op: Opcode,
+        find: impl Fn(&Request<'_>) -> Attempt<Vec<u8>> + Send + 'static,
+    ) -> Option<()> {
         // It is written under the core's lock. The client does without an answer that is cut short.
         self.stream.set_nonblocking(true).ok()?;
-        let call = Call::new(Opcode::Names, self.server.caller(0), ROOT_INO);
+        let call = Call::new(op, self.server.caller(0), ROOT_INO);
         self.server.serve(call, self.stream, move |request, _, _| find(&request));
         Some(())
     }

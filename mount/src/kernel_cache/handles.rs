@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
@@ -12,7 +13,7 @@ use smalltalk_store::{Agent, FileName, Kind, Meta, Status};
 
 use super::{Cache, KernelCache};
 use crate::identity::Principal;
-use crate::model::{Contents, DraftId, Fault, HandleId, Ino, Node, Reply};
+use crate::model::{Contents, DraftId, Fault, HandleId, Ino, Node, Reply, WorkFile};
 
 pub(crate) enum Handle {
     Folder(Listing),
@@ -28,6 +29,8 @@ pub(crate) enum Handle {
     Waiting(Node),
     /// `.st/claim/<queue>`, before it is read.
     Claiming(Claiming),
+    /// `.st/work`, before it is read.
+    Working(Working),
     Session(OpenSession),
     Draft(DraftId),
     /// `status`, or a control file, open for writing.
@@ -46,6 +49,14 @@ pub(crate) struct Claiming {
     pub queue: Agent,
     pub by: Claimant,
     pub blocks: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Working {
+    pub by: Claimant,
+    pub file: WorkFile,
+    /// When a read stops waiting.
+    pub until: Option<Instant>,
 }
 
 #[derive(Default)]

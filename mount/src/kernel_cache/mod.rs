@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-pub(crate) use handles::{Claiming, Entry, Handle, Listing, OpenSession, Progress, Word};
+pub(crate) use handles::{Claiming, Entry, Handle, Listing, OpenSession, Progress, Word, Working};
 pub(crate) use inodes::Cache;
 use inodes::Inodes;
 

@@ -1,6 +1,7 @@
 //! The names of everything in the mount that is not in the plain tree. `views` says what each holds.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use smalltalk_store::claims::Verb;
 use smalltalk_store::holds::{Item, LockName, Run};
@@ -8,7 +9,7 @@ use smalltalk_store::mounts::{
     CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, FAIL_FOLDER,
     FINISH_FOLDER, HOLDINGS_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER,
     REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE, RUN_FOLDER, SESSION_FILE, STATE_FILE, UNDELIVERED_FOLDER, WAIT_FOLDER,
-    WHICH_FOLDER, WHY_FILE,
+    WHICH_FOLDER, WHY_FILE, WORK_FILE, work_file,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, Mailbox, MessageId};
@@ -113,6 +114,15 @@ pub(crate) enum Held {
     Runs,
     /// The file `session`, or one in `run`.
     Session(Option<Run>),
+    Work(WorkFile),
+}
+
+/// The files that give an agent whatever is next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum WorkFile {
+    Text,
+    /// For `st` itself, with how long a read may wait.
+    Json(Option<Duration>),
 }
 
 impl Held {
@@ -272,6 +282,8 @@ impl ViewNode {
             Self::Held(Held::Holder(name)) => within(Held::Lock(name.clone()), HOLDER),
             Self::Held(Held::Repository(name)) => within(Held::Lock(name.clone()), REPOSITORY_FILE),
             Self::Held(Held::Session(Some(run))) => within(Held::Runs, run.to_string()),
+            Self::Held(Held::Work(WorkFile::Text)) => within(Control::Folder, WORK_FILE),
+            Self::Held(Held::Work(WorkFile::Json(limit))) => within(Control::Folder, work_file(*limit)),
             Self::Members(Members(Some(agent))) => within(Members(None), agent.as_str()),
             Self::Rows(Rows::Inbox(_)) => "INBOX".into(),
             Self::Rows(Rows::Sent(_)) => "SENT".into(),

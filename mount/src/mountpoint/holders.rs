@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use smalltalk_store::header::decode_text;
-use smalltalk_store::mounts::{CLAIM_FOLDER, DONE_FOLDER, REPLY_FOLDER, WAIT_FOLDER};
+use smalltalk_store::mounts::{CLAIM_FOLDER, DONE_FOLDER, REPLY_FOLDER, WAIT_FOLDER, WORK_FILE, limit_of_work_file};
 use smalltalk_store::text::one_line;
 
 use super::control;
@@ -70,7 +70,11 @@ pub(super) fn obstacle(mount: &Path) -> Result<bool, Process> {
     // At the top, or at any desk.
     let folders = [WAIT_FOLDER, REPLY_FOLDER, DONE_FOLDER, CLAIM_FOLDER].map(|name| control(Path::new(""), name));
     let is_wait = |path: &Path| path.parent().is_some_and(|parent| folders.iter().any(|name| parent.ends_with(name)));
-    let waits = held.iter().filter(|(_, path)| is_wait(path));
+    let is_work = |path: &Path| {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        path.ends_with(control(Path::new(""), name)) && (name == WORK_FILE || limit_of_work_file(name).is_some())
+    };
+    let waits = held.iter().filter(|(_, path)| is_wait(path) || is_work(path));
     let ours: HashSet<_> =
         Process::of(std::process::id()).into_iter().flat_map(Process::and_ancestors).map(|own| own.pid).collect();
     let mut leaving = HashSet::new();

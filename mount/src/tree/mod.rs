@@ -11,6 +11,7 @@ mod queues;
 mod served;
 mod stalls;
 mod twins;
+mod work;
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;

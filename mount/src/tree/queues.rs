@@ -58,10 +58,14 @@ impl Queues {
         self.watch.held_in(queue).filter(move |(_, holder)| *holder == agent).map(|(name, _)| name.clone())
     }
 
-    fn is_free(&self, queue: &Agent, name: &FileName, agent: Option<&Agent>) -> bool {
+    pub(super) fn is_unfit(&self, queue: &Agent, name: &FileName) -> bool {
+        self.unfit.get(queue).is_some_and(|unfit| unfit.contains(name))
+    }
+
+    pub(super) fn is_free(&self, queue: &Agent, name: &FileName, agent: Option<&Agent>) -> bool {
         self.watch.is_free(queue, name)
             && !agent.is_some_and(|agent| self.watch.is_put_off(queue, name, agent))
-            && !self.unfit.get(queue).is_some_and(|unfit| unfit.contains(name))
+            && !self.is_unfit(queue, name)
     }
 }
 

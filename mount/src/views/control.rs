@@ -1,11 +1,12 @@
 //! `README.md`, and `.st/`: who the caller is, what it last did, and facts about the mount.
 
+use smalltalk_store::mounts::{WORK_FILE, limit_of_work_file};
 use smalltalk_store::{Agent, FileName, MessageId, Place};
 
 use super::{Content, Need, Sources, View};
 use crate::delivery::Outcome;
 use crate::identity::Caller;
-use crate::model::{CONTROLS, Control, UNKNOWN, UNLISTED_CONTROLS, ViewNode};
+use crate::model::{CONTROLS, Control, Held, UNKNOWN, UNLISTED_CONTROLS, ViewNode, WorkFile};
 use crate::slow::Attempt;
 use crate::tree::Slow;
 
@@ -71,7 +72,12 @@ impl View for Control {
     }
 
     fn child(&self, name: &FileName, _: &Sources) -> Attempt<Option<ViewNode>> {
-        Ok(CONTROLS.iter().find(|(listed, _)| name == *listed).map(|(_, view)| view.clone()))
+        let work = match name.to_str() {
+            Some(WORK_FILE) => Some(WorkFile::Text),
+            text => text.and_then(limit_of_work_file).map(WorkFile::Json),
+        };
+        let fixed = CONTROLS.iter().find(|(listed, _)| name == *listed).map(|(_, view)| view.clone());
+        Ok(fixed.or(work.map(|file| Held::Work(file).into())))
     }
 
     fn entries(&self, _: &Sources) -> Slow<Vec<FileName>> {

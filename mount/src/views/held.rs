@@ -33,7 +33,7 @@ impl View for Held {
                 let lock = holds.lock_named(name.clone())?;
                 line(lock.map(|lock| lock.repository.unwrap_or_default()))
             }
-            Self::Session(_) => Content::text(""),
+            Self::Session(_) | Self::Work(_) => Content::text(""),
             Self::Holdings => {
                 let holds = holds.clone();
                 Some(Content::Text(

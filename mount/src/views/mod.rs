@@ -85,6 +85,8 @@ pub(crate) enum Need {
     Mail(Agent),
     /// A job of this queue for that agent.
     Job(Agent, Agent),
+    /// Whatever is next for the caller, until then at the latest. The read itself looks for it.
+    Work(Option<Instant>),
     Reply(MessageId),
     Done(MessageId),
 }

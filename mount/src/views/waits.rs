@@ -74,6 +74,19 @@ impl Sources<'_> {
     }
 }
 
+impl Waits {
+    /// The file in this folder for `sender`'s newest job of this name, unless that went to a group.
+    pub(crate) fn job_of(&self, sender: &Agent, name: &FileName, sources: &Sources) -> Attempt<Option<ViewNode>> {
+        let (Self::Reply(_) | Self::Done(_), Some(name)) = (self, name.to_str()) else { return Ok(None) };
+        Ok(self.on_only(&sources.tree.indexer.index_for(sources.findings)?.newest_named(sender, name)))
+    }
+
+    fn on_only(&self, ids: &[MessageId]) -> Option<ViewNode> {
+        let [id] = *ids else { return None };
+        Some(if matches!(self, Self::Reply(_)) { Self::Reply(Some(id)) } else { Self::Done(Some(id)) }.into())
+    }
+}
+
 impl View for Waits {
     fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         Ok(match self {
@@ -87,15 +100,15 @@ impl View for Waits {
         let id = name.to_str().and_then(MessageId::from_reference);
         Ok(match self {
             Self::Mail(_) => Agent::of_folder(name).map(|agent| Self::Mail(Some(agent)).into()),
-            Self::Reply(_) => id.map(|id| Self::Reply(Some(id)).into()),
-            Self::Done(_) if name.as_bytes().len() == 6 => {
+            Self::Reply(_) | Self::Done(_) if name.as_bytes().len() == 6 => {
                 let (indexer, rand6) = (sources.tree.indexer.clone(), name.to_string());
                 let ids = sources
                     .findings
                     .ids_ending_in
                     .get(name.clone(), move || Ok(indexer.index().ids_ending_in(&rand6)))?;
-                if let [id] = ids[..] { Some(Self::Done(Some(id)).into()) } else { None }
+                self.on_only(&ids)
             }
+            Self::Reply(_) => id.map(|id| Self::Reply(Some(id)).into()),
             // A slip in the id must fail, and not wait for ever.
             Self::Done(_) => {
                 let index = sources.tree.indexer.index_for(sources.findings)?;
@@ -109,7 +122,7 @@ impl View for Waits {
             Self::Mail(Some(agent)) => Need::Mail(agent.clone()),
             Self::Reply(Some(id)) => Need::Reply(*id),
             Self::Done(Some(id)) => Need::Done(*id),
-            Self::Done(None) => Need::Index,
+            Self::Reply(None) | Self::Done(None) => Need::Index,
             _ => Need::Nothing,
         }
     }

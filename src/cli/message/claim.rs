@@ -46,7 +46,7 @@ impl Claim {
 
 #[derive(clap::Args)]
 struct Claimed {
-    /// The job: its file name, its id, a path to it, or the last six characters of its id
+    /// The job: its file name, its id, a path to it, the last six characters of its id, or its name
     #[arg(value_name = "file")]
     file: OsString,
 }

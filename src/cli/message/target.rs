@@ -15,7 +15,7 @@ pub struct Target {
     /// Whose mail [default: $ST_AGENT]
     #[arg(value_name = "agent")]
     first: Option<OsString>,
-    /// The message: its file name, its id, a path to it, or the last six characters of its id
+    /// The message: its file name, its id, a path to it, the last six characters of its id, or a job's name
     #[arg(value_name = "file")]
     second: Option<OsString>,
     #[arg(hide = true)]

@@ -1,8 +1,8 @@
-//! Finding a job that the actor holds, with no queue named.
+//! Finding a job that the actor holds or has sent, with no queue named.
 
 use super::Client;
 use crate::mail::Reference;
-use crate::{Agent, FileName, Mail, Mailbox, Result};
+use crate::{Agent, Error, FileName, Mail, Mailbox, Result};
 
 impl Client {
     /// Whose mail `reference` is, and its name. It is the actor's own, unless only a job that it holds is so named.
@@ -26,6 +26,17 @@ impl Client {
             reference.as_ref().is_some_and(|reference| is_named(job, reference))
                 || name_of(job).as_deref() == Some(word)
         })
+    }
+
+    /// The newest job of this name that the actor has sent. A group's copies end one by one, so no name stands for them.
+    pub fn sent_as(&self, name: &str) -> Result<Option<Mail>> {
+        let Ok(Some(me)) = self.actor() else { return Ok(None) };
+        let mut jobs = self.store.jobs_named(name)?.into_iter();
+        let Some(job) = jobs.rfind(|job| job.sender.as_ref() == Some(&me)) else { return Ok(None) };
+        if self.store.open(&job.mail)?.is_some_and(|job| job.header().is_some_and(|header| header.cc().len() > 1)) {
+            return Err(Error::Invalid(format!("{name} went to a group; name one copy, such as {}", job.mail.name)));
+        }
+        Ok(Some(job.mail))
     }
 
     fn only_held(&self, is_meant: impl Fn(&Mail) -> bool) -> Option<Mail> {

@@ -20,6 +20,7 @@ mod own_files;
 mod queues;
 mod send;
 mod session;
+mod work;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;

@@ -104,6 +104,14 @@ impl Header {
         self.fields().rfind(|field| field.key == key).map(|field| &field.value)
     }
 
+    /// Each key and its text, in order. A list's items are parted by commas.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (&str, String)> {
+        self.fields().map(|field| match &field.value {
+            Value::Text(text) => (field.key.as_str(), text.clone()),
+            Value::List(items) => (field.key.as_str(), items.join(", ")),
+        })
+    }
+
     /// Whether there is no key.
     pub(crate) fn is_empty(&self) -> bool {
         self.fields().next().is_none()

@@ -128,6 +128,15 @@ impl Waiting {
         by_age(ids.iter().copied(), outside.into_iter().flatten().cloned())
     }
 
+    /// The priority of a message that waits.
+    pub fn priority_of(&self, name: &FileName) -> Option<Priority> {
+        let Some(id) = name.message_id() else {
+            return self.outside.iter().any(|(_, other)| other == name).then_some(Priority::Normal);
+        };
+        let tiers = [(&self.urgent, Priority::High), (&self.ordinary, Priority::Normal), (&self.low, Priority::Low)];
+        tiers.into_iter().find(|(ids, _)| ids.contains(&id)).map(|(_, priority)| priority)
+    }
+
     /// The `most` oldest, whatever their priority, and their attachments.
     pub fn oldest(&self, most: usize) -> Vec<FileName> {
         let tiers = [&self.urgent, &self.ordinary, &self.low];

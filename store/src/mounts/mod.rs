@@ -7,6 +7,8 @@ mod route;
 mod socket;
 mod state;
 
+use std::time::Duration;
+
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
 pub use route::bound_desk;
 pub(crate) use route::{Reached, desk_at, reach};
@@ -70,6 +72,24 @@ pub const UNDELIVERED_FOLDER: &str = "undelivered";
 pub const LAST_FILE: &str = "last";
 /// The control file that is a session of the caller until it is closed or synced.
 pub const SESSION_FILE: &str = "session";
+
+/// The control file that blocks until the caller has claimed whatever is next for it.
+pub const WORK_FILE: &str = "work";
+
+/// The name of the control file that gives `st` what [`WORK_FILE`] gives, as JSON. A blocked read cannot be given a
+/// limit, so that is in the name.
+pub fn work_file(limit: Option<Duration>) -> String {
+    let millis = limit.and_then(|limit| u64::try_from(limit.as_millis()).ok());
+    millis.map_or_else(|| format!("{WORK_FILE}.json"), |millis| format!("{WORK_FILE}-{millis}.json"))
+}
+
+/// The limit in a name that [`work_file`] made. `None` for any other name.
+pub fn limit_of_work_file(name: &str) -> Option<Option<Duration>> {
+    match name.strip_prefix(WORK_FILE)?.strip_suffix(".json")? {
+        "" => Some(None),
+        limit => Some(Some(Duration::from_millis(limit.strip_prefix('-')?.parse().ok()?))),
+    }
+}
 
 /// Every mount of ours in the kernel's table, alive or not, lowest first. Its source is its plain root.
 pub fn table() -> crate::Result<Vec<TableEntry>> {

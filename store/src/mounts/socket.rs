@@ -68,6 +68,8 @@ pub enum Question {
     Reason(MessageId),
     /// A mount that tells senders of their stalled jobs answers this, with no mail.
     TellsOfStalls,
+    /// The message that is next for an agent, if any is.
+    Work(Agent),
     /// All the trim records in an archive.
     TrimRecords(Agent),
     /// What [`NewestArchived`](crate::overview::NewestArchived) finds.
