@@ -159,6 +159,24 @@ fn whoever_waits_is_told_when_a_job_becomes_ready() {
 }
 
 #[test]
+fn the_mcp_channel_pushes_a_job_when_it_is_ready_and_no_tool_archives_it_before() {
+    let team = Team::new(Way::Alone);
+    let archived =
+        team.shell("bob", r#"echo '{"filename": "'$TWO.md'"}' | st hooks run tool st_msg_archive 2>&1 || true"#);
+    assert!({ archived }.run().ok().contains("is waiting for first"));
+    team.sandbox.write(format!("bob/inbox/{THREE}.md"), message("alice", "plain"));
+    let script = r#"exec st mcp --channel < <(
+        echo '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}'
+        echo '{"jsonrpc":"2.0","method":"notifications/initialized"}'
+        exec tail --pid $$ -f /dev/null 2>&-)"#;
+    let server = team.shell("bob", script).start();
+    eventually("the plain message is pushed", || server.stdout().contains(THREE));
+    assert!(!server.stdout().contains(TWO));
+    finish_first(&team.sandbox);
+    eventually("the job is pushed", || server.stdout().contains("do second"));
+}
+
+#[test]
 fn a_wait_for_a_blocked_job_ends_with_the_failed_one() {
     for way in WAYS {
         let team = Team::new(way);

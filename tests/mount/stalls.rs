@@ -29,6 +29,7 @@ fn two_mounts_tell_of_each_blocked_job_once() {
     let [(_, first), (_, second)] = &notices(sandbox)[..] else { panic!("{:?}", notices(sandbox)) };
     assert!(first.contains(TWO) && first.contains("send a job of the same name again"), "{first}");
     assert!(second.contains(THREE) && !second.contains(TWO) && !second.contains("from:"), "{second}");
+    assert_eq!(sandbox.st(&["violations", "--json"]).run().ok(), "");
 }
 
 #[test]
@@ -60,10 +61,12 @@ fn two_machines_write_the_same_notice() {
 }
 
 #[test]
-fn with_no_mount_a_failure_by_attempts_tells_and_so_does_a_wait() {
+fn with_no_mount_a_failure_by_attempts_tells_and_so_do_a_send_and_a_wait() {
     let team = Team::new(Way::Alone);
     team.shell("carol", "for _ in 1 2 3; do st message release $(st message claim carol --wait); done").run().ok();
     assert_eq!(notices(&team.sandbox).len(), 1);
+    team.shell("alice", "st message send bob --job third --after second -m x").run().ok();
+    assert_eq!(notices(&team.sandbox).len(), 2);
 
     let team = Team::new(Way::Alone);
     fail_first(&team.sandbox);
@@ -78,7 +81,6 @@ fn a_job_that_stays_archived_is_told_of_after_a_grace() {
     archive_first(&mounted.sandbox);
     archive_first(&waiting.sandbox);
     idle.shell("bob", "st inbox; ST_AGENT=carol st message archive $ONE.md").run().ok();
-    look_again(&idle.sandbox);
     assert_eq!(notices(&idle.sandbox), []);
     let limit = Instant::now() + Duration::from_secs(60);
     while [&mounted, &waiting, &idle].iter().any(|team| notices(&team.sandbox).is_empty()) {

@@ -91,7 +91,11 @@ impl Client {
             heading.copy_of = heading.copy_of.or(copy.as_ref().ok().copied());
             (agent.clone(), copy)
         };
-        Ok(Sent { copies: to.agents.iter().map(send).collect(), notes })
+        let copies = to.agents.iter().map(send).collect();
+        if !heading.awaited.is_empty() {
+            self.store.tell_of_stalls();
+        }
+        Ok(Sent { copies, notes })
     }
 
     /// Only a plain send from outside a desk may make a new agent.

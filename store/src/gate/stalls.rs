@@ -1,6 +1,6 @@
 //! Telling senders of the jobs that will not start until somebody acts.
 //!
-//! A mount does it by itself. With none it is done by a failure, by any command that waits, and by the first command
+//! A mount does it by itself. With none it is done by a failure or a send, by any command that waits, and by the first command
 //! that comes once an archived job has had its grace. Empty files in local state keep track:
 //!
 //! - `stalls/plan`: some job was held back when a command last looked. Without it no command looks.
@@ -93,8 +93,8 @@ impl Store {
         Some(self.local_state().ok().filter(|_| !self.is_view())?.path().join("stalls"))
     }
 
-    /// Tells the senders of jobs that are held up, unless a mount does. Call it once a job has failed, or was sent
-    /// to wait for one that has ended. It reads the whole tree.
+    /// Tells the senders of jobs that are held up, unless a mount does. Call it once a job has failed, or one
+    /// with `after` was sent. It reads the whole tree.
     pub fn tell_of_stalls(&self) {
         if self.stall_folder().is_some()
             && !self.mount_tells_of_stalls()
@@ -118,15 +118,8 @@ impl Store {
         }
     }
 
-    /// Notes that the tree has a job that waits.
-    pub(crate) fn note_plan(&self) {
-        self.stall_folder().inspect(|folder| touch(folder, PLAN));
-    }
-
     pub(super) fn note_plan_in(&self, index: &Index) {
-        if has_plan(index) {
-            self.note_plan();
-        }
+        self.stall_folder().filter(|_| has_plan(index)).inspect(|folder| touch(folder, PLAN));
     }
 
     pub(super) fn may_have_plan(&self) -> bool {
