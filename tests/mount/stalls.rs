@@ -75,6 +75,18 @@ fn with_no_mount_a_failure_by_attempts_tells_and_so_do_a_send_and_a_wait() {
 }
 
 #[test]
+fn a_waiting_job_can_be_failed_but_not_finished_and_a_failure_tells() {
+    for way in [Way::Alone, Way::BesideMount, Way::ThroughMount] {
+        let team = Team::new(way);
+        team.sandbox.write(format!("bob/inbox/{THREE}.md"), job("third", &[TWO]));
+        team.shell("bob", "st job finish second -m done").run().fails(1, "wait");
+        team.shell("alice", "st job fail second -m 'not needed'").run().ok();
+        assert_eq!(team.sandbox.names("bob/inbox"), [format!("{THREE}.md")], "{way:?}");
+        eventually("alice is told", || notices(&team.sandbox).len() == 1);
+    }
+}
+
+#[test]
 fn a_job_that_stays_archived_is_told_of_after_a_grace() {
     let [mounted, waiting, idle] = [Way::BesideMount, Way::Alone, Way::Alone].map(Team::new);
     let _waiter = waiting.asleep("alice", "st wait");

@@ -48,7 +48,13 @@ impl Client {
         if holds.check_ending(&ending, |id| Ok(self.store.job(id)?.map(|job| job.state)))? {
             self.check_taking(&job.agent)?;
         }
-        holds.end(&ending, MessageId::fresh()?, text, &|queue, name| holds.attachments_in(queue, name))
+        let ended = holds.end(&ending, MessageId::fresh()?, text, &|queue, name| holds.attachments_in(queue, name))?;
+        match ended {
+            Ended::Failed => self.store.tell_of_stalls(),
+            Ended::Archived => self.store.note_archived(),
+            _ => {}
+        }
+        Ok(ended)
     }
 }
 
