@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Result, bail};
 use smalltalk_store::claims::Ended;
+use smalltalk_store::holds::Item;
 use smalltalk_store::mail::Mail;
 use smalltalk_store::{Body, Client, Outgoing};
 
@@ -17,6 +18,8 @@ super::group! {
     Finish(Finish),
     /// Give up a job, or cancel one that you sent
     Fail(Fail),
+    /// Say how a job that you hold is going, and renew the claim
+    Note(Note),
 }
 
 #[derive(clap::Args)]
@@ -78,6 +81,21 @@ impl Fail {
         let (client, job, reason) = self.said.read()?;
         client.fail(&job, &reason)?;
         note!("failed");
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+struct Note {
+    #[command(flatten)]
+    said: Said,
+}
+
+impl Note {
+    fn run(self, _: &mut Out) -> Result<()> {
+        let (client, job, text) = self.said.read()?;
+        client.note(&Item::Job(job.agent, job.name), &text.start()?)?;
+        note!("noted");
         Ok(())
     }
 }

@@ -58,6 +58,11 @@ impl Body {
         Ok(())
     }
 
+    /// As much of it as could hold a header, as text.
+    pub fn start(&self) -> std::io::Result<String> {
+        Ok(crate::header::decode_text(&self.text().head()?.0).into_owned())
+    }
+
     pub(crate) fn text(&self) -> Text<'_> {
         match self {
             Self::Bytes(bytes) => Text::Bytes(bytes),

@@ -215,8 +215,20 @@ fn a_note_is_one_short_line_under_the_claim_and_only_its_holders() {
     assert_eq!(note(r"printf '\xef\xbb\xbftests\tpass\r\nnow\r\n' >> $f"), "w1\tattempt 1\ntests pass now\n");
     assert_eq!(note("touch $f; old=$(head -1 $f); printf '%s\\nedited' \"$old\" > $f"), "w1\tattempt 1\nedited\n");
     assert_eq!(note("printf '€%.0s' $(seq 9999) > $f"), format!("w1\tattempt 1\n{}\n", "€".repeat(66)));
+    for temporary in ["$f.tmp.123.456", ".st/claims/q/.note.swp", "$(mktemp $f.XXXXXX)"] {
+        let rename = format!("t={temporary}; echo \"by $t\" | cut -c1-6 > $t; chmod 644 $t; mv $t $f");
+        assert_eq!(note(&format!("echo old > $f; {rename}")), "w1\tattempt 1\nby .st\n");
+    }
+    assert_eq!(note("sed -i s/by/from/ $f"), "w1\tattempt 1\nfrom .st\n");
+    assert_eq!(
+        scene.by("w1", "ls -A .st/claims/q; ls .st/drafts .st/undelivered"),
+        format!("{ONE}.md\n") + ".st/drafts:\n\n.st/undelivered:\n"
+    );
+    assert_eq!(note("echo piped | st job note $ONE"), "w1\tattempt 1\npiped\n");
     assert_eq!(note("echo > $f"), "w1\tattempt 1\n");
     scene.alice("! echo mine > .st/claims/q/$ONE.md; grep 'held by w1' .st/why");
+    scene.shell("w1", "f=.st/claims/q/$ONE.md; rm $f; echo late > $f").run().fails(1, "");
+    scene.shell("w1", "st job note $ONE -m late").run().fails(1, "");
 }
 
 #[test]

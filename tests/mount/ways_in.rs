@@ -52,7 +52,8 @@ fn state(scene: &Scene) -> State {
     let holdings = scene.store().holds().unwrap().holdings().unwrap();
     for job in holdings.claims {
         let name = constant(&format!("claim {}/{}", job.queue, job.filename));
-        state.insert(name, format!("{}, attempt {}", job.hold.holder, job.hold.attempt));
+        let note = job.hold.note.map(|note| format!(", {note}")).unwrap_or_default();
+        state.insert(name, format!("{}, attempt {}{note}", job.hold.holder, job.hold.attempt));
     }
     state.extend(holdings.locks.iter().map(|lock| (format!("lock {}", lock.name), lock.hold.holder.to_string())));
     state
@@ -339,6 +340,24 @@ table! {
             ),
         ),
     ]);
+
+    note_on_a_job {
+        before: OWN_JOB,
+        files: "echo 'half done' > .st/claims/workers/$ONE.md",
+        cli: "st job note $ONE -m 'half done'",
+    } => does(&[("claim workers/ONE.md", Some("alice, attempt 1, half done"))]);
+
+    note_on_anothers_job {
+        before: BOBS_JOB,
+        files: "echo 'half done' > .st/claims/workers/$ONE.md",
+        cli: "st job note $ONE -m 'half done'",
+    } => refuses("owner-only", "is held by bob");
+
+    take_back {
+        before: "echo job | st message send workers --from alice; ST_AGENT=workers st message claim workers",
+        files: "rm .st/claims/workers/*",
+        cli: "st message release $(st message claims | cut -f1)",
+    } => does(&[("claim workers/NEW.md", None)]);
 
     renew_anothers_job {
         before: BOBS_JOB,

@@ -14,7 +14,7 @@ use super::{Core, Request};
 use crate::delivery::Record;
 use crate::drafts::Origin;
 use crate::identity::Caller;
-use crate::model::{Address, DraftId, Ino, NOT_FOUND, Node, STALE};
+use crate::model::{Address, DraftId, Held, Ino, NOT_FOUND, Node, STALE, ViewNode};
 use crate::rules::{Breach, Op};
 use crate::slow::{Attempt, Stop};
 
@@ -60,6 +60,14 @@ impl<'a> Request<'a> {
                 self.drafts.permit(caller, CALL, *id, &Breach::Move(folder.place().and_then(Place::agent).cloned()))?
             }
             _ => {}
+        }
+        if let (&Node::Draft(id), Some(Node::View(ViewNode::Held(claim @ Held::Job(..)))), RenameMode::Replace) =
+            (&source, &replaced, mode)
+        {
+            self.drafts.check_sound(id)?;
+            let text = self.drafts.outline(id).ok_or(STALE)?.contents.read(0, MAX_LENGTH)?;
+            self.note(caller, CALL, claim, &text)?.drafts.delete(id, None);
+            return Ok(());
         }
         if matches!(folder, Node::View(_)) {
             self.permit(caller, CALL, Op::Create, &destination)?;

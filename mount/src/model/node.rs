@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use smalltalk_store::claims::Verb;
 use smalltalk_store::{Agent, FileName, Folder, Kind, Place, Role};
 
-use super::{Endings, Group, InGroup, ViewNode};
+use super::{Endings, Group, Held, InGroup, ViewNode};
 
 pub(crate) type DraftId = u64;
 
@@ -56,6 +57,14 @@ impl Node {
             Self::Group(group, InGroup::Inbox) => Some(Self::Group(group.clone(), InGroup::File(name.clone()))),
             Self::View(ViewNode::Endings(Endings::Folder(verb) | Endings::Mailbox(verb, ..))) => {
                 Some(Endings::File(*verb, name.clone()).into())
+            }
+            // A file tool writes a note beside the claim, and renames it. Until then it is kept as hidden scratch of
+            // `.st/finish/`, where it can end no job.
+            Self::View(ViewNode::Held(Held::Queue(_)))
+                if !name.is_message() && (name.is_scratch() || name.is_doubtful() && name.contains(b".")) =>
+            {
+                let hidden = FileName::from_bytes(&[b".note.", name.as_bytes()].concat()).ok()?;
+                Some(Endings::File(Verb::Finish, hidden).into())
             }
             _ => None,
         }
