@@ -125,7 +125,7 @@ fn leases_lapse_by_themselves_and_the_third_ends_the_senders_wait() {
     scene.write(format!("bob/inbox/{ONE}.md"), "---\nfrom: alice\nlease: 1s\n---\njob\n");
     let reply = scene.alice("cat @w1/.st/claim/bob @w2/.st/claim/bob .st/claim/bob .st/reply/$ONE");
     assert!(reply.contains("tags: [failed]") && reply.contains("w1, w2, alice"), "{reply}");
-    assert_eq!(scene.names("bob/archive"), [format!("{ONE}.md")]);
+    assert_eq!(scene.names("bob/archive"), [format!("{ONE}.md"), format!("{ONE}.st-failed.txt")]);
     assert_eq!(scene.rules(), [""; 0]);
 }
 
