@@ -87,6 +87,9 @@ fn a_job_that_is_written_wrongly_is_refused_at_the_command() {
     let scene = scene(|_| {});
     all_refuse(&scene, &job("job: Build the v1.2"), "as in `build-the-v1-2`");
     all_refuse(&scene, &job(&format!("job: {ONE}")), "is no id");
+    for keys in ["after: [balance,\nrounding]", "after:\n* balance", "after = balance"] {
+        all_refuse(&scene, &job(keys), "the whole list on one line");
+    }
     all_refuse(&scene, &job("lease: soon"), "such as 90m");
     all_refuse(&scene, &job(&format!("after: {}", "balance ".repeat(1001))), "at most 1000");
     all_refuse(&scene, &job(&format!("after: [{}]", format!("{ONE}.md, ").repeat(3000))), "at most 1000");
@@ -105,7 +108,6 @@ fn an_after_that_names_nothing_that_it_should_is_refused_at_the_command() {
     });
     all_refuse(&scene, &job("after: [rounding, balanse]"), "nearest names: balance, ");
     all_refuse(&scene, &job("after: 1780000000009-zzzzzz"), "no message has that id");
-    all_refuse(&scene, &job("after: [balance,\nrounding]"), "no job of yours");
     all_refuse(&scene, &job("after: his"), "give its id: 1780000000005-eeeeee");
     all_refuse(&scene, &job("after: old"), "give its id: 1780000000004-dddddd");
     all_refuse(&scene, &job("job: balance\nafter: balance"), "cannot wait for itself");

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::job::{LONGEST_NAME, is_job_name};
-use super::{Header, misplaced};
+use super::{AFTER, Entry, Header, misplaced};
 use crate::plan::MOST_AWAITED;
 use crate::text::{clip, slug};
 use crate::{Agent, Error, MessageId};
@@ -76,6 +76,12 @@ impl Header {
             )));
         }
         self.lease().map_err(|error| Refusal::of_form(error.to_string()))?;
+        if let Some(line) = self.lost_part_of_after() {
+            return Err(Refusal::of_form(format!(
+                "the header's line {:?} is not read as part of `after`; write the whole list on one line",
+                clip(line, 100)
+            )));
+        }
         let words = self.after();
         if words.len() > MOST_AWAITED {
             return Err(Refusal::too_many());
@@ -88,6 +94,21 @@ impl Header {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// A broken line that follows `after`, or is an `after` with no colon. No reader would wait for what it names.
+    fn lost_part_of_after(&self) -> Option<&str> {
+        let mut follows_after = false;
+        self.entries.iter().find_map(|entry| match entry {
+            Entry::Field(field) => {
+                follows_after = field.key == AFTER;
+                None
+            }
+            Entry::Remark(line) => {
+                let first = line.split_whitespace().next().filter(|first| !first.starts_with('#'))?;
+                (follows_after || first.split('=').next() == Some(AFTER)).then_some(line.trim())
+            }
+        })
     }
 }
 
