@@ -1,9 +1,10 @@
-//! What the view does to the tree: sending and archiving.
+//! What the view does to the tree: sending, finishing and archiving.
 
 use anyhow::{Context, Result, bail, ensure};
 use smalltalk_store::client::Recipients;
+use smalltalk_store::rows::BoardRow;
 use smalltalk_store::text::counted;
-use smalltalk_store::{Agent, Mailbox, Outgoing};
+use smalltalk_store::{Agent, Body, Mailbox, Outgoing};
 
 use super::app::{App, Pane};
 
@@ -32,6 +33,18 @@ impl App {
         let (to, id) = sent.copies.pop().context("no member")?;
         let note = sent.notes.pop().map(|note| format!("; {note}")).unwrap_or_default();
         Ok(format!("sent {}.md to {to}{note}", id?))
+    }
+
+    pub fn job_to_finish(&self) -> Result<BoardRow> {
+        self.actor()?;
+        self.jobs.get(self.job.row).cloned().context("no job")
+    }
+
+    pub fn finish(&self, job: &BoardRow, answer: &str) -> Result<String> {
+        ensure!(!answer.trim().is_empty(), "type an answer first");
+        let mail = self.client.find_job(format!("{}/inbox/{}", job.to, job.filename))?;
+        self.client.finish(&mail, &Body::Bytes(answer.into()))?;
+        Ok(format!("finished {}", job.label()))
     }
 
     /// The user's own mail, with its attachments: one message in the transcript, else the whole thread.

@@ -6,9 +6,10 @@ use std::time::SystemTime;
 
 use smalltalk_store::activity::Activity;
 use smalltalk_store::client::Recipients;
+use smalltalk_store::rows::{BoardRow, Page};
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
-use smalltalk_store::{Agent, Client};
+use smalltalk_store::{Agent, Client, MessageId};
 
 use super::feed::KEPT_VIOLATIONS;
 use super::filter::Filter;
@@ -20,6 +21,7 @@ use crate::output::Tone;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pane {
     Members,
+    Board,
     Holds,
     Threads,
     Transcript,
@@ -31,6 +33,8 @@ pub enum Mode {
     Help,
     Filtering(LineEditor),
     Writing(Recipients, LineEditor),
+    /// Typing the answer to this job.
+    Finishing(Box<BoardRow>, LineEditor),
 }
 
 /// The selected row of a list, and the first one in view.
@@ -69,6 +73,11 @@ pub struct App {
     pub activities: BTreeMap<Agent, Activity>,
     pub member: Selection,
 
+    pub jobs: Vec<BoardRow>,
+    /// How many more there are.
+    pub jobs_left: usize,
+    pub job: Selection,
+
     pub holds: Vec<Held>,
     pub hold: Selection,
 
@@ -98,6 +107,9 @@ impl App {
             last_sent: None,
             activities: BTreeMap::new(),
             member: Selection::default(),
+            jobs: Vec::new(),
+            jobs_left: 0,
+            job: Selection::default(),
             holds: Vec::new(),
             hold: Selection::default(),
             threads: None,
@@ -120,6 +132,17 @@ impl App {
                 let row = members.iter().position(|member| Some(&member.identity) == selected.as_ref());
                 self.member.row = row.unwrap_or(self.member.row);
                 self.roster = Some(roster);
+            }
+            Update::Board(Page { rows, left }) => {
+                // While the user is here, the selection stays with its job, so that `f` never finishes another.
+                let selected = self.jobs.get(self.job.row).filter(|_| self.focus == Pane::Board);
+                let is_selected = |job: &BoardRow| selected.is_some_and(|old| old.filename == job.filename);
+                self.job.row = rows.iter().position(is_selected).unwrap_or(0);
+                if rows.is_empty() && self.focus == Pane::Board {
+                    self.focus = Pane::Threads;
+                }
+                self.jobs = rows;
+                self.jobs_left = left;
             }
             Update::Holds(holds) => {
                 if holds.is_empty() && self.focus == Pane::Holds {
@@ -170,6 +193,14 @@ impl App {
                 self.transcript = None;
                 self.move_thread(0);
             }
+        }
+    }
+
+    /// Selects the thread of the message `id`, whatever the filter was.
+    pub fn show_thread_of(&mut self, id: MessageId) {
+        self.set_filter(String::new());
+        if let Some(row) = self.shown.iter().position(|thread| thread.position(id).is_some()) {
+            self.move_thread(row as isize - self.thread.row as isize);
         }
     }
 

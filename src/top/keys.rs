@@ -8,22 +8,25 @@ use super::app::{App, Mode, Pane};
 use super::line_editor::LineEditor;
 use crate::output::Tone;
 
-pub const HELP: [(&str, &str); 14] = [
+pub const HELP: [(&str, &str); 15] = [
     ("Tab, Shift-Tab", "the next or the previous pane"),
     ("j k, ↓ ↑", "move by a line"),
     ("Space b, PgDn PgUp", "move by a page"),
     ("g G, Home End", "go to the first or the last"),
     ("n p", "the next or the previous message"),
-    ("Enter, l, →", "open the thread, or the member's threads"),
+    ("Enter, l, →", "open the thread, the job, or the member's threads"),
     ("Esc, h, ←", "back to the threads; Esc there clears the filter"),
     ("/", "filter threads by words, @name and is:unread"),
     ("c", "write to the selected member"),
     ("r", "reply to the marked message (Ctrl-J: new line)"),
     ("a", "archive your mail in this thread, or this message"),
+    ("f", "finish the selected job, with an answer"),
     ("Ctrl-L, Ctrl-Z", "redraw, suspend"),
     ("?", "this help"),
     ("q, Ctrl-C", "quit"),
 ];
+
+const PANES: [Pane; 6] = [Pane::Members, Pane::Board, Pane::Holds, Pane::Threads, Pane::Transcript, Pane::Violations];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -62,21 +65,27 @@ impl App {
                 self.mode = Mode::Browsing;
             }
             (Mode::Writing(to, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
-                let sent = self.send(to, &editor.text());
-                // A text that could not be sent stays in the editor.
-                if sent.is_ok() {
-                    self.mode = Mode::Browsing;
-                }
-                self.report(sent);
+                self.leave_editor(self.send(to, &editor.text()))
+            }
+            (Mode::Finishing(job, editor), KeyCode::Enter, _) if key.modifiers.is_empty() => {
+                self.leave_editor(self.finish(job, &editor.text()))
             }
             _ => self.edit(|editor| editor.press(key)),
         }
         Flow::Continue
     }
 
+    /// A text that could not be sent stays in the editor.
+    fn leave_editor(&mut self, sent: Result<String>) {
+        if sent.is_ok() {
+            self.mode = Mode::Browsing;
+        }
+        self.report(sent);
+    }
+
     fn edit(&mut self, change: impl FnOnce(&mut LineEditor)) {
         match &mut self.mode {
-            Mode::Writing(_, editor) => change(editor),
+            Mode::Writing(_, editor) | Mode::Finishing(_, editor) => change(editor),
             Mode::Filtering(editor) => {
                 change(editor);
                 let filter = editor.text();
@@ -95,7 +104,7 @@ impl App {
         let page = self.page_rows.max(1) as isize;
         match key {
             Tab => self.turn(1),
-            BackTab => self.turn(4),
+            BackTab => self.turn(PANES.len() - 1),
             Char('j') | Down => self.move_by(1),
             Char('k') | Up => self.move_by(-1),
             Char(' ') | PageDown => self.move_by(page),
@@ -114,12 +123,25 @@ impl App {
                 self.notice = Some((Tone::Plain, "choose a member, and press c again".into()));
             }
             // A row of these panes names an agent too, who is not the one that a reply would go to.
-            Char('r') if matches!(self.focus, Pane::Holds | Pane::Violations) => {
+            Char('r') if matches!(self.focus, Pane::Board | Pane::Holds | Pane::Violations) => {
                 self.notice = Some((Tone::Plain, "choose a thread to reply to; Esc goes there".into()));
             }
             Char('r') => {
                 let reply = self.address_reply();
                 self.write(reply);
+            }
+            Char('f') if self.focus == Pane::Board => match self.job_to_finish() {
+                Ok(job) => self.mode = Mode::Finishing(job.into(), LineEditor::default()),
+                Err(error) => self.report(Err(error)),
+            },
+            Char('f') if self.jobs.is_empty() => self.notice = Some((Tone::Plain, "there are no jobs".into())),
+            Char('f') => {
+                self.focus = Pane::Board;
+                self.notice = Some((Tone::Plain, "choose a job, and press f again".into()));
+            }
+            // The selected thread need not be the job's.
+            Char('a') if self.focus == Pane::Board => {
+                self.notice = Some((Tone::Plain, "f finishes the job, and Enter opens its thread".into()));
             }
             Char('a') => {
                 let archived = self.archive();
@@ -138,9 +160,8 @@ impl App {
     }
 
     fn turn(&mut self, steps: usize) {
-        const PANES: [Pane; 5] = [Pane::Members, Pane::Holds, Pane::Threads, Pane::Transcript, Pane::Violations];
         self.focus = PANES[(self.focus as usize + steps) % PANES.len()];
-        if self.focus == Pane::Holds && self.holds.is_empty() {
+        if self.focus == Pane::Holds && self.holds.is_empty() || self.focus == Pane::Board && self.jobs.is_empty() {
             self.turn(steps);
         }
     }
@@ -150,6 +171,7 @@ impl App {
             (Pane::Members, _) => {
                 self.member.move_by(rows, self.roster.as_ref().map_or(0, |roster| roster.tasks.len()))
             }
+            (Pane::Board, _) => self.job.move_by(rows, self.jobs.len()),
             (Pane::Holds, _) => self.hold.move_by(rows, self.holds.len()),
             (Pane::Threads, _) => self.move_thread(rows),
             (Pane::Violations, _) => self.violation.move_by(rows, self.violations.len()),
@@ -165,6 +187,12 @@ impl App {
     fn open(&mut self) {
         match (self.focus, self.selected_member()) {
             (Pane::Threads, _) => self.focus = Pane::Transcript,
+            (Pane::Board, _) => {
+                if let Some(id) = self.jobs.get(self.job.row).and_then(|job| job.filename.message_id()) {
+                    self.show_thread_of(id);
+                    self.focus = Pane::Transcript;
+                }
+            }
             (Pane::Members, Some(member)) => {
                 self.focus = Pane::Threads;
                 self.set_filter(format!("@{member}"));

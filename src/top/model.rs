@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::activity::Activity;
 use smalltalk_store::overview::Overview;
+use smalltalk_store::rows::{BoardRow, Page};
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
 use smalltalk_store::{Agent, FileName, Mail, Mailbox, MessageId, Priority, Store};
@@ -17,6 +18,7 @@ pub enum Update {
     LastSent(LastSent),
     Activities(BTreeMap<Agent, Activity>),
     Holds(Vec<Held>),
+    Board(Page<BoardRow>),
     /// Every thread, the one with the newest message first.
     Threads(Vec<Arc<Thread>>),
     /// Oldest first.

@@ -145,16 +145,16 @@ fn the_readme_is_short_and_its_paths_work() {
     let scene = Scene::with(&[], team);
     for name in ["bob".into(), "a".repeat(48), "a".repeat(254)] {
         let readme = scene.alice(&format!("mkdir -p {name}; cat @{name}/README.md"));
-        assert!(readme.len() <= 2600 && readme.contains(&format!("desk of {name}\n")), "{readme}");
+        assert!(readme.len() <= 3200 && readme.contains(&format!("desk of {name}\n")), "{readme}");
     }
     let readme = scene.alice("cat @dave/README.md");
     let paths: Vec<_> = readme.lines().filter_map(|line| line.strip_prefix("    ")?.split(' ').next()).collect();
-    scene.write(format!("dave/inbox/{ONE}.md"), message("alice", "hi"));
+    scene.write(format!("dave/inbox/{ONE}.md"), "---\nfrom: alice\njob: greet\n---\nhi\n");
     let fill = |path: &str| {
         path.replace("<file>", "$ONE.md").replace("<id>", ONE).replace("<words>", "hi").replace("<queue>", "bob")
     };
     let (written, read): (Vec<&str>, Vec<&str>) = (paths.iter().copied())
-        .filter(|path| path.contains('/') || ["INBOX", "SENT"].contains(path))
+        .filter(|path| path.contains('/') || ["INBOX", "SENT", "BOARD"].contains(path))
         .partition(|path| path.contains("inbox/") && !path.ends_with("inbox/<file>"));
     assert!(written.len() >= 5 && read.len() >= 9, "{paths:?}");
     written.iter().for_each(|path| _ = scene.alice(&format!("cd @dave; echo hi > {}", fill(path))));

@@ -19,7 +19,7 @@ fn line(bytes: impl AsRef<[u8]>) -> Option<Content> {
 
 /// Every new agent pays to read this, so a very long name is given only once.
 fn desk_readme(owner: &Agent) -> String {
-    const MAX_BYTES: usize = 2600;
+    const MAX_BYTES: usize = 3200;
     let other = |example, spare| if owner.as_str() == example { spare } else { example };
     let text =
         include_str!("desk_readme.md").replace("bob", other("bob", "alice")).replace("carol", other("carol", "dave"));

@@ -33,7 +33,8 @@ fn gather(client: &Client) -> Result<Vec<Held>> {
         let name = filename.message_id().map_or_else(|| filename.to_string(), |id| id.rand6().to_string());
         let subject =
             client.store().envelope(&Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name: filename }).subject;
-        held(hold, format!("job  {queue}/{name} {}", one_line(clip(&subject.unwrap_or_default(), 255))))
+        let text = hold.note.clone().or(subject).unwrap_or_default();
+        held(hold, format!("job  {queue}/{name} {}", one_line(clip(&text, 255))))
     });
     Ok(jobs.chain(locks.into_iter().map(|lock| held(lock.hold, format!("lock {}", lock.name)))).collect())
 }

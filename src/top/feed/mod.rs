@@ -35,13 +35,22 @@ pub fn start(client: &Client, tell: impl Fn(Update) + Clone + Send + 'static) ->
         spawn(name, move || follow(&store, &changes, &tell))
     };
     add("roster", roster::follow)?;
-    add("threads", threads::follow)?;
     add("audit", violations::audit)?;
+    let (to_threads, changes) = mpsc::channel();
+    readers.push(to_threads.clone());
+    let reader = client.clone();
+    let tell_of_threads = tell.clone();
+    spawn("threads", move || threads::follow(&reader, &changes, &tell_of_threads))?;
     let client = client.clone();
     let viewer = client.clone();
     let tell_of_activities = tell.clone();
     spawn("activities", move || activities::follow(&viewer, &tell_of_activities))?;
     let tell_of_holds = tell.clone();
+    let tell_of_holds = move |update| {
+        // A claim changes the board, though not the tree.
+        _ = to_threads.send(Changes::default());
+        tell_of_holds(update)
+    };
     spawn("holds", move || holds::follow(&client, &tell_of_holds))?;
     let store = store.clone();
     spawn("log", move || violations::follow_log(&store, &tell))?;

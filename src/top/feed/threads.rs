@@ -1,4 +1,4 @@
-//! Every thread in order of activity, kept up by redoing only those that changed.
+//! Every thread in order of activity, kept up by redoing only those that changed. The board comes from the same index.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -10,20 +10,25 @@ use smalltalk_store::plan::JobState;
 use smalltalk_store::text::{clip, fold, one_line};
 use smalltalk_store::threads::{Backlog, Excerpt, Index};
 use smalltalk_store::watch::Change;
-use smalltalk_store::{MessageId, Result, Store};
+use smalltalk_store::{Client, MessageId, Result, Store};
 
 use super::{Changes, on_changes};
 use crate::top::model::{Thread, Update};
 
 /// How much of a first line stands in for a missing subject.
 const EXCERPT: usize = 120;
+/// The most jobs that the board's pane holds.
+const MOST_JOBS: usize = 500;
 
-pub(super) fn follow(store: &Store, changes: &Receiver<Changes>, tell: &dyn Fn(Update)) {
-    let mut list = ThreadList::new(store);
-    let mut refresh = |batches: Vec<Changes>| match list.refresh(batches.iter().flat_map(|batch| batch.iter())) {
-        Ok(true) => list.updates().into_iter().for_each(tell),
-        Ok(false) => {}
-        Err(error) => tell(Update::Trouble(error.to_string())),
+pub(super) fn follow(client: &Client, changes: &Receiver<Changes>, tell: &dyn Fn(Update)) {
+    let mut list = ThreadList::new(client.store());
+    let mut refresh = |batches: Vec<Changes>| {
+        match list.refresh(batches.iter().flat_map(|batch| batch.iter())) {
+            Ok(true) => list.updates().into_iter().for_each(tell),
+            Ok(false) => {}
+            Err(error) => tell(Update::Trouble(error.to_string())),
+        }
+        tell(list.board(client));
     };
     refresh(Vec::new());
     on_changes(changes, refresh);
@@ -55,6 +60,10 @@ impl ThreadList {
 
     pub fn updates(&self) -> [Update; 2] {
         [Update::LastSent(self.index.last_sent()), Update::Threads(self.threads())]
+    }
+
+    pub fn board(&mut self, client: &Client) -> Update {
+        client.board_from(&mut self.index, MOST_JOBS).map_or_else(|error| Update::Trouble(error.to_string()), Update::Board)
     }
 
     pub fn threads(&self) -> Vec<Arc<Thread>> {

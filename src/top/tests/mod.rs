@@ -1,5 +1,6 @@
 //! The app on a real tree, with a fixed clock and a screen in memory.
 
+mod board;
 mod keys;
 mod screens;
 // It needs every event to be in as soon as the change is made.
@@ -40,7 +41,7 @@ struct Rig {
 impl Rig {
     fn empty(me: Option<&str>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::new(folder.path()).with_durability(false);
+        let store = Store::new(folder.path()).with_durability(false).with_state_home(folder.path().join(".state"));
         let client = Client::new(store);
         let client = if let Some(me) = me { client.acting_as(me.parse().unwrap()) } else { client };
         Self { app: App::new(&client), folder }
@@ -91,6 +92,7 @@ impl Rig {
         let mut list = ThreadList::new(self.app.client.store());
         list.refresh([]).unwrap();
         list.updates().into_iter().for_each(|update| self.app.learn(update));
+        self.app.learn(list.board(&self.app.client));
         self.app.learn(Update::Roster(roster::gather(self.app.client.store(), &mut Cache::default()).unwrap()));
     }
 

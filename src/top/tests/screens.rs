@@ -11,7 +11,7 @@ use crate::top::model::{Held, Update};
 use crate::top::text::{columns, fit, wrap};
 
 #[track_caller]
-fn matches_snapshot(name: &str, screen: &str) {
+pub(super) fn matches_snapshot(name: &str, screen: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/top/tests/snapshots/{name}.txt"));
     if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
         std::fs::write(&path, screen).unwrap();

@@ -38,6 +38,7 @@ fn prompt(app: &App) -> Option<(String, &LineEditor)> {
     match &app.mode {
         Mode::Filtering(editor) => Some((" /".into(), editor)),
         Mode::Writing(to, editor) => Some((format!(" to {}: ", to.agents.first()?), editor)),
+        Mode::Finishing(job, editor) => Some((format!(" finish {}: ", job.label()), editor)),
         Mode::Browsing | Mode::Help => None,
     }
 }
@@ -49,10 +50,11 @@ fn status(app: &App, width: usize) -> Vec<Line<'static>> {
     }
     let keys = match app.mode {
         Mode::Browsing if app.focus == Pane::Members => " ? help  q quit  Tab pane  Enter threads  c write",
+        Mode::Browsing if app.focus == Pane::Board => " ? help  q quit  Tab pane  Enter read  f finish",
         Mode::Browsing => " ? help  q quit  Tab pane  / filter  c write  r reply  a archive",
         Mode::Help => " Any key closes the help",
         Mode::Filtering(_) => " Words, @name, is:unread  Enter keep  Esc clear",
-        Mode::Writing(..) => " Enter send  Ctrl-J new line  Esc cancel",
+        Mode::Writing(..) | Mode::Finishing(..) => " Enter send  Ctrl-J new line  Esc cancel",
     };
     let who = app.me.as_ref().map_or(" read-only ".into(), |me| format!(" as {me} "));
     let room = width.saturating_sub(who.len()).max(width / 2);

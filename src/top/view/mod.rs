@@ -1,5 +1,6 @@
 //! Drawing the app: the layout here, and a file for each pane.
 
+mod board;
 mod footer;
 mod holds;
 mod members;
@@ -28,18 +29,21 @@ const SIDE_BY_SIDE: u16 = 64;
 pub fn draw(frame: &mut Frame<'_>, app: &mut App, now: SystemTime) {
     let screen = frame.area();
     // A pane at the edge gets more of the screen while it has the focus.
-    let share = |pane| if app.focus == pane { screen.height / 2 } else { screen.height / 4 };
+    let parts = if app.jobs.is_empty() || app.holds.is_empty() { 4 } else { 5 };
+    let share = |pane| if app.focus == pane { screen.height / 2 } else { screen.height / parts };
     let members = app.roster.as_ref().map_or(0, |roster| roster.tasks.len());
     let heights = [
         Constraint::Length(usize::from(share(Pane::Members)).min(members.max(1) + 1) as u16),
+        Constraint::Length(board::height(app, share(Pane::Board))),
         Constraint::Length(holds::height(app, share(Pane::Holds))),
         Constraint::Fill(1),
         Constraint::Length(violations::height(app, screen.width, share(Pane::Violations))),
         Constraint::Length(footer::height(app, screen)),
     ];
-    let [top, held, middle, bottom, footer] = Layout::vertical(heights).areas(screen);
+    let [top, jobs, held, middle, bottom, footer] = Layout::vertical(heights).areas(screen);
     members::draw(frame, top, app, now);
     let now = unix_millis(now);
+    board::draw(frame, jobs, app, now);
     holds::draw(frame, held, app, now);
     if screen.width >= SIDE_BY_SIDE {
         let widths = [Constraint::Percentage(42), Constraint::Fill(1)];

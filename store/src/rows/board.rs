@@ -45,11 +45,15 @@ pub struct BoardRow {
 }
 
 impl BoardRow {
-    /// State, name or headline, who, age at `now`, and detail.
+    /// Its name, or else its headline, on one line.
+    pub fn label(&self) -> String {
+        cut(self.name.as_ref().unwrap_or(&self.headline))
+    }
+
+    /// State, label, who, age at `now`, and detail.
     pub fn cells(&self, now: u64) -> [String; 5] {
         let mark = if self.is_queue && self.who == self.to { " (queue)" } else { "" };
-        let name = self.name.as_ref().unwrap_or(&self.headline);
-        [self.state.to_string(), cut(name), format!("{}{mark}", self.who), age(self.since, now), self.detail.clone()]
+        [self.state.to_string(), self.label(), format!("{}{mark}", self.who), age(self.since, now), self.detail.clone()]
     }
 }
 
