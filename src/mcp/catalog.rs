@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, log};
 use super::schema;
-use super::tools::{Answer, Tools, mail, notes, team};
+use super::tools::{Answer, Tools, jobs, mail, notes, team};
 use Effect::*;
 
 /// Clients drop the connection at a line of 10 MiB, so a larger result is not given twice.
@@ -103,10 +103,22 @@ static TOOLS: LazyLock<[(Offer, Vec<Tool>); 3]> = LazyLock::new(|| [
             "Show what waits, with senders and subjects: high priority first, then oldest."),
         tool("st_msg_search", "Search mail", Reads, mail::search,
             "Find the messages that hold all of some words, in every inbox and archive, newest first."),
+        tool("st_work", "Take what is next", Settles, jobs::work,
+            "Claim and read your next message or job, without waiting. You get the same one until you finish it."),
+        tool("st_job_finish", "Finish a job", Adds, jobs::finish,
+            "Answer a job or a message and archive it, in one step. What waited for it can then start."),
+        tool("st_job_fail", "Fail a job", Adds, jobs::fail,
+            "Give up your job, or cancel one that you sent, and say why. What waits for it is then blocked."),
+        tool("st_job_note", "Say how a job goes", Settles, jobs::note,
+            "Put one line about your job on the board, and renew your claim."),
+        tool("st_board", "Show all the work", Reads, jobs::board,
+            "List every open job and the latest that ended, with their states."),
+        tool("st_queues", "Show or choose queues", Settles, jobs::queues,
+            "List the queues, or choose those that you serve."),
         tool("st_msg_claim", "Claim a job", Settles, team::claim,
             "Take the next message of a shared inbox. You get the same one until you archive or release it."),
         tool("st_msg_release", "Give a job back", Settles, team::release,
-            "Give up a claim, so that another agent can try. After three attempts the job fails."),
+            "Give up a claim, so that another agent can try. A job that every worker gives back fails."),
         tool("st_msg_renew", "Renew a claim", Settles, team::renew,
             "Start the time of your claim afresh."),
         tool("st_msg_claims", "List claims", Reads, team::claims,

@@ -30,6 +30,11 @@ pub struct Letter {
     tags: Vec<String>,
     /// How urgent it is.
     priority: Option<Word<Priority>>,
+    /// A short name, which makes the message a job.
+    job: Option<String>,
+    /// The names of your jobs, or the ids of messages, that must be done before this job starts.
+    #[serde(default)]
+    after: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -48,6 +53,8 @@ pub fn send(tools: &Tools, letter: Letter) -> Answer<Delivered> {
         in_reply_to: given(letter.in_reply_to).as_deref().map(MessageId::from_file_name).transpose()?,
         tags: tags(&letter.tags),
         priority: letter.priority.map(|word| word.0),
+        job: given(letter.job),
+        after: letter.after,
         ..Outgoing::new(tools.client.writer(letter.from.as_deref())?, letter.body)
     };
     let is_group = to.len() > 1;

@@ -2,6 +2,7 @@
 //!
 //! The doc comment of a field is what the model reads about it.
 
+pub(super) mod jobs;
 pub(super) mod mail;
 pub(super) mod notes;
 pub(super) mod team;
@@ -39,6 +40,10 @@ pub struct Which {
     /// Whose folder. Yours by default.
     identity: Option<String>,
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("properties" = {}))]
+pub struct Nothing {}
 
 impl Tools {
     pub fn store(&self) -> &Store {

@@ -11,7 +11,7 @@ use smalltalk_store::text::counted;
 use smalltalk_store::{Agent, Client, Error, Status, Store};
 
 use super::mail::message_name;
-use super::{Answer, Result, Tools, described};
+use super::{Answer, Nothing, Result, Tools, described};
 use crate::mcp::schema::{Text, Word};
 
 #[derive(Deserialize, JsonSchema)]
@@ -223,10 +223,6 @@ pub fn unlock(tools: &Tools, lock: OneLock) -> Answer<OneLock> {
     let item = Item::Lock(tools.client.unlock(lock.name.as_ref())?);
     Ok((format!("freed {item}"), lock))
 }
-
-#[derive(Deserialize, JsonSchema)]
-#[schemars(extend("properties" = {}))]
-pub struct Nothing {}
 
 pub fn locks(tools: &Tools, _: Nothing) -> Answer<Locks> {
     let locks = tools.client.holdings()?.locks;

@@ -63,7 +63,9 @@ impl ThreadList {
     }
 
     pub fn board(&mut self, client: &Client) -> Update {
-        client.board_from(&mut self.index, MOST_JOBS).map_or_else(|error| Update::Trouble(error.to_string()), Update::Board)
+        client
+            .board_from(&mut self.index, MOST_JOBS)
+            .map_or_else(|error| Update::Trouble(error.to_string()), Update::Board)
     }
 
     pub fn threads(&self) -> Vec<Arc<Thread>> {

@@ -22,7 +22,7 @@ test("every tool says what it may change, and its input has plain types", async 
   const { tools } = await connect(t, new Tree(), ["--all-tools"]);
   const having = (hint) => tools.filter((tool) => tool.annotations[hint]).map((tool) => tool.name).join(" ");
   same(having("readOnlyHint"), "st_msg_ls st_msg_read st_msg_thread st_agents st_resource_ls st_resource_read " +
-    "st_context_read st_inbox st_msg_search st_msg_claims st_lock_ls");
+    "st_context_read st_inbox st_msg_search st_board st_msg_claims st_lock_ls");
   same([having("destructiveHint"), having("openWorldHint")], ["st_resource_remove st_context_write", ""]);
   for (const { name, inputSchema } of tools) {
     for (const field of Object.values(inputSchema.properties)) assert(typeof field.type === "string" && field.description, name);
