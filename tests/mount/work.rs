@@ -155,6 +155,19 @@ fn the_text_has_the_message_its_attachments_the_notes_and_the_answers() {
 }
 
 #[test]
+fn an_answer_names_its_job_and_says_that_nothing_answers_it() {
+    in_every_way(|worker| {
+        worker.write(format!("carol/inbox/{ONE}.md"), "---\nfrom: alice\njob: budget\n---\nAdd.\n");
+        worker.run_as("carol", "st job finish budget -m 42");
+        let text = worker.text();
+        assert!(
+            text.ends_with("\n\n42\n:: this replies to the job budget\n:: finishing this sends nothing\n"),
+            "{text}"
+        );
+    });
+}
+
+#[test]
 fn the_text_is_bounded_whatever_the_message_and_says_where_the_rest_is() {
     for worker in [Way::Desk, Way::NoMount].map(Worker::new) {
         let long = "é".repeat(20_000);

@@ -66,7 +66,7 @@ impl Tree {
         Ok(Box::new(move || {
             let message = store.mailboxes(&mail.agent)?.open(Mailbox::Inbox, &mail.name)?;
             let message = message.ok_or_else(|| Error::NotFound(mail.name.clone()))?;
-            let related = Related::in_index(&indexer.index(), &mail, attachments)?;
+            let related = Related::in_index(&indexer.index(), &message, attachments)?;
             Work::read(&store, &agent, &message, &related)
         }))
     }

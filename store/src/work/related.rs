@@ -18,6 +18,8 @@ pub struct Related {
     /// Each with the name or the id of its job.
     pub(super) answers: Vec<(String, Mail)>,
     pub(super) left: Left,
+    /// The name of the job that it replies to.
+    pub(super) reply_to_job: Option<String>,
 }
 
 /// How many of each kind were too many to show.
@@ -29,16 +31,25 @@ pub struct Left {
     pub answers: usize,
 }
 
+fn parent_of(message: &Message) -> Option<MessageId> {
+    message.header()?.in_reply_to()
+}
+
 impl Related {
-    /// The `attachments` of `mail`, and the rest as `index` knows it. No file is read.
-    pub fn in_index(index: &Index, mail: &Mail, attachments: Vec<FileName>) -> Result<Self> {
+    /// The `attachments` of `message`, and the rest as `index` knows it. No file is read.
+    pub fn in_index(index: &Index, message: &Message, attachments: Vec<FileName>) -> Result<Self> {
+        let mail = &message.mail;
         let Some(id) = mail.name.message_id() else { return Ok(Self::default()) };
-        Self::new(mail, attachments, index.notes_on(mail)).with_answers(id, |id| Ok(index.job(id)))
+        let reply_to_job = parent_of(message).and_then(|parent| index.job(parent)?.name);
+        Self { reply_to_job, ..Self::new(mail, attachments, index.notes_on(mail)) }
+            .with_answers(id, |id| Ok(index.job(id)))
     }
 
     pub(super) fn look_up(store: &Store, message: &Message, attachments: Vec<FileName>) -> Result<Self> {
         let mail = &message.mail;
-        let related = Self::new(mail, attachments, store.notes_on(mail));
+        let parent = parent_of(message).and_then(|parent| store.locate(&parent.file_name(), None).ok());
+        let reply_to_job = parent.and_then(|parent| Some(parent.header()?.job()?.into()));
+        let related = Self { reply_to_job, ..Self::new(mail, attachments, store.notes_on(mail)) };
         let has_waited = message.header().is_some_and(|header| !header.after().is_empty());
         match mail.name.message_id().filter(|_| has_waited) {
             Some(id) => related.with_answers(id, store.job_finder()),
@@ -53,7 +64,7 @@ impl Related {
             answers: 0,
         };
         let attachments = attachments.into_iter().take(MOST_ATTACHMENTS).map(|name| Mail { name, ..mail.clone() });
-        Self { attachments: attachments.collect(), notes: notes.split_off(left.notes), answers: Vec::new(), left }
+        Self { attachments: attachments.collect(), notes: notes.split_off(left.notes), left, ..Self::default() }
     }
 
     fn with_answers(mut self, id: MessageId, mut find: impl FnMut(MessageId) -> Result<Option<Job>>) -> Result<Self> {

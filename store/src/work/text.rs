@@ -50,6 +50,9 @@ pub struct Work {
     pub body: String,
     /// Whether the body is not all there.
     pub is_cut: bool,
+    /// The name of the job that it replies to, which its header gives only by id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_to_job: Option<String>,
     /// The paths of its attachments.
     pub attachments: Vec<String>,
     /// What its sender has added since, oldest first.
@@ -94,6 +97,7 @@ impl Work {
             header: fields_of(message),
             body,
             is_cut,
+            reply_to_job: related.reply_to_job.as_deref().map(field),
             attachments: related.attachments.iter().map(Mail::to_string).collect(),
             notes: notes.collect::<Result<_>>()?,
             answers: answers.collect::<Result<_>>()?,
@@ -166,6 +170,7 @@ impl fmt::Display for Work {
         self.header.iter().try_for_each(|(key, text)| writeln!(f, "{key}: {text}"))?;
         writeln!(f)?;
         write_body(f, &self.body, self.is_cut, path)?;
+        self.reply_to_job.iter().try_for_each(|job| writeln!(f, "{MARK} this replies to the job {job}"))?;
         self.attachments.iter().try_for_each(|path| writeln!(f, "{MARK} attachment {path}"))?;
         if left.attachments > 0 {
             let stem = path.trim_end_matches(".md");

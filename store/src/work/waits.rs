@@ -133,7 +133,7 @@ impl<Report: FnMut(Error)> Search<'_, Report> {
         let watching = self.watching.as_mut().filter(|watching| watching.following.is_asked());
         let states = watching.map(|watching| watching.following.states(&mut watching.watcher));
         let related = match states.filter(|states| states.has_index()) {
-            Some(states) => Related::in_index(states.index()?, mail, attachments)?,
+            Some(states) => Related::in_index(states.index()?, &message, attachments)?,
             None => Related::look_up(store, &message, attachments)?,
         };
         Work::read(store, self.by.agent(), &message, &related).map(Some)
