@@ -159,7 +159,7 @@ fn a_worker_that_is_restarted_at_once_has_still_lost_its_claim_and_the_third_los
     let header =
         format!("---\nfrom: workers\nsubject: \"re: build\"\nin-reply-to: {A}\ntags: [failed]\npriority: high\n---\n");
     assert!(reply.starts_with(&header) && reply.contains("w1, w1, w2"), "{reply}");
-    assert_eq!(sandbox.names("workers/archive"), [A.into(), attached(A, "txt")]);
+    assert_eq!(sandbox.names("workers/archive"), [A.into(), attached(A, "st-failed.txt"), attached(A, "txt")]);
     assert_eq!(sandbox.names("boss/inbox").len(), 1);
 }
 
@@ -248,7 +248,7 @@ fn records_of_version_1_stay_readable() {
     );
     sandbox.run("", "message claims; st lock ls").prints(&(held + "src/main.rs\tw2\tlapses with its session\n"), "");
     assert!(sandbox.read("boss/inbox/1780000009000-ffffff.md").contains("w1, w2, w3"));
-    assert_eq!(sandbox.names("workers/archive"), [D]);
+    assert_eq!(sandbox.names("workers/archive"), [D.into(), attached(D, "st-failed.txt")]);
     assert_eq!(sandbox.run("w4", "message claim workers --json").json()["attempt"], 2);
     session.kill();
     assert_eq!(sandbox.claim("w5"), A);

@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use rustix::process::Signal;
 use smalltalk_store::{Agent, Client};
 
 use crate::script::{passes, sandbox};
-use crate::support::{Run, Sandbox, names_in};
+use crate::support::{Run, Sandbox, eventually, names_in};
 use crate::{failing_commands, failing_mount, letters};
 
 /// Puts one of carol's jobs in the queue, and has `worker` claim it.
@@ -97,6 +99,9 @@ fn with_no_free_inodes_no_job_is_archived_without_its_answer() {
             refused "No space left" "echo done > alice/inbox/re-$job"
             refused "not permitted" "mv workers/inbox/$job workers/archive/"
         done
+        job=$(st message claim workers --wait)
+        refused "No space left" "st message reply $job done"
+        refused "your answer to it was not sent" "st message archive workers $job"
         same "$(count workers/archive)" 0
 
         rm -r "$ST_ROOT/.filler"
@@ -109,4 +114,26 @@ fn with_no_free_inodes_no_job_is_archived_without_its_answer() {
         cd
     "#;
     passes(&sandbox(), script);
+}
+
+#[test]
+fn a_daemon_that_is_killed_under_four_workers_leaves_each_job_one_answer() {
+    const JOBS: usize = 120;
+    let sandbox = Sandbox::with_agents(&["carol", "workers", "w0", "w1", "w2", "w3"]);
+    let ids: Vec<_> = (0..JOBS).map(|number| format!("{}-abcdef.md", 1_700_000_000_000 + number)).collect();
+    ids.iter().for_each(|id| sandbox.write(format!("workers/inbox/{id}"), "---\nfrom: carol\n---\nwork\n"));
+    // The dead mounts stay as they are, since clearing them is the next daemon's job.
+    let mut mounts = Vec::new();
+    for (round, ended) in (15..=JOBS).step_by(15).enumerate() {
+        mounts.push(sandbox.mount(&[]));
+        let work = "while job=$(cat .st/claim/workers); do echo $job > .st/finish/$job; done";
+        let _workers = [0, 1, 2, 3].map(|number| sandbox.bash(&format!("cd st/@w{number}; {work}")).start());
+        eventually("more jobs are archived", || sandbox.names("workers/archive").len() >= ended);
+        std::thread::sleep(Duration::from_micros(700 * round as u64));
+        mounts.last_mut().unwrap().stop(Signal::KILL);
+    }
+    let answer = |name: &String| sandbox.read(format!("carol/inbox/{name}")).lines().last().unwrap().to_owned();
+    let mut answered: Vec<_> = sandbox.names("carol/inbox").iter().map(answer).collect();
+    answered.sort();
+    assert_eq!(answered, ids);
 }

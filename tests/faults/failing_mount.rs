@@ -42,6 +42,9 @@ pub fn at_each_call<T>(
     let mut calls = tracer.calls();
     // Which `read` is of a file varies from run to run, and no mount outlives a failed read of the kernel's.
     calls.retain(|call| thread != REQUESTS || call.name != "read");
+    // Ending a job takes many calls. A command's test fails those that only read, which are the same ones.
+    let writes = ["write", "fsync", "fdatasync", "linkat", "rename", "unlink"];
+    calls.retain(|call| thread != "endings" || writes.iter().any(|name| call.name.starts_with(name)));
     let mut struck = 0;
     for call in &calls {
         for effect in effects {

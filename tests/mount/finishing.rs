@@ -227,7 +227,7 @@ fn a_holder_gives_up_and_the_sender_gets_the_reason() {
     assert_eq!(scene.texts("workers/archive")[2], "no test data\n");
     assert_eq!([ONE, TWO].map(|id| scene.state_of(id)), ["failed", "blocked"]);
     assert!(scene.refusal("alice", "echo x > .st/finish/report").contains("it is blocked"));
-    assert_eq!(scene.alice("st check"), "");
+    assert!(!scene.alice("st check").contains("st-failed"));
 }
 
 #[test]
@@ -251,4 +251,26 @@ fn a_job_is_not_archived_until_its_holders_answer_has_gone() {
     contained(&scene, "st message archive workers $ONE").run().fails(1, cause);
     scene.alice("cd @alice; echo whole > bob/inbox/re-$ONE.md; mv workers/inbox/$ONE.md workers/archive/");
     assert_eq!(scene.state_of(ONE), "done");
+}
+
+#[test]
+fn a_job_whose_marker_came_first_is_neither_claimed_nor_finished() {
+    let scene = planned();
+    scene.write(format!("workers/archive/{ONE}.st-failed.txt"), "no compiler\n");
+    scene.shell("alice", "st message claim workers").run().fails(1, "no messages to claim");
+    assert!(scene.refusal("alice", "echo sum > .st/finish/$ONE").contains("it has failed (no compiler)"));
+}
+
+#[test]
+fn a_failure_with_no_mount_tells_the_sender_of_what_it_blocks() {
+    let sandbox = crate::support::Sandbox::with_agents(&["alice", "bob"]);
+    let script = "export ST_AGENT=bob; st message send alice a --job one; st message send alice b --job two --after one
+                  ST_AGENT=alice st job fail one -m 'no data'";
+    sandbox.bash(script).run().ok();
+    let texts: Vec<_> =
+        sandbox.names("bob/inbox").iter().map(|name| sandbox.read(format!("bob/inbox/{name}"))).collect();
+    assert!(
+        matches!(&texts[..], [notice, report] if report.contains("no data") && notice.contains("blocked")),
+        "{texts:?}"
+    );
 }

@@ -11,7 +11,7 @@ use super::Claim;
 use crate::gate::States;
 use crate::holds::{Asking, Holds, Item, Presence, Record, State, Subject, Turn};
 use crate::mail::Waiting;
-use crate::plan::JobState;
+use crate::plan::{JobState, Marker};
 use crate::text::shell_word;
 use crate::{Agent, Error, FileName, Mailbox, Mailboxes, MessageId, Place, Result};
 
@@ -242,8 +242,13 @@ fn inspect(mailboxes: &Mailboxes, name: &FileName, is_ready: impl Fn(MessageId) 
         let word = shell_word(name.as_bytes());
         return Ok(Fitness::Unfit(Error::Invalid(format!("{word} has no printable name; `st message next` takes it"))));
     }
-    if mailboxes.dir(Mailbox::Archive).map_or(Ok(None), |archive| archive.stat(name))?.is_some() {
+    let in_archive = |name: &FileName| mailboxes.dir(Mailbox::Archive).map_or(Ok(None), |archive| archive.stat(name));
+    if in_archive(name)?.is_some() {
         return Ok(Fitness::Unfit(Error::Conflict(name.clone())));
+    }
+    // The marker of a job that failed on another machine arrives before the job is archived here.
+    if name.message_id().map_or(Ok(None), |id| in_archive(&Marker::Failed.file_name(id)))?.is_some() {
+        return Ok(Fitness::Unfit(Error::Refused(format!("{name} has failed, so it only remains to archive it"))));
     }
     if let Some((id, header)) = name.message_id().zip(message.header())
         && !header.after().is_empty()

@@ -40,7 +40,10 @@ impl Holds {
             }
             Found::Whole(record) if matches!(self.state_of(&job, &record)?, State::Failing) => {
                 self.fail(queue, name)?;
-                self.store.tell_of_stalls();
+                // A finish that was cut short holds nothing up.
+                if record.promise.is_none() || record.failure.is_some() {
+                    self.store.tell_of_stalls();
+                }
             }
             Found::Whole(record) if self.is_in_inbox(queue, name)? => {
                 if self.is_unsettled(&record)? {

@@ -85,8 +85,12 @@ impl Client {
                 true => self.file_reply(agent, &heading, message.body.text(), attachments),
                 false => self.store.send_copy(agent, &heading, message.body.text(), attachments),
             };
-            if let (Ok(_), Some(parent), Ok(holds)) = (&copy, message.in_reply_to, self.store.holds()) {
-                holds.forget_unanswered(&message.from, &parent.file_name());
+            if let (Some(parent), Ok(holds)) = (message.in_reply_to, self.store.holds()) {
+                match &copy {
+                    Ok(_) => holds.forget_unanswered(&message.from, &parent.file_name()),
+                    // The caller is told anyway. This is for a script that goes on to archive the job.
+                    Err(error) => _ = holds.note_unanswered(&message.from, |job| job == parent, &error.to_string()),
+                }
             }
             heading.copy_of = heading.copy_of.or(copy.as_ref().ok().copied());
             (agent.clone(), copy)
