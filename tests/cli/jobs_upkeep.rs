@@ -41,13 +41,14 @@ fn check_reports_each_fault_of_an_open_job() {
 }
 
 #[test]
-fn the_markers_of_ended_jobs_pass_the_check() {
+fn the_markers_and_notices_that_st_writes_pass_the_check() {
     let sandbox = Sandbox::with_agents(&["lead", "workers"]);
     for (number, marker) in [(1, "failed"), (2, "finished")] {
         put(&sandbox, "workers/archive", number, "lead", "job: a");
         sandbox.write(format!("workers/archive/{}.st-{marker}.txt", id(number)), "");
     }
     sandbox.write(format!("workers/archive/{}.st-failed.txt", id(3)), "its job was trimmed\n");
+    sandbox.write(format!("lead/inbox/{}.md", id(4)), "---\nsubject: stuck\ntags: [blocked]\n---\ntext\n");
     assert_eq!(sandbox.st(&["check", "--repair"]).run().ok(), "");
     assert_eq!(sandbox.names("workers/archive").len(), 5);
 }

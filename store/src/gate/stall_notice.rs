@@ -7,14 +7,13 @@
 use std::fmt::Write;
 
 use crate::compose::{Form, Parcel, Text};
-use crate::header::SUBJECT;
+use crate::header::{BLOCKED, SUBJECT};
 use crate::plan::{Job, JobState, Stall, title_of};
 use crate::publish::{Naming, Shipment};
 use crate::text::counted;
 use crate::threads::Index;
 use crate::{Agent, Header, Kind, Mailbox, MessageId, Place, Result, Store};
 
-const TAG: &str = "blocked";
 /// The header's key for the job that holds the others up, and how it ended.
 const CAUSE: &str = "cause";
 const MOST_NAMED: usize = 20;
@@ -105,7 +104,7 @@ impl Notice {
             _ => format!("{jobs} held up: {cause} was archived with no answer"),
         };
         let mut header = Header::default();
-        header.set(SUBJECT, &subject).set_tags(&[TAG.into()]).set(CAUSE, &self.cause_field());
+        header.set(SUBJECT, &subject).set_tags(&[BLOCKED.into()]).set(CAUSE, &self.cause_field());
         let mut text = format!("{}These jobs of yours cannot start, since they wait for {mail}:\n", header.render()?);
         let lines: Vec<_> = self.lines.iter().filter(|(id, _)| is_news(id)).map(|(_, line)| line.as_str()).collect();
         if count > lines.len() {

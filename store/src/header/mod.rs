@@ -61,6 +61,8 @@ pub(crate) const DUE: &str = "due";
 pub(crate) const FAILED: &str = "failed";
 /// The tag of the notice that tells a holder what it has lost.
 pub(crate) const LOST: &str = "lost";
+/// The tag of the notice that tells a sender that its jobs are held up.
+pub(crate) const BLOCKED: &str = "blocked";
 
 const MAIL_KEYS: [&str; 5] = [FROM, SUBJECT, IN_REPLY_TO, TAGS, PRIORITY];
 const OTHER_KEYS: [&str; 8] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE, JOB, AFTER];
