@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::watch::Waker;
 use smalltalk_store::{Agent, Store, env_path};
 
 use crate::ding::{self, Ding, Settings, Terminal};
 use crate::output::{Out, note};
+use crate::process::background;
 use crate::process::exit::Exit;
-use crate::process::signal::Stop;
+use crate::process::signal::{self, Stop};
 use crate::request::{args, identity, locate};
 
 /// How long a signal waits for a notice that is being typed.
@@ -54,6 +55,9 @@ pub struct Args {
     /// Keep running when the session has ended
     #[arg(long)]
     no_exit_when_session_gone: bool,
+    /// Be the waker of the agent that `st launch` runs in that pane, for as long as stdout has a reader
+    #[arg(long, hide = true)]
+    for_launch: bool,
 }
 
 impl Args {
@@ -95,6 +99,14 @@ impl Args {
             exits_with_session: !self.no_exit_when_session_gone,
         };
 
+        if self.for_launch {
+            signal::exit_when_reader_leaves();
+            // A terminal that was opened from a pane inherits that pane's variables.
+            let own = ding.store.wakes(&ding.agent)?.launched().and_then(|launched| launched.terminal);
+            ensure!(own == ding.terminal.device()?, "{} does not run in the pane {}", ding.agent, ding.session);
+            return ding.follow_news(&stop);
+        }
+
         // Before the probe, which is slow, so that mail sent meanwhile counts as an arrival.
         let (arrivals, unseen) = ding.watch()?;
         waker.get_or_init(|| arrivals.waker());
@@ -103,7 +115,14 @@ impl Args {
             return Err(Exit(2).into());
         }
         ding.store.create_agent(&ding.agent)?;
+        let follower = (ding.clone(), stop.clone());
+        background::spawn("news", move || {
+            let (ding, stop) = follower;
+            ding.follow_news(&stop).unwrap_or_else(|error| ding::log(error.context("jobs will wake nobody")));
+        })?;
         ding.run(arrivals, unseen, &stop);
+        // The other thread may be halfway through a line.
+        ding.take_keyboard();
         Ok(())
     }
 }

@@ -1,10 +1,11 @@
 //! `st ding`: types a notice of new mail into a terminal session, for runtimes that take no push.
 //!
-//! One thread does everything, so sends never overlap. It sleeps until the inbox or the status
-//! changes, or a timer is due.
+//! One thread works through the mail, and sleeps until the inbox or the status changes, or a timer is due. Another
+//! follows the [news](news). A lock keeps their sends from overlapping.
 
 mod foreground;
 mod guard;
+mod news;
 mod queue;
 mod screen;
 mod settings;
@@ -36,6 +37,7 @@ const MISSES_UNTIL_GONE: u32 = 3;
 /// Keeps an interval of 0 from spinning.
 const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 
+#[derive(Clone)]
 pub struct Ding {
     pub store: Store,
     pub agent: Agent,
@@ -108,7 +110,7 @@ impl Ding {
         let mut checkup =
             Timer { period, due: (self.exits_with_session && !period.is_zero()).then_some(Duration::ZERO) };
         self.trace(format_args!("watching {}/inbox; {} to announce at start", self.agent, unseen.len()));
-        queue.arrive(unseen, Duration::ZERO);
+        self.take_in(&mut queue, unseen, Duration::ZERO);
 
         while !stop.is_requested() {
             let now = clock.elapsed();
@@ -139,8 +141,13 @@ impl Ding {
             let wake = [checkup.due, heartbeat.due, rescan.due, tidying.due, next_notice].into_iter().flatten().min();
             let arrived = names(arrivals.wait(wake.map(|wake| wake.saturating_sub(clock.elapsed()))));
             arrived.iter().for_each(|name| self.trace(format_args!("arrived: {name}")));
-            queue.arrive(arrived, clock.elapsed());
+            self.take_in(&mut queue, arrived, clock.elapsed());
         }
+    }
+
+    fn take_in(&self, queue: &mut Queue, mut names: Vec<FileName>, now: Duration) {
+        queue.only_remind(self.take_news(&mut names), now, self.settings.quiet);
+        queue.arrive(names, now);
     }
 
     fn is_gated(&self) -> bool {
@@ -164,12 +171,17 @@ impl Ding {
         *presence == Presence::Missed(MISSES_UNTIL_GONE)
     }
 
-    /// Reads the queued messages that are new, and drops those that have left the inbox.
+    /// Reads the queued messages that are new, and drops those that have left the inbox. It also drops those that
+    /// the brake holds, which the agent hears of when that lets go.
     fn read_queued(&self, queue: &mut Queue, now: Duration) {
         let mailboxes = self.store.mailboxes(&self.agent);
+        let wakes = self.store.wakes(&self.agent).ok().filter(|wakes| wakes.launched().is_some());
         let is_there = |waiting: &mut Waiting| -> Result<bool> {
             let mailboxes = mailboxes.as_ref().map_err(|error| anyhow!("{error}"))?;
             if !mailboxes.standing(Mailbox::Inbox, &waiting.name)?.counts() {
+                return Ok(false);
+            }
+            if wakes.as_ref().is_some_and(|wakes| wakes.is_braked(&waiting.name)) {
                 return Ok(false);
             }
             if waiting.envelope.is_none() {

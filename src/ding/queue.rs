@@ -41,6 +41,11 @@ impl Queue {
         self.add(names, now);
     }
 
+    /// Takes in mail whose first notice another gives.
+    pub fn only_remind(&mut self, names: Vec<FileName>, at: Duration, quiet: Duration) {
+        self.told.extend(names.into_iter().map(|name| (name, Told { at, quiet })));
+    }
+
     /// Queues a reminder of each message in the sorted `inbox` whose quiet time is over.
     pub fn remind(&mut self, mut inbox: Vec<FileName>, now: Duration) {
         self.told.retain(|name, _| inbox.binary_search(name).is_ok());

@@ -23,6 +23,7 @@ Environment:
   ST_DING_MAX_HOLDS           Or after so many holds [default: 3]
   ST_DING_DEBUG               Trace on stderr [default: off]";
 
+#[derive(Clone)]
 pub struct Settings {
     /// Zero turns reminders off.
     pub rescan_every: Duration,

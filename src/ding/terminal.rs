@@ -1,5 +1,6 @@
 //! Reading and typing into a session of `pty` or tmux. No shell is involved.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -83,6 +84,12 @@ impl Terminal {
         let id = self.run(&["has-session", "-t", target, ";", "display-message", "-p", "-t", target, "#{pane_id}"])?;
         ensure!(id.starts_with('%'), "tmux has no pane {target}");
         Ok(Self::Tmux { target: id.trim().into(), server: server.clone() })
+    }
+
+    /// The device of a pane of tmux.
+    pub fn device(&self) -> Result<Option<PathBuf>> {
+        let Self::Tmux { target, .. } = self.pinned()? else { return Ok(None) };
+        Ok(Some(self.run(&["display-message", "-p", "-t", &target, "#{pane_tty}"])?.trim().into()))
     }
 
     pub fn look(&self) -> Result<Sight> {

@@ -19,6 +19,7 @@ const RETURNS: u32 = 3;
 impl Ding {
     /// Submits `line`, unless the pane guard holds it. Says whether it did.
     pub(super) fn offer(&self, line: &str, guard: &mut Guard, is_urgent: bool, stop: &Stop) -> Result<bool> {
+        let _keyboard = self.take_keyboard();
         let pane = self.terminal.pinned()?;
         let wants_stillness = self.settings.has_pane_guard && !is_urgent;
         let first = wants_stillness.then(|| pane.peek()).transpose()?;

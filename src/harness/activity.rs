@@ -13,7 +13,7 @@ use crate::agent::activity::terminal;
 
 const QUESTION: &str = "question";
 /// Gemini CLI's whole report of an API error.
-const NO_RESPONSE: &str = "[no response text]";
+pub(super) const NO_RESPONSE: &str = "[no response text]";
 /// Where the details say what a dialog asks. The first that is there counts.
 const ASKS: [&str; 12] = [
     "/tool_input/questions/0/question",
@@ -45,7 +45,7 @@ pub fn note(harness: &Harness, event: Event, details: &Value, listener: &Listene
                 progress.close(|_| true);
                 progress.set(Doing::Idle, Detail::default());
             }
-            Event::SessionStarts | Event::BeforeCompaction => return,
+            Event::SessionStarts | Event::BeforeCompaction | Event::Listens => return,
             // A compaction starts a session in the middle of a turn.
             Event::Idle if details["source"] == "compact" => {}
             Event::TurnStarts => {

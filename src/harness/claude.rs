@@ -48,6 +48,7 @@ pub const CLAUDE: Harness = Harness {
         Hook::new("Stop", Event::Idle, Form::Wake, "wake.sh", "claude-wake"),
         Hook::new("StopFailure", Event::Idle, Form::Wake, "wake.sh", "claude-wake"),
         Hook::new("UserPromptSubmit", Event::TurnStarts, Form::Silent, "prompt.sh", "claude-prompt"),
+        Hook::new("UserPromptSubmit", Event::Listens, Form::Wake, "listen.sh", "claude-listen"),
         Hook::new("PermissionRequest", Event::DialogOpens, Form::Silent, "dialog.sh", "claude-dialog"),
         Hook::new("Notification", Event::DialogOpens, Form::Silent, "dialog.sh", "claude-dialog"),
         Hook::new("PostToolUseFailure", Event::DialogCloses, Form::Silent, "answered.sh", "claude-answered"),
@@ -64,7 +65,7 @@ fn interpret(event: Event, details: &Value, _: &Listener) -> Result<Option<Event
     let is_headless = std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|way| way.starts_with("sdk"));
     Ok(match event {
         // `claude -p` would wait for the hook, and then print a second answer.
-        Event::Idle | Event::IdleAtStart if is_headless => None,
+        Event::Idle | Event::IdleAtStart | Event::Listens if is_headless => None,
         // A compaction starts a session too, but that has heard of its mail.
         Event::IdleAtStart if details["source"] == "compact" => Some(Event::Idle),
         Event::TurnFails if env_path("ST_AGENT").is_none() => None,
@@ -119,6 +120,7 @@ fn plan(claude: &Harness, launch: &Launch) -> Result<Plan> {
         late_place: launch.arguments.end_of(APPEND),
         files,
         notes: trust.into_iter().collect(),
+        is_headless: launch.arguments.has(&["-p", "--print"]),
         ..Plan::default()
     })
 }

@@ -1,16 +1,17 @@
 //! Codex. A hook says which thread is ours, and `codex queue` wakes it.
 
 use std::io::IsTerminal;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use smalltalk_store::mail::Envelope;
+use smalltalk_store::wakes::News;
 
 use super::codex_config::{Config, SET};
 use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
-use super::launch::{Launch, Plan};
-use super::notices::wording::{MARK, Notice};
+use super::launch::{Launch, Plan, Typing};
+use super::notices::wording::{self, MARK, Notice};
 use super::notices::{Listener, Moment};
 use super::server::{SERVER_VARIABLES, is_our_server};
 use crate::process::background;
@@ -26,6 +27,7 @@ const FLAGS_WITH_VALUES: &str = "-c --config --enable --disable --remote --remot
     --model --local-provider -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval";
 /// The [file](Listener::file) that names the thread in which Codex was last prompted.
 const THREAD: &str = "codex-thread";
+const QUEUE_PATIENCE: Duration = Duration::from_secs(30);
 
 const STOP: Hook = Hook {
     notice: |mail| Notice::SinceLastCheck(mail),
@@ -117,13 +119,24 @@ fn plan(codex: &Harness, launch: &Launch) -> Result<Plan> {
     let late_arguments =
         settings.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={}", toml(value))]).collect();
     let late_place = launch.arguments.end_of(SET);
-    let prompt = first_operand(launch).is_none().then_some(FIRST_PROMPT);
+    let prompt = lacks_prompt(launch).then_some(FIRST_PROMPT);
     notes.extend(
         prompt.map(|_| "It gets a short first prompt, since only a thread that has begun can be woken.".into()),
     );
-    let is_headless = !std::io::stdin().is_terminal() || matches!(first_operand(launch), Some("exec" | "e" | "review"));
+    let is_headless = !std::io::stdin().is_terminal() || matches!(operands(launch)[..], ["exec" | "e" | "review", ..]);
     let companion = if is_headless { None } else { Some(wake_through_queue as _) };
-    Ok(Plan { arguments, late_arguments, late_place, prompt, notes, companion, ..Plan::default() })
+    Ok(Plan {
+        arguments,
+        late_arguments,
+        late_place,
+        prompt,
+        notes,
+        companion,
+        is_headless,
+        typing: Typing::AfterEsc,
+        fails_silently: true,
+        ..Plan::default()
+    })
 }
 
 fn wake_through_queue(listener: Listener) -> Result<()> {
@@ -132,8 +145,10 @@ fn wake_through_queue(listener: Listener) -> Result<()> {
     user_file::replace(&listener.file(THREAD)?, "")?;
     background::spawn("codex queue", move || {
         let keep = |error: anyhow::Error| _ = user_file::replace(&log, &format!("{error:#}\n"));
-        let watched = listener.watch(|_| {
-            listener.tell(Moment::Queued, |mail| queue(&listener, mail)).map_or_else(keep, drop);
+        let watched = listener.watch(Moment::Queued, |_, is_due| {
+            if is_due {
+                listener.tell(Moment::Queued, |news| queue(&listener, news)).map_or_else(keep, drop);
+            }
             Ok(false)
         });
         watched.unwrap_or_else(keep)
@@ -248,24 +263,35 @@ fn toml(value: &Value) -> String {
     }
 }
 
-/// The user's prompt or subcommand.
-fn first_operand(launch: &Launch) -> Option<&str> {
+/// The user's subcommand and prompt.
+fn operands(launch: &Launch) -> Vec<&str> {
     let mut words = launch.arguments.0.iter().map(|word| word.to_str().unwrap_or_default());
-    loop {
-        match words.next()? {
+    let mut operands = Vec::new();
+    while let Some(word) = words.next() {
+        match word {
             flag if FLAGS_WITH_VALUES.split(' ').any(|listed| listed == flag) => _ = words.next(),
             word if word.starts_with('-') => {}
-            word => return Some(word),
+            word => operands.push(word),
         }
+    }
+    operands
+}
+
+/// A resumed thread is not named before its first prompt either. Where a person is to pick it, none can be given.
+fn lacks_prompt(launch: &Launch) -> bool {
+    match operands(launch)[..] {
+        [] => true,
+        ["resume"] => launch.arguments.has(&["--last"]),
+        ["resume" | "fork", _] => !launch.arguments.has(&["--last"]),
+        _ => false,
     }
 }
 
-fn queue(listener: &Listener, mail: &[Envelope]) -> Result<()> {
+fn queue(listener: &Listener, news: &News) -> Result<()> {
     let thread = thread(listener)?.context("no hook has named Codex's thread yet; are the hooks trusted?")?;
-    let text = Notice::NewMail(mail).text(&listener.agent);
+    let text = wording::news(news, |mail| Notice::NewMail(mail), &listener.agent);
     let mut command = Command::new("codex");
-    command.args(["queue", "--thread", &thread, "--message", &text]).stdin(Stdio::null());
-    let output = command.output().context("cannot run codex queue")?;
-    ensure!(output.status.success(), "codex queue failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(())
+    command.args(["queue", "--thread", &thread, "--message", &text]);
+    // The agent's hooks wait meanwhile.
+    background::run_within(QUEUE_PATIENCE, &mut command, "").map(drop).context("codex queue failed")
 }

@@ -81,6 +81,8 @@ pub enum Event {
     Idle,
     /// The agent is idle in a session that has heard of no mail yet.
     IdleAtStart,
+    /// A turn has begun that may end with no event, and the hook waits in the background unless another does.
+    Listens,
 }
 
 /// How a harness takes a hook's answer.

@@ -7,11 +7,9 @@ use serde_json::{Value, json};
 
 use super::description::{Event, Form, Harness, Hook};
 use super::notices::{Listener, Moment, report, wording};
-use super::{activity, upkeep};
+use super::{activity, upkeep, waking};
 use crate::output::{Out, note};
 use crate::process::exit::Exit;
-use crate::process::signal;
-use crate::settings::user_file;
 
 /// Does what `event` calls for, and answers in the form of `hook`. `details` is what the harness sent, or null.
 pub fn handle(
@@ -22,7 +20,8 @@ pub fn handle(
     launched: Option<&Harness>,
     out: &mut Out,
 ) -> Result<()> {
-    let mut tell = |moment| listener.tell(moment, |mail| answer(hook, &(hook.notice)(mail).text(&listener.agent), out));
+    let mut tell =
+        |moment| listener.tell(moment, |news| answer(hook, &wording::news(news, hook.notice, &listener.agent), out));
     match event {
         Event::SessionStarts => {
             let Listener { store, agent } = listener;
@@ -35,28 +34,28 @@ pub fn handle(
         Event::Ready | Event::TurnInterrupted | Event::DialogOpens | Event::DialogCloses | Event::SessionEnds => Ok(()),
         Event::AfterTool => tell(Moment::BetweenTools).map(drop),
         Event::TurnEnds => {
-            if tell(Moment::BetweenTurns)? && hook.form == Form::KeepGoing {
+            // A module asks once the agent is idle, and starts a turn of its own.
+            let moment = if hook.form == Form::Text { Moment::Idle } else { Moment::TurnEnd };
+            if tell(moment)? && hook.form == Form::KeepGoing {
                 activity::note_that_turn_goes_on(listener);
             }
             Ok(())
         }
-        Event::TurnFails => upkeep::report_failure(&listener.agent, details),
+        Event::TurnFails => upkeep::report_failure(listener, details),
         Event::BeforeCompaction => upkeep::leave_stub(&listener.store, &listener.agent),
-        Event::Idle | Event::IdleAtStart => {
-            let mut wake = || if tell(Moment::BetweenTurns)? { Err(Exit(2).into()) } else { Ok(false) };
+        Event::Idle | Event::IdleAtStart | Event::Listens => {
+            let mut wake = || if tell(Moment::Waiter)? { Err(Exit(2).into()) } else { Ok(()) };
             if event == Event::IdleAtStart {
                 listener.forget()?;
                 // A person who tries the hook sends no details, and would not want to wait.
                 if details.is_null() {
-                    return wake().map(drop);
+                    return wake();
                 }
             }
-            // The end of each turn starts one of these, and the newest takes over.
-            signal::exit_when_reader_leaves();
-            let waiter = listener.file("claude-waiter")?;
-            let pid = std::process::id().to_string();
-            user_file::replace(&waiter, &pid)?;
-            listener.watch(|_| if user_file::read(&waiter)?.as_ref() == Some(&pid) { wake() } else { Ok(true) })
+            if event == Event::Listens && !waking::needs_a_waiter(listener)? {
+                return Ok(());
+            }
+            waking::wait(listener, wake)
         }
     }
 }

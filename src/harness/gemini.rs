@@ -4,12 +4,11 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use smalltalk_store::env_path;
-use smalltalk_store::text::shell_word;
 
 use super::change::Change;
 use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
 use super::gemini_settings::Settings;
-use super::launch::{COMMANDS, Launch, Plan};
+use super::launch::{COMMANDS, Launch, Plan, Typing, tmux_pane};
 use super::notices::Listener;
 use super::server::{SERVER_VARIABLES, server_name};
 use crate::settings::json_file::Dialect;
@@ -114,12 +113,15 @@ fn plan(gemini: &Harness, launch: &Launch) -> Result<Plan> {
             "If its tool sandbox is on, its shell can only read the desk; its file tool and ours still send.".into(),
         );
     }
-    let pane = std::env::var("TMUX_PANE").map_or("<session>".into(), |pane| shell_word(pane.as_bytes()));
-    notes.push(format!(
-        "It hears of mail during a turn and at its end. Once it is idle, only `st ding` can wake it: run it in \
-             tmux, and beside it `st ding --tmux {pane} --identity {} --skip-low`.",
-        launch.listener.agent
-    ));
+    let is_headless = launch.arguments.has(&["-p", "--prompt"]);
+    notes.push(match tmux_pane() {
+        Some(_) => "Once it is idle, `st ding` wakes it by typing in this pane. That starts and ends with it.".into(),
+        None => {
+            "It hears of mail during a turn and at its end. Once it is idle, only `st ding` can wake it: launch it \
+                 in tmux, where that starts by itself."
+                .into()
+        }
+    });
     Ok(Plan {
         arguments: Vec::from_iter(launch.has_desk.then(|| format!("--include-directories={}", launch.folder))),
         late_arguments: policies.iter().map(|path| format!("--policy={path}")).collect(),
@@ -130,6 +132,8 @@ fn plan(gemini: &Harness, launch: &Launch) -> Result<Plan> {
             Change::text(policy, rules(launch, name)),
         ],
         notes,
+        is_headless,
+        typing: Typing::Always,
         ..Plan::default()
     })
 }

@@ -41,6 +41,28 @@ pub struct Plan {
     pub notes: Vec<String>,
     /// Starts what must run beside the harness.
     pub companion: Option<fn(Listener) -> Result<()>>,
+    /// Whether the user's arguments ask for one answer, with no screen.
+    pub is_headless: bool,
+    pub typing: Typing,
+    /// Whether an API error is the only end of a turn that raises no event.
+    pub fails_silently: bool,
+}
+
+/// When the harness can be woken only by typing into its terminal.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Typing {
+    #[default]
+    Never,
+    /// Once a person has stopped a turn.
+    AfterEsc,
+    Always,
+}
+
+/// The socket and the pane of the tmux that the environment names.
+pub fn tmux_pane() -> Option<(String, String)> {
+    let server = std::env::var("TMUX").ok()?;
+    let socket = server.rsplitn(3, ',').last().filter(|socket| socket.starts_with('/'))?;
+    Some((socket.into(), std::env::var("TMUX_PANE").ok().filter(|pane| pane.starts_with('%'))?))
 }
 
 impl Launch {

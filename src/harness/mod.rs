@@ -20,12 +20,13 @@ mod opencode;
 mod pi;
 mod server;
 mod upkeep;
+pub mod waking;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 pub use arguments::Arguments;
 pub use description::{Event, Form, Harness, Hook};
-pub use launch::{Launch, Plan};
+pub use launch::{Launch, Plan, Typing, tmux_pane};
 
 pub const ALL: [&Harness; 5] = [&claude::CLAUDE, &codex::CODEX, &pi::PI, &gemini::GEMINI, &opencode::OPENCODE];
 

@@ -51,6 +51,7 @@ fn plan(opencode: &Harness, launch: &Launch) -> Result<Plan> {
     Ok(Plan {
         env: vec![(CONFIG, Value::from(config).to_string()), ("ST_LAUNCH_ARGS", arguments.to_string())],
         files,
+        is_headless: launch.arguments.words().any(|word| word == "run"),
         ..Plan::default()
     })
 }

@@ -30,8 +30,9 @@ pub const PI: Harness = Harness {
     plan,
 };
 
-fn plan(pi: &Harness, _: &Launch) -> Result<Plan> {
+fn plan(pi: &Harness, launch: &Launch) -> Result<Plan> {
     // This is the file that `st hooks install` links to, so Pi loads it once.
     let arguments = vec!["--extension".into(), pi.folder()?.join(EXTENSION).to_string_lossy().into()];
-    Ok(Plan { arguments, files: pi.file_changes()?, ..Plan::default() })
+    let is_headless = launch.arguments.has(&["-p", "--print", "--mode"]);
+    Ok(Plan { arguments, files: pi.file_changes()?, is_headless, ..Plan::default() })
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use smalltalk_store::context::Part;
 use smalltalk_store::{Agent, Store, env_path};
 
+use super::notices::Listener;
 use crate::process::background;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -46,7 +47,8 @@ pub fn leave_stub(store: &Store, agent: &Agent) -> Result<()> {
 }
 
 /// Shows in the agent's status that an API error ended its turn, and tells `operator` of one that needs a person.
-pub fn report_failure(agent: &Agent, details: &Value) -> Result<()> {
+pub fn report_failure(listener: &Listener, details: &Value) -> Result<()> {
+    let agent = &listener.agent;
     let kind = ["error_type", "error"].iter().find_map(|key| details[key].as_str().filter(|kind| !kind.is_empty()));
     let kind: String = kind.unwrap_or("unknown").chars().take(200).collect();
     let (status, subject, advice) = match &*kind {
@@ -62,8 +64,9 @@ pub fn report_failure(agent: &Agent, details: &Value) -> Result<()> {
         _ => ("away", Some(format!(" wedged: {kind}")), "It stays idle until something prompts it."),
     };
     let marked = st(&["status", agent.as_str(), "--set", status], "", PATIENCE);
+    let is_known = listener.wakes().is_ok_and(|wakes| wakes.is_repeating());
     // The operator's own report would wake it, and it would fail again without end.
-    let Some(subject) = subject.filter(|_| agent.as_str() != OPERATOR) else { return marked };
+    let Some(subject) = subject.filter(|_| agent.as_str() != OPERATOR && !is_known) else { return marked };
     let subject = format!("agent {agent}{subject}");
     let body = format!("A turn of {agent} ended with error_type={kind}. {advice}");
     let mut words = vec!["message", "send", OPERATOR, "--subject", &subject, "-m", &body];

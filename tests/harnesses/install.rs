@@ -28,6 +28,7 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
                 "after-tool.sh",
                 "wake.sh",
                 "prompt.sh",
+                "listen.sh",
                 "dialog.sh",
                 "answered.sh",
                 "session-end.sh",

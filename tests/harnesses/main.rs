@@ -19,6 +19,8 @@ mod notices;
 mod persona;
 #[cfg(not(mount))]
 mod plain_tree;
+#[cfg(mount)]
+mod wakes;
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;

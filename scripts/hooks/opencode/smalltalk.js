@@ -65,7 +65,7 @@ function followActivity(own) {
       become("working", "turn-starts");
     }
   }
-  return { tell, follow };
+  return { tell, follow, allTold: () => told };
 }
 
 export const Smalltalk = async ({ client, directory }) => {
@@ -94,6 +94,8 @@ export const Smalltalk = async ({ client, directory }) => {
   }
 
   async function wake() {
+    // How the last turn ended decides what is news.
+    await activity.allTold();
     if (!bell || working.size > 0) return;
     unsent ||= await run("news");
     if (!unsent) return;

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use smalltalk_store::text::one_line;
 
-use crate::harness::notices::{Listener, nesting, report};
-use crate::harness::{self, Event, Form, Harness, Hook, activity, events};
+use crate::harness::notices::{Listener, Moment, nesting, report};
+use crate::harness::{self, Event, Form, Harness, Hook, activity, events, waking};
 use crate::mcp::{Offer, Tools, catalog};
 use crate::output::Out;
 use crate::process::signal;
@@ -132,7 +132,10 @@ fn follow(harness: &Harness, event: Event, details: &Value) -> Result<Option<(Li
         return Ok(None);
     };
     // A session may start with its first turn.
-    activity::note(harness, if own == Event::SessionStarts { event } else { own }, details, &listener);
+    let happened = if own == Event::SessionStarts { event } else { own };
+    // A waker acts as soon as the activity changes, so the notices are settled first.
+    waking::note(happened, details, &listener);
+    activity::note(harness, happened, details, &listener);
     Ok(Some((listener, own)))
 }
 
@@ -160,8 +163,12 @@ fn run_hook(command: &str, out: &mut Out) -> Result<()> {
 }
 
 fn answer_hook(harness: &Harness, hook: &Hook, out: &mut Out) -> Result<()> {
-    // These two events need no details.
-    let details = if matches!(hook.event, Event::SessionStarts | Event::Idle) { Value::Null } else { read_details() };
+    // These events need no details.
+    let details = if matches!(hook.event, Event::SessionStarts | Event::Idle | Event::Listens) {
+        Value::Null
+    } else {
+        read_details()
+    };
     let Some((listener, event)) = follow(harness, hook.event, &details)? else { return Ok(()) };
     events::handle(event, hook, &details, &listener, harness::launched(), out)
 }
@@ -175,12 +182,14 @@ fn read_details() -> Value {
 
 fn ring(listener: &Listener, out: &mut Out) -> Result<()> {
     signal::exit_when_reader_leaves();
-    listener.watch(|arrived| {
+    listener.watch(Moment::Queued, |arrived, is_due| {
         for mail in arrived {
             let subject = listener.store.envelope(mail).subject.unwrap_or_default();
             writeln!(out, "{}\t{}", mail.name, one_line(&subject))?;
         }
-        writeln!(out).and_then(|()| out.flush())?;
+        if is_due || !arrived.is_empty() {
+            writeln!(out).and_then(|()| out.flush())?;
+        }
         Ok(false)
     })
 }

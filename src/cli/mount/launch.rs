@@ -10,6 +10,7 @@ use smalltalk_store::MessageId;
 use smalltalk_store::text::{one_line, shell_path};
 
 use super::run::{Seat, Seating};
+use super::waking;
 use crate::harness::notices::Listener;
 use crate::harness::notices::nesting::LAUNCH_ID;
 use crate::harness::{self, Arguments, Harness, Launch, Plan};
@@ -45,6 +46,7 @@ impl Args {
             arguments: Arguments(self.arguments),
         };
         let plan = (harness.plan)(harness, &launch)?;
+        let launched = waking::describe(&plan)?;
 
         let mut command = seat.command(name);
         // In a sandbox, that folder is all that `st` can write.
@@ -64,7 +66,7 @@ impl Args {
             return Err(Exit(127).into());
         }
         let sitting = seat.take()?;
-        launch.listener.forget()?;
+        let _ding = waking::begin(&launch, &plan, launched)?;
         plan.files.iter().try_for_each(|file| file.apply())?;
         plan.notes.iter().for_each(|text| note!("st launch: {text}"));
         plan.companion.map_or(Ok(()), |start| start(launch.listener))?;

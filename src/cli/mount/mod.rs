@@ -4,6 +4,7 @@
 pub mod launch;
 pub mod run;
 mod sharing;
+mod waking;
 
 #[cfg(mount)]
 pub mod list;

@@ -6,4 +6,5 @@ pub mod report;
 mod told;
 pub mod wording;
 
-pub use told::{Listener, Moment};
+pub use smalltalk_store::wakes::Moment;
+pub use told::Listener;

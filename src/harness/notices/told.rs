@@ -1,31 +1,18 @@
-//! The mail that a harness has not been told of yet, and the rules for telling it.
-//!
-//! Hooks are separate processes, so what was told is kept in local state, under a lock.
+//! An agent as its hooks know it. The store's [`Wakes`] decides what it is told, and when.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use smalltalk_store::gate::Arrivals;
-use smalltalk_store::mail::Envelope;
-use smalltalk_store::watch::Scope;
-use smalltalk_store::{Agent, Error, Mailbox, Priority, Status, Store, local};
+use smalltalk_store::wakes::{Moment, News, Wakes};
+use smalltalk_store::{Agent, Error, Mail, Store, local};
 
-/// When the agent is told. Mail of low priority is never news, and nothing is while it is `busy` or `dnd`.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Moment {
-    BetweenTurns,
-    /// Only of high priority.
-    BetweenTools,
-    /// Whenever the harness next looks at its queue, so urgent mail is still news between tools.
-    Queued,
-}
-
-type Told = BTreeMap<String, Moment>;
+/// How soon a waker looks again at news that is still untold.
+const AGAIN: Duration = Duration::from_secs(15);
 
 /// An agent, as its hooks know it.
 #[derive(Clone)]
@@ -37,58 +24,41 @@ pub struct Listener {
 impl Listener {
     /// One of the files in which the agent's hooks keep what they must remember.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
-        let folder = self.store.local_state()?.path().join("hooks").join(self.agent.as_str());
+        let folder = self.store.local_state()?.hooks(&self.agent);
         local::create_private(&folder)?;
         Ok(folder.join(name))
+    }
+
+    pub fn wakes(&self) -> Result<Wakes> {
+        Ok(self.store.wakes(&self.agent)?)
     }
 
     /// Makes all of the inbox news again, for a session that has heard nothing.
     /// The session waits for this, or else it hears again what it was told meanwhile.
     pub fn forget(&self) -> Result<()> {
-        self.with_record("told", |told: &mut Told| {
-            told.clear();
-            Ok(())
-        })
+        Ok(self.wakes()?.forget()?)
     }
 
-    /// Gives `tell` the news, urgent first, and says whether there was any. If `tell` fails, it stays news.
-    pub fn tell(&self, moment: Moment, tell: impl FnOnce(&[Envelope]) -> Result<()>) -> Result<bool> {
-        if matches!(self.store.status(&self.agent), Status::Busy | Status::Dnd)
-            || moment == Moment::BetweenTools && self.store.knows_nothing_is_urgent(&self.agent)
-        {
-            return Ok(false);
-        }
-        self.with_record("told", |told: &mut Told| {
-            let mailboxes = self.store.mailboxes(&self.agent)?;
-            let mut earlier = std::mem::take(told);
-            let mut news = Vec::new();
-            for name in mailboxes.list(Mailbox::Inbox)?.messages {
-                let key = name.to_string_lossy().into_owned();
-                let when = earlier.remove(&key);
-                told.extend(when.map(|when| (key, when)));
-                if when.is_some_and(|when| (when, moment) != (Moment::Queued, Moment::BetweenTools)) {
-                    continue;
-                }
-                let envelope = mailboxes.envelope(Mailbox::Inbox, &name);
-                if is_urgent(&envelope) || moment != Moment::BetweenTools && envelope.priority != Some(Priority::Low) {
-                    news.push(envelope);
-                }
+    /// Gives `tell` the news, and says whether there was any. If `tell` fails, it stays news.
+    pub fn tell(&self, moment: Moment, tell: impl FnOnce(&News) -> Result<()>) -> Result<bool> {
+        self.wakes()?.tell(moment, |news| tell(news).map(|()| true))
+    }
+
+    /// Calls `look` now and whenever there may be news, until it returns true. It is given the mail that has come,
+    /// and whether there is news to tell at `moment`.
+    pub fn watch(&self, moment: Moment, mut look: impl FnMut(&[Mail], bool) -> Result<bool>) -> Result<()> {
+        let wakes = self.wakes()?;
+        let (mut watch, mut arrived) = wakes.watch()?;
+        loop {
+            // A full disk or an inbox that cannot be read must not end the only waker.
+            let outlook = wakes.outlook(moment).ok();
+            let is_due = outlook.is_none_or(|outlook| outlook.is_due);
+            if look(&arrived, is_due)? {
+                return Ok(());
             }
-            let held = mailboxes.held_back(&Vec::from_iter(news.iter().map(|envelope| envelope.filename.clone())))?;
-            news.retain(|envelope| !held.contains(&envelope.filename));
-            told.extend(news.iter().map(|envelope| (envelope.filename.to_string_lossy().into_owned(), moment)));
-            news.sort_by_key(|envelope| !is_urgent(envelope));
-            if news.is_empty() { Ok(false) } else { tell(&news).map(|()| true) }
-        })
-    }
-
-    /// Calls `look` now, whenever the inbox or the status changes and every few seconds, until it returns true.
-    pub fn watch(&self, mut look: impl FnMut(&[smalltalk_store::Mail]) -> Result<bool>) -> Result<()> {
-        let (mut arrivals, mut found) = Arrivals::new(&self.store, Scope::MailOf(self.agent.clone()))?;
-        while !look(&found)? {
-            found = arrivals.wait(None);
+            let within = outlook.and_then(|outlook| outlook.within);
+            arrived = watch.wait(within.into_iter().chain(is_due.then_some(AGAIN)).min())?;
         }
-        Ok(())
     }
 
     /// Changes a [file](Self::file) under its lock. A damaged one counts as empty: a repeat is better than a miss.
@@ -110,8 +80,4 @@ impl Listener {
         }
         Ok(result)
     }
-}
-
-fn is_urgent(envelope: &Envelope) -> bool {
-    envelope.priority == Some(Priority::High)
 }

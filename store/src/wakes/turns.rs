@@ -20,8 +20,10 @@ impl Wakes {
 
     /// Notes that a turn runs, and so has taken in whatever was sent during it.
     pub fn turn_goes_on(&self) -> Result<()> {
-        let has_any = self.record().notices.iter().any(|notice| notice.fate == Fate::Sent);
-        if has_any { self.change(Record::hear_what_was_sent) } else { Ok(()) }
+        self.change(|record| {
+            record.begin_turn();
+            record.hear_what_was_sent();
+        })
     }
 
     /// Notes that a turn has ended.
@@ -54,11 +56,12 @@ impl Record {
         }
     }
 
-    /// One end may be told of twice, and only once as a failure.
+    /// One end may be told of twice, in either order, and only once as a failure.
     pub(super) fn end_turn(&mut self, end: TurnEnd, now: u64) {
-        if self.ended.replace(end) == Some(end) {
+        if self.ended == Some(end) || self.ended == Some(TurnEnd::Failed) {
             return;
         }
+        self.ended = Some(end);
         self.hear_what_was_sent();
         if end != TurnEnd::Failed {
             self.notices
