@@ -8,6 +8,7 @@ from pathlib import Path
 import activity
 import notices
 import own_settings
+import wakes
 from programs import PROGRAMS
 from scenes import SCENES, relay
 from world import World, run_isolated
@@ -15,6 +16,7 @@ from world import World, run_isolated
 SCENES.update(own_settings.SCENES)
 SCENES.update(notices.SCENES)
 SCENES.update(activity.SCENES)
+SCENES.update(wakes.SCENES)
 PLAYS = [(scene.__name__, program.name) for scene, programs in SCENES.items() for program in programs]
 PLAYS.append(("relay", "three"))
 

@@ -55,13 +55,6 @@ def start_ding(world: World, agent: str) -> None:
     subprocess.Popen(command, env=world.env | {"ST_DING_HOLD_RETRY_MS": "500"})
 
 
-def open_wakeable(program: Program, agent: str, *arguments: str) -> Pane:
-    pane = open_terminal(program, agent, *arguments)
-    if isinstance(program, Gemini):
-        start_ding(program.world, agent)
-    return pane
-
-
 def run_headless(program: Program, steps: list[Step], *arguments: str) -> str:
     world = program.world
     world.model.scripts["alice"].extend([*steps, "The last word."])
@@ -125,7 +118,7 @@ def apart(program: Program) -> None:
     """Two agents of one harness, open at once in one HOME, are each woken and each sign as themselves."""
     world = program.world
     for agent in "alice", "bob":
-        open_wakeable(program, agent, *program.allow_echo())
+        open_terminal(program, agent, *program.allow_echo())
     for agent in "alice", "bob":
         shell = program.shell(f"echo shell of {agent} > {world.mount}/@{agent}/pat/inbox/note.md")
         tool = program.tool("st_msg_send", {"to": "pat", "body": f"tool of {agent}"})
@@ -141,7 +134,7 @@ def apart(program: Program) -> None:
 def wake(program: Program) -> None:
     """Mail wakes an idle agent, unless it is of low priority or the agent is in dnd. Urgent mail comes between tools."""
     world, model = program.world, program.world.model
-    pane = open_wakeable(program, "alice")
+    pane = open_terminal(program, "alice")
     before = len(model.requests["alice"])
     world.send("alice", "trifle", "low")
     time.sleep(QUIET_S)
