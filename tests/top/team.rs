@@ -11,14 +11,18 @@ fn the_walk_through_runs_a_team_from_nothing() {
     let _mount = Unmount(tmux.0.home.join("st"));
     let [setting_up @ .., stopping] = &blocks("docs/team.md", "sh")[..] else { panic!("the page has no commands") };
     tmux.keys(&["-l", &setting_up.concat()]);
-    tmux.shows("no mail yet");
-    tmux.shows("manager");
-    tmux.keys(&["c", "c", "hello team", "Enter"]);
-    eventually("both answers have come", || tmux.0.names("sam/inbox").len() == 2);
-    tmux.shows("HELLO");
-    tmux.shows("TEAM");
-    let answer = &tmux.0.names("sam/inbox")[0];
-    assert_eq!(tmux.0.st_as("sam", &["message", "thread", answer]).run().ok().lines().count(), 7);
+    tmux.shows("after whom");
+    tmux.shows("done     greeting");
+    let cells = |board: &str| -> Vec<String> {
+        let rows = board.lines().filter_map(|row| <[&str; 5]>::try_from(Vec::from_iter(row.split('\t'))).ok());
+        rows.map(|[state, name, _, _, detail]| format!("{state} {name} {detail}")).collect()
+    };
+    let board = tmux.0.bash("cat ~/st/@sam/BOARD").run().ok();
+    assert_eq!(cells(&board), cells(&blocks("docs/team.md", "console")[0]));
+
+    tmux.keys(&["f", "f", "team", "Enter"]);
+    tmux.shows("THE CARD SAYS HELLO TEAM");
+    assert_eq!(tmux.0.names("lead/inbox").len(), 3);
 
     tmux.keys(&["q"]);
     eventually("the shell's screen is back", || tmux.format("#{alternate_on}") == "0");
