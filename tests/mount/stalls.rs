@@ -30,6 +30,7 @@ fn two_mounts_tell_of_each_blocked_job_once() {
     assert!(first.contains(TWO) && first.contains("send a job of the same name again"), "{first}");
     assert!(second.contains(THREE) && !second.contains(TWO) && !second.contains("from:"), "{second}");
     assert_eq!(sandbox.st(&["violations", "--json"]).run().ok(), "");
+    assert!(!sandbox.st(&["check"]).run().stdout.contains("no-sender"));
 }
 
 #[test]
