@@ -36,3 +36,13 @@ fn every_command_in_the_mounts_own_readme_works() {
     );
     assert_eq!(scene.rules(), [""; 0]);
 }
+
+#[test]
+fn the_plan_in_the_manual_runs_as_printed() {
+    let sandbox = Sandbox::new();
+    let _mount = sandbox.mount(&[]);
+    let session = blocks("docs/plans.md", "console").concat();
+    let commands: Vec<_> = session.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
+    let printed: Vec<_> = session.lines().filter(|line| !line.starts_with("$ ")).collect();
+    assert_eq!(outline(&sandbox.bash(&commands.join("\n")).run().ok()), outline(&printed.join("\n")));
+}
