@@ -11,6 +11,7 @@ import against
 import axes
 import claims
 import desks
+import hooks
 import listeners
 import live_view
 import load
@@ -22,6 +23,7 @@ import syncing
 import trims
 
 PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top", "sync"]
+PARTS += ["hooks"]
 
 
 def run(part: str, options: argparse.Namespace) -> None:
@@ -39,7 +41,7 @@ def run(part: str, options: argparse.Namespace) -> None:
         elif part == "peers":
             peers.run(folder, only_reads=options.reads)
         else:
-            parts = {"stalls": stalls, "load": load, "listeners": listeners, "top": live_view}
+            parts = {"stalls": stalls, "load": load, "listeners": listeners, "top": live_view, "hooks": hooks}
             (parts | {"rival": rival, "axes": axes, "trims": trims})[part].run(folder)
 
 

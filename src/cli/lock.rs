@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use smalltalk_store::Client;
 use smalltalk_store::holds::{Lock, LockName};
+use smalltalk_store::{Client, parse_duration};
 
 use crate::output::{Out, Tone};
 use crate::process::exit;
+use crate::request::args::given;
 use crate::request::{identity, locate};
 
 super::group! {
@@ -55,6 +56,12 @@ fn print(out: &mut Out, locks: &[Lock], is_json: bool) -> Result<()> {
 struct Add {
     #[command(flatten)]
     names: Names,
+    /// Block until nobody else has any of them, nor a folder above one
+    #[arg(long)]
+    wait: bool,
+    /// Wait no longer than this, as in 30s or 5m, and then exit with 124
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<String>,
     /// Print a JSON array
     #[arg(long)]
     json: bool,
@@ -62,8 +69,16 @@ struct Add {
 
 impl Add {
     fn run(self, out: &mut Out) -> Result<()> {
+        let limit = given(&self.timeout).map(parse_duration).transpose()?;
         let (client, names) = self.names.resolve()?;
-        print(out, &client.lock(&names)?, self.json)
+        if !self.wait && limit.is_none() {
+            return print(out, &client.lock(&names)?, self.json);
+        }
+        let Some(locks) = client.lock_when_free(&self.names.names, limit)? else {
+            exit::complain("still locked by another agent; `st lock ls` says whom to ask");
+            return Err(exit::TIMED_OUT.into());
+        };
+        print(out, &locks, self.json)
     }
 }
 

@@ -41,6 +41,8 @@ pub const CLAUDE: Harness = Harness {
             "session-start.sh --context",
             "event SessionStart",
         ),
+        Hook::new("PreToolUse", Event::BeforeEdit, Form::Denial, "before-edit.sh", "claude-before-edit")
+            .for_tools("Edit|MultiEdit|NotebookEdit|Write"),
         Hook::new("PreCompact", Event::BeforeCompaction, Form::Silent, "pre-compact.sh", "event PreCompact"),
         Hook::new("", Event::BeforeCompaction, Form::Silent, "pre-compact.impl.sh", "event PreCompact"),
         Hook::new("StopFailure", Event::TurnFails, Form::Silent, "stop-failure.sh", "event StopFailure"),
@@ -56,6 +58,7 @@ pub const CLAUDE: Harness = Harness {
         Hook::new("SessionEnd", Event::SessionEnds, Form::Silent, "session-end.sh", "claude-session-end"),
     ],
     interpret,
+    edited: super::edits::claude,
     shows_failures: false,
     launch_gives_briefing: true,
     plan,

@@ -56,6 +56,8 @@ pub const CODEX: Harness = Harness {
         Hook::new("", Event::SessionStarts, Form::Node, "session-start.sh", "codex-session-start"),
         STOP,
         Hook { on: "", form: Form::Node, script: "stop.sh", command: "codex-stop", ..STOP },
+        Hook::new("PreToolUse", Event::BeforeEdit, Form::Denial, "before-edit.sh", "codex-before-edit")
+            .for_tools("apply_patch"),
         Hook::new("UserPromptSubmit", Event::TurnStarts, Form::Context, "prompt.sh", "codex-thread"),
         Hook::new("PostToolUse", Event::AfterTool, Form::Context, "after-tool.sh", "codex-after-tool"),
         Hook::new("PreCompact", Event::BeforeCompaction, Form::Silent, "pre-compact.sh", "event PreCompact"),
@@ -66,6 +68,7 @@ pub const CODEX: Harness = Harness {
         Hook::new("SessionEnd", Event::SessionEnds, Form::Silent, "session-end.sh", "codex-session-end"),
     ],
     interpret,
+    edited: super::edits::codex,
     shows_failures: true,
     launch_gives_briefing: true,
     plan,

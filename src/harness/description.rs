@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use smalltalk_store::env_path;
 use smalltalk_store::mail::Envelope;
 
+use super::edits::ToolCall;
 use super::launch::{Launch, Plan};
 use super::notices::Listener;
 use super::notices::nesting::program_name;
@@ -38,6 +39,8 @@ pub struct Harness {
     pub hooks: &'static [Hook],
     /// Says what an event comes to, given what the harness sent with it. `None` means that it is not the agent's.
     pub interpret: fn(Event, &Value, &Listener) -> Result<Option<Event>>,
+    /// The files that a call of one of its tools would change.
+    pub edited: fn(&ToolCall) -> Vec<PathBuf>,
     /// Whether a hook that fails answers with a `systemMessage`, which the harness shows to its user.
     pub shows_failures: bool,
     /// Whether the plan puts the briefing in the model's instructions, so that no hook need give it.
@@ -64,6 +67,8 @@ pub enum Event {
     /// The harness has started and takes input. The hook has nothing to say.
     Ready,
     TurnStarts,
+    /// A file tool is about to run.
+    BeforeEdit,
     BeforeTool,
     AfterTool,
     TurnEnds,
@@ -94,8 +99,10 @@ pub enum Form {
     Text,
     /// JSON that adds to the model's context.
     Context,
-    /// JSON that keeps the turn going.
+    /// JSON that blocks what was about to happen. At the end of a turn, that keeps it going.
     KeepGoing,
+    /// JSON that denies a tool its permission.
+    Denial,
     /// Text on stderr and exit status 2, which start a turn.
     Wake,
     /// The JSON that the Node tool printed for Codex.
@@ -107,6 +114,8 @@ pub enum Form {
 pub struct Hook {
     /// The harness's name for the event. It is empty for a hook that only settings written by hand can name.
     pub on: &'static str,
+    /// The tools that it runs for, as the harness matches them. If it is empty, it runs for all.
+    pub tools: &'static str,
     pub event: Event,
     pub form: Form,
     /// The script that installed settings name, and its flag if it has one.
@@ -119,7 +128,20 @@ pub struct Hook {
 
 impl Hook {
     pub const fn new(on: &'static str, event: Event, form: Form, script: &'static str, command: &'static str) -> Self {
-        Self { on, event, form, script, command, notice: |mail| Notice::NewMail(mail) }
+        Self { on, tools: "", event, form, script, command, notice: |mail| Notice::NewMail(mail) }
+    }
+
+    pub const fn for_tools(self, tools: &'static str) -> Self {
+        Self { tools, ..self }
+    }
+
+    /// The entry in a harness's settings that runs `handlers` for this hook's tools.
+    pub fn group(&self, handlers: Value) -> Value {
+        if self.tools.is_empty() {
+            json!({"hooks": handlers})
+        } else {
+            json!({"matcher": self.tools, "hooks": handlers})
+        }
     }
 
     /// The script's name, and its flag or an empty text.
@@ -145,8 +167,13 @@ impl Harness {
     /// The hooks of a launch, by the harness's event. `guard` goes before each shell command.
     pub fn launch_hooks(&self, launch: &Launch, guard: &str) -> Map<String, Value> {
         let handler = |hook: &Hook| hook.handler(format!("{guard}{}", launch.hook_command(hook.command)));
-        let group = |on| Value::from_iter(self.wired_hooks().filter(|hook| hook.on == on).map(handler));
-        self.wired_hooks().map(|hook| (hook.on.into(), json!([{"hooks": group(hook.on)}]))).collect()
+        let groups = |on| {
+            let mut hooks = Vec::from_iter(self.wired_hooks().filter(|hook| hook.on == on));
+            hooks.sort_by_key(|hook| hook.tools);
+            let alike = hooks.chunk_by(|one, other| one.tools == other.tools);
+            Value::from_iter(alike.map(|hooks| hooks[0].group(hooks.iter().copied().map(handler).collect())))
+        };
+        self.wired_hooks().map(|hook| (hook.on.into(), groups(hook.on))).collect()
     }
 
     /// Whether the file at `path` is this harness's program.

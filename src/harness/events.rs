@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::description::{Event, Form, Harness, Hook};
 use super::notices::{Listener, Moment, report, wording};
-use super::{activity, upkeep, waking};
+use super::{activity, locks, upkeep, waking};
 use crate::output::{Out, note};
 use crate::process::exit::Exit;
 
@@ -30,7 +30,7 @@ pub fn handle(
             let briefing = needs_briefing.then(|| wording::briefing(agent, desk.as_deref()));
             report::start(store, agent, briefing.as_deref())?.map_or(Ok(()), |text| answer(hook, &text, out))
         }
-        Event::TurnStarts | Event::BeforeTool => Ok(()),
+        Event::TurnStarts | Event::BeforeEdit | Event::BeforeTool => Ok(()),
         Event::Ready | Event::TurnInterrupted | Event::DialogOpens | Event::DialogCloses | Event::SessionEnds => Ok(()),
         Event::AfterTool => tell(Moment::BetweenTools).map(drop),
         Event::TurnEnds => {
@@ -60,6 +60,11 @@ pub fn handle(
     }
 }
 
+/// Handles [`Event::BeforeEdit`], which needs no listener, and which nothing may hold up.
+pub fn before_edit(harness: &'static Harness, hook: &Hook, out: &mut Out) -> Result<()> {
+    locks::objection(harness).map_or(Ok(()), |reason| answer(hook, &reason, out))
+}
+
 /// Flushes, since mail counts as told once this returns.
 fn answer(hook: &Hook, text: &str, out: &mut Out) -> Result<()> {
     match hook.form {
@@ -68,6 +73,11 @@ fn answer(hook: &Hook, text: &str, out: &mut Out) -> Result<()> {
         Form::Text => writeln!(out, "{text}")?,
         Form::Context => {
             writeln!(out, "{}", json!({"hookSpecificOutput": {"hookEventName": hook.on, "additionalContext": text}}))?
+        }
+        Form::Denial => {
+            let denial =
+                json!({"hookEventName": hook.on, "permissionDecision": "deny", "permissionDecisionReason": text});
+            writeln!(out, "{}", json!({"hookSpecificOutput": denial}))?
         }
         Form::KeepGoing => writeln!(out, "{}", json!({"decision": "block", "reason": text}))?,
         Form::Node => writeln!(out, "{}", json!({"additionalContext": text, "continue": true}))?,

@@ -30,6 +30,8 @@ pub const GEMINI: Harness = Harness {
     hooks: &[
         Hook::new("BeforeAgent", Event::TurnStarts, Form::Context, "before-agent.sh", "event BeforeAgent"),
         Hook::new("BeforeTool", Event::BeforeTool, Form::Context, "before-tool.sh", "event BeforeTool"),
+        Hook::new("BeforeTool", Event::BeforeEdit, Form::KeepGoing, "before-edit.sh", "gemini-before-edit")
+            .for_tools("^(replace|write_file)$"),
         Hook::new("AfterTool", Event::AfterTool, Form::Context, "after-tool.sh", "event AfterTool"),
         Hook::new("AfterAgent", Event::TurnEnds, Form::KeepGoing, "after-agent.sh", "event AfterAgent"),
         Hook::new("SessionStart", Event::Ready, Form::Silent, "session-start.sh", "gemini-session-start"),
@@ -37,6 +39,7 @@ pub const GEMINI: Harness = Harness {
         Hook::new("SessionEnd", Event::SessionEnds, Form::Silent, "session-end.sh", "gemini-session-end"),
     ],
     interpret,
+    edited: super::edits::gemini,
     shows_failures: false,
     launch_gives_briefing: false,
     plan,
@@ -91,7 +94,8 @@ fn plan(gemini: &Harness, launch: &Launch) -> Result<Plan> {
     let manifest = json!({"name": "smalltalk", "version": "1", "mcpServers": {name: server(&launch.st)}});
     // Gemini CLI loads the extension however it was started.
     let mut hooks = gemini.launch_hooks(launch, r#"[ "$ST_LAUNCH" != gemini ] || "#);
-    hooks.values_mut().for_each(|groups| groups[0]["hooks"][0]["name"] = "smalltalk".into());
+    let groups = hooks.values_mut().filter_map(Value::as_array_mut).flatten();
+    groups.for_each(|group| group["hooks"][0]["name"] = "smalltalk".into());
 
     let mut notes = Vec::new();
     // Naming any policy drops those of the settings. Ours goes last, since the first of equal priority wins.

@@ -11,8 +11,8 @@ use super::change::Change;
 use super::notices::{Listener, wording};
 
 /// What a shell may run unasked. Not all of `st`: `st run` starts any program, and a send can attach any file.
-pub const COMMANDS: [&str; 6] =
-    ["st inbox", "st work", "st board", "st message read", "st message archive", "st status"];
+pub const COMMANDS: [&str; 7] =
+    ["st inbox", "st work", "st board", "st lock", "st message read", "st message archive", "st status"];
 
 pub struct Launch {
     pub listener: Listener,

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::change::Change;
-use super::description::{Harness, Wiring, shared_skills, xdg_folder};
+use super::description::{Event, Form, Harness, Hook, Wiring, shared_skills, xdg_folder};
 use super::launch::{Launch, Plan};
 use crate::settings::json_file::Dialect;
 
@@ -28,8 +28,9 @@ pub const OPENCODE: Harness = Harness {
         loader: include_str!("loader-opencode.js"),
         example: None,
     },
-    hooks: &[],
+    hooks: &[Hook::new("", Event::BeforeEdit, Form::Text, "", "opencode-before-edit")],
     interpret: |event, _, _| Ok(Some(event)),
+    edited: super::edits::opencode,
     shows_failures: false,
     launch_gives_briefing: true,
     plan,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::description::{Harness, Wiring, own_folder, shared_skills};
+use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
 use super::launch::{Launch, Plan};
 
 const EXTENSION: &str = "smalltalk.ts";
@@ -23,8 +23,9 @@ pub const PI: Harness = Harness {
         loader: include_str!("loader-pi.js"),
         example: Some(include_str!("../../scripts/hooks/pi/settings.example.json")),
     },
-    hooks: &[],
+    hooks: &[Hook::new("", Event::BeforeEdit, Form::Text, "", "pi-before-edit")],
     interpret: |event, _, _| Ok(Some(event)),
+    edited: super::edits::pi,
     shows_failures: false,
     launch_gives_briefing: false,
     plan,

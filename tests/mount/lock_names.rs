@@ -8,7 +8,7 @@ use crate::Scene;
 use crate::support::{Run, eventually};
 
 /// Two repositories, a worktree of the first, a link into it, and a folder that is in none.
-fn projects() -> Scene {
+pub fn projects() -> Scene {
     let scene = Scene::new();
     let script = "for name in one two loose; do mkdir -p $name/src; touch $name/src/a.rs; done
         git init -q two; git init -q one; cd one; git add .; git -c user.name=a -c user.email=a@b commit -qm first
@@ -43,8 +43,8 @@ fn each_spelling_takes_and_frees_the_same_lock() {
         ("link", "../src/", "src", one),
         ("one/src", "new/../b.rs", "src/b.rs", one),
         ("branch", "./", "~/one", one),
-        ("one/src", "deploy", "deploy", None),
-        ("one/src", "src%2Fa.rs", "src/a.rs", None),
+        ("one/src", "deploy", "deploy", one),
+        ("one/src", "src%2Fa.rs", "src/a.rs", one),
         ("st/@alice", "src/../src/a.rs", "src/a.rs", None),
         ("st/@alice", "bob", "bob", None),
         ("loose/src", "a.rs", "~/loose/src/a.rs", None),
@@ -87,10 +87,9 @@ fn mcp_resolves_a_path_from_the_servers_folder() {
 fn a_lock_covers_what_is_under_it_in_its_own_repository() {
     let scene = projects();
     scene.alice("mkdir .st/locks/docs%2Fa.md; cd ~/one; st lock add src ~/loose/src");
-    let holds = scene.store().holds().unwrap();
     let against = |agent: &str, path: &str| {
-        let lock = holds.lock_against(&scene.home.join(path), &agent.parse().unwrap()).unwrap();
-        lock.map(|lock| lock.hold.holder.to_string())
+        let client = smalltalk_store::Client::new(scene.store()).acting_as(agent.parse().unwrap());
+        client.lock_against(&scene.home.join(path), &scene.home).unwrap().map(|(_, holder)| holder.to_string())
     };
     for path in ["one/src/a.rs", "branch/src/new/b.rs", "link/a.rs", "loose/src/a.rs", "two/docs/a.md"] {
         assert_eq!((against("bob", path), against("alice", path)), (Some("alice".into()), None), "{path}");

@@ -18,6 +18,7 @@ mod desk_slips;
 mod desks;
 mod doubtful;
 mod drafts;
+mod felt_locks;
 mod finishing;
 mod frozen;
 mod glance;

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import activity
+import locks
 import notices
 import own_settings
 import wakes
@@ -13,6 +14,7 @@ from programs import PROGRAMS
 from scenes import SCENES, relay
 from world import World, run_isolated
 
+SCENES.update(locks.SCENES)
 SCENES.update(own_settings.SCENES)
 SCENES.update(notices.SCENES)
 SCENES.update(activity.SCENES)
@@ -47,7 +49,7 @@ def main(st: str, programs: str, *words: str) -> int:
             started = time.monotonic()
             failed = run_isolated(__file__, [scene, program], Path(st), Path(programs)) != 0
             print(
-                f"{'FAILED' if failed else 'ok':8}{scene:11}{program:10}{time.monotonic() - started:4.0f} s", flush=True
+                f"{'FAILED' if failed else 'ok':8}{scene:18}{program:10}{time.monotonic() - started:4.0f} s", flush=True
             )
             failures += failed
     return min(failures, 1)

@@ -174,6 +174,9 @@ impl<'a> Request<'a> {
         let node = Node::from(Held::Lock(name.clone()));
         let agent = self.known(caller, "mkdir", &node)?;
         let lock = LockName::of_file(name.clone());
+        let folders = caller.working_folders(&agent);
+        let placed = move || Ok(folders().iter().find_map(|folder| lock.taken_in(folder)).unwrap_or(lock));
+        let lock = self.notes().lock.get((), placed)?;
         let subjects = vec![(&Item::Lock(lock.clone())).into()];
         let (core, is_new) = self.commit_in_turn(subjects, |_, turn| turn.lock_if_free(lock, &agent))?;
         if !is_new? {

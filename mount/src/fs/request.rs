@@ -56,6 +56,8 @@ pub(crate) struct Notes {
     pub(super) objection: Memo<(), Option<(Breach, Option<Agent>)>>,
     pub(super) admitted: Memo<(), ()>,
     pub(super) turn_awaited: Memo<(), ()>,
+    /// A new lock, with the repository that its taker works in.
+    pub(super) lock: Memo<(), smalltalk_store::holds::LockName>,
     pub(super) session: Memo<(), OpenSession>,
     /// The rule that archiving would have broken, if any.
     pub(super) archived: Memo<(), Option<Breach>>,

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -129,6 +130,19 @@ impl Caller {
         match self.identities.nearest_naming(self.pid()?) {
             Some((agent, started_with)) if variables.agent.is_none() || variables.agent == started_with => Some(agent),
             _ => Agent::new(variables.agent.or(variables.identity)?.to_str()?).ok(),
+        }
+    }
+
+    /// Gives its working folder, and then those of the processes of `agent` that started it, such as its harness.
+    /// That is slow work, since those may be in the middle of an `exec`.
+    pub(crate) fn working_folders(&self, agent: &Agent) -> impl FnOnce() -> Vec<PathBuf> + use<> {
+        let processes = self.identities.processes.clone();
+        let name = OsString::from(agent.as_str());
+        let pid = self.pid();
+        move || {
+            let is_own = |pid: &u32| processes.variables(*pid).agent.as_ref() == Some(&name);
+            let family = std::iter::successors(pid, |pid| processes.parent(*pid).filter(is_own));
+            family.take(MAX_ANCESTORS).filter_map(|pid| processes.working_folder(pid)).collect()
         }
     }
 

@@ -200,7 +200,7 @@ pub(crate) enum Waits {
     Done(Option<MessageId>),
 }
 
-pub(crate) const HOLDER: &str = "holder";
+pub(crate) const HOLDER: &str = smalltalk_store::mounts::HOLDER_FILE;
 pub(crate) const TRANSCRIPT: &str = "transcript";
 /// Stands for an agent's name where that is not known. No agent may have it.
 pub(crate) const UNKNOWN: &str = "unknown";

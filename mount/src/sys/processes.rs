@@ -1,6 +1,7 @@
 //! What can be asked about callers' processes.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 /// The agent named by a process's start-up environment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,6 +36,10 @@ pub trait Processes: Send + Sync {
     /// Whether a thread has a descriptor of this inode, or `true` where that cannot be seen.
     fn may_have_open(&self, _thread: u32, _ino: u64) -> bool {
         true
+    }
+    /// A process's working folder.
+    fn working_folder(&self, _pid: u32) -> Option<PathBuf> {
+        None
     }
     /// A process's short name.
     fn command(&self, pid: u32) -> Option<String>;

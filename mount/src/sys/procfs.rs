@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -154,6 +155,10 @@ impl Processes for Procfs {
 
     fn session(&self, thread: u32) -> Option<u32> {
         session_of(thread)
+    }
+
+    fn working_folder(&self, pid: u32) -> Option<PathBuf> {
+        std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
     }
 
     fn start_time(&self, pid: u32) -> Option<u64> {

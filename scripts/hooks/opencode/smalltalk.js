@@ -16,6 +16,14 @@ async function run(...args) {
   return (await running).stdout.trimEnd();
 }
 
+/** Why a file tool must not run, if another agent has locked its file. If `st` fails, the edit goes ahead. */
+async function objection(call) {
+  if (!["edit", "multiedit", "write", "apply_patch", "patch"].includes(call.tool_name)) return "";
+  const running = promisify(execFile)(st, ["hooks", "run", "opencode-before-edit"]);
+  running.child.stdin.on("error", () => {}).end(JSON.stringify(call));
+  return running.then(({ stdout }) => stdout.trimEnd()).catch(() => "");
+}
+
 /** The terminal interface runs plugins in a worker, which does not see the command line. */
 function commandLine() {
   const args = process.env.ST_LAUNCH === "opencode" ? JSON.parse(process.env.ST_LAUNCH_ARGS) : process.argv.slice(2);
@@ -141,6 +149,11 @@ export const Smalltalk = async ({ client, directory }) => {
       const text = await run("start").catch((error) => void complain(error));
       const id = `${parts.at(-1)?.id ?? "prt_"}st`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    },
+
+    async "tool.execute.before"({ tool }, { args }) {
+      const reason = await objection({ tool_name: tool, tool_input: args, cwd: directory });
+      if (reason) throw new Error(reason);
     },
 
     async "tool.execute.after"({ sessionID }, result) {

@@ -277,6 +277,14 @@ export default function smalltalk(pi: ExtensionAPI): void {
     return { message: { customType: STATUS_KEY, content, display: false } };
   });
 
+  // Pi would block the tool if this threw.
+  pi.on("tool_call", async ({ toolName, input }, { cwd }) => {
+    if (toolName !== "edit" && toolName !== "write") return;
+    const call = JSON.stringify({ tool_name: toolName, tool_input: input, cwd });
+    const reason = await runSt(["hooks", "run", "pi-before-edit"], call).catch(() => "");
+    return reason ? { block: true, reason } : undefined;
+  });
+
   pi.on("tool_result", async (event) => {
     const text = await runSt(["hooks", "run", "news", "--urgent"]);
     return text ? { content: [...event.content, { type: "text", text }] } : undefined;

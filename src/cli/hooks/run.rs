@@ -152,6 +152,9 @@ fn run_hook(command: &str, out: &mut Out) -> Result<()> {
     let (harness, hook) = hooks.find(|(_, hook)| hook.command == command).with_context(|| {
         format!("no hook is called `{command}`; `st hooks path --for <harness>` lists the hooks of a harness")
     })?;
+    if hook.event == Event::BeforeEdit {
+        return events::before_edit(harness, hook, out);
+    }
     match answer_hook(harness, hook, out) {
         Err(_) if hook.form == Form::Silent => Ok(()),
         Err(error) if harness.shows_failures => {

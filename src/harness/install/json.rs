@@ -29,15 +29,17 @@ pub fn merged(mut settings: Map<String, Value>, place: &Place) -> Result<Map<Str
             let last_word = command(handler).rsplit(' ').next().filter(|word| word.starts_with("--"));
             place.is_named_in(command(handler), script) && last_word.unwrap_or_default() == flag
         };
+        // Hooks for different tools cannot share a group.
+        let is_for_all_tools = place.harness.wired_hooks().all(|other| other.on != hook.on || other.tools.is_empty());
         let lists = groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut());
         let mut lists = Vec::from_iter(lists.filter(|handlers| handlers.iter().any(is_ours)));
         if let Some(handler) = lists.iter_mut().flat_map(|handlers| handlers.iter_mut()).find(is_this_hook) {
             handler["command"] = place.updated(command(handler), hook).into();
             handler.as_object_mut().into_iter().for_each(|handler| add_missing(handler, &wanted));
-        } else if let Some(handlers) = lists.pop() {
+        } else if let Some(handlers) = lists.pop().filter(|_| is_for_all_tools) {
             handlers.push(wanted);
         } else {
-            groups.push(json!({"hooks": [wanted]}));
+            groups.push(hook.group(json!([wanted])));
         }
     }
     Ok(settings)

@@ -75,7 +75,8 @@ fn wire_hook(hooks: &mut dyn TableLike, hook: &Hook, place: &Place) -> Result<()
     let seconds = if matches!(hook.event, Event::SessionEnds | Event::TurnInterrupted) { 3 } else { 5 };
     let handler =
         Table::from_iter([("type", value("command")), ("command", value(wanted)), ("timeout", value(seconds))]);
-    let group = Table::from_iter([("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])))]);
+    let mut group = Table::from_iter((!hook.tools.is_empty()).then(|| ("matcher", value(hook.tools))));
+    group.insert("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])));
     match hooks.get_mut(event) {
         None => _ = hooks.insert(event, Item::ArrayOfTables(ArrayOfTables::from_iter([group]))),
         Some(Item::ArrayOfTables(groups)) => groups.push(group),

@@ -14,6 +14,7 @@ mod ending;
 mod held;
 mod holds;
 mod identity;
+mod locked;
 mod mounted;
 mod next;
 mod own_files;

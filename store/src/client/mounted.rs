@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use crate::claims::{Claimed, Holdings, POLL_INTERVAL};
 use crate::holds::{Hold, Item, Lock, LockName};
 use crate::mounts::{
-    BOARD_ADVICE, CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, LOCKS_FOLDER, REPOSITORY_FILE, WHY_FILE,
+    BOARD_ADVICE, CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, HOLDER_FILE, LOCKS_FOLDER, REPOSITORY_FILE, WHY_FILE,
 };
 use crate::watch::Deadline;
 use crate::{Agent, Error, FileName, Result};
@@ -75,6 +75,14 @@ impl Mounted {
         let mut locks = Holdings::shown_at(&self.root)?.locks;
         locks.retain(|lock| names.iter().any(|name| name.file_name() == lock.name.file_name()));
         Ok(locks)
+    }
+
+    /// Who has a lock, and in which repository it was taken.
+    pub fn holder_and_repository(&self, name: &LockName, agent: &Agent) -> Option<(Agent, Option<String>)> {
+        let lock = self.controls(agent).join(LOCKS_FOLDER).join(name.file_name());
+        let line = |file| Some(fs::read_to_string(lock.join(file)).ok()?.strip_suffix('\n')?.to_owned());
+        let holder = Agent::new(&line(HOLDER_FILE)?).ok()?;
+        Some((holder, Some(line(REPOSITORY_FILE)?).filter(|repository| !repository.is_empty())))
     }
 
     pub fn touch(&self, item: &Item, agent: &Agent) -> Result<()> {

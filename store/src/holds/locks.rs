@@ -63,6 +63,16 @@ impl LockName {
         self.repository.as_deref()
     }
 
+    pub(super) fn is_absolute(&self) -> bool {
+        self.text().starts_with('/')
+    }
+
+    /// A folder's name as `mkdir .st/locks/src%2F` spells it.
+    pub(super) fn with_slash(&self) -> Option<Self> {
+        let file = FileName::new(format!("{}{SLASH}", self.file.to_str()?)).ok()?;
+        Some(Self { file, ..self.clone() })
+    }
+
     /// Its name in `.st/locks/`.
     pub fn file_name(&self) -> &FileName {
         &self.file

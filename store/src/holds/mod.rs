@@ -33,6 +33,7 @@ use exclusion::PATIENCE;
 pub use exclusion::{Subject, Turn};
 pub(crate) use files::{CLAIMS, Found, LOCKS, SESSIONS, UNANSWERED};
 pub use locks::{Lock, LockName};
+pub use paths::without_dots;
 pub(crate) use record::Presence;
 pub(crate) use record::{Ending, Failure, Promise, Record, State};
 pub use run::{Admission, Run};

@@ -9,15 +9,15 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::LockName;
 use super::locks::MAX_LEN;
-use super::{Holds, Item, Lock, LockName};
-use crate::{Agent, Result, mounts};
+use crate::{Result, mounts};
 
 impl LockName {
     /// The lock that `typed` means in this process's working folder.
     pub fn resolve(typed: impl AsRef<OsStr>) -> Result<Self> {
         let typed = Path::new(&typed);
-        let plain = || Self::new(without_dots(typed));
+        let plain = || Self::new(without_dots(typed)).map(|name| name.taken_in(Path::new(".")).unwrap_or(name));
         let bytes = typed.as_os_str().as_bytes();
         if matches!(bytes, b"" | b"." | b"..") || bytes.len() > MAX_LEN || bytes.contains(&0) {
             return Self::new(typed);
@@ -43,24 +43,42 @@ impl LockName {
         let others = [Self::resolve(Path::new(".").join(typed)), Self::new(typed)];
         Ok([Self::resolve(typed)?].into_iter().chain(others.into_iter().flatten()).collect())
     }
-}
 
-impl Holds {
-    /// The lock that an agent other than `agent` has on `path`, or on a folder above it. A lock that was taken in
-    /// another repository does not count. This reads one record for each folder, and lists nothing.
-    pub fn lock_against(&self, path: &Path, agent: &Agent) -> Result<Option<Lock>> {
-        for path in mounts::absolute(path).ancestors() {
-            let Ok(name) = Tree::around(path).map_or_else(|| LockName::new(path), |tree| tree.lock_name(path)) else {
-                continue;
+    /// Every name by which `path` or a folder above it may have been locked, the nearest first. Outside a repository,
+    /// a relative name is taken to start from `folder`. What is in a mount is mail, and has no lock.
+    pub(crate) fn covering(path: &Path, folder: &Path) -> Vec<Self> {
+        let target = mounts::absolute(path);
+        if mounts::plain_path(&target).is_some() {
+            return Vec::new();
+        }
+        // A tool may delete or replace a symlink itself.
+        let link = path.parent().zip(path.file_name()).map(|(parent, name)| mounts::absolute(parent).join(name));
+        let folder = mounts::absolute(folder);
+        let mut names = Vec::new();
+        for path in target.ancestors().chain(link.iter().filter(|link| **link != target).flat_map(|it| it.ancestors()))
+        {
+            let relative = match Tree::around(path) {
+                Some(tree) => tree.lock_name(path).ok(),
+                None => path.strip_prefix(&folder).ok().and_then(|inside| Self::new(inside).ok()),
             };
-            let Some(record) = self.record(&Item::Lock(name.clone()))? else { continue };
-            let repository = record.repository.clone();
-            let is_here = repository.is_none() || repository.as_deref() == name.repository();
-            if let Some(hold) = self.hold_in(&record)?.filter(|hold| is_here && hold.holder != *agent) {
-                return Ok(Some(Lock { name, repository, hold }));
+            for name in relative.into_iter().chain(Self::new(path)) {
+                let as_folder = name.with_slash();
+                names.extend([name].into_iter().chain(as_folder));
             }
         }
-        Ok(None)
+        names
+    }
+
+    /// Whether a lock of this name that was taken in `repository` is about the file that this one is. With no
+    /// repository known it counts in all of them, since whoever took it expects it to be felt.
+    pub(crate) fn is_meant_in(&self, repository: Option<&str>) -> bool {
+        self.is_absolute() || repository.is_none() || repository == self.repository()
+    }
+
+    /// The same name, as taken by someone who works in `folder`. `None` if that is in a mount or in no repository.
+    pub fn taken_in(&self, folder: &Path) -> Option<Self> {
+        let tree = Tree::around(&mounts::plain_path(folder).is_none().then(|| mounts::absolute(folder))?)?;
+        Some(self.clone().in_repository(&tree.repository.to_string_lossy()))
     }
 }
 
@@ -99,7 +117,7 @@ fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
 }
 
 /// `path` with each `..` taken as text.
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut done, part| {
         if part != Component::ParentDir || done.file_name().is_none() || !done.pop() {
             done.push(part);

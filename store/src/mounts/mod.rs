@@ -58,6 +58,8 @@ pub const QUEUES_FILE: &str = "queues";
 pub const STATE_FILE: &str = "state";
 /// The control folder whose files are sessions too, each named after the [run](crate::holds::Run) that it is.
 pub const RUN_FOLDER: &str = "run";
+/// The file in a lock that names who has it.
+pub const HOLDER_FILE: &str = "holder";
 /// The unlisted file in a lock that names the repository in which it was taken.
 pub const REPOSITORY_FILE: &str = "repository";
 /// The control folder in which a file that is named after a job finishes it.

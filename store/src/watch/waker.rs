@@ -10,6 +10,11 @@ use crate::sys::events::Queue;
 pub struct Waker(pub(super) Arc<Queue>);
 
 impl Waker {
+    /// One that follows no folder of its own.
+    pub(crate) fn new() -> std::io::Result<Self> {
+        Ok(Self(Arc::new(Queue::new()?)))
+    }
+
     /// Ends the wait that is under way, or else the next one.
     pub fn wake(&self) {
         self.0.wake();
