@@ -21,6 +21,7 @@ EVENTS = {
 }
 # What the modules of opencode and Pi run at the same moments.
 OF_MODULES = ["opencode-before-edit", "pi-before-edit", "news --urgent", "news"]
+OF_MODULES += ["activity pi turn-starts", "activity pi turn-ends"]
 WRITING_TOOLS = {"claude": "Write", "codex": "apply_patch", "gemini": "write_file", "opencode": "write", "pi": "write"}
 
 

@@ -45,7 +45,7 @@ pub fn note(harness: &Harness, event: Event, details: &Value, listener: &Listene
                 progress.close(|_| true);
                 progress.set(Doing::Idle, Detail::default());
             }
-            Event::SessionStarts | Event::BeforeCompaction | Event::Listens => return,
+            Event::SessionStarts | Event::BeforeCompaction | Event::BeforeEdit | Event::Listens => return,
             // A compaction starts a session in the middle of a turn.
             Event::Idle if details["source"] == "compact" => {}
             Event::TurnStarts => {

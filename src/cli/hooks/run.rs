@@ -10,7 +10,7 @@ use crate::harness::notices::{Listener, Moment, nesting, report};
 use crate::harness::{self, Event, Form, Harness, Hook, activity, events, waking};
 use crate::mcp::{Offer, Tools, catalog};
 use crate::output::Out;
-use crate::process::signal;
+use crate::process::{exit, signal};
 use crate::request::locate;
 
 #[derive(clap::Args)]
@@ -109,7 +109,8 @@ impl Args {
 }
 
 fn listener() -> Result<Listener> {
-    let client = locate::client()?;
+    let client = locate::open(None)?;
+    client.catch_up_on_mail().iter().for_each(exit::complain);
     Ok(Listener { agent: client.me()?, store: client.store().clone() })
 }
 

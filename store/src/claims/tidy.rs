@@ -15,6 +15,11 @@ impl Holds {
     ///
     /// It takes no turn unless there is something to do. What it cannot do is left for the next call.
     pub fn tidy(&self) -> Vec<Error> {
+        self.tidy_with(self.recorded_locks().into_iter().flatten())
+    }
+
+    /// The same, where of the locks only these are looked at.
+    pub(crate) fn tidy_with(&self, locks: impl Iterator<Item = Item>) -> Vec<Error> {
         let holds = self.waiting_at_most(BRIEFLY);
         let mut damage = Vec::new();
         let postpone = |error: Error| tracing::warn!(%error, "left for later");
@@ -25,7 +30,7 @@ impl Holds {
                 holds.tidy_job(&queue, &name).map_or_else(postpone, |found| damage.extend(found));
             }
         }
-        holds.recorded_locks().into_iter().flatten().for_each(|lock| holds.settle(&lock).unwrap_or_else(postpone));
+        locks.for_each(|lock| holds.settle(&lock).unwrap_or_else(postpone));
         holds.send_notices().and(holds.tidy_leftovers()).unwrap_or_else(postpone);
         damage
     }

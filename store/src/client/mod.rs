@@ -134,4 +134,11 @@ impl Client {
         self.store.tell_of_stalls_if_due();
         self.tidy_holds()
     }
+
+    /// [Catches up](Self::catch_up) on all but the locks, which may be many. One that has ended holds nothing either
+    /// way, and its holder is told by the next command or waiter.
+    pub fn catch_up_on_mail(&self) -> Vec<Error> {
+        self.store.settle();
+        self.store.holds().map(|holds| holds.tidy_with(std::iter::empty())).unwrap_or_default()
+    }
 }

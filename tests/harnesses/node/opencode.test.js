@@ -45,6 +45,23 @@ test("an idle session is prompted in its own mode, and a working one hears only 
   assert(body.parts[0].text.includes("calm") && !body.parts[0].text.includes("alarm"));
 });
 
+test("a file tool is denied a locked file, and goes ahead if st fails", async (t) => {
+  const tree = new Tree();
+  Object.assign(process.env, tree.env("bob"));
+  tree.st("alice", "lock", "add", "/project/taken");
+  const hooks = await Smalltalk({ client: { app: { log: () => {} } }, directory: "/project/inner" });
+  t.after(() => hooks.dispose());
+  const before = (tool, args) => hooks["tool.execute.before"]({ tool, sessionID: "child" }, { args });
+  await assert.rejects(before("write", { filePath: "../taken" }), /alice holds the lock/);
+  await assert.rejects(before("apply_patch", { patchText: "*** Delete File: ../taken" }), /alice holds the lock/);
+  await before("read", { filePath: "../taken" });
+  await before("write", { filePath: "free" });
+  const path = process.env.PATH;
+  process.env.PATH = "/none";
+  t.after(() => (process.env.PATH = path));
+  await before("write", { filePath: "../taken", content: "x".repeat(1 << 20) });
+});
+
 test("without an agent it does nothing", async () => {
   process.env.ST_AGENT = "";
   same(await Smalltalk({ directory: "/other" }), {});

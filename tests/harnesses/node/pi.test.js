@@ -139,3 +139,15 @@ test("without an agent it does nothing, and without st it says so", async (t) =>
   await eventually("it complains", () => pi.notices.some((notice) => /^error .*ENOENT/.test(notice)));
   await assert.rejects(pi.call("st_msg_send", { to: "bob", body: "x" }), /ENOENT/);
 });
+
+test("a file tool is denied a locked file, and goes ahead if st fails", async (t) => {
+  const tree = new Tree();
+  tree.st("alice", "lock", "add", "/project/taken");
+  const pi = await load(t, tree);
+  const call = (toolName, path) => pi.emit("tool_call", { toolName, input: { path } });
+  const { block, reason } = await call("edit", "/project/taken");
+  assert(block && reason.includes("alice holds the lock"));
+  same([await call("read", "/project/taken"), await call("write", "/project/free")], [undefined, undefined]);
+  process.env.ST_BIN = "/none";
+  same(await call("edit", "/project/taken"), undefined);
+});
