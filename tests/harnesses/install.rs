@@ -22,6 +22,7 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
             CLAUDE,
             &[
                 "session-start.sh",
+                "before-edit.sh",
                 "pre-compact.sh",
                 "pre-compact.impl.sh",
                 "stop-failure.sh",
@@ -40,6 +41,7 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
             &[
                 "session-start.sh",
                 "stop.sh",
+                "before-edit.sh",
                 "prompt.sh",
                 "after-tool.sh",
                 "pre-compact.sh",
@@ -57,6 +59,7 @@ fn path_and_a_dry_run_change_nothing_and_installing_twice_is_installing_once() {
             &[
                 "before-agent.sh",
                 "before-tool.sh",
+                "before-edit.sh",
                 "after-tool.sh",
                 "after-agent.sh",
                 "session-start.sh",

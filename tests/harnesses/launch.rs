@@ -217,6 +217,7 @@ fn a_launch_and_an_install_wire_the_same_events_and_installed_scripts_give_way_t
             "claude-code",
             &[
                 "SessionStart",
+                "PreToolUse",
                 "PreCompact",
                 "StopFailure",
                 "PostToolUse",
@@ -235,10 +236,10 @@ fn a_launch_and_an_install_wire_the_same_events_and_installed_scripts_give_way_t
             &[
                 "SessionStart",
                 "Stop",
+                "PreToolUse",
                 "UserPromptSubmit",
                 "PostToolUse",
                 "PreCompact",
-                "PreToolUse",
                 "PermissionRequest",
                 "Interrupt",
                 "SubagentStop",
