@@ -78,6 +78,9 @@ def run(folder: Path) -> None:
     with mounts.ours(root) as mount:
         mount.wait_for_index()
         mounted = medians(mount.path / "@bob")
+    # The daemon still writes to local state after the unmount, and that folder is about to be removed.
+    while Path(f"/proc/{mount.pid}/cwd").exists():
+        time.sleep(0.05)
     table("`st hooks run`", "With no mount, median", "At a desk", f"Within {duration(LIMIT_S)}")
     for case, *times in zip(cases, plain, mounted, strict=True):
         row(case, *map(duration, times), "yes" if max(times) <= LIMIT_S else "NO")
