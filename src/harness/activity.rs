@@ -67,7 +67,10 @@ pub fn note(harness: &Harness, event: Event, details: &Value, listener: &Listene
 
 /// Notes an event of a subagent. Only its dialogs count, since they are on the agent's terminal.
 pub fn note_of_subagent(harness: &Harness, event: Event, details: &Value, listener: &Listener) {
-    change(listener, |progress| follow_dialogs(progress, harness, event, details));
+    // A subagent's dialog has an event of its own, so a notification would add nothing.
+    if details["notification_type"].is_null() {
+        change(listener, |progress| follow_dialogs(progress, harness, event, details));
+    }
 }
 
 /// Notes an event that its harness takes for somebody else's. A tool in the agent's own session is a subagent's.

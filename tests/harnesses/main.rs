@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod activity;
 mod claude_hooks;
 mod codex_hooks;
 mod ding_rules;

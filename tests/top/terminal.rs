@@ -120,3 +120,13 @@ fn it_refuses_a_pipe_and_an_unknown_agent() {
     sandbox.st(&["top"]).run().fails(1, "top needs a terminal");
     sandbox.st(&["top", "--as", "nobody"]).run().fails(1, "nobody");
 }
+
+#[test]
+fn it_follows_what_a_member_is_doing() {
+    let tmux = Tmux::top();
+    let tell = |event, details| tmux.0.st_as("bob", &["hooks", "run", "activity", "pi", event]).run_with(details).ok();
+    tell("dialog-opens", r#"{"tool_name":"bash","text":"make"}"#);
+    tmux.shows("s (bash: make)");
+    tell("turn-ends", "{}");
+    tmux.shows("  idle ");
+}

@@ -1,6 +1,6 @@
 //! The tools for working beside others: who is there, and who holds what.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use smalltalk_store::activity::Doing;
 use smalltalk_store::holds::{Item, LockName};
 use smalltalk_store::mail::Reference;
 use smalltalk_store::text::counted;
-use smalltalk_store::{Agent, Client, Error, Status, Store};
+use smalltalk_store::{Agent, Client, Error, Status, Store, unix_millis};
 
 use super::mail::message_name;
 use super::{Answer, Nothing, Result, Tools, described};
@@ -66,7 +66,7 @@ pub fn agents(tools: &Tools, Roll { status, enrich }: Roll) -> Answer<Members> {
             state: Text(activity.doing),
             since: activity.since,
             detail: activity.detail.to_string(),
-            may_be_stale: activity.may_be_stale(smalltalk_store::unix_millis(std::time::SystemTime::now())),
+            may_be_stale: activity.may_be_stale(unix_millis(SystemTime::now())),
         }),
     });
     Ok((counted(members.len(), "agent"), Members { members: members.collect() }))
