@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use smalltalk_store::activity::{Activity, STALE_AFTER};
 
-use crate::support::{Run, Sandbox, eventually, snapshot};
+use crate::support::{Background, Run, Sandbox, eventually, snapshot};
 use crate::{json, source};
 
 /// A script of the harness, what it is sent, and what bob is then doing.
@@ -21,6 +21,14 @@ fn doing(sandbox: &Sandbox) -> String {
     let members = json(&sandbox.st(&["agents", "--json", "--enrich"]).run().ok());
     let bob = members.as_array().unwrap().iter().find(|member| member["identity"] == "bob").unwrap();
     ["state", "detail"].map(|key| bob["activity"][key].as_str().unwrap_or_default()).join(" ").trim().into()
+}
+
+fn session(sandbox: &Sandbox) -> Background {
+    let server = sandbox.st_as("bob", &["mcp"]).start();
+    eventually("it has a session", || {
+        sandbox.store().local_state().unwrap().path().join("holds/sessions/bob").exists()
+    });
+    server
 }
 
 fn hook(sandbox: &Sandbox, harness: &str, script: &str) -> Command {
@@ -238,8 +246,7 @@ fn a_dialogs_hook_is_silent_whatever_it_is_sent_and_whatever_is_broken() {
 #[test]
 fn only_what_can_end_unseen_may_be_stale() {
     let sandbox = Sandbox::with_agents(&["bob"]);
-    let _session = sandbox.st_as("bob", &["mcp"]).start();
-    eventually("it has a session", || sandbox.root.join("bob/status").exists());
+    let _session = session(&sandbox);
     for (harness, script, expected, can_go_stale) in [
         ("pi", "turn-starts", "working", true),
         ("pi", "dialog-opens", "waiting question", false),
@@ -257,8 +264,7 @@ fn only_what_can_end_unseen_may_be_stale() {
 #[test]
 fn records_of_version_1_stay_readable_and_a_damaged_one_is_none() {
     let sandbox = Sandbox::with_agents(&["alice", "bob"]);
-    let _session = sandbox.st_as("bob", &["mcp"]).start();
-    eventually("it has a session", || sandbox.root.join("bob/status").exists());
+    let _session = session(&sandbox);
     let folder = sandbox.store().local_state().unwrap().activities();
     sandbox.command("cp").arg("-r").arg(source("tests/harnesses/frozen/activity-v1/.")).arg(&folder).run().ok();
     let shown = sandbox.store().render_activities(1_780_000_600_000);

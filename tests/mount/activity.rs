@@ -52,7 +52,7 @@ fn a_run_that_is_told_to_stop_is_not_gone() {
 fn a_death_shows_though_the_agent_has_another_session_and_no_late_hook_hides_it() {
     let scene = Scene::new();
     let _server = scene.st_as("bob", &["mcp"]).start();
-    eventually("it has a session", || scene.root.join("bob/status").exists());
+    eventually("it has a session", || scene.store().local_state().unwrap().path().join("holds/sessions/bob").exists());
     run(&scene, "echo $ST_RUN_ID > ~/id; kill -9 $PPID $$").run();
     eventually("it is gone", || doing(&scene) == "gone (killed)");
     scene.shell("bob", "ST_RUN_ID=$(<~/id) st hooks run activity pi turn-ends").run_with("").ok();

@@ -17,7 +17,8 @@ from world import Pane, World, eventually
 
 def activity(world: World) -> Json:
     members = json.loads(world.run("st", "agents", "--json", "--enrich"))
-    return next(member.get("activity", {}) for member in members if member["identity"] == "alice")
+    found: Json = next(member.get("activity", {}) for member in members if member["identity"] == "alice")
+    return found
 
 
 def becomes(world: World, state: str | None, detail: str = "") -> None:
@@ -74,12 +75,13 @@ def asks(program: Program) -> None:
     pane = open_terminal(program, "alice")
     options = [{"label": label, "description": label} for label in ("Red", "Blue")]
     question: Json = {"question": "Which colour?", "header": "Colour", "options": options}
-    name, extra = {
+    tools: dict[str, tuple[str, Json]] = {
         "claude": ("AskUserQuestion", {"multiSelect": False}),
         "codex": ("request_user_input", {"id": "colour"}),
         "gemini": ("ask_user", {"type": "choice"}),
         "opencode": ("question", {}),
-    }[program.name]
+    }
+    name, extra = tools[program.name]
     if isinstance(program, Codex):
         pane.press("BTab")
         pane.shows("Plan mode")
@@ -98,7 +100,8 @@ def fails(program: Program) -> None:
     pane = open_terminal(program, "alice")
     # Codex tells of no error.
     if not isinstance(program, Codex):
-        world.model.scripts["alice"].extend([Refusal(400)] * 9)
+        # Claude Code tries other models first.
+        world.model.scripts["alice"].extend([Refusal(400)] * 99)
         pane.submit("Go on.")
         becomes(world, "error", "no response" if isinstance(program, Gemini) else "400")
         time.sleep(3)
@@ -142,12 +145,21 @@ def deputy(program: Program) -> None:
     world = program.world
     program.ask_first()
     pane = open_terminal(program, "alice")
-    world.model.scripts["alice"].extend([delegate(program), program.needs_approval("touch deputy")])
-    hold_next_answer(world)
-    pane.submit("Go on.")
+    steps = [program.needs_approval("touch deputy")]
+
+    def step() -> Call | str:
+        if "The outer prompt." in world.model.conversation("alice"):
+            return "The outer answer."
+        if not steps:
+            threading.Event().wait()
+        return steps.pop()
+
+    world.model.scripts["alice"].extend([delegate(program), *[step] * 9])
+    pane.submit("The outer prompt.")
     becomes(world, "waiting", "touch deputy")
     approve(program, pane)
-    becomes(world, "working")
+    # Claude Code's subagent runs in the background.
+    becomes(world, "idle" if isinstance(program, Claude) else "working")
 
 
 SCENES: dict[Callable[[Program], None], list[type[Program]]] = {

@@ -227,7 +227,9 @@ function followActivity(pi: ExtensionAPI): (event: string, ctx: ExtensionContext
     return (told = told.then(() => runSt(["hooks", "run", "activity", "pi", event], input)).catch(() => ""));
   };
 
-  pi.on("agent_start", async (_event, ctx) => void (await tell("turn-starts", ctx)));
+  pi.on("agent_start", async (_event, ctx) => {
+    await tell("turn-starts", ctx);
+  });
   pi.on("agent_end", async ({ messages }, ctx) => {
     const last = messages.at(-1);
     const message = last?.role === "assistant" && last.stopReason === "error" ? (last.errorMessage ?? "") : undefined;
