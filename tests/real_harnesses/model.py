@@ -90,6 +90,13 @@ class Model:
             def do_POST(self) -> None:
                 request = json.loads(self.rfile.read(int(self.headers["content-length"])))
                 wire = next((wire for end, wire in WIRES.items() if self.path.split("?")[0].endswith(end)), None)
+                # Gemini CLI asks for the summary of a compaction with no stream.
+                if self.path.endswith(":generateContent") and "state_snapshot" in json.dumps(request):
+                    self.send_response(200)
+                    self.send_header("content-type", "application/json")
+                    self.end_headers()
+                    self.wfile.write(json.dumps(google("A summary.")[0]).encode())
+                    return None
                 if wire is None:
                     return self.send_error(404)
                 agent = next(value for value in self.headers.values() if KEY_PREFIX in value).split(KEY_PREFIX)[1]
