@@ -14,7 +14,7 @@ class Meant(NamedTuple):
 MEANT: list[Meant] = [
     Meant(
         command=r"^st overview (?!.*--json)",
-        text=r"workers +offline +(last active <age> ago|—)$",
-        reason="The text shows when an agent last did something, and a queue does nothing. The JSON is as it was.",
+        text=r"workers +(offline|queue) +(last active <age> ago|—)$",
+        reason="The text marks a queue as one, and shows when an agent itself last acted. The JSON is as it was.",
     ),
 ]
