@@ -33,7 +33,8 @@ impl Index {
 
     /// Whether the message has `job` or `after` in its header, or lies in one of the [queues](Self::set_queues).
     pub fn is_job(&self, id: MessageId) -> bool {
-        self.forest.get(id).is_some_and(|copies| self.are_jobs(copies))
+        let is_queued = |copy: &super::Copy| self.queues.contains(&copy.spot.agent) && !self.is_aside(id, copy);
+        self.forest.get(id).is_some_and(|copies| copies.0.iter().any(|copy| copy.terms.is_some() || is_queued(copy)))
     }
 
     /// `sender`'s newest job of this name: all its copies, if it went to a group.
@@ -111,18 +112,13 @@ impl Index {
         }
     }
 
-    fn are_jobs(&self, copies: &Copies) -> bool {
-        copies
-            .0
-            .iter()
-            .any(|copy| copy.terms.is_some() || self.queues.contains(&copy.spot.agent) && !self.is_aside(copy))
-    }
-
-    /// Whether this is a reply to a job that was filed with it, and is no job itself.
-    fn is_aside(&self, copy: &super::Copy) -> bool {
+    /// Whether this is a reply to a job that was filed with it, and is no job itself. A follow-up that was sent to
+    /// the queue ends up in the same place, but with an answer or a marker.
+    fn is_aside(&self, id: MessageId, copy: &super::Copy) -> bool {
         let parent = copy.link.filter(|link| !link.is_group_copy()).and_then(|link| self.forest.get(link.target()));
         copy.spot.mailbox == Mailbox::Archive
             && parent.is_some_and(|parent| parent.0.iter().any(|other| other.spot.agent == copy.spot.agent))
+            && self.outcome(id).is_none_or(|outcome| outcome.state == JobState::Archived)
     }
 
     fn facts(&self, id: MessageId) -> Option<Facts> {
