@@ -40,6 +40,8 @@ mod other_home;
 mod overwrites;
 mod owned;
 mod owners;
+mod plan;
+mod plan_with_released;
 mod queues;
 mod refusals;
 mod released_scripts;

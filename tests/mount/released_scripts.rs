@@ -11,6 +11,10 @@ use crate::{ONE, Scene, message};
 pub const FIRST_WORKER: &str = include_str!("frozen/first-worker.txt");
 pub const WORKER: &str = include_str!("frozen/worker.txt");
 pub const MANAGER: &str = include_str!("frozen/manager.txt");
+pub const CLAIMING_WORKER: &str = include_str!("frozen/claiming-worker.txt");
+pub const RESENDING_MANAGER: &str = include_str!("frozen/resending-manager.txt");
+pub const TEAM_WORKER: &str = include_str!("frozen/team-worker.txt");
+pub const TEAM_MANAGER: &str = include_str!("frozen/team-manager.txt");
 
 /// A POSIX shell in the mount, with no `st` in reach.
 pub fn script(scene: &Scene, text: &str) -> Command {
