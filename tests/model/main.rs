@@ -68,3 +68,19 @@ fn desks_and_the_top_agree_with_the_model_after_every_command() {
     let missed: Vec<_> = outcomes.split(", ").filter(|outcome| !seen.contains(outcome)).collect();
     assert!(missed.is_empty() || seeds(0..0) != (0..0), "no command led to {missed:?}");
 }
+
+#[test]
+fn jobs_agree_with_the_model_after_every_command() {
+    let mut seen = BTreeSet::new();
+    for seed in seeds(0..4) {
+        let sandbox = Sandbox::with_agents(&desks::DESKS);
+        let mut run = desks::jobs::Run::new(&sandbox);
+        run.go(seed, 150);
+        seen.append(&mut run.seen);
+    }
+    let outcomes = "waiting, ready, doing, done, archived, failed, blocked, given after a wait, given after a retry, \
+                    no work, unknown name, waits for itself, cycle, held back, another holds it, another's inbox, \
+                    it has ended, not its to fail";
+    let missed: Vec<_> = outcomes.split(", ").filter(|outcome| !seen.contains(outcome)).collect();
+    assert!(missed.is_empty() || seeds(0..0) != (0..0), "no command led to {missed:?}");
+}

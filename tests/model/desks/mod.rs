@@ -1,6 +1,7 @@
 //! Desks side by side with the top: the same commands in a model and in a mount, compared after each.
 
 mod commands;
+pub mod jobs;
 mod reference;
 
 use std::collections::{BTreeMap, BTreeSet};
