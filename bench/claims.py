@@ -19,8 +19,7 @@ SHORT, LONG = 200, 20_000
 JOBS = 500
 CROWD = 16
 IDLE_SECONDS = 10
-MANUAL = Path(__file__).parent.parent / "docs/shell-agents.md"
-WORKER = MANUAL.read_text().split("```sh\n")[1].split("```")[0]
+WORKER = (Path(__file__).parent.parent / "tests/mount/frozen/claiming-worker.txt").read_text()
 
 
 def job(root: Path, number: int) -> None:
@@ -98,7 +97,7 @@ def children_seconds() -> float:
 
 
 def work(root: Path, workers: int, one_by_one: bool) -> tuple[float, float]:
-    """The CPU time of the manual's workers and of the daemon."""
+    """The CPU time of the workers and of the daemon."""
     queue(root, 0 if one_by_one else JOBS)
     with mounts.ours(root) as mount, ExitStack() as stack:
         before, daemon_before = children_seconds(), daemon_seconds(mount.pid)

@@ -12,6 +12,7 @@ import axes
 import claims
 import desks
 import hooks
+import jobs
 import listeners
 import live_view
 import load
@@ -23,7 +24,7 @@ import syncing
 import trims
 
 PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top", "sync"]
-PARTS += ["hooks"]
+PARTS += ["hooks", "jobs"]
 
 
 def run(part: str, options: argparse.Namespace) -> None:
@@ -42,7 +43,7 @@ def run(part: str, options: argparse.Namespace) -> None:
             peers.run(folder, only_reads=options.reads)
         else:
             parts = {"stalls": stalls, "load": load, "listeners": listeners, "top": live_view, "hooks": hooks}
-            (parts | {"rival": rival, "axes": axes, "trims": trims})[part].run(folder)
+            (parts | {"rival": rival, "axes": axes, "jobs": jobs, "trims": trims})[part].run(folder)
 
 
 def main() -> None:
