@@ -117,3 +117,35 @@ fn a_reply_that_names_a_job_is_one_from_a_command_and_is_refused_as_a_file() {
     scene.alice("st message send workers --in-reply-to $ONE --job more -m x");
     assert_eq!((scene.texts("workers/inbox").len(), scene.names("workers/archive").len()), (2, 0));
 }
+
+#[test]
+fn a_name_that_is_written_again_is_addressed_anew() {
+    let scene = scene();
+    scene.alice(
+        "cd @alice; say() { echo $1 > workers/inbox/re-$ONE.md; sync .; }
+        say note; cat ../@bob/.st/claim/workers; say held; echo ok > ../@bob/.st/finish/$ONE; say more",
+    );
+    assert_eq!(scene.texts("bob/inbox"), [crate::reply("alice", ONE, "held")]);
+    assert_eq!(scene.texts("workers/inbox"), [crate::reply("alice", ONE, "more")]);
+}
+
+#[test]
+fn a_reply_by_a_jobs_name_goes_to_its_retry_though_the_name_was_just_used() {
+    let scene = scene();
+    let retry = scene.alice(
+        r"send() { printf -- '---\njob: build\n---\nx\n' > @alice/bob/inbox/x.md; }
+        send; echo first > @bob/bob/inbox/re-build.md; echo no > @alice/.st/fail/build
+        send; echo second > @bob/bob/inbox/re-build.md; basename $(cat @alice/.st/last) .md",
+    );
+    assert_eq!(scene.texts("alice/inbox")[1], crate::reply("bob", retry.trim(), "second"));
+}
+
+#[test]
+fn a_follow_up_stays_on_the_board_when_it_is_done_and_a_note_never_shows() {
+    let board = scene().alice(
+        "echo note > @alice/workers/inbox/re-$ONE.md; echo ok > @bob/.st/finish/$ONE
+        echo more > @alice/workers/inbox/re-$ONE.md; echo ok > @bob/.st/finish/$(basename $(cat @alice/.st/last))
+        cut -f 1,2 @alice/BOARD",
+    );
+    assert_eq!(board, "done\tmore\ndone\tbuild it\n");
+}

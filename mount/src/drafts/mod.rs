@@ -25,7 +25,7 @@ use table::Table;
 
 use crate::delivery::{Courier, Delivery};
 use crate::identity::{Actor, Caller, Principal};
-use crate::model::{Address, Contents, DraftId, Node};
+use crate::model::{Address, Contents, DraftId, Node, Target};
 use crate::report::Reporter;
 use crate::sys::{Clock, Processes};
 
@@ -150,6 +150,13 @@ impl Drafts {
     /// Whether this draft was sent, and to end a job.
     pub fn has_ended_a_job(&self, id: DraftId) -> bool {
         self.receipts.get(id).is_some_and(|receipt| receipt.target.job().is_some())
+    }
+
+    /// The name that this draft was written under, if it was sent, and as a reply.
+    pub fn sent_reply(&self, id: DraftId) -> Option<&Address> {
+        let receipt = self.receipts.get(id)?;
+        matches!(&receipt.target, Target::Letter(letter) if letter.reply_to.is_some())
+            .then(|| &receipt.delivery.address)
     }
 
     /// Stops a sent draft from answering to its name.

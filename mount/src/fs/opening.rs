@@ -17,7 +17,7 @@ use crate::identity::Caller;
 use crate::kernel_cache::Handle;
 use crate::model::{
     Address, Attributes, Caching, Contents, DraftId, HandleId, Held, Ino, Node, OpenFlags, Opened, Reply, STALE, Shape,
-    Stat, ViewNode,
+    Stat, Target, ViewNode,
 };
 use crate::rules::Op;
 use crate::slow::Attempt;
@@ -44,6 +44,7 @@ impl Request<'_> {
         }
         let op = if flags.appends && !flags.truncates { Op::Append } else { Op::Write };
         let mut replaced = None;
+        let mut readdressed = None;
         match &node {
             Node::Gone => return Err(STALE.into()),
             // The name may stand for another job by now, or for one that has ended, so this must be a create.
@@ -51,7 +52,11 @@ impl Request<'_> {
                 self.commit().drafts.forget_receipt(*id);
                 return Err(STALE.into());
             }
-            Node::Draft(_) => {}
+            // Since the last reply of this name, the job may have changed hands, ended, or been retried.
+            Node::Draft(id) => {
+                let address = self.drafts.sent_reply(*id).filter(|_| flags.truncates);
+                readdressed = address.map(|address| self.target(caller, "open", address)).transpose()?;
+            }
             Node::File(place, name) => {
                 // The kernel's idea that it exists may be out of date, and then this is a create.
                 if self.is_cached(&node) {
@@ -70,7 +75,7 @@ impl Request<'_> {
             (.., Some((target, address))) => {
                 Handle::Draft(core.drafts.start(caller, &address, target, Origin::Opened(flags))?)
             }
-            (Node::Draft(id), ..) => core.reopen_draft(caller, *id, flags)?,
+            (Node::Draft(id), ..) => core.reopen_draft(caller, *id, flags, readdressed)?,
             (Node::File(place, name), Some(Role::Task), _) => {
                 let file = core.open_task(place, name, false)?;
                 if core.cache.file_replaced_by(ino, &Meta::of(&file)?).is_some() {
@@ -156,13 +161,20 @@ impl Core {
         Ok(dir.open_for_editing(name, create)?.ok_or(if create { Errno::EXIST.into() } else { STALE })?.0)
     }
 
-    fn reopen_draft(&mut self, caller: &Caller, id: DraftId, flags: OpenFlags) -> Reply<Handle> {
+    fn reopen_draft(
+        &mut self,
+        caller: &Caller,
+        id: DraftId,
+        flags: OpenFlags,
+        readdressed: Option<Target>,
+    ) -> Reply<Handle> {
         let by_name = caller.thread().filter(|thread| self.cache.retries.note_open(*thread, id));
         match (self.drafts.reopen(caller, id, flags, by_name.is_some())?, by_name) {
             (Reopened::Done, _) => return Ok(Handle::Draft(id)),
             // One file written is one message.
             (Reopened::NotThisOne(address, target), Some(thread)) => {
                 self.reporter.permit_opening(caller, "create", Op::Create, &address.node())?;
+                let target = readdressed.unwrap_or(target);
                 self.cache.retries.reserve(thread, self.drafts.start(caller, &address, target, Origin::Reserved)?);
             }
             _ => {}
