@@ -6,6 +6,7 @@ mod ding;
 mod doctor;
 mod harness;
 mod mcp;
+mod notify;
 mod output;
 mod persona;
 mod process;

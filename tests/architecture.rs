@@ -10,9 +10,9 @@ const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
         "sys text model plan dir staged local header store cache status suspicion mounts environment violations holds activity mail resources tasks \
-         journal context compose publish send watch queues threads lookup gate claims rows jobs waits work wakes audit overview replica client",
+         journal context compose publish send watch queues threads lookup gate claims rows jobs waits work wakes needs audit overview replica client",
     ),
-    ("src", "sys output process request settings agent service persona sync harness mcp ding top doctor cli"),
+    ("src", "sys output process request settings agent service persona sync harness mcp ding notify top doctor cli"),
     (
         "mount/src",
         "sys model identity rules slow tree report delivery kernel_cache drafts views fs server mountpoint fuse",

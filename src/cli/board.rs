@@ -19,12 +19,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
         let client = locate::client()?;
-        let page = client.board(self.json)?;
         if self.json {
-            return Ok(out.json_array(&page.rows)?);
+            return Ok(out.json_array(client.whole_board()?)?);
         }
+        let (page, needs) = client.board()?;
         let all = format!("list all: {} board --json", program());
         let now = unix_millis(SystemTime::now());
-        Ok(write!(out, "{}{}", page.render(now, &all), client.store().render_activities(now))?)
+        Ok(write!(out, "{}{}{}", page.render(now, &all), needs.foot(), client.store().render_activities(now))?)
     }
 }

@@ -19,6 +19,8 @@ mod man;
 mod mcp;
 mod message;
 mod mount;
+mod needs;
+mod notify;
 mod overview;
 mod parse;
 mod peer;
@@ -108,6 +110,10 @@ verbs! {
         Inbox(inbox::Args),
         /// Show every open job, and the latest that ended
         Board(board::Args),
+        /// Show what only a person can move, and how
+        Needs(needs::Args),
+        /// Keep running a command, such as ntfy, for each new need
+        Notify(notify::Args),
         /// Block until there is mail or a job for you, claim it and print it
         Work(work::Args),
         /// Print messages as they arrive

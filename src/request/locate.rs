@@ -82,10 +82,10 @@ fn path_to(mail: Mail) -> Reference {
     Reference::Path { name: mail.name, owner: Some(mail.agent) }
 }
 
-pub fn is_on_path(program: &str) -> bool {
+pub fn is_on_path(program: impl AsRef<std::path::Path>) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path)
-        .map(|folder| folder.join(program))
+        .map(|folder| folder.join(&program))
         .any(|file| file.is_file() && access(&file, Access::EXEC_OK).is_ok())
 }
 

@@ -43,6 +43,12 @@ impl Unit {
         Ok(self)
     }
 
+    /// Sets a variable.
+    pub fn with_value(mut self, variable: &'static str, value: &str) -> Self {
+        self.environment.push((variable, value.into()));
+        self
+    }
+
     /// Gives the service the value that a variable has now, if it has one.
     pub fn with_inherited(mut self, variable: &'static str) -> Self {
         self.environment.extend(env_path(variable).map(|value| (variable, value.into())));

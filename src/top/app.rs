@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use smalltalk_store::activity::Activity;
 use smalltalk_store::client::Recipients;
+use smalltalk_store::needs::Need;
 use smalltalk_store::rows::{BoardRow, Page};
 use smalltalk_store::threads::LastSent;
 use smalltalk_store::violations::Violation;
@@ -20,6 +21,7 @@ use crate::output::Tone;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pane {
+    Needs,
     Members,
     Board,
     Holds,
@@ -67,6 +69,9 @@ pub struct App {
     /// How many rows the focused pane had when it was last drawn.
     pub page_rows: usize,
 
+    pub needs: Vec<Need>,
+    pub need: Selection,
+
     pub roster: Option<Roster>,
     /// `None` until the threads are read.
     pub last_sent: Option<LastSent>,
@@ -103,6 +108,8 @@ impl App {
             mode: Mode::Browsing,
             notice: None,
             page_rows: 1,
+            needs: Vec::new(),
+            need: Selection::default(),
             roster: None,
             last_sent: None,
             activities: BTreeMap::new(),
@@ -143,6 +150,15 @@ impl App {
                 }
                 self.jobs = rows;
                 self.jobs_left = left;
+            }
+            Update::Needs(needs) => {
+                // The selection stays with its need, so that a command does not change while it is copied.
+                let selected = self.needs.get(self.need.row).filter(|_| self.focus == Pane::Needs);
+                self.need.row = selected.and_then(|old| needs.iter().position(|need| need.key == old.key)).unwrap_or(0);
+                if needs.is_empty() && self.focus == Pane::Needs {
+                    self.focus = Pane::Threads;
+                }
+                self.needs = needs;
             }
             Update::Holds(holds) => {
                 if holds.is_empty() && self.focus == Pane::Holds {

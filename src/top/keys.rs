@@ -26,7 +26,8 @@ pub const HELP: [(&str, &str); 15] = [
     ("q, Ctrl-C", "quit"),
 ];
 
-const PANES: [Pane; 6] = [Pane::Members, Pane::Board, Pane::Holds, Pane::Threads, Pane::Transcript, Pane::Violations];
+const PANES: [Pane; 7] =
+    [Pane::Needs, Pane::Members, Pane::Board, Pane::Holds, Pane::Threads, Pane::Transcript, Pane::Violations];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -123,7 +124,7 @@ impl App {
                 self.notice = Some((Tone::Plain, "choose a member, and press c again".into()));
             }
             // A row of these panes names an agent too, who is not the one that a reply would go to.
-            Char('r') if matches!(self.focus, Pane::Board | Pane::Holds | Pane::Violations) => {
+            Char('r') if matches!(self.focus, Pane::Needs | Pane::Board | Pane::Holds | Pane::Violations) => {
                 self.notice = Some((Tone::Plain, "choose a thread to reply to; Esc goes there".into()));
             }
             Char('r') => {
@@ -143,6 +144,9 @@ impl App {
             Char('a') if self.focus == Pane::Board => {
                 self.notice = Some((Tone::Plain, "f finishes the job, and Enter opens its thread".into()));
             }
+            Char('a') if self.focus == Pane::Needs => {
+                self.notice = Some((Tone::Plain, "a need goes when its command is run".into()));
+            }
             Char('a') => {
                 let archived = self.archive();
                 self.report(archived);
@@ -161,7 +165,13 @@ impl App {
 
     fn turn(&mut self, steps: usize) {
         self.focus = PANES[(self.focus as usize + steps) % PANES.len()];
-        if self.focus == Pane::Holds && self.holds.is_empty() || self.focus == Pane::Board && self.jobs.is_empty() {
+        let is_hidden = match self.focus {
+            Pane::Needs => self.needs.is_empty(),
+            Pane::Board => self.jobs.is_empty(),
+            Pane::Holds => self.holds.is_empty(),
+            _ => false,
+        };
+        if is_hidden {
             self.turn(steps);
         }
     }
@@ -171,6 +181,7 @@ impl App {
             (Pane::Members, _) => {
                 self.member.move_by(rows, self.roster.as_ref().map_or(0, |roster| roster.tasks.len()))
             }
+            (Pane::Needs, _) => self.need.move_by(rows, self.needs.len()),
             (Pane::Board, _) => self.job.move_by(rows, self.jobs.len()),
             (Pane::Holds, _) => self.hold.move_by(rows, self.holds.len()),
             (Pane::Threads, _) => self.move_thread(rows),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::activity::Activity;
+use smalltalk_store::needs::Need;
 use smalltalk_store::overview::Overview;
 use smalltalk_store::rows::{BoardRow, Page};
 use smalltalk_store::threads::LastSent;
@@ -17,6 +18,7 @@ pub enum Update {
     Roster(Roster),
     LastSent(LastSent),
     Activities(BTreeMap<Agent, Activity>),
+    Needs(Vec<Need>),
     Holds(Vec<Held>),
     Board(Page<BoardRow>),
     /// Every thread, the one with the newest message first.

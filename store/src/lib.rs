@@ -52,6 +52,7 @@ mod lookup;
 pub mod mail;
 mod model;
 pub mod mounts;
+pub mod needs;
 pub mod overview;
 pub mod plan;
 pub mod publish;

@@ -12,7 +12,7 @@ use foldhash::HashSet;
 use crate::header::{Awaiting, ThreadFields};
 use crate::mail::{SMALL_FOLDER, Waiting};
 use crate::mounts::{Answer, CONTROL_FOLDER, QUEUES_FILE, Question};
-use crate::plan::{HeldBack, Job};
+use crate::plan::{HeldBack, Job, Snags};
 use crate::queues::Listed;
 use crate::threads::{self, Index, LastSent, Member};
 use crate::{Agent, Dir, FileName, Kind, Mail, MailKind, Mailbox, Mailboxes, MessageId, Priority, Result, Store};
@@ -186,6 +186,12 @@ impl Store {
     pub(crate) fn hinted_board(&self, reader: Option<&Agent>) -> Option<(Vec<Job>, usize)> {
         let Answer::Board(jobs, left) = self.ask_mounts(&Question::Board(reader.cloned()))? else { return None };
         Some((jobs, left))
+    }
+
+    /// `reader`'s snags, if a mount answers.
+    pub(crate) fn known_snags(&self, reader: Option<&Agent>) -> Option<Snags> {
+        let Answer::Snags(snags) = self.ask_mounts(&Question::Snags(reader.cloned()))? else { return None };
+        Some(snags)
     }
 
     fn known_ids(&self, question: &Question) -> Option<HashSet<MessageId>> {

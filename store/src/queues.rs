@@ -16,7 +16,7 @@ use crate::{Agent, Dir, Error, FileName, Place, Result, Staged, Store};
 /// The most bytes in a `queues` file.
 pub const MAX_SIZE: u64 = 8 << 10;
 /// Local state has an empty file in these folders for each inbox that is shared, or was claimed from.
-const SHARED: &str = "shared";
+pub(crate) const SHARED: &str = "shared";
 const CLAIMED: &str = "claimed";
 
 /// The names in the text of a `queues` file, in lowercase. They need not be valid.
@@ -77,6 +77,11 @@ impl Listed {
     /// What [`Store::served_by`] gives.
     pub fn served_by(&self, agent: &Agent) -> &[Agent] {
         self.by_agent.get(agent).map_or(&[], Vec::as_slice)
+    }
+
+    /// The agents that list `inbox`, in order.
+    pub(crate) fn listers(&self, inbox: &Agent) -> impl Iterator<Item = &Agent> {
+        self.by_agent.iter().filter(move |(_, queues)| queues.contains(inbox)).map(|(agent, _)| agent)
     }
 
     /// Whether another agent lists `inbox`.

@@ -285,6 +285,7 @@ fn the_board_names_the_stuck_first_and_only_so_many() {
                   st hooks run activity pi turn-fails";
     sandbox.bash(script).run_with("").ok();
     let board = sandbox.st(&["board"]).run().ok();
+    let board = board.strip_prefix("st needs: w23 has an error\n").unwrap();
     assert!(board.starts_with("agents: w23 error ") && board.ends_with(", and 2 more in overview\n"), "{board}");
     assert_eq!((board.lines().count(), board.matches("idle").count(), board.contains('\t')), (1, 11, false));
 }

@@ -55,6 +55,7 @@ fn a_mount_answers_every_question() {
             Answer::Awaited(Ok(vec![one])),
         ),
         (Question::Queues, Answer::Agents([].into())),
+        (Question::Snags(None), Answer::Snags(Default::default())),
         (Question::NewestArchived, mail(&[&reply, &reply])),
     ] {
         let line = serde_json::to_string(&question).unwrap();

@@ -108,6 +108,11 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
             };
             request.findings().socket_answer.get((), find)
         }),
+        Question::Snags(reader) => asker.ask_indexed_core(move |request| {
+            let find = request.tree.snags();
+            let reader = reader.clone();
+            request.findings().socket_answer.get((), move || Ok(encode(&Answer::Snags(find(reader.as_ref())?))))
+        }),
         Question::NewestArchived => asker.ask_core(|request| {
             let find = request.tree.newest_archived();
             request.findings().socket_answer.get((), move || Ok(encode(&Answer::Mail(find()?))))

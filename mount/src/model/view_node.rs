@@ -7,7 +7,7 @@ use smalltalk_store::claims::Verb;
 use smalltalk_store::holds::{Item, LockName, Run};
 use smalltalk_store::mounts::{
     CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, FAIL_FOLDER,
-    FINISH_FOLDER, HOLDINGS_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER,
+    FINISH_FOLDER, HOLDINGS_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, NEEDS_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER,
     REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE, RUN_FOLDER, SESSION_FILE, STATE_FILE, UNDELIVERED_FOLDER, WAIT_FOLDER,
     WHICH_FOLDER, WHY_FILE, WORK_FILE, work_file,
 };
@@ -74,6 +74,7 @@ pub(crate) enum Control {
     Pid,
     State,
     Queues,
+    Needs,
     Me,
     Last,
     Why,
@@ -216,7 +217,7 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 28] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 29] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     (LAST_FILE, ViewNode::Control(Control::Last)),
@@ -238,6 +239,7 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 28] = [
     (FINISH_FOLDER, ViewNode::Endings(Endings::Folder(Verb::Finish))),
     (FAIL_FOLDER, ViewNode::Endings(Endings::Folder(Verb::Fail))),
     (WHICH_FOLDER, ViewNode::Endings(Endings::Which(None))),
+    (NEEDS_FILE, ViewNode::Control(Control::Needs)),
     (HOLDINGS_FILE, ViewNode::Held(Held::Holdings)),
     (SESSION_FILE, ViewNode::Held(Held::Session(None))),
     (RUN_FOLDER, ViewNode::Held(Held::Runs)),
@@ -246,7 +248,7 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 28] = [
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 14;
+pub(crate) const UNLISTED_CONTROLS: usize = 15;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {

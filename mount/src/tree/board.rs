@@ -1,9 +1,10 @@
-//! The jobs that a board shows.
+//! The jobs and the needs that a board shows.
 
 use std::collections::BTreeSet;
 
 use smalltalk_store::claims::Claim;
-use smalltalk_store::plan::Job;
+use smalltalk_store::needs::{Needs, Reader};
+use smalltalk_store::plan::{Job, Snags};
 use smalltalk_store::rows::{MAX_ROWS, Page};
 use smalltalk_store::{Agent, Error, Result};
 
@@ -29,6 +30,29 @@ impl Tree {
             let mut index = indexer.index();
             index.set_queues(&queues);
             Ok(Chosen { jobs: Page::of_jobs(&index, &claims, reader, MAX_ROWS), claims, queues })
+        }
+    }
+
+    /// How slow work finds a reader's snags.
+    pub fn snags(&self) -> impl FnOnce(Option<&Agent>) -> Result<Snags> + Send + use<> {
+        let store = self.store.clone();
+        let indexer = self.indexer.clone();
+        let holds = self.queues.holds.clone();
+        let listed = self.listed.clone();
+        move |reader| {
+            let claims = holds.claims()?;
+            let queues = listed.queues(&store, |agent| Ok::<_, Error>(indexer.index().has_sent_mail(agent)))?;
+            Ok(indexer.index().snags(reader, &queues, claims.iter().map(Claim::place)))
+        }
+    }
+
+    /// How slow work finds a reader's needs at a time. Whatever a mount shows may reach a model.
+    pub fn needs(&self) -> impl FnOnce(Option<Agent>, u64) -> Result<Needs> + Send + use<> {
+        let store = self.store.clone();
+        let find_snags = self.snags();
+        move |agent, now| {
+            let snags = find_snags(agent.as_ref())?;
+            store.needs(&Reader { agent, is_public: true }, &snags, now)
         }
     }
 }

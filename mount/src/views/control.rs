@@ -1,7 +1,10 @@
 //! `README.md`, and `.st/`: who the caller is, what it last did, and facts about the mount.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use smalltalk_store::mounts::{WORK_FILE, limit_of_work_file};
-use smalltalk_store::{Agent, FileName, MessageId, Place};
+use smalltalk_store::{Agent, FileName, Folder, MessageId, Place, unix_millis};
 
 use super::{Content, Need, Sources, View};
 use crate::delivery::Outcome;
@@ -55,6 +58,13 @@ impl View for Control {
                 let queues = sources.tree.all_queues(sources.findings)?;
                 Content::text(queues.iter().map(|queue| format!("{queue}\n")).collect::<String>())
             }
+            Self::Needs => {
+                let find = sources.tree.needs();
+                let reader = caller.agent().cloned();
+                let now = unix_millis(sources.clock.wall());
+                let encode = move || Ok(Arc::from(serde_json::to_vec(&find(reader, now)?).unwrap_or_default()));
+                Some(Content::Text(sources.findings.text.get((*self).into(), encode)?))
+            }
             Self::State => Content::text(sources.views.state.describe()?),
             Self::Me => line(caller.agent().map_or(UNKNOWN, Agent::as_str)),
             Self::Last => last(sources, caller)?,
@@ -84,9 +94,23 @@ impl View for Control {
         Box::new(|| CONTROLS.iter().rev().skip(UNLISTED_CONTROLS).map(|(name, _)| FileName::new(name)).collect())
     }
 
+    fn is_made_at_open(&self) -> bool {
+        *self == Self::Needs
+    }
+
+    fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {
+        match self {
+            Self::Needs => sources.everyones(&[Folder::Inbox, Folder::Archive]),
+            _ => {
+                let path = self.place().path();
+                Box::new(|| Ok(vec![path]))
+            }
+        }
+    }
+
     fn need(&self) -> Need {
         match self {
-            Self::Queues => Need::Index,
+            Self::Queues | Self::Needs => Need::Index,
             Self::Last | Self::Why | Self::Violations(_) => Need::Events,
             _ => Need::Nothing,
         }

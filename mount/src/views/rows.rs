@@ -27,6 +27,7 @@ impl View for Rows {
         let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
         let foot = if let Self::Inbox(agent) = self { unsent(sources, agent) } else { String::new() };
         let board = sources.tree.board();
+        let needs = sources.tree.needs();
         let text = sources.findings.text.get(self.clone().into(), move || {
             let folder = |view: ViewNode| shell_path(view.path());
             let text = match this {
@@ -43,6 +44,7 @@ impl View for Rows {
                 Self::Board(agent) => {
                     let Chosen { jobs, claims, queues } = board(Some(&agent))?;
                     jobs.describe(&store, &claims, &queues)?.render(now, "list all: st board --json")
+                        + &needs(Some(agent), now)?.foot()
                         + &store.render_activities(now)
                 }
             };

@@ -66,13 +66,13 @@ pub fn note(tools: &Tools, Remark { id, body }: Remark) -> Answer<Changed> {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Board {
-    /// A line for each job: state, name, who, age and detail, with tabs between them.
+    /// A line for each job: state, name, who, age and detail, with tabs between them. Then what needs a person.
     board: String,
 }
 
 pub fn board(tools: &Tools, _: Nothing) -> Answer<Board> {
-    let page = tools.client.board(false)?;
-    let board = page.render(unix_millis(SystemTime::now()), "list all: st board --json");
+    let (page, needs) = tools.client.board()?;
+    let board = page.render(unix_millis(SystemTime::now()), "list all: st board --json") + &needs.foot();
     Ok((counted(page.rows.len() + page.left, "job"), Board { board }))
 }
 

@@ -3,6 +3,7 @@
 
 mod activities;
 mod holds;
+mod needs;
 pub mod roster;
 pub mod threads;
 mod violations;
@@ -12,6 +13,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use smalltalk_store::needs::StateWatch;
 use smalltalk_store::watch::{Change, Scope, Watcher};
 use smalltalk_store::{Client, Store};
 
@@ -36,11 +38,21 @@ pub fn start(client: &Client, tell: impl Fn(Update) + Clone + Send + 'static) ->
     };
     add("roster", roster::follow)?;
     add("audit", violations::audit)?;
+    let state = StateWatch::new(store)?;
+    let waker = state.waker();
+    let (to_needs, snags) = mpsc::channel();
+    let pass_on = move |snags| {
+        _ = to_needs.send(snags);
+        waker.wake();
+    };
+    let reader = client.clone();
+    let tell_of_needs = tell.clone();
+    spawn("needs", move || needs::follow(&reader, state, &snags, &tell_of_needs))?;
     let (to_threads, changes) = mpsc::channel();
     readers.push(to_threads.clone());
     let reader = client.clone();
     let tell_of_threads = tell.clone();
-    spawn("threads", move || threads::follow(&reader, &changes, &tell_of_threads))?;
+    spawn("threads", move || threads::follow(&reader, &changes, &tell_of_threads, &pass_on))?;
     let client = client.clone();
     let viewer = client.clone();
     let tell_of_activities = tell.clone();
@@ -65,10 +77,14 @@ pub fn start(client: &Client, tell: impl Fn(Update) + Clone + Send + 'static) ->
 /// Calls `refresh` with the changes since its last call, whenever there are any. It rests in
 /// between, so that a flood of mail costs a small share of a core.
 fn on_changes(changes: &Receiver<Changes>, mut refresh: impl FnMut(Vec<Changes>)) {
-    const REST: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
     while let Ok(first) = changes.recv() {
         let start = Instant::now();
         refresh([first].into_iter().chain(changes.try_iter()).collect());
-        std::thread::sleep((start.elapsed() * 4).clamp(REST.0, REST.1));
+        rest_after(start);
     }
+}
+
+fn rest_after(start: Instant) {
+    const REST: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+    std::thread::sleep((start.elapsed() * 4).clamp(REST.0, REST.1));
 }

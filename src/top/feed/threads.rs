@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, OnceLock};
 
 use smalltalk_store::mail::MailboxCache;
-use smalltalk_store::plan::JobState;
+use smalltalk_store::plan::{JobState, Snags};
 use smalltalk_store::text::{clip, fold, one_line};
 use smalltalk_store::threads::{Backlog, Excerpt, Index};
 use smalltalk_store::watch::Change;
@@ -20,7 +20,7 @@ const EXCERPT: usize = 120;
 /// The most jobs that the board's pane holds.
 const MOST_JOBS: usize = 500;
 
-pub(super) fn follow(client: &Client, changes: &Receiver<Changes>, tell: &dyn Fn(Update)) {
+pub(super) fn follow(client: &Client, changes: &Receiver<Changes>, tell: &dyn Fn(Update), pass_on: &dyn Fn(Snags)) {
     let mut list = ThreadList::new(client.store());
     let mut refresh = |batches: Vec<Changes>| {
         match list.refresh(batches.iter().flat_map(|batch| batch.iter())) {
@@ -29,6 +29,7 @@ pub(super) fn follow(client: &Client, changes: &Receiver<Changes>, tell: &dyn Fn
             Err(error) => tell(Update::Trouble(error.to_string())),
         }
         tell(list.board(client));
+        list.snags(client).map_or_else(|error| tell(Update::Trouble(error.to_string())), pass_on);
     };
     refresh(Vec::new());
     on_changes(changes, refresh);
@@ -66,6 +67,10 @@ impl ThreadList {
         client
             .board_from(&mut self.index, MOST_JOBS)
             .map_or_else(|error| Update::Trouble(error.to_string()), Update::Board)
+    }
+
+    pub fn snags(&mut self, client: &Client) -> Result<Snags> {
+        self.store.snags_by(&mut self.index, client.actor()?.as_ref())
     }
 
     pub fn threads(&self) -> Vec<Arc<Thread>> {

@@ -2,6 +2,7 @@
 
 mod board;
 mod keys;
+mod needs;
 mod screens;
 // It needs every event to be in as soon as the change is made.
 #[cfg(not(portable))]

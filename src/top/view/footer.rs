@@ -50,6 +50,7 @@ fn status(app: &App, width: usize) -> Vec<Line<'static>> {
     }
     let keys = match app.mode {
         Mode::Browsing if app.focus == Pane::Members => " ? help  q quit  Tab pane  Enter threads  c write",
+        Mode::Browsing if app.focus == Pane::Needs => " ? help  q quit  Tab pane",
         Mode::Browsing if app.focus == Pane::Board => " ? help  q quit  Tab pane  Enter read  f finish",
         Mode::Browsing => " ? help  q quit  Tab pane  / filter  c write  r reply  a archive",
         Mode::Help => " Any key closes the help",

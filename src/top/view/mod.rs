@@ -4,6 +4,7 @@ mod board;
 mod footer;
 mod holds;
 mod members;
+mod needs;
 mod threads;
 mod transcript;
 mod violations;
@@ -29,10 +30,12 @@ const SIDE_BY_SIDE: u16 = 64;
 pub fn draw(frame: &mut Frame<'_>, app: &mut App, now: SystemTime) {
     let screen = frame.area();
     // A pane at the edge gets more of the screen while it has the focus.
-    let parts = if app.jobs.is_empty() || app.holds.is_empty() { 4 } else { 5 };
+    let extras = [app.needs.len(), app.jobs.len(), app.holds.len()].iter().filter(|rows| **rows > 0).count();
+    let parts = 3 + extras.max(1) as u16;
     let share = |pane| if app.focus == pane { screen.height / 2 } else { screen.height / parts };
     let members = app.roster.as_ref().map_or(0, |roster| roster.tasks.len());
     let heights = [
+        Constraint::Length(needs::height(app, screen.width, share(Pane::Needs))),
         Constraint::Length(usize::from(share(Pane::Members)).min(members.max(1) + 1) as u16),
         Constraint::Length(board::height(app, share(Pane::Board))),
         Constraint::Length(holds::height(app, share(Pane::Holds))),
@@ -40,9 +43,10 @@ pub fn draw(frame: &mut Frame<'_>, app: &mut App, now: SystemTime) {
         Constraint::Length(violations::height(app, screen.width, share(Pane::Violations))),
         Constraint::Length(footer::height(app, screen)),
     ];
-    let [top, jobs, held, middle, bottom, footer] = Layout::vertical(heights).areas(screen);
+    let [urgent, top, jobs, held, middle, bottom, footer] = Layout::vertical(heights).areas(screen);
     members::draw(frame, top, app, now);
     let now = unix_millis(now);
+    needs::draw(frame, urgent, app, now);
     board::draw(frame, jobs, app, now);
     holds::draw(frame, held, app, now);
     if screen.width >= SIDE_BY_SIDE {

@@ -67,6 +67,11 @@ impl Store {
         read(&self.activity_folder()?, agent)?.progress.terminal
     }
 
+    /// The harness that `agent` was last run in.
+    pub(crate) fn last_harness(&self, agent: &Agent) -> Option<String> {
+        read(&self.activity_folder()?, agent)?.progress.harness
+    }
+
     /// Notes an event of `agent`'s harness, which this process is a hook of.
     pub fn note_activity(&self, agent: &Agent, change: impl FnOnce(&mut Progress)) -> Result<()> {
         let presence = self.holds()?.presence(agent)?;

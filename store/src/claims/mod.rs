@@ -59,6 +59,13 @@ pub struct Claim {
     pub hold: Hold,
 }
 
+impl Claim {
+    /// Its inbox, and its name there.
+    pub fn place(&self) -> (&Agent, &FileName) {
+        (&self.queue, &self.filename)
+    }
+}
+
 /// All that is held on this machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holdings {

@@ -8,6 +8,10 @@ impl Client {
     /// `activity` as this client may see it. An agent at a desk or under a launch gets only its
     /// [public](Activity::public) part, since what it reads goes to a model.
     pub fn may_see(&self, activity: Activity) -> Activity {
-        if self.desk.is_some() || env_path("ST_LAUNCH").is_some() { activity.public() } else { activity }
+        if self.may_reach_a_model() { activity.public() } else { activity }
+    }
+
+    pub(super) fn may_reach_a_model(&self) -> bool {
+        self.desk.is_some() || env_path("ST_LAUNCH").is_some()
     }
 }

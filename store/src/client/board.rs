@@ -2,17 +2,24 @@
 
 use super::Client;
 use crate::Result;
+use crate::needs::Needs;
 use crate::rows::{BoardRow, MAX_ROWS, Page};
 use crate::threads::Index;
 
 impl Client {
-    /// The first rows of the actor's board, or with `is_whole` all of them.
-    pub fn board(&self, is_whole: bool) -> Result<Page<BoardRow>> {
-        let reader = self.actor()?;
-        match (!is_whole).then(|| self.store.hinted_board(reader.as_ref())).flatten() {
-            Some((rows, left)) => Page { rows, left }.describe(&self.store, &self.claims(None)?, &self.store.queues()),
-            None => self.board_from(&mut Index::build(&self.store)?, if is_whole { usize::MAX } else { MAX_ROWS }),
+    /// The first rows of the actor's board, and the needs that go below them.
+    pub fn board(&self) -> Result<(Page<BoardRow>, Needs)> {
+        if let Some((rows, left)) = self.store.hinted_board(self.actor()?.as_ref()) {
+            let page = Page { rows, left }.describe(&self.store, &self.claims(None)?, &self.store.queues())?;
+            return Ok((page, self.needs()?));
         }
+        let mut index = Index::build(&self.store)?;
+        Ok((self.board_from(&mut index, MAX_ROWS)?, self.needs_by(Some(&mut index))?))
+    }
+
+    /// Every row of the actor's board.
+    pub fn whole_board(&self) -> Result<Vec<BoardRow>> {
+        Ok(self.board_from(&mut Index::build(&self.store)?, usize::MAX)?.rows)
     }
 
     /// The first `limit` rows of the actor's board, from an index that the caller keeps up.

@@ -16,6 +16,7 @@ mod holds;
 mod identity;
 mod locked;
 mod mounted;
+mod needs;
 mod next;
 mod own_files;
 mod queues;

@@ -26,7 +26,7 @@ impl States {
         self.index.is_some()
     }
 
-    pub fn index(&mut self) -> Result<&Index> {
+    pub fn index(&mut self) -> Result<&mut Index> {
         let index = match self.index.take() {
             Some(index) => index,
             None => Index::build(&self.store).inspect(|index| self.store.note_plan_in(index))?,

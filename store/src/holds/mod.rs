@@ -38,7 +38,7 @@ pub(crate) use record::Presence;
 pub(crate) use record::{Ending, Failure, Promise, Record, State};
 pub use run::{Admission, Run};
 pub(crate) use turn::make_folder;
-pub(crate) use workers::Asking;
+pub(crate) use workers::{Asking, LATELY, WORKERS};
 
 pub use crate::Hold;
 use crate::{Agent, Error, FileName, LocalState, Mailbox, MessageId, Place, Result, Store};

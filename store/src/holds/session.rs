@@ -95,7 +95,7 @@ impl Holds {
 
     /// A status from long after a dead session's last sign of life is someone else's, as on another machine. The
     /// session's file then stays, since its death may yet be [noted](Self::note_death).
-    fn is_to_go_offline(&self, agent: &Agent) -> Result<bool> {
+    pub(crate) fn is_to_go_offline(&self, agent: &Agent) -> Result<bool> {
         let Some((session, false)) = self.session_file(agent)? else { return Ok(false) };
         let age =
             self.store.status_file(agent)?.and_then(|status| status.modified.duration_since(session.modified).ok());

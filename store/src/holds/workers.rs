@@ -16,9 +16,9 @@ use super::{Holds, Item, Presence, SESSIONS, make_folder};
 use crate::sys::presence::{hold, is_held};
 use crate::{Agent, Dir, FileName, unix_millis};
 
-const WORKERS: &str = "workers";
+pub(crate) const WORKERS: &str = "workers";
 /// A worker with no session is live for so long after it asked for a job, or ended one.
-pub(super) const LATELY: Duration = Duration::from_mins(2);
+pub(crate) const LATELY: Duration = Duration::from_mins(2);
 const FORGOTTEN_AFTER: Duration = Duration::from_hours(24);
 /// For so long, a worker that gives back several jobs in a row is taken to have trouble of its own.
 const OUTAGE: Duration = Duration::from_secs(20);
@@ -81,7 +81,18 @@ impl Holds {
         workers
     }
 
-    fn agents_in(&self, folder: PathBuf) -> impl Iterator<Item = Agent> {
+    /// When each worker of `queue` stops being live if it has no session and does nothing more, in Unix milliseconds.
+    pub(crate) fn workers_lapse(&self, queue: &Agent) -> impl Iterator<Item = u64> {
+        let files = std::fs::read_dir(self.path.join(folder_of(queue))).into_iter().flatten().flatten();
+        files.filter_map(|file| Some(unix_millis(file.metadata().ok()?.modified().ok()? + LATELY) + 1))
+    }
+
+    /// Whether any worker is known to have asked `queue`, live or not.
+    pub(crate) fn knows_workers(&self, queue: &Agent) -> bool {
+        self.agents_in(folder_of(queue)).next().is_some()
+    }
+
+    pub(crate) fn agents_in(&self, folder: PathBuf) -> impl Iterator<Item = Agent> {
         self.names_in(folder).unwrap_or_default().into_iter().filter_map(|name| Agent::of_folder(&name))
     }
 

@@ -54,6 +54,8 @@ pub const LOCKS_FOLDER: &str = "locks";
 pub const HOLDINGS_FILE: &str = "holdings";
 /// The control file that lists the inboxes that are queues, one a line.
 pub const QUEUES_FILE: &str = "queues";
+/// The control file that holds the caller's needs, as JSON.
+pub const NEEDS_FILE: &str = "needs";
 /// The control file that says where the mount's local state is.
 pub const STATE_FILE: &str = "state";
 /// The control folder whose files are sessions too, each named after the [run](crate::holds::Run) that it is.

@@ -15,7 +15,7 @@ use rustix::net::SocketAddrUnix;
 use serde::{Deserialize, Serialize};
 
 use crate::header::{Awaiting, Refusal};
-use crate::plan::{HeldBack, Job};
+use crate::plan::{HeldBack, Job, Snags};
 use crate::{Agent, Dir, LocalState, Mail, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
@@ -78,6 +78,8 @@ pub enum Question {
     Awaited(Awaiting),
     /// The inboxes that are queues, as an [`Answer::Agents`].
     Queues,
+    /// The jobs that may need a reader to act, as [`Answer::Snags`].
+    Snags(Option<Agent>),
 }
 
 /// What a mount answers. Any of the mail may have moved since.
@@ -103,6 +105,8 @@ pub enum Answer {
     Awaited(Result<Vec<MessageId>, Refusal>),
     /// The agents that were asked for.
     Agents(BTreeSet<Agent>),
+    /// The snags that were asked for.
+    Snags(Snags),
 }
 
 impl Question {

@@ -32,6 +32,9 @@ pub(crate) struct Graph {
     pub(super) ended: BTreeSet<(u64, MessageId)>,
     /// The open jobs that wait directly for one that has failed or has no answer.
     pub(super) stalled: BTreeSet<MessageId>,
+    /// The open jobs that wait directly for a message that is missing or no older. Every cycle has one.
+    pub(super) odd: BTreeSet<MessageId>,
+    pub(super) failed: BTreeSet<MessageId>,
 }
 
 /// The state that each job had before a change began.
@@ -109,6 +112,8 @@ impl Graph {
             false => JobState::Waiting,
         };
         let is_stalled = states().flatten().any(|state| matches!(state, JobState::Failed | JobState::Archived));
+        let is_odd = found.awaited.iter().any(|other| *other >= id || self.state(*other).is_none());
+        _ = if is_odd { self.odd.insert(id) } else { self.odd.remove(&id) };
         _ = if is_stalled { self.stalled.insert(id) } else { self.stalled.remove(&id) };
         let node = self.nodes.get_mut(&id)?;
         node.awaited = found.awaited;
@@ -158,6 +163,7 @@ impl Graph {
             Some(outcome) => _ = self.ended.insert((outcome.millis, id)),
             None => _ = self.open.entry((state, facts.inbox.clone())).or_default().insert(id),
         }
+        self.failed.extend((facts.is_job && state == JobState::Failed).then_some(id));
         self.nodes.insert(id, Node { facts, state, awaited: Vec::new(), keys: Vec::new() });
     }
 
@@ -165,6 +171,8 @@ impl Graph {
         let node = self.nodes.remove(&id)?;
         self.stop_watching(id, &node.keys);
         self.stalled.remove(&id);
+        self.odd.remove(&id);
+        self.failed.remove(&id);
         self.unlist(id, node.state, &node.facts.inbox);
         node.facts.outcome.inspect(|outcome| _ = self.ended.remove(&(outcome.millis, id)));
         if let Some(Key::Name(sender, name)) = node.facts.name_key()

@@ -8,6 +8,7 @@ mod graph;
 mod held_back;
 mod questions;
 mod resolve;
+mod snags;
 
 use std::fmt;
 
@@ -16,6 +17,8 @@ pub(crate) use graph::Graph;
 pub use held_back::HeldBack;
 pub(crate) use held_back::title_of;
 use serde::{Deserialize, Serialize};
+pub use snags::Snags;
+pub(crate) use snags::{Cause, Holdup, MOST_SNAGS, Named, Pile};
 
 use crate::{Agent, FileName, Mail, MessageId};
 

@@ -29,7 +29,7 @@ impl Graph {
         self.watchers_of(&Key::Id(id)).filter(move |job| self.awaited_by(*job).binary_search(&id).is_ok())
     }
 
-    fn awaited_by(&self, id: MessageId) -> &[MessageId] {
+    pub(super) fn awaited_by(&self, id: MessageId) -> &[MessageId] {
         self.nodes.get(&id).map_or(&[], |node| &node.awaited)
     }
 
@@ -141,7 +141,7 @@ impl Graph {
 }
 
 /// `start`, and all that `next` leads to from there.
-fn reach(mut start: Vec<MessageId>, next: impl Fn(MessageId) -> Vec<MessageId>) -> BTreeSet<MessageId> {
+pub(super) fn reach(mut start: Vec<MessageId>, next: impl Fn(MessageId) -> Vec<MessageId>) -> BTreeSet<MessageId> {
     let mut reached = BTreeSet::new();
     while let Some(id) = start.pop() {
         if reached.insert(id) {

@@ -62,11 +62,11 @@ fn open(mailboxes: &Mailboxes, mailbox: Mailbox, name: &FileName) -> Result<Opti
 }
 
 /// The subject, or else the first line that holds anything.
-fn headline(message: &Message) -> String {
+pub(crate) fn headline(message: &Message) -> String {
     message.subject().map(cut).filter(|subject| !subject.is_empty()).unwrap_or_else(|| first_line(&message.document))
 }
 
-fn first_line(document: &Document) -> String {
+pub(crate) fn first_line(document: &Document) -> String {
     let start = document.body_start(BODY_START).unwrap_or_default();
     start.lines().map(cut).find(|line| !line.is_empty()).unwrap_or_default()
 }

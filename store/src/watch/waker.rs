@@ -7,7 +7,7 @@ use crate::sys::events::Queue;
 
 /// Wakes whoever waits on a [`Watcher`](super::Watcher). Clones go to any thread.
 #[derive(Clone, Debug)]
-pub struct Waker(pub(super) Arc<Queue>);
+pub struct Waker(pub(crate) Arc<Queue>);
 
 impl Waker {
     /// One that follows no folder of its own.

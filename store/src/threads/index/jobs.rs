@@ -145,7 +145,7 @@ impl Index {
         }
     }
 
-    fn report_on(&self, id: MessageId) -> Option<MessageId> {
+    pub(super) fn report_on(&self, id: MessageId) -> Option<MessageId> {
         self.replies(id).filter(|reply| self.first_copy(*reply).is_some_and(|copy| copy.is_report)).min()
     }
 

@@ -2,6 +2,7 @@
 
 mod awaiting;
 mod jobs;
+mod snags;
 mod sparing;
 
 use std::collections::BTreeMap;
