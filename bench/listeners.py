@@ -55,6 +55,30 @@ def listen(root: Path, words: list[str], greeting: str, first_number: int) -> No
             program.terminate()
 
 
+def notify(root: Path) -> None:
+    """A job for bob is timed to its row, which waits three seconds on purpose."""
+    environment = {**os.environ, "ST_ROOT": str(root), "ST_AGENT": "bob"}
+    words = ["st", "notify", "--", "cat"]
+    with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, text=True) as program:
+        try:
+            assert program.stdout
+            times = []
+            for number in range(5):
+                start = time.perf_counter()
+                send = ["st", "message", "send", "bob", "--job", f"choice-{number}", "-m", "Which?"]
+                subprocess.run(send, env=environment, stdout=subprocess.DEVNULL, check=True)
+                if f"choice-{number}" not in program.stdout.readline():
+                    raise RuntimeError(f"choice-{number} was not the next to be told of")
+                times.append(time.perf_counter() - start)
+            time.sleep(1)
+            before = processes.cpu_seconds(program.pid)
+            time.sleep(IDLE_SECONDS)
+            idle, memory = processes.cpu_seconds(program.pid) - before, processes.memory_mib(program.pid)
+            row(f"`{' '.join(words)}`", duration(statistics.median(times)), duration(idle), f"{memory:.1f} MiB")
+        finally:
+            program.terminate()
+
+
 def run(folder: Path) -> None:
     root = folder / "root"
     trees.one_inbox(root, BACKLOG)
@@ -62,3 +86,4 @@ def run(folder: Path) -> None:
     greeting = "\n".join(json.dumps({"jsonrpc": "2.0", **message}) for message in GREETING)
     listen(root, ["st", "mcp", "--channel"], greeting, BACKLOG)
     listen(root, ["st", "watch", "bob"], "", 2 * BACKLOG)
+    notify(root)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import activity
 import locks
+import needs
 import notices
 import own_settings
 import wakes
@@ -19,6 +20,7 @@ SCENES.update(own_settings.SCENES)
 SCENES.update(notices.SCENES)
 SCENES.update(activity.SCENES)
 SCENES.update(wakes.SCENES)
+SCENES.update(needs.SCENES)
 PLAYS = [(scene.__name__, program.name) for scene, programs in SCENES.items() for program in programs]
 PLAYS.append(("relay", "three"))
 
