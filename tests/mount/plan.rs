@@ -196,7 +196,8 @@ fn told(mail: &[Letter]) -> BTreeMap<&str, usize> {
     for letter in mail {
         let Some(cause) = letter.get("cause") else { continue };
         let count = letter.get("subject").unwrap().split(' ').next().unwrap();
-        *told.entry(cause.strip_suffix(" failed").expect(&letter.text)).or_default() += count.parse::<usize>().unwrap();
+        let failed = cause.strip_suffix(" failed").unwrap_or_else(|| panic!("a job has no answer: {}", letter.text));
+        *told.entry(failed).or_default() += count.parse::<usize>().unwrap();
     }
     told
 }
