@@ -176,9 +176,14 @@ impl Dir {
 
     /// Calls `visit` with at most `most` entries, in no order.
     pub(crate) fn for_some(&self, most: usize, mut visit: impl FnMut(FileName, Kind)) -> Result<()> {
+        self.for_some_numbered(most, |name, kind, _| visit(name, kind))
+    }
+
+    /// Like [`for_some`](Self::for_some), with each entry's inode number.
+    pub(crate) fn for_some_numbered(&self, most: usize, mut visit: impl FnMut(FileName, Kind, u64)) -> Result<()> {
         // A descriptor of its own, because clones would share a read position.
         let listed = fs::openat(self, c".", OPEN_FOLDER, Mode::empty()).and_then(|fd| {
-            files::list(fd, most, |name, file_type| {
+            files::list(fd, most, |name, file_type, inode| {
                 if matches!(name, b"." | b"..") {
                     return;
                 }
@@ -188,7 +193,7 @@ impl Dir {
                     known => Some(Kind::from_type(known)),
                 };
                 if let Some(kind) = kind {
-                    visit(name, kind);
+                    visit(name, kind, inode);
                 }
             })
         });
@@ -315,6 +320,7 @@ impl Meta {
         time.duration_since(self.changed).is_ok_and(|age| age > tick)
     }
 
+    /// It starts with the inode number.
     pub(crate) fn stamp(&self) -> Stamp {
         let nanos = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         let parts = [self.identity.1, self.size, nanos(self.modified), nanos(self.changed)].map(u64::to_le_bytes);

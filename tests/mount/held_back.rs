@@ -249,6 +249,8 @@ fn the_cache_of_headers_changes_no_answer() {
     let count = || sandbox.st_as("bob", &["message", "ls", "--count"]).run().ok();
     let cache = sandbox.store().local_state().unwrap().cache().join("inboxes/bob");
     eventually("the cache is saved", || {
+        // One that lacks the last few files would not be worth saving again.
+        _ = std::fs::remove_file(&cache);
         first() == name(100) && std::fs::metadata(&cache).is_ok_and(|it| it.len() > 60 * 45)
     });
     let opened = sandbox.bash("strace -f -e trace=openat st message claim bob 2>&1 | grep -c 'aaaaaa.md\", O_RDONLY'");
@@ -257,8 +259,8 @@ fn the_cache_of_headers_changes_no_answer() {
     let urgent = "---\nfrom: alice\npriority: high\n---\nhi\n";
     sandbox.write(path(150), urgent);
     assert_eq!(first(), name(150));
-    std::fs::remove_file(sandbox.root.join(path(140))).unwrap();
-    sandbox.write(path(140), urgent);
+    sandbox.write("new", urgent);
+    std::fs::rename(sandbox.root.join("new"), sandbox.root.join(path(140))).unwrap();
     assert_eq!(first(), name(140));
     sandbox.write("new", job("late", &[ONE]));
     std::fs::rename(sandbox.root.join("new"), sandbox.root.join(path(140))).unwrap();

@@ -1,7 +1,8 @@
 //! The two things in a header that decide a message's turn, and a cache of them in local state.
 //!
-//! An entry is used only while its stamp matches the file, so a stale cache costs time and changes no answer. That
-//! takes a `stat` of each file: a name and an inode number are both given again to a file that replaces another.
+//! A delivered message never changes, so an entry is believed while a listing shows the same inode under its name.
+//! Two kinds are checked by a `stat` as well: a file with no header, which may still be being written in place, and a
+//! job with `after`, which a stale entry would hold back for ever.
 
 use std::time::SystemTime;
 
@@ -11,8 +12,8 @@ use crate::dir::Stamp;
 use crate::{FileName, Mailbox, MessageId, Meta, Priority, Result};
 
 /// Changes whenever the layout or the reading of headers does.
-const VERSION: &[u8] = b"st-inbox 1\n";
-/// A cache file pays for itself once it would spare this many reads, and a twentieth of all.
+const VERSION: &[u8] = b"st-inbox 2\n";
+/// A cache file pays for itself once it would spare this many reads, and one in two hundred of all.
 const WORTH_SAVING: usize = 32;
 const ID: usize = 12;
 /// An id, a stamp and the facts. The entries are in the order of their ids.
@@ -20,25 +21,30 @@ type Entry = [u8; ID + size_of::<Stamp>() + 1];
 
 /// What a header says of its message's turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Facts {
+pub(crate) struct Facts {
     pub priority: Priority,
     pub has_after: bool,
+    /// Without a whole header, the other facts may yet change.
+    pub has_header: bool,
 }
 
 impl Facts {
-    const PLAIN: Self = Self { priority: Priority::Normal, has_after: false };
+    const PLAIN: Self = Self { priority: Priority::Normal, has_after: false, has_header: false };
 
     fn entry(self, id: MessageId, meta: &Meta) -> Entry {
-        let mut entry = [(self.priority as u8) << 1 | u8::from(self.has_after); _];
+        let mut entry = [(self.priority as u8) << 2 | u8::from(self.has_header) << 1 | u8::from(self.has_after); _];
         entry[..ID].copy_from_slice(&id.pack());
         entry[ID..][..size_of::<Stamp>()].copy_from_slice(&meta.stamp());
         entry
     }
 
-    fn of_entry(entry: &Entry, meta: &Meta) -> Option<Self> {
-        let (facts, stamp) = entry[ID..].split_last()?;
-        let priority = *Priority::ALL.get(usize::from(facts >> 1))?;
-        (*stamp == meta.stamp()).then_some(Self { priority, has_after: facts & 1 == 1 })
+    /// `None` unless the entry is of the file that has the number `inode`, or else of the one that `stat` finds.
+    fn of_entry(entry: &Entry, inode: Option<u64>, stat: impl FnOnce() -> Option<Meta>) -> Option<Self> {
+        let (bits, stamp) = entry[ID..].split_last()?;
+        let priority = *Priority::ALL.get(usize::from(bits >> 2))?;
+        let facts = Self { priority, has_after: bits & 1 != 0, has_header: bits & 2 != 0 };
+        let is_listed = inode.is_some_and(|inode| stamp.starts_with(&inode.to_le_bytes()));
+        (is_listed && facts.has_header && !facts.has_after || *stamp == stat()?.stamp()).then_some(facts)
     }
 }
 
@@ -71,13 +77,14 @@ impl Mailboxes {
             let facts = message.header().map_or(Facts::PLAIN, |header| Facts {
                 priority: header.priority().unwrap_or(Priority::Normal),
                 has_after: !header.after().is_empty(),
+                has_header: true,
             });
             (facts, *message.document.meta())
         }))
     }
 
     /// The facts of each message among `names`, in order. Outside messages have none.
-    pub(super) fn facts_of_all<'a>(
+    pub(crate) fn facts_of_all<'a>(
         &self,
         names: impl IntoIterator<Item = &'a FileName>,
     ) -> Result<Vec<(MessageId, Facts)>> {
@@ -93,11 +100,15 @@ impl Mailboxes {
         let mut entries: Vec<Entry> = Vec::with_capacity(ids.len());
         let mut found = Vec::with_capacity(ids.len());
         let mut fresh = 0;
+        let inodes = self.inodes.borrow();
+        // The next caller may ask about the messages that this one leaves out.
+        let is_listed = |entry: &&Entry| inodes.contains_key(&id_of(entry));
         for id in ids {
-            while saved.next_if(|entry| id_of(entry) < id).is_some() {}
+            entries.extend(std::iter::from_fn(|| saved.next_if(|entry| id_of(entry) < id)).filter(is_listed));
+            let stat = || inbox.stat_file(&id.file_name()).ok()?;
             let known = saved
                 .next_if(|entry| id_of(entry) == id)
-                .and_then(|entry| Some((Facts::of_entry(entry, &inbox.stat_file(&id.file_name()).ok()??)?, entry)));
+                .and_then(|entry| Some((Facts::of_entry(entry, inodes.get(&id).copied(), stat)?, entry)));
             if let Some((facts, entry)) = known {
                 entries.push(*entry);
                 found.push((id, facts));
@@ -111,7 +122,8 @@ impl Mailboxes {
             }
             found.push((id, read.map_or(Facts::PLAIN, |(facts, _)| facts)));
         }
-        if fresh >= WORTH_SAVING.max(found.len() / 20) {
+        if fresh >= WORTH_SAVING.max(found.len() / 200) {
+            entries.extend(saved.filter(is_listed));
             cache.save(&self.agent.folder_name(), [entries.as_flattened()]);
         }
         Ok(found)

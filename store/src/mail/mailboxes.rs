@@ -1,14 +1,15 @@
 //! One agent's inbox and archive together, because each decides what counts in the other.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::Trimmed;
 use crate::dir::Stamp;
-use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, Place, Result, Store, same_bytes};
+use crate::{Agent, Dir, FileName, Kind, MailKind, Mailbox, MessageId, Place, Result, Store, same_bytes};
 
 /// A folder up to this size is listed sooner than anyone could be asked about it. Size says more than the number of
 /// names, since a folder that was emptied may not shrink.
@@ -24,6 +25,8 @@ pub struct Mailboxes {
     pub(super) archive: Option<Dir>,
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
     pub(super) known: Option<Arc<Known>>,
+    /// The inode number of each message, from the last [walk](Self::walk_inbox) of the inbox.
+    pub(super) inodes: RefCell<HashMap<MessageId, u64>>,
 }
 
 /// What is known of one agent's mail. It is dropped, never corrected, so a slow reader cannot bring
@@ -90,6 +93,7 @@ impl Store {
             archive: open(Mailbox::Archive)?,
             trimmed: OnceCell::new(),
             known: None,
+            inodes: RefCell::default(),
         })
     }
 }
@@ -186,10 +190,14 @@ impl Mailboxes {
         let mut listing = Listing::default();
         let Some(dir) = self.dir(mailbox) else { return Ok(listing) };
         let mut names = Vec::new();
-        dir.for_each(|name, kind| match kind {
+        let visit = |name: FileName, kind| match kind {
             Kind::File if name.mail_kind().is_some() => names.push(name),
             _ => listing.others.push((name, kind)),
-        })?;
+        };
+        match mailbox {
+            Mailbox::Inbox => self.walk_inbox(visit)?,
+            Mailbox::Archive => dir.for_each(visit)?,
+        }
         names.sort_unstable();
         let archived = match mailbox {
             Mailbox::Inbox => self.also_archived(&names)?,
@@ -209,6 +217,27 @@ impl Mailboxes {
         listing.attachments = names.extract_if(.., |name| name.is_attachment()).collect();
         listing.messages = names;
         Ok(listing)
+    }
+
+    /// Calls `visit` with every entry of the inbox in no order, whether or not it counts.
+    pub(crate) fn walk_inbox(&self, mut visit: impl FnMut(FileName, Kind)) -> Result<()> {
+        // A mount keeps what it reads for long, so it checks every file. The numbers that it shows do not last.
+        let has_use = self.known.is_none() && !self.store.is_view();
+        let mut inodes = Vec::new();
+        let visit = |name: FileName, kind, inode| {
+            inodes.extend(has_use.then(|| Some((name.message_id()?, inode))).flatten());
+            visit(name, kind);
+        };
+        self.inbox.as_ref().map_or(Ok(()), |inbox| inbox.for_some_numbered(usize::MAX, visit))?;
+        self.inodes.replace(inodes.into_iter().collect());
+        Ok(())
+    }
+
+    /// What changes whenever a name in a large inbox comes or goes. There is none while a change could go unseen.
+    pub(crate) fn inbox_stamp(&self) -> Option<Stamp> {
+        let now = SystemTime::now();
+        let meta = self.inbox.as_ref().filter(|_| !self.store.is_view())?.meta().ok()?;
+        (meta.size > SMALL_FOLDER && meta.had_settled_by(now)).then(|| meta.stamp())
     }
 
     /// Which of the sorted `names` the archive has too.

@@ -60,7 +60,7 @@ impl Waiting {
         }
         match name.mail_kind() {
             Some(MailKind::Message(id)) => {
-                let Facts { priority, has_after } = mailboxes.facts(id)?;
+                let Facts { priority, has_after, .. } = mailboxes.facts(id)?;
                 self.dependents.extend(has_after.then_some(id));
                 let tier = match priority {
                     Priority::High => &mut self.urgent,

@@ -40,13 +40,14 @@ pub fn link(file: &File, dir: BorrowedFd<'_>, name: &OsStr) -> Result<bool> {
 }
 
 /// Calls `visit` with up to `most` entries from `dir`'s read position on, `.` and `..` included.
-pub fn list(dir: impl AsFd, most: usize, mut visit: impl FnMut(&[u8], FileType)) -> Result<()> {
+/// It is given each one's name, type and inode number.
+pub fn list(dir: impl AsFd, most: usize, mut visit: impl FnMut(&[u8], FileType, u64)) -> Result<()> {
     let mut buffer = [MaybeUninit::uninit(); 64 << 10];
     let mut reader = RawDir::new(dir, &mut buffer);
     for _ in 0..most {
         let Some(entry) = reader.next() else { break };
         let entry = entry?;
-        visit(entry.file_name().to_bytes(), entry.file_type());
+        visit(entry.file_name().to_bytes(), entry.file_type(), entry.ino());
     }
     Ok(())
 }

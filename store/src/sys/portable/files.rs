@@ -27,9 +27,10 @@ pub fn link(_: &File, _: BorrowedFd<'_>, _: &OsStr) -> Result<bool> {
 }
 
 /// Calls `visit` with up to `most` entries of `dir`, `.` and `..` included.
-pub fn list(dir: OwnedFd, most: usize, mut visit: impl FnMut(&[u8], FileType)) -> Result<()> {
+/// It is given each one's name, type and inode number.
+pub fn list(dir: OwnedFd, most: usize, mut visit: impl FnMut(&[u8], FileType, u64)) -> Result<()> {
     let mut entries = fs::Dir::new(dir)?.take(most);
-    entries.try_for_each(|entry| entry.map(|entry| visit(entry.file_name().to_bytes(), entry.file_type())))
+    entries.try_for_each(|entry| entry.map(|entry| visit(entry.file_name().to_bytes(), entry.file_type(), entry.ino())))
 }
 
 /// Nothing asks for a file's bytes to be written without waiting for them.
