@@ -1,5 +1,6 @@
 """Each hook that runs at a tool call, or as a turn starts or ends, beside 10,000 unread messages and 1,000 locks."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -14,6 +15,7 @@ UNREAD = 10_000
 LOCKS = 1_000
 LIMIT_S = 0.015
 ROUNDS = 30
+NUMBERS = itertools.count(UNREAD)
 # The events of Claude Code, Codex and Gemini CLI that hold the agent up. Their hooks are read from an install.
 EVENTS = {
     *("UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop", "Interrupt"),
@@ -59,6 +61,20 @@ def hook(command: str, root: Path, project: Path, path: str) -> Trial:
     return run
 
 
+def after_an_arrival(trial: Trial, root: Path, priority: str) -> Trial:
+    """The same trial, just after one more message has come for bob."""
+
+    def run() -> float:
+        staged = root.with_name("staged")
+        staged.write_text(f"---\nfrom: alice\npriority: {priority}\n---\nhello\n")
+        message = staged.rename(root / "bob" / "inbox" / f"{trees.message_id(next(NUMBERS))}.md")
+        seconds = trial()
+        message.unlink()
+        return seconds
+
+    return run
+
+
 def run(folder: Path) -> None:
     root, project = folder / "root", folder / "project"
     trees.one_inbox(root, UNREAD)
@@ -71,8 +87,15 @@ def run(folder: Path) -> None:
     cases = {f"`{command}`": (command, "src/deep/in/the/tree.rs") for command in commands()}
     cases["`claude-before-edit`, which denies"] = ("claude-before-edit", names[-1])
 
-    def medians(root: Path) -> list[float]:
-        return by_turns(ROUNDS, *(hook(command, root, project, path) for command, path in cases.values()))
+    def medians(seen_at: Path) -> list[list[float]]:
+        """With nothing new, and after an arrival. The last of each is in a turn that has heard of none of the mail."""
+        trials = [hook(command, seen_at, project, path) for command, path in cases.values()]
+        # Urgent mail is told by every hook that tells of any.
+        quiet = by_turns(ROUNDS, *trials)
+        arrived = by_turns(ROUNDS, *(after_an_arrival(trial, root, "high") for trial in trials))
+        hook("forget", seen_at, project, "")()
+        untold = hook("news --urgent", seen_at, project, "")
+        return [quiet + by_turns(ROUNDS, untold), arrived + by_turns(ROUNDS, after_an_arrival(untold, root, "normal"))]
 
     plain = medians(root)
     with mounts.ours(root) as mount:
@@ -81,6 +104,7 @@ def run(folder: Path) -> None:
     # The daemon still writes to local state after the unmount, and that folder is about to be removed.
     while Path(f"/proc/{mount.pid}/cwd").exists():
         time.sleep(0.05)
-    table("`st hooks run`", "With no mount, median", "At a desk", f"Within {duration(LIMIT_S)}")
-    for case, *times in zip(cases, plain, mounted, strict=True):
+    columns = "With no mount, median", "The same, after one new message", "At a desk", "The same, after one new message"
+    table("`st hooks run`", *columns, f"Within {duration(LIMIT_S)}")
+    for case, *times in zip([*cases, "`news --urgent`, with all of it untold"], *plain, *mounted, strict=True):
         row(case, *map(duration, times), "yes" if max(times) <= LIMIT_S else "NO")

@@ -16,6 +16,7 @@ mod failing_mount;
 mod flush;
 mod groups;
 mod growth;
+mod hook_cost;
 mod large;
 mod letters;
 mod load;

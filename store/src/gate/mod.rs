@@ -21,7 +21,7 @@ use crate::mail::Waiting;
 use crate::{FileName, Mailbox, Mailboxes, MessageId, Result};
 
 /// So many headers are read sooner than a mount could be asked.
-const FEW: usize = 32;
+pub(crate) const FEW: usize = 32;
 
 impl Mailboxes {
     /// The inbox's messages and outside messages in name order, without the jobs that are held back.

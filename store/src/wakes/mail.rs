@@ -4,7 +4,8 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::brake::Debt;
-use super::record::{Fate, Record, Told, Wakes, now};
+use super::look::Look;
+use super::record::{Record, Wakes, now};
 use crate::mail::Envelope;
 use crate::queues::Listed;
 use crate::{Agent, FileName, Header, Mailbox, Priority, Result, unix_millis};
@@ -96,24 +97,20 @@ impl Wakes {
         matches!(cause, Some(Cause::Peer(_, debt)) if debt.opens_at(price) > now())
     }
 
-    /// The urgent first. Mail of low priority is never news. `told` loses what has left the inbox.
-    pub(super) fn untold(&self, record: &Record, told: &mut Told, only_urgent: bool, now: u64) -> Result<Vec<Untold>> {
+    /// The urgent first. Mail of low priority is never news.
+    pub(super) fn untold(&self, record: &Record, only_urgent: bool, now: u64) -> Result<(Vec<Untold>, Look)> {
         let mailboxes = self.store.mailboxes(&self.agent)?;
+        let mut look = self.look(&mailboxes, record, only_urgent)?;
         let mut peers = self.peers(record, now);
-        let mut earlier = std::mem::take(&mut told.mail);
         let mut news = Vec::new();
-        for name in mailboxes.list(Mailbox::Inbox)?.messages {
-            let notice = earlier.remove_entry(&*name.to_string_lossy());
-            let fate = notice.as_ref().map(|(_, at)| record.fate_of(*at));
-            told.mail.extend(notice);
-            let is_lost = fate == Some(Some(Fate::Lost));
-            // A queued notice waits for the end of the turn, and urgent mail should not.
-            if fate.is_some() && !is_lost && !(only_urgent && fate == Some(Some(Fate::Queued))) {
+        for (name, is_lost) in std::mem::take(&mut look.candidates) {
+            if mailboxes.is_redundant(Mailbox::Inbox, &name) {
                 continue;
             }
             let message = mailboxes.open(Mailbox::Inbox, &name).ok().flatten();
             let envelope =
                 message.as_ref().map_or_else(|| mailboxes.envelope(Mailbox::Inbox, &name), |it| it.envelope());
+            // Its header may have been finished since the look.
             if !is_urgent(&envelope) && (only_urgent || envelope.priority == Some(Priority::Low)) {
                 continue;
             }
@@ -136,6 +133,6 @@ impl Wakes {
         let held_back = mailboxes.held_back(&Vec::from_iter(waiters))?;
         news.retain(|mail| !held_back.contains(&mail.envelope.filename));
         news.sort_by_key(|mail| !is_urgent(&mail.envelope));
-        Ok(news)
+        Ok((news, look))
     }
 }

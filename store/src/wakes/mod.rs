@@ -5,6 +5,7 @@
 //! that nobody tells shows even if every waker has died.
 
 mod brake;
+mod look;
 mod mail;
 mod plan;
 mod record;

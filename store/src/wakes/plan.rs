@@ -1,7 +1,8 @@
 //! What an agent is to be told at one moment. Nothing here changes a file.
 
+use super::look::Look;
 use super::mail::Untold;
-use super::record::{Fate, Record, Told, Wakes};
+use super::record::{Fate, Record, Wakes};
 use super::rest::Rest;
 use super::work::{Prospect, Work};
 use crate::mail::Envelope;
@@ -40,6 +41,7 @@ pub struct News {
 pub(super) struct Plan {
     pub rest: Rest,
     pub mail: Vec<Untold>,
+    pub look: Look,
     /// From when mail, and then work, wakes the agent.
     pub mail_due: Option<u64>,
     pub work_due: Option<u64>,
@@ -59,10 +61,10 @@ impl Wakes {
         matches!(self.store.status(&self.agent), Status::Busy | Status::Dnd)
     }
 
-    pub(super) fn plan(&self, record: &Record, told: &mut Told, moment: Moment, now: u64) -> Result<Plan> {
-        let mut plan = Plan::default();
+    pub(super) fn plan(&self, record: &Record, moment: Moment, now: u64) -> Result<Plan> {
+        let mut plan = Plan { look: Look { quiet: record.quiet, ..Look::default() }, ..Plan::default() };
         if moment != Moment::IdleForWork {
-            plan.mail = self.untold(record, told, moment == Moment::BetweenTools, now)?;
+            (plan.mail, plan.look) = self.untold(record, moment == Moment::BetweenTools, now)?;
             plan.mail_due = plan.mail.iter().map(|mail| mail.due).min();
         }
         plan.rest = match moment {

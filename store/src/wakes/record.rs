@@ -10,10 +10,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::brake::{Debt, Limit};
+use crate::dir::Stamp;
 use crate::holds::Presence;
 use crate::local::create_private;
 use crate::{Agent, Error, LocalState, Result, Store, unix_millis};
@@ -115,12 +117,21 @@ pub(super) struct Record {
     pub refused_at: Option<u64>,
     /// Whether a waker last found the agent `busy` or `dnd`.
     pub is_gated: bool,
+    pub quiet: Quiet,
 }
 
 /// The time of the notice that named each message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Told {
-    pub mail: BTreeMap<String, u64>,
+    pub mail: HashMap<String, u64>,
+}
+
+/// The stamps that the inbox had when it was last found to hold nothing that is news, or that could become news while
+/// its names stay. They are dropped whenever a notice makes told mail news again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Quiet {
+    pub of_urgent: Option<Stamp>,
+    pub of_all: Option<Stamp>,
 }
 
 impl Record {
@@ -181,8 +192,9 @@ impl Wakes {
     /// Makes all of the inbox and every job news again, for a session that has heard nothing.
     pub fn forget(&self) -> Result<()> {
         let _lock = self.lock()?;
-        self.save_told(&Told::default())?;
-        self.save(&Record { notices: Vec::new(), offer: None, reminders: Vec::new(), ..self.record() })
+        let quiet = Quiet::default();
+        self.save(&Record { notices: Vec::new(), offer: None, reminders: Vec::new(), quiet, ..self.record() })?;
+        self.save_told(&Told::default())
     }
 
     pub(super) fn of(&self, agent: &Agent) -> Self {

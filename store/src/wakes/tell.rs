@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::mail::Cause;
 use super::plan::{Moment, News, Plan};
-use super::record::{Fate, Notice, Offer, Record, Reminder, Told, TurnEnd, Wakes, now};
+use super::record::{Fate, Notice, Offer, Quiet, Record, Reminder, Told, TurnEnd, Wakes, now};
 use super::work::Work;
 use crate::activity::{Detail, Doing};
 use crate::local::create_private;
@@ -34,7 +34,7 @@ impl Wakes {
         let mut record = old.clone();
         self.notice_silent_failure(&mut record, now)?;
         record.is_gated = self.is_gated();
-        let plan = if record.is_gated { Plan::default() } else { self.plan(&record, &mut self.told(), moment, now)? };
+        let plan = if record.is_gated { Plan::default() } else { self.plan(&record, moment, now)? };
         note_braked(&mut record, &plan, now);
         let due = plan.due();
         if moment != Moment::IdleForWork {
@@ -59,32 +59,32 @@ impl Wakes {
         }
         let _lock = self.lock()?;
         let old = self.record();
-        let mut told = self.told();
-        let count = told.mail.len();
         let is_work =
             |plan: &Plan, now| plan.due().is_some_and(|due| due <= now) && plan.mail_due.is_none_or(|due| due > now);
         let mut now = now();
-        let mut plan = self.plan(&old, &mut told, moment, now)?;
+        let mut plan = self.plan(&old, moment, now)?;
         // Idle agents hear of a job at once, so they count the offers and make theirs one at a time.
         let offering = is_work(&plan, now).then(|| self.lock_offers()).transpose()?;
         if offering.is_some() {
             now = super::record::now();
-            plan = self.plan(&old, &mut told, moment, now)?;
+            plan = self.plan(&old, moment, now)?;
         }
         let mut record = old.clone();
         note_braked(&mut record, &plan, now);
+        let mut told = plan.look.told.take();
         if plan.due().is_none_or(|due| due > now) {
+            told.filter(|_| plan.look.has_shrunk).map(|told| self.save_told(&told)).transpose()?;
+            record.quiet = plan.look.quiet;
             (record != old).then(|| self.save(&record)).transpose()?;
-            (told.mail.len() != count).then(|| self.save_told(&told)).transpose()?;
             return Ok(false);
         }
         let is_work = is_work(&plan, now);
-        let news = record.give(&mut told, plan, moment, is_work, now);
+        let news = record.give(told.as_mut(), plan, moment, is_work, now);
         self.save(&record)?;
         drop(offering);
         let result = tell(&news);
         match result {
-            Ok(true) => self.save_told(&told)?,
+            Ok(true) => told.map_or(Ok(()), |told| self.save_told(&told))?,
             _ => self.save(&Record { refused_at: Some(super::record::now()), ..old })?,
         }
         result
@@ -131,7 +131,7 @@ fn note_braked(record: &mut Record, plan: &Plan, now: u64) {
 
 impl Record {
     /// Notes a notice, which covers all the mail, whatever was reason enough for it.
-    fn give(&mut self, told: &mut Told, plan: Plan, moment: Moment, is_work: bool, now: u64) -> News {
+    fn give(&mut self, told: Option<&mut Told>, plan: Plan, moment: Moment, is_work: bool, now: u64) -> News {
         let at = if (now..now + 1000).contains(&self.last_notice) { self.last_notice + 1 } else { now };
         // Not every harness has an event for the turn that follows.
         if matches!(moment, Moment::TurnEnd | Moment::Waiter) {
@@ -162,6 +162,7 @@ impl Record {
         self.notices.push(Notice { at, fate });
         self.last_notice = at;
         self.refused_at = None;
+        self.quiet = Quiet::default();
 
         let work = plan.prospect.untold.filter(|_| is_work).map(|(work, _)| work);
         let keys = plan.prospect.keys;
@@ -171,7 +172,9 @@ impl Record {
             None => {}
         }
         let mail: Vec<_> = plan.mail.into_iter().map(|mail| mail.envelope).collect();
-        told.mail.extend(mail.iter().map(|envelope| (envelope.filename.to_string_lossy().into_owned(), at)));
+        if let Some(told) = told {
+            told.mail.extend(mail.iter().map(|envelope| (envelope.filename.to_string_lossy().into_owned(), at)));
+        }
         News { mail, work }
     }
 }

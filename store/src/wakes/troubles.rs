@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::plan::Moment;
 use super::record::{Fate, Record, Wakes};
 use super::work::Work;
-use crate::{Agent, FileName, Result, Store};
+use crate::{Agent, FileName, Mailbox, Result, Store};
 
 /// How long an idle agent may have news before it counts as deaf. A still terminal takes 20 s more to end a turn.
 const DEAF_AFTER_MS: u64 = 45_000;
@@ -110,8 +110,7 @@ impl Wakes {
             troubles.look_again(Some(idle), now);
             return Ok(());
         }
-        let mut told = self.told();
-        let plan = self.plan(record, &mut told, Moment::Queued, now)?;
+        let plan = self.plan(record, Moment::Queued, now)?;
         troubles.look_again(plan.next, now);
 
         // Only a waker knows when a job became ready or `dnd` ended, and news of a moment ago is no trouble.
@@ -122,8 +121,15 @@ impl Wakes {
         let needs_typing = record.launch.as_ref().is_some_and(|launch| launch.launched.needs_typing);
         let deaf = due.map(|due| (due, TroubleKind::Deaf { lacks_ding: needs_typing && !has_waker }));
 
-        let is_unheard = |at: &&u64| matches!(record.fate_of(**at), Some(Fate::Sent | Fate::Queued));
-        let unheard = told.mail.values().filter(is_unheard).min().map(|at| (*at, TroubleKind::DidNotWake));
+        let mailboxes = self.store.mailboxes(&self.agent)?;
+        let is_unheard = |(name, at): &(String, u64)| {
+            matches!(record.fate_of(*at), Some(Fate::Sent | Fate::Queued))
+                && !FileName::from_bytes(name.as_bytes())
+                    .is_ok_and(|name| mailboxes.is_redundant(Mailbox::Inbox, &name))
+        };
+        let told = plan.look.told.unwrap_or_else(|| self.told());
+        let unheard = told.mail.into_iter().filter(is_unheard).map(|(_, at)| at).min();
+        let unheard = unheard.map(|at| (at, TroubleKind::DidNotWake));
 
         let left = plan.prospect.ignored.map(|(work, since)| match work {
             Work::Held { queue, job } => (since, TroubleKind::SitsOnJob { queue, job: job.filename }),

@@ -1,6 +1,6 @@
 //! What the start and the end of a turn mean for the notices that were given.
 
-use super::record::{Fate, Record, TurnEnd, Wakes, now};
+use super::record::{Fate, Quiet, Record, TurnEnd, Wakes, now};
 use crate::Result;
 
 const FIRST_PAUSE_MS: u64 = 15_000;
@@ -72,6 +72,7 @@ impl Record {
         }
         self.failures = self.failures.saturating_add(1);
         self.failed_at = now;
+        self.quiet = Quiet::default();
         for notice in self.notices.iter_mut().filter(|notice| matches!(notice.fate, Fate::Heard | Fate::Over)) {
             notice.fate = Fate::Lost;
             self.offer.take_if(|offer| offer.at == notice.at);
