@@ -269,6 +269,17 @@ impl Mailboxes {
         Ok((waiting, left))
     }
 
+    /// The names of the first `limit` messages that wait. A mount is asked only about a large inbox.
+    pub(crate) fn first_names(&self, limit: usize) -> Result<Vec<FileName>> {
+        if self.dir(Mailbox::Inbox).is_some_and(|dir| dir.meta().is_ok_and(|meta| meta.size > SMALL_FOLDER))
+            && let Some(Answer::Waiting(first, _)) =
+                self.store().ask_mounts(&Question::Waiting(self.agent().clone(), limit))
+        {
+            return Ok(first.into_iter().map(|mail| mail.name).filter(FileName::is_message).collect());
+        }
+        Ok(Waiting::load(self)?.names().take(limit).collect())
+    }
+
     /// The attachments of the message `name` in one mailbox, in order.
     pub(crate) fn attachments(&self, mailbox: Mailbox, name: &FileName) -> Result<Vec<FileName>> {
         let Some((dir, id)) = self.dir(mailbox).zip(name.message_id()) else { return Ok(Vec::new()) };

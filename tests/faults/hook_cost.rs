@@ -134,3 +134,19 @@ fn a_quiet_inbox_is_told_of_again_after_a_failed_turn() {
     event("turn-ends");
     assert!(run(&sandbox, AFTER_TOOL).contains(&name(5000)));
 }
+
+#[test]
+fn beside_a_mount_a_turns_end_lists_no_large_queue() {
+    let sandbox = crowded();
+    sandbox.write("carol/queues", "bob\n");
+    let _mount = sandbox.mount(&[]);
+    let tracer = Tracer(&sandbox);
+    // A command does without a mount that is busy.
+    eventually("it tells of the first job, and lists nothing", || {
+        sandbox.st_as("carol", &["hooks", "run", "forget"]).run().ok();
+        let mut command = tracer.command(&["--follow-forks".into(), "--trace=getdents64".into()]);
+        let printed = command.arg("st").args(TURN_END.split(' ')).env("ST_AGENT", "carol").run().ok();
+        assert!(printed.starts_with(&format!("[smalltalk] a job is ready in bob/inbox:\n- {}", name(0))), "{printed}");
+        tracer.calls().iter().all(|call| !call.line.contains("/bob/inbox>"))
+    });
+}

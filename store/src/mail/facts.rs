@@ -6,6 +6,8 @@
 
 use std::time::SystemTime;
 
+use foldhash::HashMap;
+
 use super::Mailboxes;
 use crate::cache::Cache;
 use crate::dir::Stamp;
@@ -100,7 +102,7 @@ impl Mailboxes {
         let mut entries: Vec<Entry> = Vec::with_capacity(ids.len());
         let mut found = Vec::with_capacity(ids.len());
         let mut fresh = 0;
-        let inodes = self.inodes.borrow();
+        let inodes: HashMap<_, _> = self.inodes.borrow().iter().copied().collect();
         // The next caller may ask about the messages that this one leaves out.
         let is_listed = |entry: &&Entry| inodes.contains_key(&id_of(entry));
         for id in ids {

@@ -26,7 +26,7 @@ pub struct Mailboxes {
     pub(super) trimmed: OnceCell<Arc<Trimmed>>,
     pub(super) known: Option<Arc<Known>>,
     /// The inode number of each message, from the last [walk](Self::walk_inbox) of the inbox.
-    pub(super) inodes: RefCell<HashMap<MessageId, u64>>,
+    pub(super) inodes: RefCell<Vec<(MessageId, u64)>>,
 }
 
 /// What is known of one agent's mail. It is dropped, never corrected, so a slow reader cannot bring
@@ -229,7 +229,7 @@ impl Mailboxes {
             visit(name, kind);
         };
         self.inbox.as_ref().map_or(Ok(()), |inbox| inbox.for_some_numbered(usize::MAX, visit))?;
-        self.inodes.replace(inodes.into_iter().collect());
+        self.inodes.replace(inodes);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Hooks do this at every tool call. An inbox that has not changed costs one `stat`, and any other one listing.
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashSet;
 
 use super::record::{Fate, Quiet, Record, Told, Wakes};
 use crate::gate::FEW;
@@ -30,18 +30,24 @@ impl Wakes {
             return Ok(look);
         }
 
-        let mut earlier = self.told().mail;
-        let mut told = Told { mail: HashMap::with_capacity(earlier.len()) };
+        let mut told = self.told();
+        let mut still_here = Vec::with_capacity(told.mail.len());
         let mut names = Vec::new();
         // A queued notice waits for the end of the turn, and urgent mail should not.
         let is_void = |at| record.fate_of(at).is_some_and(|it| it == Fate::Lost || only_urgent && it == Fate::Queued);
         mailboxes.walk_inbox(|name, kind| {
             if kind == Kind::File && name.is_message() {
-                let notice = earlier.remove_entry(&*name.to_string_lossy());
-                names.extend(notice.as_ref().is_none_or(|(_, at)| is_void(*at)).then_some(name));
-                told.mail.extend(notice);
+                let notice = told.mail.get_key_value(&*name.to_string_lossy());
+                still_here.extend(notice.map(|(name, _)| name));
+                names.extend(notice.is_none_or(|(_, at)| is_void(*at)).then_some(name));
             }
         })?;
+        if still_here.len() != told.mail.len() {
+            let still_here: HashSet<_> = still_here.into_iter().collect();
+            let gone: Vec<_> = told.mail.keys().filter(|name| !still_here.contains(name)).cloned().collect();
+            gone.iter().for_each(|name| _ = told.mail.remove(name));
+            look.has_shrunk = !gone.is_empty();
+        }
 
         // A job becomes ready, and a header is finished, with no change to the folder.
         let mut may_change = false;
@@ -62,6 +68,6 @@ impl Wakes {
         }
         let fate_of = |name: &FileName| record.fate_of(*told.mail.get(&*name.to_string_lossy())?);
         look.candidates = names.into_iter().map(|name| (name.clone(), fate_of(&name) == Some(Fate::Lost))).collect();
-        Ok(Look { told: Some(told), has_shrunk: !earlier.is_empty(), ..look })
+        Ok(Look { told: Some(told), ..look })
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::record::{Offer, Record, Wakes};
 use crate::claims::Claim;
 use crate::holds::{Holds, Item, State};
-use crate::mail::{Envelope, Waiting};
+use crate::mail::Envelope;
 use crate::{Agent, Mail, Mailbox, Result, unix_millis};
 
 pub(super) const OFFER_MS: u64 = 60_000;
@@ -138,7 +138,7 @@ impl Wakes {
         let recorded = holds.recorded_jobs(queue)?;
         let workers = std::cell::LazyCell::new(|| holds.workers(queue));
         let mut ready = Ready { since: now, ..Ready::default() };
-        for name in Waiting::load(&mailboxes)?.names() {
+        for name in mailboxes.first_names(MOST_READY + recorded.len())? {
             let item = Item::Job(queue.clone(), name.clone());
             let claim = if recorded.binary_search(&name).is_ok() { holds.record(&item)? } else { None };
             if let Some(claim) = &claim {
