@@ -99,7 +99,7 @@ impl Store {
         loop {
             let reply = index.first_answer(id).filter(|reply| !watcher.is_unfinished(&reply.place(), &reply.name));
             let reply = reply.map_or(Ok(None), |reply| self.open(&reply))?;
-            if reply.is_none() && is_in_doubt {
+            if reply.is_none() && is_in_doubt && index.has_after(id) {
                 self.check_unblocked(index.copies(&id.file_name()), &mut following, &mut watcher)?;
             }
             if reply.is_some() || deadline.has_passed() {

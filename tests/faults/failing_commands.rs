@@ -5,6 +5,8 @@ use std::fs;
 use smalltalk_store::holds::Item;
 use smalltalk_store::{Agent, Client};
 
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+
 use crate::letters::{self, HEADER};
 use crate::strace::Tracer;
 use crate::support::{Ran, Run, Sandbox, snapshot};
@@ -95,6 +97,10 @@ fn archiving_keeps_every_file_whichever_call_fails() {
 
 #[test]
 fn a_trim_deletes_only_what_it_selected_and_a_second_one_finishes_whichever_call_fails() {
+    // On one core the trim reads the tree with no other thread, so each run makes the same calls.
+    let mut core = CpuSet::new();
+    core.set(sched_getcpu());
+    sched_setaffinity(None, &core).unwrap();
     let prepare = |sandbox: &Sandbox| {
         write_family(sandbox, "archive", OLD);
         write_family(sandbox, "inbox", OLD);

@@ -122,7 +122,8 @@ fn an_arrival_a_status_or_a_new_agent_makes_a_wait_read_no_other_mail_again() {
         eventually("it has met the reply", || !is_polled || log().contains(&name(4)));
         sandbox.write(format!("bob/inbox/{}", name(4)), message("bob", &format!("in-reply-to: {}\n", name(0))));
         assert!(waiter.wait().ok().contains("from: bob"));
-        assert_eq!(log().matches(&format!("\"{}\"", name(0))).count(), 1);
+        // A wait that has lasted a second looks once for jobs that are held up.
+        assert!((1..=2).contains(&log().matches(&format!("\"{}\"", name(0))).count()));
     }
 }
 

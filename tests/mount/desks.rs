@@ -19,7 +19,7 @@ fn each_agent_has_an_unlisted_desk_and_none_is_inside_another() {
     scene.alice("mkdir unread.1; mkdir -p $ST_ROOT/{unread,by-thread}/inbox");
     assert_eq!(scene.alice("cat @@unread/.st/me @@by-thread/.st/me @unread.1/.st/me"), "unread\nby-thread\nunread.1\n");
     assert_eq!(scene.alice("ls -d @* @bob/@*"), "@bob/@by-thread\n@bob/@unread\n@by-thread\n@unread\n");
-    assert_eq!(scene.alice("comm -3 <(ls -A) <(ls -A @bob)"), "\t.ignore\n\tINBOX\n\tSENT\n");
+    assert_eq!(scene.alice("comm -3 <(ls -A) <(ls -A @bob)"), "\t.ignore\n\tBOARD\n\tINBOX\n\tSENT\n");
     scene.alice("for path in @nobody @@bob @bob/@alice @bob/@bob @bob/@@unread INBOX; do test ! -e $path; done");
 }
 

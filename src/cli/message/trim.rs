@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use smalltalk_store::jobs::Trim;
 use smalltalk_store::mail::{Retention, Selection};
+use smalltalk_store::plan::Marker;
 use smalltalk_store::text::counted;
 use smalltalk_store::{Error, Mailboxes};
 
@@ -96,7 +97,7 @@ impl Args {
         if self.everywhere {
             // Records may arrive in any order, so each job comes just before its marker.
             let mut names = [&selection.messages[..], &selection.attachments].concat();
-            names.sort_unstable();
+            names.sort_by_key(|name| (name.is_attachment() && Marker::of(name).is_none(), name.family()));
             progress::during("recording", || mailboxes.record_trim(&names))?;
         }
         let progress = Progress::steps("trimming", selection.messages.len() + selection.attachments.len());

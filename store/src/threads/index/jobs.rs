@@ -37,6 +37,11 @@ impl Index {
         self.forest.get(id).is_some_and(|copies| copies.0.iter().any(|copy| copy.terms.is_some() || is_queued(copy)))
     }
 
+    /// Whether the message names anything to wait for.
+    pub(crate) fn has_after(&self, id: MessageId) -> bool {
+        self.first_copy(id).and_then(|copy| copy.terms.as_ref()).is_some_and(|terms| !terms.after.is_empty())
+    }
+
     /// `sender`'s newest job of this name: all its copies, if it went to a group.
     pub fn newest_named(&self, sender: &Agent, name: &str) -> Vec<MessageId> {
         self.plan.newest_named(sender, name)
