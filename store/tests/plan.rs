@@ -116,6 +116,16 @@ fn only_an_archived_job_with_an_answer_or_a_finish_is_done() {
 }
 
 #[test]
+fn the_text_that_finished_a_job_outranks_a_question_about_it() {
+    let mut tree = Tree::new();
+    tree.send(1, "a", &[]);
+    tree.reply(2, 1, "from: w");
+    tree.mark(1, Marker::Finished, 3);
+    tree.archive(1);
+    assert_eq!(tree.index.job(id(1)).unwrap().answer.unwrap().name, Marker::Finished.file_name(id(1)));
+}
+
+#[test]
 fn a_failed_job_never_passes_for_done_while_its_marker_is_yet_to_be_seen() {
     let mut tree = Tree::new();
     tree.send(1, "a", &[]);

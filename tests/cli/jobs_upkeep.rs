@@ -91,3 +91,12 @@ fn a_trim_keeps_the_report_without_which_a_failed_job_would_be_done() {
     let trim = |agent| sandbox.st(&["message", "archive", "trim", agent, "--keep-last", "0"]).run().ok();
     assert_eq!([trim("lead"), trim("workers"), trim("lead")], [String::new(), id(1) + ".md\n", id(3) + ".md\n"]);
 }
+
+#[test]
+fn a_name_still_finds_a_job_that_was_retried_and_is_done() {
+    let sandbox = Sandbox::with_agents(&["alice", "bob"]);
+    let script =
+        "export ST_AGENT=alice; st send bob --job z -m first; st job fail z -m no; st send bob --job z -m second
+        export ST_AGENT=bob; st job finish z -m ok; st message read z";
+    assert!(sandbox.bash(script).run().ok().ends_with("second\n"));
+}

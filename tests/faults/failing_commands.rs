@@ -25,6 +25,10 @@ pub fn from_first_write(arguments: &[&str], prepare: impl Fn(&Sandbox), check: i
 }
 
 fn from_call(first: &str, arguments: &[&str], prepare: impl Fn(&Sandbox), check: impl Fn(&Sandbox, &Ran)) {
+    // On one core a command reads the tree with no other thread, so each run makes the same calls.
+    let mut core = CpuSet::new();
+    core.set(sched_getcpu());
+    sched_setaffinity(None, &core).unwrap();
     let sandbox = Sandbox::new();
     let tracer = Tracer(&sandbox);
     let run = |options: &[String]| {
@@ -97,10 +101,6 @@ fn archiving_keeps_every_file_whichever_call_fails() {
 
 #[test]
 fn a_trim_deletes_only_what_it_selected_and_a_second_one_finishes_whichever_call_fails() {
-    // On one core the trim reads the tree with no other thread, so each run makes the same calls.
-    let mut core = CpuSet::new();
-    core.set(sched_getcpu());
-    sched_setaffinity(None, &core).unwrap();
     let prepare = |sandbox: &Sandbox| {
         write_family(sandbox, "archive", OLD);
         write_family(sandbox, "inbox", OLD);

@@ -159,7 +159,7 @@ fn a_lock_made_with_mkdir_counts_where_its_agent_works_or_else_everywhere() {
     assert_eq!(places("docs/a.md"), [false, true, false]);
     scene.alice("cd @alice; mkdir .st/locks/Makefile");
     assert_eq!(places("Makefile"), [true, true, true]);
-    scene.alice(r#"cd ~/one; mkdir ~/st/@alice/.st/locks/"${HOME//\//%2F}%2Ftwo%2Fb.rs""#);
+    scene.alice(r#"cd @alice; mkdir ~/st/@alice/.st/locks/"${HOME//\//%2F}%2Ftwo%2Fb.rs""#);
     assert_eq!(places("b.rs"), [false, true, false]);
     scene.alice("cd ~/one; st lock add build");
     assert_eq!(places("build/a.o"), [true, false, false]);

@@ -98,3 +98,41 @@ fn a_lock_covers_what_is_under_it_in_its_own_repository() {
         assert_eq!(against("bob", path), None, "{path}");
     }
 }
+
+#[test]
+fn mkdir_refuses_another_spelling_and_gives_the_name() {
+    let scene = projects();
+    for typed in [".%2Fsrc%2Fa.rs", "src%2F..%2Fsrc%2Fa.rs", "a.rs", "${HOME//\\//%2F}%2Fone%2Fsrc%2Fa.rs"] {
+        let why = scene.alice(&format!("cd ~/one/src; ! mkdir ~/st/@alice/.st/locks/{typed}; cat ~/st/@alice/.st/why"));
+        assert!(why.ends_with(".st/locks/src%2Fa.rs\n") || why.ends_with(".st/locks/src%2Fa.rs'\n"), "{typed}: {why}");
+        assert_eq!(held(&scene), []);
+    }
+}
+
+#[test]
+fn a_path_that_is_locked_in_a_second_repository_stays_locked_in_the_first() {
+    let scene = projects();
+    for is_confined in [false, true] {
+        ["one", "two", "two"]
+            .iter()
+            .for_each(|folder| _ = lock(&scene, "alice", is_confined, folder, "add src/a.rs").ok());
+        assert_eq!(held(&scene), [("src/a.rs".into(), None)]);
+        lock(&scene, "alice", is_confined, "one", "rm src/a.rs").ok();
+    }
+}
+
+#[test]
+fn two_agents_never_have_a_folder_and_a_file_in_it() {
+    let scene = projects();
+    for (first, second) in [("src", "src/a.rs"), ("src/a.rs", "src"), ("src/a.rs", "./")] {
+        lock(&scene, "alice", false, "one", &format!("add {first}")).ok();
+        for is_confined in [false, true] {
+            let refusal = format!("the lock {first} is held by alice");
+            lock(&scene, "bob", is_confined, "branch", &format!("add {second}")).fails(1, &refusal);
+        }
+        lock(&scene, "bob", false, "two", &format!("add {second}")).ok();
+        lock(&scene, "bob", false, "two", &format!("rm {second}")).ok();
+        lock(&scene, "alice", false, "one", &format!("add {second}")).ok();
+        lock(&scene, "alice", false, "one", &format!("rm {first} {second}")).ok();
+    }
+}

@@ -3,6 +3,7 @@
 //! A claim is made under the core's lock, by the very step that answers the read. So a reader that is
 //! interrupted has either its job's name or no job.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -175,10 +176,24 @@ impl<'a> Request<'a> {
         let agent = self.known(caller, "mkdir", &node)?;
         let lock = LockName::of_file(name.clone());
         let folders = caller.working_folders(&agent);
-        let placed = move || Ok(folders().iter().find_map(|folder| lock.taken_in(folder)).unwrap_or(lock));
+        let placed = move || {
+            let place = |folder: &PathBuf| lock.taken_in(folder).map(|taken| lock.respelled(folder).unwrap_or(taken));
+            Ok(folders().iter().find_map(place).unwrap_or(lock))
+        };
         let lock = self.notes().lock.get((), placed)?;
+        if lock.file_name() != name {
+            let path = self.reporter.paths(caller.principal()).view(Held::Lock(lock.file_name().clone()));
+            let hint = Hint::new("A file's lock is named from the top of its repository", format!("mkdir {path}"));
+            self.reporter.explain(&caller.actor(), &format!("that is another name for the lock {lock}"), &hint);
+            return Err(Errno::INVAL.into());
+        }
         let subjects = vec![(&Item::Lock(lock.clone())).into()];
         let (core, is_new) = self.commit_in_turn(subjects, |_, turn| turn.lock_if_free(lock, &agent))?;
+        if let Err(error @ Error::Held(_, hold)) = &is_new {
+            let ask = core.reporter.paths(caller.principal()).send(&hold.holder, "note.md");
+            let hint = Hint::new("That lock overlaps this one. Wait until it is free, or ask for it", ask);
+            core.reporter.explain(&caller.actor(), &error.to_string(), &hint);
+        }
         if !is_new? {
             core.explain_if_locked(caller, &node);
             return Err(Errno::EXIST.into());

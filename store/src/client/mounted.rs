@@ -61,12 +61,21 @@ impl Mounted {
         let mut taken = Vec::new();
         for name in names {
             let item = Item::Lock(name.clone());
+            let mut repository = name.repository().map(String::from);
             let locked = match self.change(&item, agent, |path| fs::create_dir(path)) {
-                Err(Error::Held(_, hold)) if hold.holder == *agent => self.touch(&item, agent),
+                Err(Error::Held(_, hold)) if hold.holder == *agent => {
+                    let old = self.holder_and_repository(name, agent).and_then(|(_, old)| old);
+                    repository = Some(name.repository_after(old).unwrap_or_default());
+                    self.touch(&item, agent)
+                }
+                Err(error) if error.errno() == Errno::ACCESS => {
+                    let mut others = Holdings::shown_at(&self.root)?.locks.into_iter();
+                    Err(others.find(|lock| lock.overlaps(name, agent)).map_or(error, Lock::into_refusal))
+                }
                 made => made.map(|()| taken.push(item.clone())),
             };
             let locked = locked.and_then(|()| {
-                let Some(line) = name.repository().map(|repository| format!("{repository}\n")) else { return Ok(()) };
+                let Some(line) = repository.map(|repository| format!("{repository}\n")) else { return Ok(()) };
                 let open = |lock: &Path| File::options().write(true).open(lock.join(REPOSITORY_FILE));
                 self.change(&item, agent, |lock| open(lock)?.write_all(line.as_bytes()))
             });

@@ -36,7 +36,7 @@ impl Refusal {
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        Self::Invalid(refusal.reason)
+        Self::Refused(refusal.reason)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -63,6 +64,20 @@ impl LockName {
         self.repository.as_deref()
     }
 
+    /// Where a lock that counted in `old` counts once it is taken again by this name. One that was taken in two
+    /// repositories counts in all, so that neither file is left open.
+    pub(crate) fn repository_after(&self, old: Option<String>) -> Option<String> {
+        old.filter(|old| self.repository().is_none_or(|new| new == old))
+    }
+
+    /// Whether one of the two paths lies in the other, were both in this one's repository.
+    fn is_nested_with(&self, other: &Self) -> bool {
+        self.repository().is_some_and(|top| {
+            let [one, other] = [self, other].map(|name| Path::new(top).join(name.text()));
+            one.starts_with(&other) || other.starts_with(&one)
+        })
+    }
+
     pub(super) fn is_absolute(&self) -> bool {
         self.text().starts_with('/')
     }
@@ -116,6 +131,17 @@ pub struct Lock {
     pub hold: Hold,
 }
 
+impl Lock {
+    /// Whether someone other than `agent` has this lock, on a folder above the path `name` or on something in it.
+    pub(crate) fn overlaps(&self, name: &LockName, agent: &Agent) -> bool {
+        self.hold.holder != *agent && self.repository.as_deref() == name.repository() && name.is_nested_with(&self.name)
+    }
+
+    pub(crate) fn into_refusal(self) -> Error {
+        Item::Lock(self.name).held(self.hold)
+    }
+}
+
 impl Holds {
     /// The locks that are held, in order. Changes nothing.
     pub fn locks(&self) -> Result<Vec<Lock>> {
@@ -129,6 +155,18 @@ impl Holds {
         let hold = self.hold_in(&record)?;
         let name = LockName { long: record.name.map(Into::into), ..name };
         Ok(hold.map(|hold| Lock { name, repository: record.repository, hold }))
+    }
+
+    /// Refuses a path of a repository if another agent has locked a folder above it, or anything in it. Otherwise
+    /// neither of them could edit what both had locked.
+    fn check_overlap(&self, name: &LockName, agent: &Agent) -> Result<()> {
+        let files = if name.repository.is_some() { self.names_in(LOCKS)? } else { Vec::new() };
+        for file in files.into_iter().filter(|file| name.is_nested_with(&LockName::of_file(file.clone()))) {
+            if let Some(lock) = self.lock_named(file)?.filter(|lock| lock.overlaps(name, agent)) {
+                return Err(lock.into_refusal());
+            }
+        }
+        Ok(())
     }
 
     /// Removes the records of locks that have ended, and returns an error for each that was damaged.
@@ -175,13 +213,19 @@ impl Turn<'_> {
         let mut records = Vec::new();
         for name in names {
             let item = Item::Lock(name.clone());
-            let mut record = match self.read(&item)? {
-                Some((record, State::Held(..))) if record.holder == *agent => record.renewed(session.clone()),
+            let (mut record, repository) = match self.read(&item)? {
+                Some((record, State::Held(..))) if record.holder == *agent => {
+                    let repository = name.repository_after(record.repository.clone());
+                    (record.renewed(session.clone()), repository)
+                }
                 Some((_, State::Held(hold, _))) => return Err(item.held(hold)),
-                _ => Record::new(agent, session.clone(), None, None),
+                _ => {
+                    self.holds.check_overlap(name, agent)?;
+                    (Record::new(agent, session.clone(), None, None), name.repository().map(String::from))
+                }
             };
             record.name = name.long.as_deref().map(String::from);
-            record.repository = name.repository().map(String::from).or(record.repository);
+            record.repository = repository;
             records.push((item, record));
         }
         records.iter().try_for_each(|(item, record)| self.write(item, record))?;

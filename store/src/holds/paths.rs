@@ -75,6 +75,23 @@ impl LockName {
         self.is_absolute() || repository.is_none() || repository == self.repository()
     }
 
+    /// The name that this path has from the top of its repository, if it was spelled otherwise by someone who works
+    /// in `folder`. A relative path starts from the top, unless it names a file only from `folder`.
+    pub fn respelled(&self, folder: &Path) -> Option<Self> {
+        let typed = PathBuf::from(self.text());
+        let folder = mounts::absolute(folder);
+        let from_top = Tree::around(&folder)?.top.join(&typed);
+        let from_here = folder.join(&typed);
+        let [from_top, from_here] = [from_top, from_here].map(|path| without_dots(&path));
+        // A mount calls this, and must not wait for an answer of its own.
+        if [&from_top, &from_here].iter().any(|path| mounts::plain_path(path).is_some()) {
+            return None;
+        }
+        let path = if !from_top.exists() && from_here.exists() { from_here } else { from_top };
+        let name = Tree::around(&path)?.lock_name(&path).ok()?;
+        (name.text() != self.text().trim_end_matches('/')).then_some(name)
+    }
+
     /// The same name, as taken by someone who works in `folder`. `None` if that is in a mount or in no repository.
     pub fn taken_in(&self, folder: &Path) -> Option<Self> {
         let tree = Tree::around(&mounts::plain_path(folder).is_none().then(|| mounts::absolute(folder))?)?;

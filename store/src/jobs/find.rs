@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use foldhash::HashMap;
+
 use crate::plan::Job;
 use crate::text::fold;
 use crate::threads::Index;
@@ -73,7 +75,8 @@ impl<'a> Finder<'a> {
         Ok(found)
     }
 
-    /// An open job that the agent could take comes first, then its own newest, and then anyone's.
+    /// An open job that the agent could take comes first, then its own newest, and then anyone's. Of one sender's
+    /// jobs that have ended, only the newest counts, since the others were retried or belong to older plans.
     fn by_name(&self, name: &str) -> Result<Vec<Mail>> {
         let jobs = match self.index {
             Some(index) => index.named(name).into_iter().filter_map(|id| index.job(id)).collect(),
@@ -81,11 +84,13 @@ impl<'a> Finder<'a> {
         };
         let inboxes = self.inboxes();
         let own_newest = jobs.iter().rfind(|job| job.sender.as_ref() == Some(self.me)).map(|job| job.id);
+        let newest: HashMap<_, _> = jobs.iter().map(|job| (&job.sender, job.id)).collect();
         let rank = |job: &Job| match job.state.is_open() {
             true if inboxes.contains(&job.mail.agent) => 0,
             _ if Some(job.id) == own_newest => 1,
             true => 2,
-            false => 3,
+            false if newest.get(&job.sender) == Some(&job.id) => 3,
+            false => 4,
         };
         let best = jobs.iter().map(rank).min();
         Ok(jobs.iter().filter(|job| Some(rank(job)) == best).map(|job| job.mail.clone()).collect())

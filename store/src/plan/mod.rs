@@ -121,8 +121,8 @@ pub struct Job {
     pub state: JobState,
     /// When it ended, in Unix milliseconds. Nothing records when a job was merely archived, so that gives its send time.
     pub ended: Option<u64>,
-    /// What says how it ended: the report of its failure, or else the answer that finished it, or else its newest
-    /// answer, or else its [`Marker`].
+    /// What says how it ended: the report of its failure, or else the answer or the [`Marker`] that finished it, or
+    /// else its newest answer.
     pub answer: Option<Mail>,
     /// What it waits for, done or not. A failed job that was retried is replaced by its retry.
     pub after: Vec<Awaited>,

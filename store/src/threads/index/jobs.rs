@@ -144,7 +144,7 @@ impl Index {
             return ended(JobState::Failed, millis);
         }
         self.is_archived(id).filter(|is_archived| *is_archived)?;
-        match self.final_answer(id).map(MessageId::millis).or_else(|| marked(Marker::Finished)) {
+        match self.final_answer(id).map(MessageId::millis).max(marked(Marker::Finished)) {
             Some(millis) => ended(JobState::Done, millis),
             None => ended(JobState::Archived, 0),
         }
@@ -165,9 +165,12 @@ impl Index {
     fn last_word(&self, id: MessageId) -> Option<Mail> {
         let message = |reply: Option<MessageId>| self.locate(&reply?.file_name());
         let marker = |marker: Marker| self.locate(&marker.file_name(id));
+        let answer = self.final_answer(id);
+        let finishing = answer.filter(|answer| self.first_copy(*answer).is_some_and(|copy| copy.is_finishing));
         (message(self.report_on(id)).or_else(|| marker(Marker::Failed)))
-            .or_else(|| message(self.final_answer(id)))
+            .or_else(|| message(finishing))
             .or_else(|| marker(Marker::Finished))
+            .or_else(|| message(answer))
     }
 
     /// Tells the graph of whatever has changed for `id`. Returns the jobs whose state that changed.
