@@ -66,7 +66,7 @@ fn setting_its_status_dismisses_an_agent_that_is_gone() {
     let scene = Scene::new();
     for script in ["st status bob --set offline", "echo offline > @bob/bob/status"] {
         run(&scene, "exit 3").run();
-        assert!(scene.alice("cat @alice/BOARD").starts_with("agents: bob gone "));
+        assert!(scene.alice("cat @alice/BOARD").contains("\nagents: bob gone "));
         scene.anonymous(script).run().ok();
         assert_eq!(doing(&scene) + &scene.alice("cat @alice/BOARD"), "");
     }

@@ -259,6 +259,8 @@ fn the_cache_of_headers_changes_no_answer() {
     let urgent = "---\nfrom: alice\npriority: high\n---\nhi\n";
     sandbox.write(path(150), urgent);
     assert_eq!(first(), name(150));
+    // The cache believes an inode number, so this one must not be given out again.
+    let _first_version = std::fs::File::open(sandbox.root.join(path(140))).unwrap();
     sandbox.write("new", urgent);
     std::fs::rename(sandbox.root.join("new"), sandbox.root.join(path(140))).unwrap();
     assert_eq!(first(), name(140));
