@@ -109,13 +109,14 @@ fn a_killed_session_frees_its_job_and_its_lock_and_its_orphan_takes_none() {
     let [orphan, heir] = ["w2", "alice"].map(|agent| scene.blocked(agent, ".st/claim/bob"));
     // As after a night's sleep, the status is far newer than the session's last refresh.
     scene.bash("touch -d yesterday ~/.local/state/smalltalk-mount/*/holds/sessions/*").run().ok();
-    for session in [other, holder] {
+    for (agent, session) in [("w2", other), ("w1", holder)] {
         session.signal(Signal::KILL);
         session.wait();
+        // The session lasts until the run's command has ended too.
+        eventually("it is offline", || scene.read(format!("{agent}/status")) == "offline\n");
     }
     assert_eq!(heir.wait().ok(), format!("{ONE}.md\n"));
     orphan.wait().fails(1, "");
-    eventually("both are offline", || scene.read("w1/status") + &scene.read("w2/status") == "offline\noffline\n");
     assert_eq!(scene.alice("ls .st/locks; cut -f2 .st/claims/bob/*"), "attempt 2\n");
 }
 
