@@ -81,7 +81,9 @@ fn no_harness_is_told_of_a_desk_or_given_a_rule_to_write_mail_by_hand() {
         let sandbox = Sandbox::with_agents(&["alice"]);
         let text = launch(&sandbox, program).arg("--print").run().ok();
         assert!(text.contains("You are `bob`") && text.contains(&format!("\nST_ROOT={} ", sandbox.root.display())));
-        assert!(!["desk", "INBOX", ".st/", "Edit(", "write_file"].iter().any(|word| text.contains(word)), "{text}");
+        // The hook for locked files names the tools that it is run for, and allows none of them.
+        let rules: String = text.lines().filter(|line| !line.contains("\"matcher\"")).collect();
+        assert!(!["desk", "INBOX", ".st/", "Edit(", "write_file"].iter().any(|word| rules.contains(word)), "{text}");
 
         sandbox.harness(program, "st hooks run start; st message send alice -m hi >&2");
         let told = launch(&sandbox, program).run().ok();
@@ -106,12 +108,14 @@ fn no_harness_may_write_the_plain_tree_unasked() {
 fn the_briefings_commands_work() {
     let sandbox = Sandbox::with_agents(&["alice", "bob"]);
     sandbox.mail(1, "from: alice");
+    sandbox.mail(2, "from: alice");
     let text = launch(&sandbox, "pi").arg("--print").run().ok();
-    let briefing = text.lines().filter(|line| line.starts_with("#   ")).take(5);
+    let briefing = text.lines().filter(|line| line.starts_with("#   ")).take(7);
     let quoted = briefing.flat_map(|line| line.split('`').skip(1).step_by(2));
     let commands: Vec<_> = quoted.filter(|quoted| quoted.starts_with("st ")).collect();
-    let script = commands.join("\n").replace("FILE", &name(1)).replace("NAME", "alice");
+    let script = commands.join("\n").replace("finish FILE", &format!("finish {}", name(2)));
+    let script = script.replace("FILE", &name(1)).replace("NAME", "alice");
     sandbox.harness("pi", &format!("set -e\n{script}"));
     launch(&sandbox, "pi").run().ok();
-    assert_eq!((sandbox.names("alice/inbox").len(), sandbox.names("bob/archive")), (2, vec![name(1)]));
+    assert_eq!((sandbox.names("alice/inbox").len(), sandbox.names("bob/archive")), (3, vec![name(1), name(2)]));
 }
