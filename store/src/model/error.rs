@@ -86,6 +86,12 @@ pub enum Error {
          stop that, take another name with --as, or pass --join to share {0}'s jobs and locks"
     )]
     Running(Agent),
+    /// This agent has retired.
+    #[error(
+        "{0} has retired, so it takes no mail and does no work; `st agents` lists the members, \
+         and a person can bring it back with `st retire {0} --undo`"
+    )]
+    Retired(Agent),
     /// A request names no agent, and nobody is known to act.
     #[error("agent required — set $ST_AGENT, or name one with <agent> or --from")]
     NoActor,
@@ -139,7 +145,7 @@ impl Error {
             Self::HeldBack(_) => Errno::ACCESS,
             Self::Blocked(_) => Errno::CANCELED,
             Self::NotHeld(_) => Errno::NOENT,
-            Self::Refused(_) => Errno::PERM,
+            Self::Refused(_) | Self::Retired(_) => Errno::PERM,
             Self::Unfinished(_, cause) => cause.errno(),
             Self::Busy(_) => Errno::BUSY,
             Self::TooLarge(_) => Errno::FBIG,
