@@ -55,7 +55,11 @@ impl Queues {
     }
 
     pub fn held_by(&self, queue: &Agent, agent: &Agent) -> impl Iterator<Item = FileName> {
-        self.watch.held_in(queue).filter(move |(_, holder)| *holder == agent).map(|(name, _)| name.clone())
+        self.watch
+            .held_in(queue)
+            .map(|(name, _)| name)
+            .filter(move |name| self.watch.holder(queue, name) == Some(agent))
+            .cloned()
     }
 
     pub(super) fn is_unfit(&self, queue: &Agent, name: &FileName) -> bool {

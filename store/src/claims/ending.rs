@@ -146,12 +146,11 @@ impl Holds {
         match record {
             Some((_, State::Failing | State::Failed)) => Err(ending.refusal(format!("it has failed; {RETRY}"))),
             _ if is_cancel => Ok(()),
-            Some((_, State::Held(hold, _))) if hold.holder == *by => Ok(()),
+            Some((_, State::Held(hold, _))) if hold.is_by(by) => Ok(()),
             Some((_, State::Held(hold, _))) => Err(ending.item().held(hold.clone())),
             _ if *by == job.agent => Ok(()),
-            Some((record, _)) if record.holder == *by || record.tried.contains(by) => {
-                let why =
-                    record.loss().filter(|_| record.holder == *by).unwrap_or_else(|| "your claim has ended".into());
+            Some((record, _)) if record.is_by(by) || record.tried.contains(by) => {
+                let why = record.loss().filter(|_| record.is_by(by)).unwrap_or_else(|| "your claim has ended".into());
                 Err(ending.refusal(format!("you no longer hold it ({why}); claim it again, or take the next job")))
             }
             _ if *verb == Verb::Fail => Err(ending.refusal("only its holder, its recipient or its sender may")),

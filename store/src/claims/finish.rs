@@ -70,7 +70,11 @@ impl Holds {
         }
         self.check_standing(ending, &message, record.as_ref())?;
 
-        let holder = if let Some((_, State::Held(hold, _))) = &record { Some(hold.holder.clone()) } else { None };
+        // A holder elsewhere is told by its own machine, once the job has left its inbox there.
+        let holder = match &record {
+            Some((_, State::Held(hold, _))) if hold.machine.is_none() => Some(hold.holder.clone()),
+            _ => None,
+        };
         let promise = Promise {
             to: file.agent.clone(),
             name: file.name.clone(),

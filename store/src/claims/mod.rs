@@ -110,7 +110,7 @@ impl Store {
     pub(crate) fn held_by(&self, agent: &Agent) -> Vec<Claim> {
         let shown = |_| Holdings::shown_at(self.root()).map(|holdings| holdings.claims);
         let jobs = self.holds().map_or_else(shown, |holds| holds.claims()).into_iter().flatten();
-        jobs.filter(|job| job.hold.holder == *agent).collect()
+        jobs.filter(|job| job.hold.is_by(agent)).collect()
     }
 }
 

@@ -17,7 +17,7 @@ impl Turn<'_> {
     pub fn release_or_take_back(&self, item: &Item, agent: Option<&Agent>) -> Result<()> {
         if let (Item::Job(queue, name), Some(agent)) = (item, agent)
             && let Some((record, State::Held(..))) = self.read(item)?
-            && record.holder != *agent
+            && !record.is_by(agent)
             && let Some(job) = self.holds.store.mailboxes(queue)?.open(Mailbox::Inbox, name)?
             && job.header().and_then(|header| header.sender()).as_ref() == Some(agent)
         {

@@ -158,11 +158,10 @@ impl Turn<'_> {
         self.holds.enlist(by, queue);
         for name in own {
             // Others' records are looked at without being taken, since a stopped process may have one.
-            if self.holds.record(&item(&name))?.is_none_or(|record| record.holder != *agent || record.released) {
+            if self.holds.record(&item(&name))?.is_none_or(|record| !record.is_by(agent) || record.released) {
                 continue;
             }
-            let Some((record, State::Held(..))) =
-                self.read(&item(&name))?.filter(|(record, _)| record.holder == *agent)
+            let Some((record, State::Held(..))) = self.read(&item(&name))?.filter(|(record, _)| record.is_by(agent))
             else {
                 continue;
             };

@@ -13,7 +13,7 @@ use crate::{Agent, Error, FileName, MessageId, Result};
 impl Holds {
     /// Records that `author`'s answer did not go, if `is_answered` picks a job that this agent holds.
     pub fn note_unanswered(&self, author: &Agent, is_answered: impl Fn(MessageId) -> bool, cause: &str) -> Result<()> {
-        for job in self.claims()?.into_iter().filter(|job| job.hold.holder == *author) {
+        for job in self.claims()?.into_iter().filter(|job| job.hold.is_by(author)) {
             if job.filename.message_id().is_some_and(&is_answered) {
                 let path = self.unanswered_path(author, &job.filename);
                 let noted = make_folder(&self.path.join(UNANSWERED)).and_then(|()| fs::write(&path, cause));

@@ -55,12 +55,14 @@ struct Taken {
     lapses: Option<Instant>,
     is_failing: bool,
     is_picked_up: bool,
+    is_elsewhere: bool,
 }
 
 impl Taken {
     fn held(hold: Hold, left: Option<Duration>) -> Self {
         let lapses = left.and_then(|left| Instant::now().checked_add(left));
-        Self { holder: Some(hold.holder), lapses, is_failing: false, is_picked_up: hold.is_picked_up }
+        let is_elsewhere = hold.machine.is_some();
+        Self { holder: Some(hold.holder), lapses, is_failing: false, is_picked_up: hold.is_picked_up, is_elsewhere }
     }
 }
 
@@ -102,9 +104,9 @@ impl ClaimWatch {
         Ok(watch)
     }
 
-    /// Who holds this job.
+    /// Who on this machine holds this job.
     pub fn holder(&self, queue: &Agent, name: &FileName) -> Option<&Agent> {
-        self.taken.get(queue)?.get(name)?.holder.as_ref()
+        self.taken.get(queue)?.get(name).filter(|taken| !taken.is_elsewhere)?.holder.as_ref()
     }
 
     /// Whether this message is claimed, and not only [picked up](crate::Hold::is_picked_up), and so is not unread.
@@ -337,7 +339,8 @@ impl ClaimWatch {
         if next_look.is_some() {
             self.pending.insert(key, Pending { next_look, ..Pending::default() });
         }
-        let standing = |taken: Option<&Taken>| taken.map(|taken| (taken.holder.clone(), taken.is_failing));
+        let standing =
+            |taken: Option<&Taken>| taken.map(|taken| (taken.holder.clone(), taken.is_elsewhere, taken.is_failing));
         let jobs = self.taken.entry(queue.clone()).or_default();
         let new = standing(taken.as_ref());
         let old = match taken {
@@ -345,7 +348,7 @@ impl ClaimWatch {
             None => jobs.remove(&name),
         };
         if was_put_off || standing(old.as_ref()) != new {
-            self.next_tidy = if matches!(new, Some((_, true))) { Some(now) } else { self.next_tidy };
+            self.next_tidy = if matches!(new, Some((.., true))) { Some(now) } else { self.next_tidy };
             self.changed.push((queue, name));
         }
     }

@@ -74,7 +74,7 @@ impl Mounted {
         let set_aside = self.set_aside(by, &job.name)?;
         if let Err(cause) = write_whole(&path, text) {
             let item = Item::Job(job.agent.clone(), job.name.clone());
-            return Err(match (cause.kind(), self.hold(&item)?.filter(|hold| hold.holder != *by)) {
+            return Err(match (cause.kind(), self.hold(&item)?.filter(|hold| !hold.is_by(by))) {
                 (ErrorKind::PermissionDenied, Some(hold)) if cause.raw_os_error() == Some(libc::EACCES) => {
                     item.held(hold)
                 }

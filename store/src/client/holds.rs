@@ -98,7 +98,7 @@ impl Client {
             }
             _ => self.store.resolve(reference, Some(&job.queue)).is_ok_and(|name| name == job.filename),
         });
-        Ok(named.max_by_key(|job| job.hold.holder == me).map(|job| Item::Job(job.queue, job.filename)))
+        Ok(named.max_by_key(|job| job.hold.is_by(&me)).map(|job| Item::Job(job.queue, job.filename)))
     }
 
     /// [Tidies](crate::holds::Holds::tidy) the records if they are in reach. A mount tidies its own.

@@ -53,7 +53,7 @@ impl Mounted {
             std::thread::sleep(deadline.left().unwrap_or_default().min(POLL_INTERVAL));
         }
         let mut jobs = Holdings::shown_at(&self.root)?.claims.into_iter();
-        Ok(Claimed { job: jobs.find(|job| job.queue == *queue && job.hold.holder == *agent), ..Claimed::default() })
+        Ok(Claimed { job: jobs.find(|job| job.queue == *queue && job.hold.is_by(agent)), ..Claimed::default() })
     }
 
     /// A mount takes one lock at a time, so those that were taken are freed if a later one is refused.

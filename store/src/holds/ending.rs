@@ -9,8 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::files::{LOCKS, encode, read};
-use super::record::{Ending, Moment};
-use super::{Holds, Item, LockName, Record, State, Subject, Turn};
+use super::{Ending, Holds, Item, LockName, Moment, Record, State, Subject, Turn};
 use crate::{Agent, FileName, MessageId, Result};
 
 pub(crate) const LOSSES: &str = "losses";

@@ -14,11 +14,13 @@ mod ending;
 mod exclusion;
 mod files;
 mod locks;
+mod moment;
 mod paths;
 mod record;
 mod retry;
 mod run;
 mod session;
+mod sharing;
 mod turn;
 mod workers;
 
@@ -33,10 +35,12 @@ use exclusion::PATIENCE;
 pub use exclusion::{Subject, Turn};
 pub(crate) use files::{CLAIMS, Found, LOCKS, SESSIONS, UNANSWERED};
 pub use locks::{Lock, LockName};
+pub(crate) use moment::Moment;
 pub use paths::without_dots;
 pub(crate) use record::Presence;
 pub(crate) use record::{Ending, Failure, Promise, Record, State};
 pub use run::{Admission, Run};
+pub(crate) use sharing::Sharing;
 pub(crate) use turn::make_folder;
 pub(crate) use workers::{Asking, LATELY, WORKERS};
 

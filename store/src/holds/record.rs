@@ -1,12 +1,12 @@
 //! The record of a claim or a lock, and when it ends.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Holds;
-use crate::sys::host::{awake_millis, boot_id};
-use crate::{Agent, FileName, Hold, Result, unix_millis};
+use super::sharing::patience;
+use super::{Holds, Moment, Sharing};
+use crate::{Agent, FileName, Hold, Result};
 
 /// How long a hold lasts with no session behind it, unless it is renewed.
 const LEASE: Duration = Duration::from_secs(15 * 60);
@@ -33,9 +33,9 @@ pub(crate) struct Record {
     /// The holder's presence when it was last renewed.
     pub(super) session: Option<Presence>,
     /// The job's own limit.
-    lease_ms: Option<u64>,
-    pub(super) since_ms: u64,
-    renewed: Moment,
+    pub lease_ms: Option<u64>,
+    pub since_ms: u64,
+    pub renewed: Moment,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
     /// See [`Hold::is_picked_up`].
@@ -61,7 +61,7 @@ pub(crate) struct Record {
     pub is_excused: bool,
     /// How it ended, and when that was first seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) ended: Option<(Ending, Moment)>,
+    pub ended: Option<(Ending, Moment)>,
     /// When one of the holder's sessions last crashed, while another lived on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) crashed: Option<Moment>,
@@ -71,6 +71,8 @@ pub(crate) struct Record {
     /// How many claims on the job ended with an orderly stop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     stops: Option<usize>,
+    #[serde(default, skip_serializing_if = "Sharing::is_unshared")]
+    pub sharing: Sharing,
 }
 
 /// How a hold ended, if not by finishing.
@@ -126,35 +128,6 @@ pub(crate) enum State {
     Failed,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Moment {
-    boot: Option<String>,
-    awake_ms: u64,
-    unix_ms: u64,
-}
-
-impl Moment {
-    pub fn age(&self) -> Duration {
-        Duration::from_millis(Self::now().millis_since(self))
-    }
-
-    #[cfg(test)]
-    pub fn hours_ago(hours: u64) -> Self {
-        Self { boot: None, awake_ms: 0, unix_ms: Self::now().unix_ms - hours * 3_600_000 }
-    }
-
-    pub fn now() -> Self {
-        Self { boot: boot_id().map(String::from), awake_ms: awake_millis(), unix_ms: unix_millis(SystemTime::now()) }
-    }
-
-    /// Only the time of day spans a reboot. If that has gone backwards, at least this boot has passed.
-    fn millis_since(&self, earlier: &Self) -> u64 {
-        let is_same_boot = self.boot.is_some() && self.boot == earlier.boot;
-        let awake = is_same_boot.then(|| self.awake_ms.saturating_sub(earlier.awake_ms));
-        awake.or(self.unix_ms.checked_sub(earlier.unix_ms)).unwrap_or(self.awake_ms)
-    }
-}
-
 impl Record {
     /// A hold from now on, after the one in `earlier`.
     pub fn new(holder: &Agent, session: Option<Presence>, lease: Option<Duration>, earlier: Option<Self>) -> Self {
@@ -178,7 +151,13 @@ impl Record {
             repository: None,
             note: None,
             is_excused: false,
+            sharing: Sharing::default(),
         }
+    }
+
+    /// Whether its holder is `agent` on this machine.
+    pub fn is_by(&self, agent: &Agent) -> bool {
+        self.holder == *agent && self.sharing.machine.is_none()
     }
 
     /// Why its holder no longer holds it, as a clause.
@@ -187,12 +166,16 @@ impl Record {
         self.why_lost(*ending).or_else(|| (*ending == Ending::GivenBack).then(|| "you gave it back".into()))
     }
 
-    pub fn renewed(self, session: Option<Presence>) -> Self {
+    /// That also takes up a grant.
+    pub fn renewed(mut self, session: Option<Presence>) -> Self {
+        self.sharing.grant = None;
         Self { session, renewed: Moment::now(), ..self }
     }
 
     pub(super) fn end(mut self, ending: Ending) -> Self {
-        if ending == Ending::Stopped {
+        if self.sharing.grant.is_some() {
+            self.is_excused = true;
+        } else if ending == Ending::Stopped {
             let stops = self.stops.unwrap_or(0).saturating_add(1);
             self.stops = Some(stops);
             self.is_excused |= stops <= FREE_STOPS;
@@ -206,6 +189,13 @@ impl Record {
 
     /// What to tell the holder, unless the end was its own doing.
     pub(super) fn why_lost(&self, ending: Ending) -> Option<String> {
+        // A worker elsewhere is told by its own machine, and one that never took the job up has lost nothing.
+        if self.sharing.machine.is_some() || self.sharing.grant.is_some() {
+            return None;
+        }
+        if let Some(why) = &self.sharing.why {
+            return Some(why.clone());
+        }
         Some(match (ending, self.lease_ms) {
             (Ending::GivenBack | Ending::Stopped, _) => return None,
             (Ending::TakenBack, _) => "its sender took it back".into(),
@@ -238,11 +228,19 @@ impl Record {
             lapses: self.millis_left(now).map(|left| now.unix_ms.saturating_add(left)),
             has_session: self.session.is_some(),
             note: self.note.clone(),
+            machine: self.sharing.machine.as_ref().map(|(_, label)| label.clone()),
         }
     }
 
     fn millis_left(&self, now: &Moment) -> Option<u64> {
-        let lease = self.lease_ms.or(self.session.is_none().then_some(LEASE.as_millis() as u64))?;
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u64::MAX);
+        let lease = match (&self.sharing.machine, &self.sharing.grant) {
+            (None, None) => self.lease_ms.or(self.session.is_none().then_some(millis(LEASE)))?,
+            (None, Some(grant)) => return Some(millis(grant.left(now))),
+            (Some(_), _) if self.sharing.is_away => return None,
+            (Some(_), None) if !self.sharing.is_finished => millis(patience(self.lease_ms.map(Duration::from_millis))),
+            (Some(_), _) => millis(patience(None)),
+        };
         Some(lease.saturating_sub(now.millis_since(&self.renewed)))
     }
 }

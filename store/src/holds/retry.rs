@@ -28,7 +28,7 @@ impl Holds {
         }
         Ok(match (self.ending(record)?, item) {
             (None, _) => State::Held(record.hold(), record.time_left()),
-            (Some(_), Item::Job(queue, _)) if record.is_out_of_attempts() => {
+            (Some(_), Item::Job(queue, _)) if record.is_out_of_attempts() && !record.sharing.is_away => {
                 record.spared_for(&self.workers(queue)).map_or(State::Failing, State::Spared)
             }
             _ => State::Free,
@@ -78,7 +78,7 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
-    use super::super::record::Moment;
+    use super::super::Moment;
     use super::*;
 
     fn agent(name: &str) -> Agent {

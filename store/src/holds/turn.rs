@@ -66,7 +66,7 @@ impl Turn<'_> {
 
     pub(super) fn own_record(&self, item: &Item, agent: Option<&Agent>) -> Result<Record> {
         match self.read(item)? {
-            Some((record, State::Held(..))) if Some(&record.holder) == agent => Ok(record),
+            Some((record, State::Held(..))) if agent.is_some_and(|agent| record.is_by(agent)) => Ok(record),
             Some((_, State::Held(hold, _))) => Err(item.held(hold)),
             _ => Err(item.not_held()),
         }
@@ -82,9 +82,7 @@ impl Turn<'_> {
     ) -> Result<T> {
         let record = match self.read(job)? {
             // Whoever has no name may well be the agent itself.
-            Some((record, State::Held(hold, _)))
-                if agent.map_or(!hold.is_picked_up, |agent| *agent != record.holder) =>
-            {
+            Some((record, State::Held(hold, _))) if agent.map_or(!hold.is_picked_up, |agent| !record.is_by(agent)) => {
                 return Err(job.held(hold));
             }
             Some((record, _)) if record.promise.is_some() => return archive(),

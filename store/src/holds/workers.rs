@@ -11,8 +11,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::files::{encode, read};
-use super::record::Moment;
-use super::{Holds, Item, Presence, SESSIONS, make_folder};
+use super::{Holds, Item, Moment, Presence, SESSIONS, make_folder};
 use crate::sys::presence::{hold, is_held};
 use crate::{Agent, Dir, FileName, unix_millis};
 

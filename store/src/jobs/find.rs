@@ -27,7 +27,7 @@ impl<'a> Finder<'a> {
     /// Looks at what `me` holds.
     pub fn new(store: &'a Store, me: &'a Agent, index: Option<&'a Index>) -> Result<Self> {
         let mut held = Vec::new();
-        for claim in store.holds()?.claims()?.into_iter().filter(|claim| claim.hold.holder == *me) {
+        for claim in store.holds()?.claims()?.into_iter().filter(|claim| claim.hold.is_by(me)) {
             let mail = Mail { agent: claim.queue, mailbox: Mailbox::Inbox, name: claim.filename };
             let name = store.open(&mail)?.and_then(|message| message.header()?.job().map(String::from));
             held.push((mail, name));

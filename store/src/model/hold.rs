@@ -26,12 +26,27 @@ pub struct Hold {
     /// What its holder last said of how it goes: one short line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// The label of the holder's machine, unless that is this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
 }
 
 impl Hold {
+    /// Whether `agent` on this machine has it. The same name on another machine is another worker.
+    pub fn is_by(&self, agent: &Agent) -> bool {
+        self.holder == *agent && self.machine.is_none()
+    }
+
     /// When it lapses, in words.
     pub fn end(&self) -> String {
         let time = self.lapses.and_then(|millis| jiff::Timestamp::from_millisecond(millis.try_into().ok()?).ok());
+        if let Some(machine) = &self.machine {
+            let machine = crate::text::one_line(machine);
+            return match time {
+                Some(time) => format!("lapses {time:.0} unless {machine} is heard from"),
+                None => format!("lapses unless {machine} is heard from"),
+            };
+        }
         match (time, self.has_session) {
             (Some(time), false) => format!("lapses {time:.0}"),
             (Some(time), true) => format!("lapses {time:.0} or with its session"),

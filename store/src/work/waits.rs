@@ -177,7 +177,7 @@ impl Watching {
         let mut taken = tried.clone();
         let mut held = Vec::new();
         for claim in holds.claims()? {
-            if taken.insert(in_inbox(&claim.queue, &claim.filename)) && claim.hold.holder == *agent {
+            if taken.insert(in_inbox(&claim.queue, &claim.filename)) && claim.hold.is_by(agent) {
                 held.push((claim.queue, claim.filename));
             }
         }
