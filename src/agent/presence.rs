@@ -21,7 +21,7 @@ pub fn begin(session: &Arc<Session>, run: Option<Run>) -> Result<()> {
     while let Err(error) = session.begin(run) {
         match error {
             Error::Running(_) if start.elapsed() < DYING => std::thread::sleep(LOOK_AGAIN_AFTER),
-            Error::Running(_) => return Err(error.into()),
+            Error::Running(_) | Error::Retired(_) => return Err(error.into()),
             _ => {
                 let agent = session.agent();
                 exit::complain(format_args!(

@@ -62,7 +62,9 @@ impl Finish {
         let (client, job, text) = self.said.read()?;
         match client.finish(&job, &text)? {
             Ended::Answered(answer) => writeln!(out, "{}", answer.name)?,
-            Ended::Kept(file) => note!("finished; nothing is sent for such a message, so the text is in {file}"),
+            Ended::Kept(file) => {
+                note!("finished; nothing is sent for such a message or to a retired sender, so the text is in {file}")
+            }
             Ended::GivenBack => note!("there was no text, so {job} was given back unfinished"),
             Ended::Archived | Ended::Failed => note!("there was no text, so {job} was only archived"),
         }

@@ -27,6 +27,7 @@ mod peer;
 mod persona;
 
 mod resource;
+mod retire;
 mod status;
 mod sweep;
 mod sync;
@@ -129,6 +130,8 @@ verbs! {
         /// List the agents
         #[command(visible_alias = "members")]
         Agents(agents::Args),
+        /// Take an agent out of the team and keep its mail, or bring it back
+        Retire(retire::Args),
         /// Show your inbox, the agents and what happened lately
         Overview(overview::Args),
         /// Watch the agents, threads and violations live, and reply

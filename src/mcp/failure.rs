@@ -44,6 +44,7 @@ impl Failure {
             Error::Conflict(name) => ("ARCHIVE_CONFLICT", file(owner, name)),
             Error::Held(_, hold) => ("HELD", Some(json!(hold))),
             Error::Owned(agent) => ("OWNER_ONLY", Some(json!({"identity": agent}))),
+            Error::Retired(agent) => ("RETIRED", Some(json!({"identity": agent}))),
             Error::HeldBack(_) => ("HELD_BACK", None),
             Error::Blocked(_) => ("BLOCKED", None),
             Error::NotHeld(_) => ("NOT_HELD", None),

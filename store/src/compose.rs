@@ -290,7 +290,7 @@ impl Store {
     /// The agents in a header's `to` and `cc`, other than its `author`, who are not among `recipients`.
     pub fn left_out(&self, header: &Header, author: &Agent, recipients: &[Agent]) -> Vec<Agent> {
         let named = header.addressees().into_iter().filter(|agent| agent != author && !recipients.contains(agent));
-        named.take(Agent::MAX_GROUP).filter(|agent| self.has_agent(agent)).collect()
+        named.take(Agent::MAX_GROUP).filter(|agent| self.is_member(agent)).collect()
     }
 
     /// Writes one form of `text` in `dir`, unnamed and unsynced, and in flat memory.

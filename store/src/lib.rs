@@ -59,7 +59,7 @@ pub mod publish;
 pub mod queues;
 pub mod replica;
 pub mod resources;
-mod retirement;
+pub mod retirement;
 pub mod rows;
 mod send;
 mod staged;

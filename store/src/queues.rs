@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use crate::header::decode_text;
 use crate::local::create_private;
 use crate::model::layout::QUEUES;
+use crate::retirement::standing_in;
 use crate::watch::Change;
 use crate::{Agent, Dir, Error, FileName, Place, Result, Staged, Store};
 
@@ -54,7 +55,7 @@ impl Listed {
         match change {
             Change::Rescan(Place::Root) => std::mem::replace(self, Self::load(store)).by_agent != self.by_agent,
             Change::Rescan(Place::Agent(agent)) => self.set(agent, store.served_by(agent)),
-            Change::Entry { place: Place::Agent(agent), name, .. } if name == QUEUES => {
+            Change::Entry { place: Place::Agent(agent), name, .. } if name == QUEUES || name.is_retirement_record() => {
                 self.set(agent, store.served_by(agent))
             }
             _ => false,
@@ -119,6 +120,9 @@ impl Listed {
 
 fn read_list(dir: &Dir, agent: &Agent) -> Vec<Agent> {
     let Ok(Some((bytes, _))) = dir.read(&FileName::trusted(QUEUES), MAX_SIZE) else { return Vec::new() };
+    if standing_in(dir).is_ok_and(|records| !records.is_empty()) {
+        return Vec::new();
+    }
     let mut seen = BTreeSet::from([agent.clone()]);
     names_in(&bytes)
         .iter()
@@ -129,6 +133,7 @@ fn read_list(dir: &Dir, agent: &Agent) -> Vec<Agent> {
 
 impl Store {
     /// The queues that `agent` lists, in its order, each once, and without its own inbox. They need not exist.
+    /// One that has retired lists none.
     pub fn served_by(&self, agent: &Agent) -> Vec<Agent> {
         self.dir(&Place::Agent(agent.clone())).ok().flatten().map_or_else(Vec::new, |dir| read_list(&dir, agent))
     }

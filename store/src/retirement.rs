@@ -47,6 +47,13 @@ pub(crate) fn standing_in(home: &Dir) -> Result<Vec<FileName>> {
     Ok(retired.difference(&restored).map(|id| named(RETIRED, *id)).collect())
 }
 
+/// What the author of a reply to all is told, if that left anyone out.
+pub fn left_out_remark(retired: &[Agent]) -> Option<String> {
+    let names = retired.iter().map(Agent::as_str).collect::<Vec<_>>().join(", ");
+    let verb = if retired.len() == 1 { "has" } else { "have" };
+    (!retired.is_empty()).then(|| format!("{names} {verb} retired, and got no copy"))
+}
+
 fn named(prefix: &str, id: MessageId) -> FileName {
     FileName::trusted(format!("{prefix}{id}"))
 }
@@ -60,6 +67,16 @@ impl Store {
     /// Refuses to let an agent that has retired take mail or work.
     pub fn check_active(&self, agent: &Agent) -> Result<()> {
         if self.is_retired(agent) { Err(Error::Retired(agent.clone())) } else { Ok(()) }
+    }
+
+    /// Refuses a message to `recipients` if one has retired. A reply `to_all` instead goes to the others, if there
+    /// are any. Returns those that it leaves out.
+    pub fn leave_out_retired(&self, recipients: &mut Vec<Agent>, to_all: bool) -> Result<Vec<Agent>> {
+        let retired: Vec<_> = recipients.extract_if(.., |agent| self.is_retired(agent)).collect();
+        match retired.first() {
+            Some(first) if !to_all || recipients.is_empty() => Err(Error::Retired(first.clone())),
+            _ => Ok(retired),
+        }
     }
 
     /// Whether `agent` exists, and has not retired.

@@ -103,6 +103,7 @@ impl Outgoing {
 impl Store {
     /// Delivers `message` to `to`'s inbox, which is made if need be.
     pub fn send(&self, to: &Agent, message: &Outgoing) -> Result<MessageId> {
+        self.check_active(to)?;
         let heading = message.heading();
         self.check_text(message, &heading, &[std::slice::from_ref(to)])?;
         self.send_copy(to, &heading, message.body.text(), &[])

@@ -226,7 +226,7 @@ impl Store {
 
     /// The error for a name that is no agent's, with the agents that it may be a slip for.
     pub(crate) fn unknown_agent(&self, agent: &Agent) -> Error {
-        match self.agents() {
+        match self.active_agents() {
             Ok(agents) => Error::UnknownAgent(agent.clone(), crate::nearest(agent.as_str(), &agents)),
             Err(error) => error,
         }

@@ -19,6 +19,7 @@ mod notes;
 mod odd_files;
 mod own_header;
 mod reading;
+mod retire;
 mod roster;
 mod saved_files;
 mod sending;

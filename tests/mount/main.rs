@@ -47,6 +47,7 @@ mod plan_with_released;
 mod queues;
 mod refusals;
 mod released_scripts;
+mod retire;
 mod run;
 mod scratch;
 mod sending_jobs;

@@ -112,8 +112,11 @@ fn by_top(scene: &Scene, keys: &[&str]) -> Option<String> {
     eventually("st top shows the tree", || ["Members 3", "Shall we?"].iter().all(|text| screen().contains(text)));
     tmux(&[&["send-keys"], keys].concat()).run().ok();
     let notice = || screen().lines().last().unwrap_or_default().trim().to_owned();
-    eventually("st top has answered", || ["sent ", "archived "].iter().any(|start| notice().starts_with(start)));
-    notice().split_once("; ").map(|(_, refusal)| refusal.into())
+    // A text that was refused stays in the editor, with the cause beside it.
+    let refusal = || screen().lines().find(|line| line.contains("has retired")).map(|line| line.trim().to_owned());
+    let is_done = || ["sent ", "archived "].iter().any(|start| notice().starts_with(start));
+    eventually("st top has answered", || is_done() || refusal().is_some());
+    refusal().or_else(|| notice().split_once("; ").map(|(_, refusal)| refusal.into()))
 }
 
 /// The outcome of each way that has the request. The first is that of the mount's files.
@@ -211,6 +214,43 @@ table! {
         cli: "st message send bbo hi",
         mcp: Some(("st_msg_send", json!({"to": "bbo", "body": "hi"}))),
     } => refuses("bob", "did you mean bob?");
+
+    send_to_one_who_has_retired {
+        before: "st status bob --set offline; st retire bob",
+        files: "echo hi > bob/inbox/x.md",
+        cli: "st message send bob hi",
+        mcp: Some(("st_msg_send", json!({"to": "bob", "body": "hi"}))),
+    } => refuses("st retire bob --undo", "bob has retired");
+
+    send_to_a_group_with_one_who_has_retired {
+        before: "st retire workers",
+        files: "echo hi > bob,workers/inbox/x.md",
+        cli: "st message send bob,workers hi --group",
+        mcp: Some(("st_msg_send", json!({"to": "bob,workers", "body": "hi"}))),
+    } => refuses("st retire workers --undo", "workers has retired");
+
+    reply_to_one_who_has_retired {
+        before: "st status bob --set offline; st retire bob; mkdir -p carol/inbox",
+        files: "echo yes > alice/inbox/re-$ONE.md",
+        cli: "st message reply $ONE yes",
+        mcp: Some(("st_msg_reply", json!({"thread": one(), "body": "yes"}))),
+        top: &["r", "yes", "Enter"],
+    } => refuses("st retire bob --undo", "bob has retired");
+
+    finish_for_one_who_has_retired {
+        before: "st status bob --set offline; st retire bob",
+        files: "echo yes > .st/finish/$ONE",
+        cli: "echo yes | st job finish $ONE",
+    } => does(&[
+        ("alice/inbox/ONE.md", None),
+        ("alice/archive/ONE.md", Some(PLAN)),
+        ("alice/archive/ONE.st-finished.txt", Some("yes\n")),
+    ]);
+
+    retire_another {
+        files: "echo > workers/.retired-$ONE",
+        cli: "st retire workers",
+    } => refuses("Only a person", "a person does that");
 
     send_as_another {
         files: "printf -- '---\\nfrom: bob\\n---\\nhi\\n' | tee workers/inbox/x.md",

@@ -16,6 +16,7 @@ mod old_rsync;
 mod peers;
 #[cfg(mount)]
 mod play;
+mod retire;
 mod rig;
 #[cfg(mount)]
 mod syncthing;

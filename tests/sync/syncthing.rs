@@ -96,6 +96,12 @@ fn mail_and_archiving_converge_quietly_and_a_conflict_copy_is_reported() {
         assert_eq!(violations(machine), [""; 0]);
     }
 
+    let is_member = |machine: &Sandbox| machine.home.join("st/members/bob").exists();
+    here.st(&["retire", "bob"]).run().ok();
+    eventually("a retirement travels", || !is_member(there));
+    there.st(&["retire", "bob", "--undo"]).run().ok();
+    eventually("and so does its undo", || is_member(here));
+
     // While they are apart, both write one name.
     second.signal(Signal::TERM);
     second.wait();

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rustix::io::Errno;
-use smalltalk_store::compose::Text;
+use smalltalk_store::compose::{Parcel, Text};
 use smalltalk_store::holds::Holds;
 use smalltalk_store::publish::{Published, Shipment};
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Rule};
-use smalltalk_store::{Agent, LocalState, Mailbox, Meta, Place, Result, Store};
+use smalltalk_store::{Agent, Folder, LocalState, Mailbox, Meta, Place, Result, Store};
 
 use super::spool::Spool;
 use super::{Delivery, Failure, LARGE, Outcome, Record, Slot};
@@ -230,7 +230,7 @@ impl Courier {
         conclude: impl Fn(&Delivery, Result<Outcome, Failure>),
         on_visible: &dyn Fn(),
     ) {
-        let drafts: Vec<_> = batch
+        let mut drafts: Vec<_> = batch
             .iter()
             .filter_map(|delivery| Some((delivery, delivery.slot.lock().as_ref()?.file().clone())))
             .collect();
@@ -239,6 +239,9 @@ impl Courier {
         {
             return conclude(delivery, self.end_job(delivery, ending, file));
         }
+        drafts.retain(|(delivery, _)| {
+            self.check_recipients(delivery).map_err(|failure| conclude(delivery, Err(failure))).is_ok()
+        });
         let shipments = drafts.iter().map(|(delivery, file)| Shipment {
             parcels: &delivery.parcels,
             text: Text::File(file, delivery.size),
@@ -255,6 +258,20 @@ impl Courier {
         for error in folders.iter().filter_map(|dir| self.store.sync_dir(dir).err()) {
             tracing::error!(%error, "delivered files may not be on disk");
         }
+    }
+
+    /// A recipient may have retired since the draft was begun. What had arrived before a crash is not taken back.
+    fn check_recipients(&self, delivery: &Delivery) -> Result<(), Failure> {
+        for Parcel { place, name, .. } in &delivery.parcels {
+            if let Place::Folder(agent, Folder::Inbox) = place
+                && self.store.is_retired(agent)
+                && !self.store.has_arrived(agent, name)?
+            {
+                let cure = format!("a person can bring it back with `st retire {agent} --undo`");
+                return Err(Failure::because(format!("{agent} has retired ({cure})")));
+            }
+        }
+        Ok(())
     }
 
     fn explain_duplicate(&self, delivery: &Delivery) {

@@ -122,6 +122,9 @@ impl Drafts {
         if target.is_message() {
             self.notice_sender(&delivery, &head);
         }
+        if let Target::Letter(letter) = &target {
+            self.notice_retired(&delivery, &letter.retired);
+        }
         for parcel in &delivery.parcels {
             self.reporter.tell_auditor(report::Clue::Vouched(parcel.place.clone(), parcel.name.clone()));
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use smalltalk_store::header::Head;
+use smalltalk_store::retirement::left_out_remark;
 use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::{Hint, Kind, Rule};
 use smalltalk_store::{Agent, Header};
@@ -85,6 +86,14 @@ impl Drafts {
         };
         let (by, hint) = (&delivery.author, Hint::new(advice, command));
         self.reporter.report(report::Event { kind: Kind::Notice, rule, op: "deliver", path: &path(), by, hint });
+    }
+
+    /// Says whom a reply to all has left out.
+    pub(super) fn notice_retired(&self, delivery: &Delivery, retired: &[Agent]) {
+        let Some(remark) = left_out_remark(retired) else { return };
+        let paths = self.reporter.paths(&delivery.author.principal);
+        let hint = Hint::new("The reply went to the others. See who there is", paths.list_agents());
+        self.reporter.explain(&delivery.author, &remark, &hint);
     }
 
     pub(super) fn report(&self, draft: &Draft, kind: Kind, rule: Rule, op: &str, hint: Hint) {

@@ -5,7 +5,7 @@ use smalltalk_store::jobs::Steered;
 use smalltalk_store::plan::Job;
 use smalltalk_store::threads::Index;
 use smalltalk_store::violations::Hint;
-use smalltalk_store::{Mail, Mailbox, MessageId, Place, Role, Store, nearest};
+use smalltalk_store::{Error, Mail, Mailbox, MessageId, Place, Role, Store, nearest};
 
 use super::Request;
 use crate::identity::Caller;
@@ -23,7 +23,26 @@ impl Request<'_> {
         let target = Target::of(address).ok_or(Errno::PERM)?;
         let is_checked = address.is_in_inbox() && (address.desk.is_some() || address.group.is_some());
         let checked = if is_checked { self.check_mail(address, target)? } else { Ok(target) };
-        self.steer(caller, checked.or_else(|breach| self.refuse(caller, call, &address.node(), &breach))?)
+        let refuse = |breach| self.refuse(caller, call, &address.node(), &breach);
+        match self.leave_out_retired(address, self.steer(caller, checked.or_else(refuse)?)?) {
+            Err(Error::Retired(agent)) => refuse(Breach::Retired(agent)),
+            target => Ok(target?),
+        }
+    }
+
+    /// A scratch file is let be, since it may yet become a reply that goes elsewhere.
+    fn leave_out_retired(&self, address: &Address, mut target: Target) -> smalltalk_store::Result<Target> {
+        let store = &self.tree.store;
+        match &mut target {
+            Target::Doubtful(_) => return Ok(self.leave_out_retired(address, target.settled())?.in_doubt()),
+            Target::Letter(letter) => {
+                let to_all = ReplyName::of(address).is_some_and(|reply| reply.to_all);
+                letter.retired = store.leave_out_retired(&mut letter.to, to_all)?;
+            }
+            Target::Named(Role::Mail, _) => _ = store.leave_out_retired(&mut address.owners(), false)?,
+            _ => {}
+        }
+        Ok(target)
     }
 
     /// Keeps a reply out of the queue in which its parent lies.
@@ -65,7 +84,9 @@ impl Request<'_> {
             let agents = store.agent_folders()?;
             let is_unknown = |name: &&str| !agents.iter().any(|agent| agent.as_str() == *name);
             let name = typed.split(',').map(str::trim).find(is_unknown).unwrap_or(&typed);
-            Ok((name.to_owned(), nearest(name, &agents)))
+            let mut near = nearest(name, &agents);
+            near.retain(|agent| !store.is_retired(agent));
+            Ok((name.to_owned(), near))
         })?;
         Ok(report::no_such_agent(&name, &near, self.reporter.paths(caller.principal())))
     }

@@ -90,8 +90,14 @@ impl<'a> Request<'a> {
         Ok((core, done))
     }
 
+    /// The caller's agent, which must be one that may hold something.
     fn known(&self, caller: &Caller, call: &str, node: &Node) -> Attempt<Agent> {
-        caller.agent().cloned().map_or_else(|| self.refuse(caller, call, node, &Breach::UnknownHolder), Ok)
+        let breach = match caller.agent() {
+            Some(agent) if self.tree.store.is_retired(agent) => Breach::Retired(agent.clone()),
+            Some(agent) => return Ok(agent.clone()),
+            None => Breach::UnknownHolder,
+        };
+        self.refuse(caller, call, node, &breach)
     }
 
     /// Opens `.st/claim/<queue>`, `.st/work` or `.st/session` for reading. `None` for any other node.

@@ -121,6 +121,7 @@ fn objection_to(
         match Agent::new(&name).and_then(|queue| desk::check_listing(store, owner, &queue, is_at_desk)) {
             Ok(()) => {}
             Err(Error::Owned(inbox)) => return Ok(Some((Breach::OwnedInbox, Some(inbox)))),
+            Err(Error::Retired(queue)) => return Ok(Some((Breach::Retired(queue), None))),
             Err(Error::InvalidAgent(_) | Error::UnknownAgent(..)) => {
                 return Ok(Some((Breach::NoSuchAgent(name), None)));
             }

@@ -31,6 +31,8 @@ pub(crate) struct Letter {
     pub is_steered: bool,
     /// The recipient whose copy goes straight to its archive.
     pub filed_with: Option<Agent>,
+    /// Those whom a reply to all leaves out, because they have retired.
+    pub retired: Vec<Agent>,
 }
 
 /// What `re-[all-]<parent>.…` says at a desk. Only the tree can tell which message that is.
@@ -185,6 +187,7 @@ impl Letter {
             attached,
             is_steered: false,
             filed_with: None,
+            retired: Vec::new(),
         })
     }
 

@@ -88,6 +88,9 @@ impl Clearing<'_> {
         let (Some((file, meta)), Some(form)) = (dir.open_file(name)?, form(dir, name, place)) else {
             return Ok(Err(NO_READER.into()));
         };
+        if let Some(agent) = place.agent().filter(|agent| self.store.is_retired(agent)) {
+            return Ok(Err(format!("{agent} has retired")));
+        }
         if meta.size == 0 && !name.is_attachment() {
             return Ok(Err("it is empty".into()));
         }

@@ -38,6 +38,16 @@ fn general_hint(breach: &Breach, node: &Node, paths: &Paths) -> Hint {
             "Each folder here is an agent, whose name has only a-z, 0-9, '.' and '-', starts and ends with a letter or digit, and is no reserved word. See who there is",
             paths.list_agents(),
         ),
+        (Breach::Retired(agent), _) => Hint::new(
+            format!(
+                "{agent} has retired, so it takes no mail and does no work. A person can bring it back with `st retire {agent} --undo`. See who there is"
+            ),
+            paths.list_agents(),
+        ),
+        (Breach::RetirementRecord, _) => Hint::new(
+            "Only a person retires an agent or brings it back, with `st retire`. See who there is",
+            paths.list_agents(),
+        ),
         (Breach::AnothersName, _) => {
             Hint::new("Whoever uses a desk is its agent, with no need to say so. See who that is", paths.read(".st/me"))
         }

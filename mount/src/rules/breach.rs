@@ -48,6 +48,10 @@ pub(crate) enum Breach {
     OwnedInbox,
     /// Making an agent at a desk, or writing to one that is not there.
     NoSuchAgent(String),
+    /// Writing to this agent or listing it as a queue, or working as it, when it has retired.
+    Retired(Agent),
+    /// Making, changing or removing the record of a retirement.
+    RetirementRecord,
     /// The header names some who would get no copy. These are all who were meant.
     LeftOut(Vec<Agent>),
     /// A job cannot be sent as it is written.
@@ -111,6 +115,7 @@ impl Breach {
             Self::UnknownCaller | Self::Unseen | Self::UnknownHolder => (Rule::NoSender, Errno::ACCESS),
             Self::FalseSender | Self::AnothersName => (Rule::SenderMismatch, Errno::ACCESS),
             Self::NoSuchAgent(_) | Self::NobodyToAnswer(_) => (Rule::UnknownRecipient, Errno::PERM),
+            Self::Retired(_) | Self::RetirementRecord => (Rule::Retired, Errno::PERM),
             Self::LeftOut(_) => (Rule::UnknownRecipient, Errno::INVAL),
             Self::Job(_) => (Rule::JobHeader, Errno::INVAL),
             Self::JobState(_) => (Rule::Undelivered, Errno::PERM),

@@ -70,6 +70,7 @@ impl Rules<'_> {
         let address = Address::of(self.principal.desk(), node).ok_or(Breach::Layout)?;
         let (Address { place, name, .. }, folder) = (&address, address.place.folder());
         match (op, role_of(place, name)) {
+            _ if matches!(place, Place::Agent(_)) && name.is_retirement_record() => Err(Breach::RetirementRecord),
             (Create | MakeFolder, _) if *place == Place::Root && name.is_hidden() => Ok(()),
             (MakeFolder, _) if *place == Place::Root => match place.child(name) {
                 _ if self.principal.is_at_desk => Err(Breach::NoSuchAgent(name.to_string())),

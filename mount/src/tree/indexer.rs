@@ -14,6 +14,7 @@ use smalltalk_store::{Agent, FileName, Mail, MessageId, Store};
 
 use super::gate::Gate;
 use super::kept::Known;
+use super::retired::Retired;
 use super::stalls::Alarm;
 use crate::slow::{Attempt, Findings, contain};
 
@@ -29,6 +30,7 @@ pub(crate) struct Indexer {
     mailboxes: MailboxCache,
     pub gate: Arc<Gate>,
     stalls: Alarm,
+    retired: Retired,
     /// Held by whichever thread is indexing.
     turn: Mutex<()>,
     index: Mutex<Index>,
@@ -71,6 +73,7 @@ impl Indexer {
             mailboxes,
             gate: Arc::new(Gate::new(inboxes)),
             stalls: Alarm::default(),
+            retired: Retired::load(store),
             turn: Mutex::default(),
             index: Mutex::default(),
             queue: Mutex::new(queue),
@@ -125,6 +128,15 @@ impl Indexer {
         }
     }
 
+    /// Has senders told if this may strand their mail, and says whether someone has retired or come back.
+    pub(super) fn note_retirement(&self, change: &Change) -> bool {
+        let is_news = self.retired.note(&self.store, change);
+        if is_news || self.retired.may_get_mail_by(change) {
+            self.stalls.note_change();
+        }
+        is_news
+    }
+
     /// A ticket that is served once every change so far is indexed.
     pub fn ticket(&self) -> Ticket {
         let mut queue = self.queue.lock();
@@ -163,13 +175,18 @@ impl Indexer {
         }
     }
 
-    /// Tells senders of their stalled jobs, whenever there may be new ones.
+    /// Tells senders of their stalled jobs, and of mail that crossed a retirement, whenever there may be more.
     pub fn tell_of_stalls(&self) -> ! {
+        if !self.retired.all().is_empty() {
+            self.stalls.note_change();
+        }
         loop {
             self.stalls.wait();
             self.catch_up();
             let find = || Some(self.index()).filter(|_| self.is_built()).map(|index| Stalls::of(&index));
-            if let Some(pause) = contain(|| find()?.tell(&self.store)).flatten() {
+            let crossed = |agent| self.store.tell_of_crossed_in_time(&agent, |mail| self.index().held_up_by(mail));
+            let tell = || self.retired.all().into_iter().filter_map(crossed).chain(find()?.tell(&self.store)).min();
+            if let Some(pause) = contain(tell).flatten() {
                 self.stalls.set(Instant::now() + pause);
             }
         }

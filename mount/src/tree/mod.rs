@@ -8,6 +8,7 @@ mod inboxes;
 mod indexer;
 mod kept;
 mod queues;
+mod retired;
 mod served;
 mod stalls;
 mod twins;
@@ -114,6 +115,9 @@ impl Tree {
                 self.known.doubt(agent, name);
             }
             self.indexer.note(change);
+            if self.indexer.note_retirement(change) {
+                self.queues.watch.ask_for_tidy();
+            }
             self.queues.note(change);
             Arc::make_mut(&mut self.listed).note(&self.store, change);
             self.newest.note(change);

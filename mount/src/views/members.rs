@@ -14,7 +14,7 @@ impl View for Members {
     fn content(&self, sources: &Sources, _: &Caller) -> Attempt<Option<Content>> {
         let Some(agent) = &self.0 else { return Ok(Some(Content::Folder)) };
         let store = &sources.tree.store;
-        if !store.has_agent(agent) {
+        if !store.is_member(agent) {
             return Ok(None);
         }
         let unread =
@@ -30,7 +30,7 @@ impl View for Members {
 
     fn entries(&self, sources: &Sources) -> Slow<Vec<FileName>> {
         let store = sources.tree.store.clone();
-        Box::new(move || store.agents().map(names_of))
+        Box::new(move || store.active_agents().map(names_of))
     }
 
     fn place(&self) -> Place {

@@ -83,6 +83,7 @@ impl Seat {
         let outer = Run::around();
         let admission = if seating.join { Admission::Join } else { outer.map_or(Admission::Alone, Admission::Inside) };
         let (store, mount) = Site::choose(seating.mount, &agent)?;
+        store.check_active(&agent)?;
         Ok(Self { store, agent, mount, queues, admission })
     }
 

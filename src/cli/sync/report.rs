@@ -56,8 +56,12 @@ impl Reporter {
         let clashes = outcome.clashes.iter().map(|path| {
             format!("# sync: conflict: {path} is another kind of file at {peer}; it is skipped until one is moved away")
         });
+        let crossed = outcome.crossed.iter().map(|crossed| match crossed {
+            Ok(crossed) => format!("# sync: {crossed}"),
+            Err(error) => format!("# sync: a sender of mail to an agent that has retired is told later: {error}"),
+        });
         let mut said = self.notices.lock();
-        for line in conflicts.chain(divergent).chain(clashes).filter(|line| said.insert(line.clone())) {
+        for line in conflicts.chain(divergent).chain(clashes).chain(crossed).filter(|line| said.insert(line.clone())) {
             note!("{line}");
         }
     }

@@ -45,7 +45,9 @@ pub fn finish(tools: &Tools, Remark { id, body }: Remark) -> Answer<Changed> {
     let job = tools.client.find_job(id)?;
     let summary = match tools.client.finish(&job, &Body::Bytes(body.into()))? {
         Ended::Answered(answer) => format!("finished, and answered: {answer}"),
-        Ended::Kept(file) => format!("finished; nothing is sent for such a message, so the text is in {file}"),
+        Ended::Kept(file) => {
+            format!("finished; nothing is sent for such a message or to a retired sender, so the text is in {file}")
+        }
         Ended::GivenBack => "there was no text, so the job was given back unfinished".into(),
         Ended::Archived | Ended::Failed => "there was no text, so it was only archived".into(),
     };

@@ -53,6 +53,8 @@ pub struct Outcome {
     pub divergent: Vec<TreePath>,
     /// Names that are a different kind of thing in each tree.
     pub clashes: Vec<TreePath>,
+    /// The mail that was found to have crossed a retirement, or why its senders could not be told.
+    pub crossed: Vec<smalltalk_store::Result<smalltalk_store::replica::Crossed>>,
     /// What rsync said about the errors.
     pub stderr: Vec<String>,
     pub errors: Vec<String>,
@@ -118,6 +120,9 @@ impl Link {
             outcome.add_error(&error, direction, &route);
         }
         outcome.sweep = self.store.sweep_within(extent, &self.mailboxes);
+        if direction == Direction::Pull && !outcome.is_cut_short {
+            outcome.crossed = self.store.follow_retirements();
+        }
         // Only tidying: a leftover is never listed and never travels.
         let _ = self.store.remove_leftovers(extent, SystemTime::now());
         outcome

@@ -58,7 +58,7 @@ impl Store {
         let Some(dir) = self.activity_folder() else { return Vec::new() };
         let mut agents: Vec<_> = dir.files().unwrap_or_default().iter().filter_map(Agent::of_folder).collect();
         agents.sort_unstable();
-        agents.retain(|agent| self.has_agent(agent));
+        agents.retain(|agent| self.is_member(agent));
         agents.into_iter().filter_map(|agent| self.activity_in(&dir, &agent).map(|found| (agent, found))).collect()
     }
 

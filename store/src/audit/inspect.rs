@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Audit;
 use crate::compose::UNDELIVERED;
-use crate::header::{BLOCKED, LOST};
+use crate::header::{BLOCKED, LOST, RETIRED};
 use crate::text::{shell_path, slug};
 use crate::violations::{Hint, Rule, Violation};
 use crate::{
@@ -158,7 +158,7 @@ fn header_fault(header: &Header) -> Option<(Rule, String)> {
             format!("Its claims get no lease of their own, unless it is sent anew: {error}"),
         ));
     }
-    let is_notice = [UNDELIVERED, LOST, BLOCKED].iter().any(|tag| header.tags() == [*tag]);
+    let is_notice = [UNDELIVERED, LOST, BLOCKED, RETIRED].iter().any(|tag| header.tags() == [*tag]);
     let lacks_sender = header.from().is_none() && !is_notice;
     lacks_sender.then(|| (Rule::NoSender, "It has no from, so nobody can reply to it".into()))
 }

@@ -4,6 +4,7 @@ mod inspect;
 mod jobs;
 mod live;
 mod repair;
+mod retired;
 mod roster;
 
 pub use inspect::{new_agent, redeliver_hint};
@@ -28,6 +29,7 @@ impl Store {
         let mut audit = Audit::default();
         inspect::place(self, &Place::Root, inspect::Depth::Contents, &mut audit);
         jobs::inspect(self, &mut audit);
+        retired::inspect(self, &mut audit);
         audit
     }
 }

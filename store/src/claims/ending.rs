@@ -52,24 +52,17 @@ impl Ending {
 }
 
 impl Message {
-    /// Whether finishing it sends nothing, and keeps the text with it. Nobody answers a finishing answer or a report,
-    /// or two loops would answer each other for ever.
-    pub fn takes_no_answer(&self, finisher: &Agent) -> bool {
-        self.asker(finisher).is_none()
-    }
-
-    /// Who gets the answer when `finisher` finishes it.
-    pub(super) fn asker(&self, finisher: &Agent) -> Option<Agent> {
-        let header = self.header().filter(|header| !header.is_finishing_answer() && !header.is_failure_report())?;
-        header.sender().filter(|sender| sender != finisher)
-    }
-
     pub(super) fn is_from(&self, agent: &Agent) -> bool {
         self.header().and_then(|header| header.sender()).as_ref() == Some(agent)
     }
 }
 
 impl Store {
+    /// Who gets the answer when `finisher` finishes `message`. With nobody, the text is kept with the message.
+    pub(crate) fn answer_goes_to(&self, message: &Message, finisher: &Agent) -> Option<Agent> {
+        message.asker(finisher).filter(|asker| !self.is_retired(asker))
+    }
+
     /// The start of the text in one of a job's markers, if it has that one.
     pub(super) fn marked_text(&self, job: &Mail, marker: Marker) -> Result<Option<String>> {
         let archive = self.dir(&Place::mailbox(&job.agent, Mailbox::Archive))?;
@@ -112,7 +105,7 @@ impl Holds {
             _ => {}
         }
 
-        let asker = message.asker(by).map(|asker| Place::mailbox(&asker, Mailbox::Inbox));
+        let asker = self.store.answer_goes_to(&message, by).map(|asker| Place::mailbox(&asker, Mailbox::Inbox));
         let own = Mailbox::BOTH.map(|mailbox| Place::mailbox(&job.agent, mailbox));
         self.store.check_room()?;
         own.iter().chain(&asker).try_for_each(|place| self.store.check_writable(place))?;

@@ -72,11 +72,11 @@ impl Holds {
     fn send_once(&self, failure: &Failure, job: &Message, reply: &Outgoing) -> Result<()> {
         let name = &failure.reply;
         let header = job.header().filter(|header| !header.tags().iter().any(|tag| tag == FAILED));
-        let (to, mailbox) =
-            match header.and_then(|header| header.sender()).filter(|sender| failure.by.as_ref() != Some(sender)) {
-                Some(sender) => (sender, Mailbox::Inbox),
-                None => (job.mail.agent.clone(), Mailbox::Archive),
-            };
+        let sender = header.and_then(|header| header.sender()).filter(|sender| !self.store.is_retired(sender));
+        let (to, mailbox) = match sender.filter(|sender| failure.by.as_ref() != Some(sender)) {
+            Some(sender) => (sender, Mailbox::Inbox),
+            None => (job.mail.agent.clone(), Mailbox::Archive),
+        };
         if self.store.has_arrived(&to, name)? {
             return Ok(());
         }

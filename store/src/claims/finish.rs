@@ -60,7 +60,7 @@ impl Holds {
             Verb::Fail if text.is_blank() => Text::Bytes(b"No reason was given.\n"),
             _ => text,
         };
-        let (file, form, ended) = first_file(ending, &message, answer);
+        let (file, form, ended) = first_file(ending, &message, self.store.answer_goes_to(&message, by), answer);
         let parcels = [Parcel { place: file.place(), name: file.name.clone(), form }];
         let publish =
             || self.store.publish_one(Shipment { parcels: &parcels, text, attachments: &[], naming: Naming::Recorded });
@@ -191,7 +191,7 @@ impl Holds {
 }
 
 /// The file that holds the text. Once that is there, the job has ended.
-fn first_file(ending: &Ending, message: &Message, answer: MessageId) -> (Mail, Form, Ended) {
+fn first_file(ending: &Ending, message: &Message, asker: Option<Agent>, answer: MessageId) -> (Mail, Form, Ended) {
     let Ending { verb, job, by } = ending;
     let id = job.name.message_id();
     let beside = |name| Mail { agent: job.agent.clone(), mailbox: Mailbox::Archive, name };
@@ -203,7 +203,7 @@ fn first_file(ending: &Ending, message: &Message, answer: MessageId) -> (Mail, F
         is_finishing: *verb == Verb::Finish && id.is_some(),
         ..Heading::default()
     };
-    let (file, form) = match (verb, id, message.asker(by)) {
+    let (file, form) = match (verb, id, asker) {
         (Verb::Finish, _, Some(agent)) => {
             let file = Mail { agent, mailbox: Mailbox::Inbox, name: answer.file_name() };
             return (file.clone(), Form::Message(heading), Ended::Answered(file));

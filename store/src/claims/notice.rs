@@ -38,7 +38,10 @@ impl Holds {
 
     /// The notice has no sender and no parent, so nothing answers it, and no wait takes it for an answer.
     fn tell_once(&self, name: &FileName, holder: &Agent, item: &Item, why: &str) -> Result<()> {
-        if !self.is_worth_telling(holder, item) || self.store.has_arrived(holder, name)? {
+        if self.store.is_retired(holder)
+            || !self.is_worth_telling(holder, item)
+            || self.store.has_arrived(holder, name)?
+        {
             return Ok(());
         }
         let advice = match item {

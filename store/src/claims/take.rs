@@ -148,6 +148,7 @@ impl Turn<'_> {
         let store = &self.holds.store;
         let mut claimed = Claimed::default();
         let agent = &by.agent;
+        store.check_active(agent)?;
         let mailboxes = store.mailboxes(queue)?;
         let presence = self.holds.presence(agent)?;
         if by.presence.as_ref().is_some_and(|earlier| !earlier.lasts_into(presence.as_ref())) {

@@ -9,9 +9,9 @@ use crate::{Agent, Error, FileName, Result};
 const BRIEFLY: Duration = Duration::from_millis(100);
 
 impl Holds {
-    /// Marks offline the agents whose last session was killed, tells holders what they have lost, fails the jobs
-    /// that are out of attempts, and removes the records of jobs that are gone. Returns an error for each damaged
-    /// record, which is logged too.
+    /// Marks offline the agents whose last session was killed, frees what the retired hold, tells holders what they
+    /// have lost, fails the jobs that are out of attempts, and removes the records of jobs that are gone. Returns an
+    /// error for each damaged record, which is logged too.
     ///
     /// It takes no turn unless there is something to do. What it cannot do is left for the next call.
     pub fn tidy(&self) -> Vec<Error> {
@@ -53,6 +53,8 @@ impl Holds {
             Found::Whole(record) if self.is_in_inbox(queue, name)? => {
                 if self.is_unsettled(&record)? {
                     self.settle(&job)?;
+                } else {
+                    self.free_if_retired(&job, &record)?;
                 }
             }
             Found::Whole(_) => {

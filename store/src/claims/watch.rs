@@ -175,6 +175,11 @@ impl ClaimWatch {
         is_due
     }
 
+    /// Has [`take_tidy`](Self::take_tidy) say yes, for a cause that is not in the records.
+    pub fn ask_for_tidy(&mut self) {
+        self.next_tidy = Some(Instant::now());
+    }
+
     fn has_notices(&self) -> bool {
         self.holds.names_in(LOSSES).is_ok_and(|names| !names.is_empty())
     }

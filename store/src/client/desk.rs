@@ -4,7 +4,7 @@
 //! - It sends only to agents that exist.
 //! - It claims and archives in no inbox that another agent owns, unless that is a [queue](crate::queues).
 //! - It makes no such inbox a queue by listing it.
-//! - It deletes no mail, and does not change which inboxes are shared.
+//! - It deletes no mail, retires nobody, and does not change which inboxes are shared.
 //!
 //! An agent under `st launch` runs some commands unasked, so it keeps these rules even where it has no desk.
 
@@ -39,6 +39,7 @@ pub fn check_listing(store: &Store, agent: &Agent, queue: &Agent, is_at_desk: bo
     if !store.has_agent(queue) {
         return Err(store.unknown_agent(queue));
     }
+    store.check_active(queue)?;
     let may_list = !is_at_desk
         || store.is_queue(queue)
         || store.status_file(queue)?.is_none() && !store.last_sent()?.contains_key(queue);
@@ -94,7 +95,12 @@ impl Client {
 
     /// Declares `inbox` shared, or takes that back. Every mount and command follows at once.
     pub fn set_shared(&self, inbox: &Agent, is_shared: bool) -> Result<()> {
-        let store = self.as_person("change which inboxes are shared")?;
+        self.as_person_with_state("change which inboxes are shared")?.set_shared(inbox, is_shared)
+    }
+
+    /// The plain tree, for an `act` that only a person may do, and that changes local state.
+    pub(super) fn as_person_with_state(&self, act: &'static str) -> Result<Store> {
+        let store = self.as_person(act)?;
         if let Way::Mount(mounted) = &self.way
             && !mounted.has_state
         {
@@ -103,7 +109,7 @@ impl Client {
                 shell_path(&mounted.root)
             )));
         }
-        store.set_shared(inbox, is_shared)
+        Ok(store)
     }
 
     /// The plain tree, for an `act` that only a person may do.

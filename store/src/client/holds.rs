@@ -16,7 +16,7 @@ impl Client {
     /// The job of `queue` that the actor holds, or else the first free one: of high priority, and then the oldest.
     /// It waits up to `timeout` for one, or with `None` for ever, and fails if the actor's sessions end meanwhile.
     pub fn claim(&self, queue: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
-        let me = self.writer(None)?;
+        let me = self.worker()?;
         self.check_taking(queue)?;
         match &self.way {
             Way::Direct => self.store.holds()?.claim(queue, &me, timeout),
@@ -26,7 +26,7 @@ impl Client {
 
     /// Gives the actor all of these locks, or fails with [`Error::Held`] and gives it none. Its own are renewed.
     pub fn lock(&self, names: &[LockName]) -> Result<Vec<Lock>> {
-        let me = self.writer(None)?;
+        let me = self.worker()?;
         match &self.way {
             Way::Direct => self.store.holds()?.turn()?.lock(names, &me),
             Way::Mount(mounted) => mounted.lock(names, &me),

@@ -78,6 +78,12 @@ impl Client {
         if given(named).is_some() { Ok(author) } else { self.me() }
     }
 
+    /// The actor, for taking on work or a lock, which one that has retired may not.
+    pub(super) fn worker(&self) -> Result<Agent> {
+        let me = self.writer(None)?;
+        self.store.check_active(&me).map(|()| me)
+    }
+
     /// Only a name that looks neither like a slip nor like a file's comes with the way to make its folders.
     fn missing(&self, agent: Agent) -> Error {
         let may_be_meant = self.desk.is_none() && !agent.as_str().contains('.');

@@ -20,6 +20,7 @@ mod needs;
 mod next;
 mod own_files;
 mod queues;
+mod retire;
 mod send;
 mod session;
 mod work;
@@ -30,6 +31,7 @@ use std::sync::OnceLock;
 pub use archive::Cleared;
 use mounted::Mounted;
 pub use next::Next;
+pub use retire::Retired;
 pub use send::{Recipients, Sent};
 pub use session::Session;
 

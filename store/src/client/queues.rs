@@ -16,7 +16,7 @@ impl Client {
         for queue in queues {
             match is_at_desk || self.desk.is_some() {
                 true => desk::check_listing(&self.store, agent, queue, true)?,
-                false => self.store.create_agent(queue)?,
+                false => self.store.check_active(queue).and_then(|()| self.store.create_agent(queue))?,
             }
         }
         self.store.replace(&Place::Agent(agent.clone()), &FileName::trusted(QUEUES), text.as_bytes())

@@ -5,6 +5,7 @@
 
 use super::Client;
 use crate::compose::Attachment;
+use crate::retirement::left_out_remark;
 use crate::{Agent, Error, Limit, Mailbox, MessageId, Outgoing, Place, Result};
 
 /// Where a message goes.
@@ -32,7 +33,7 @@ impl Recipients {
 pub struct Sent {
     /// Each recipient, with the id of its copy or the reason why it has none.
     pub copies: Vec<(Agent, Result<MessageId>)>,
-    /// Remarks on recipients whose names may be slips.
+    /// Remarks on recipients whose names may be slips, and on who got no copy or got it instead.
     pub notes: Vec<String>,
 }
 
@@ -62,12 +63,12 @@ impl Client {
         // Whoever names a job means to send one.
         let parent = message.in_reply_to.filter(|_| !header.has_job_keys());
         let steered = parent.and_then(|parent| self.steer(&message.from, parent, &to.agents));
-        let (to, filed_with, remark) = match steered {
-            Some((steered, remark)) => {
-                (&Recipients { agents: steered.to, ..to.clone() }, steered.filed_with, Some(remark))
-            }
-            None => (to, None, None),
+        let (mut agents, filed_with, remark) = match steered {
+            Some((steered, remark)) => (steered.to, steered.filed_with, Some(remark)),
+            None => (to.agents.clone(), None, None),
         };
+        let retired = self.store.leave_out_retired(&mut agents, to.is_group && to.original.is_some())?;
+        let to = &Recipients { agents, ..to.clone() };
         let mut heading = message.heading();
         heading.awaited =
             header.awaiting(Some(&message.from)).map_or(Ok(Vec::new()), |job| self.store.resolve_after(job))?;
@@ -79,7 +80,8 @@ impl Client {
         self.check_attachments(attachments)?;
         self.make_folders(&message.from)?;
 
-        let notes = to.agents.iter().filter_map(|agent| self.store.slip_note(agent)).chain(remark).collect();
+        let slips = to.agents.iter().filter_map(|agent| self.store.slip_note(agent));
+        let notes = slips.chain(remark).chain(left_out_remark(&retired)).collect();
         let send = |agent: &Agent| {
             let copy = match filed_with.as_ref() == Some(agent) {
                 true => self.file_reply(agent, &heading, message.body.text(), attachments),

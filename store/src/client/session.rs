@@ -44,6 +44,7 @@ impl Session {
             Way::Direct => self.client.store.holds()?.begin_session(&self.agent, run)?,
             Way::Mount(mounted) => {
                 self.client.check_author(&self.agent)?;
+                self.client.store.check_active(&self.agent)?;
                 let name = run.map_or_else(|| SESSION_FILE.into(), |run| format!("{RUN_FOLDER}/{run}"));
                 let path = mounted.controls(&self.agent).join(name);
                 File::options().read(true).write(true).open(&path).map_err(|cause| match cause.kind() {

@@ -9,12 +9,14 @@ mod following;
 mod stall_notice;
 mod stalls;
 mod states;
+mod stranded;
 
 use foldhash::HashSet;
 
 pub use arrivals::Arrivals;
 pub(crate) use following::Following;
 pub use stalls::Stalls;
+pub(crate) use stalls::touch;
 pub(crate) use states::States;
 
 use crate::mail::Waiting;

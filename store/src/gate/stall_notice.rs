@@ -22,7 +22,7 @@ const FROM_CAUSE: usize = 4;
 
 pub(super) struct Notice {
     pub cause: Job,
-    sender: Agent,
+    pub sender: Agent,
     /// Oldest first, and never empty.
     jobs: Vec<MessageId>,
     /// The newest few, each with its line.

@@ -52,14 +52,14 @@ impl Stalls {
         let tell = |notice: &Notice| -> Result<Option<Duration>> {
             let key = notice.key();
             let told = records.iter().filter_map(|record| record.strip_prefix(&key)?.parse().ok()).max();
-            if told >= Some(notice.newest()) {
+            if told >= Some(notice.newest()) || store.is_retired(&notice.sender) {
                 return Ok(None);
             }
             if let Some(left) = grace_left(store, notice)? {
                 return Ok(Some(left));
             }
             notice.send(store, told)?;
-            touch(&folder, &format!("{key}{}", notice.newest()));
+            touch(&folder, format!("{key}{}", notice.newest()));
             Ok(None)
         };
         let put_off = |error| {
@@ -83,7 +83,7 @@ fn has_plan(index: &Index) -> bool {
 }
 
 /// A file that cannot be made only puts off or repeats a look at the tree.
-fn touch(folder: &Path, name: &str) {
+pub(crate) fn touch(folder: &Path, name: impl AsRef<Path>) {
     let _ = local::create_private(folder).map(|()| File::create_new(folder.join(name)));
 }
 
@@ -96,10 +96,14 @@ impl Store {
     /// Tells the senders of jobs that are held up, unless a mount does. Call it once a job has failed, or one
     /// with `after` was sent. It reads the whole tree.
     pub fn tell_of_stalls(&self) {
-        if self.stall_folder().is_some()
-            && !self.mount_tells_of_stalls()
-            && Index::build(self).map_or(true, |index| Stalls::of(&index).tell(self).is_some())
-        {
+        if self.stall_folder().is_none() || self.mount_tells_of_stalls() {
+            return;
+        }
+        let Ok(index) = Index::build(self) else { return self.note_archived() };
+        let retired = self.retired_agents().unwrap_or_default();
+        let waits =
+            retired.iter().filter_map(|agent| self.tell_of_crossed_in_time(agent, |mail| index.held_up_by(mail)));
+        if waits.chain(Stalls::of(&index).tell(self)).count() > 0 {
             self.note_archived();
         }
     }

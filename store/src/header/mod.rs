@@ -63,6 +63,8 @@ pub(crate) const FAILED: &str = "failed";
 pub(crate) const LOST: &str = "lost";
 /// The tag of the notice that tells a sender that its jobs are held up.
 pub(crate) const BLOCKED: &str = "blocked";
+/// The tag of the notice that an agent has retired and left mail.
+pub(crate) const RETIRED: &str = "retired";
 
 const MAIL_KEYS: [&str; 5] = [FROM, SUBJECT, IN_REPLY_TO, TAGS, PRIORITY];
 const OTHER_KEYS: [&str; 8] = [TOPIC, URL, RELATION, TITLE, STATUS, DUE, JOB, AFTER];

@@ -65,7 +65,8 @@ impl Holds {
     pub(crate) fn settle(&self, item: &Item) -> Result<()> {
         match self.record(item)? {
             Some(record) if self.is_unsettled(&record)? => self.turn()?.read(item).map(drop),
-            _ => Ok(()),
+            Some(record) => self.free_if_retired(item, &record),
+            None => Ok(()),
         }
     }
 

@@ -43,7 +43,7 @@ impl Subject {
         Self::file(Path::new("asking"), &agent.folder_name())
     }
 
-    pub(super) fn session(agent: &Agent) -> Self {
+    pub(crate) fn session(agent: &Agent) -> Self {
         Self::file(Path::new(SESSIONS), &agent.folder_name())
     }
 

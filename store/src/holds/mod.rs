@@ -17,6 +17,7 @@ mod locks;
 mod moment;
 mod paths;
 mod record;
+mod retired;
 mod retry;
 mod run;
 mod session;

@@ -26,6 +26,7 @@ impl Holds {
     pub(crate) fn begin_session(&self, agent: &Agent, run: Option<Run>) -> Result<File> {
         let name = agent.folder_name();
         let turn = self.turn_on([Subject::session(agent)])?;
+        self.store.check_active(agent)?;
         // Opened for writing, because only the closing of such a file raises an event.
         let shared = self.folder(SESSIONS)?.map_or(Ok(None), |dir| dir.open_for_editing(&name, false));
         if let Ok(Some((file, _))) = shared

@@ -77,6 +77,7 @@ impl Holds {
                 workers.push(Worker { agent, is_busy: false });
             }
         }
+        workers.retain(|worker| !self.store.is_retired(&worker.agent));
         workers
     }
 

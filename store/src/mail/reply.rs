@@ -25,6 +25,13 @@ impl Message {
         Ok(if recipients.is_empty() { vec![from.clone()] } else { recipients })
     }
 
+    /// Who awaits `reader`'s answer to it. Nobody answers a finishing answer or a report, or two loops would answer
+    /// each other for ever.
+    pub(crate) fn asker(&self, reader: &Agent) -> Option<Agent> {
+        let header = self.header().filter(|header| !header.is_finishing_answer() && !header.is_failure_report())?;
+        header.sender().filter(|sender| sender != reader)
+    }
+
     /// The subject of a reply to it, unless it has none itself.
     pub(crate) fn reply_subject(&self) -> Option<String> {
         self.subject().map(reply_subject)

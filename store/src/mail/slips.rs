@@ -12,7 +12,7 @@ impl Store {
             return None;
         }
         let mut others = self.agent_folders().ok()?;
-        others.retain(|other| to.lookalike(std::slice::from_ref(other)).is_some() && self.has_agent(other));
+        others.retain(|other| to.lookalike(std::slice::from_ref(other)).is_some() && self.is_member(other));
         let meant = others.first().filter(|_| !self.has_sent(to))?;
         Some(match self.has_agent(to) {
             true => format!("{to} has never been active (did you mean {meant}?)"),

@@ -62,10 +62,10 @@ impl Store {
         Need { command: self.retry(job).or(holdup.map(|holdup| cancel(&holdup.waiter, reader))), ..need }
     }
 
-    /// Only a job with a name can be retried, and only in its sender's name.
+    /// Only a job with a name can be retried, and only in its sender's name and to a member.
     fn retry(&self, job: &Named) -> Option<String> {
         let name = shell_word(job.name.as_ref()?.as_bytes());
-        let sender = job.sender.as_ref()?;
+        let sender = job.sender.as_ref().filter(|_| !self.is_retired(&job.mail.agent))?;
         let Mail { agent, name: file, .. } = &job.mail;
         let folder = self.root().join(job.mail.place().path());
         let attachments = job.attachments.iter().map(|file| format!(" --attach {}", shell_path(folder.join(file))));

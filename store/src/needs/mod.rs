@@ -25,7 +25,7 @@ impl Store {
         let mut needs = Needs::default();
         self.add_agents(&mut needs, reader, now);
         self.add_jobs(&mut needs, reader, snags, now);
-        self.add_unserved(&mut needs, &snags.piles, now)?;
+        self.add_unserved(&mut needs, reader, &snags.piles, now)?;
         needs.rows.sort_by_key(|need| (need.kind, need.since));
         Ok(needs)
     }

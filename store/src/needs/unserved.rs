@@ -7,7 +7,7 @@ use std::cell::LazyCell;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::agents::{gone_key, launch, unserved_key};
-use super::row::{Need, NeedKind, Needs};
+use super::row::{Need, NeedKind, Needs, Reader};
 use crate::claims::Claim;
 use crate::holds::{Holds, LATELY};
 use crate::plan::Pile;
@@ -17,7 +17,7 @@ use crate::text::counted;
 use crate::{Agent, Mailbox, Place, Result, Status, Store, unix_millis};
 
 impl Store {
-    pub(super) fn add_unserved(&self, needs: &mut Needs, piles: &[Pile], now: u64) -> Result<()> {
+    pub(super) fn add_unserved(&self, needs: &mut Needs, reader: &Reader, piles: &[Pile], now: u64) -> Result<()> {
         let Ok(holds) = self.holds() else { return Ok(()) };
         let claims = holds.claims()?;
         // A claim that lapses leaves a ready job, and no event tells of it.
@@ -26,6 +26,10 @@ impl Store {
         for pile in piles {
             let inbox = &pile.oldest.mail.agent;
             if needs.has(&unserved_key(inbox)) || !pile.is_queue && needs.has(&gone_key(inbox)) {
+                continue;
+            }
+            if self.is_retired(inbox) {
+                needs.rows.push(stranded(pile, reader));
                 continue;
             }
             if !holds.workers(inbox).is_empty() || claims.iter().any(|claim| claim.queue == *inbox) {
@@ -76,8 +80,22 @@ impl Store {
             // Nothing tells a person from an agent that has never run here.
             None => (format!("{inbox} is not here"), format!("ST_AGENT={inbox} st needs")),
         };
-        let such_as = if pile.count > 1 { "such as " } else { "" };
-        let more = format!(", and has {}: {such_as}{}", counted(pile.count, "ready job"), pile.oldest.label());
-        Need::new(NeedKind::Unserved, unserved_key(inbox), pile.oldest.since, brief, &more).cured_by(command)
+        of_pile(pile, brief).cured_by(command)
     }
+}
+
+/// The ready jobs that an agent has left by retiring.
+fn stranded(pile: &Pile, reader: &Reader) -> Need {
+    let job = &pile.oldest;
+    let inbox = &job.mail.agent;
+    let canceller = reader.acting_as(job.sender.as_ref().unwrap_or(inbox));
+    let brief = format!("{inbox} has retired");
+    let command = format!("{canceller}st job fail {} -m '{brief}'", job.id);
+    of_pile(pile, brief).cured_by(command)
+}
+
+fn of_pile(pile: &Pile, brief: String) -> Need {
+    let such_as = if pile.count > 1 { "such as " } else { "" };
+    let more = format!(", and has {}: {such_as}{}", counted(pile.count, "ready job"), pile.oldest.label());
+    Need::new(NeedKind::Unserved, unserved_key(&pile.oldest.mail.agent), pile.oldest.since, brief, &more)
 }

@@ -89,9 +89,9 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Store {
-    /// The agents in order, or those whose effective status is `status`. Changes nothing.
+    /// The agents that have not retired, in order, or those whose effective status is `status`. Changes nothing.
     pub fn members(&self, status: Option<Status>) -> Result<Vec<Member>> {
-        let members = self.agents()?.into_iter().map(|agent| self.member(agent));
+        let members = self.active_agents()?.into_iter().map(|agent| self.member(agent));
         Ok(members.filter(|member| status.is_none_or(|status| member.status == status)).collect())
     }
 

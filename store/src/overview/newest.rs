@@ -40,7 +40,7 @@ impl NewestArchived {
     pub fn find(&self, store: &Store, cache: &MailboxCache) -> Result<Vec<Mail>> {
         let (mut surveys, mut latest, mut recent) = (self.surveys.lock(), Vec::new(), Vec::new());
         let mut before = std::mem::take(&mut *surveys);
-        for agent in store.agents()? {
+        for agent in store.active_agents()? {
             let changed = self.changed.lock().insert(agent.clone(), Vec::new());
             let survey = match before.remove(&agent).filter(|survey| survey.is_whole).zip(changed) {
                 Some((survey, names)) if names.is_empty() => survey,

@@ -3,6 +3,7 @@
 //! Nothing here moves bytes between machines. A transport brings a peer's files to a scratch
 //! folder, and [`Store::receive`](crate::Store::receive) takes them from there.
 
+mod crossed;
 mod extent;
 mod leftovers;
 mod path;
@@ -10,6 +11,7 @@ mod receive;
 mod redundant;
 
 pub use crate::model::temporary::unsynced_patterns;
+pub use crossed::Crossed;
 pub use extent::Extent;
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;

@@ -62,6 +62,8 @@ pub enum Rule {
     JobHeader,
     /// A job waits only for what can end.
     JobStuck,
+    /// An agent that has retired takes no mail and does no work, and only a person says who has.
+    Retired,
 }
 
 /// How an event came about.

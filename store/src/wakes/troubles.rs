@@ -80,7 +80,7 @@ impl Store {
         for agent in Wakes::agents_in(&holds.state) {
             let wakes = Wakes { store: self.clone(), agent, state: holds.state.clone() };
             let record = wakes.record();
-            if record.launch.is_none() {
+            if record.launch.is_none() || self.is_retired(&wakes.agent) {
                 continue;
             }
             // An inbox that cannot be read now is looked at again.

@@ -102,7 +102,7 @@ impl Work {
             notes: notes.collect::<Result<_>>()?,
             answers: answers.collect::<Result<_>>()?,
             left: related.left,
-            sends_nothing: message.takes_no_answer(agent),
+            sends_nothing: store.answer_goes_to(message, agent).is_none(),
         })
     }
 
