@@ -72,6 +72,10 @@ pub fn identity(store: Option<&Store>) -> Finding {
         Ok(None) => return IDENTITY.warning("ST_AGENT is not set, so commands do not know who you are", CURE),
         Err(error) => return IDENTITY.fault(format!("{error:#}"), CURE),
     };
+    if store.is_some_and(|store| store.is_retired(&agent)) {
+        let cure = format!("take another name, or bring it back: st retire {agent} --undo");
+        return IDENTITY.warning(format!("{agent} has retired, so it takes no mail and does no work"), cure);
+    }
     let Some(store) = store.filter(|store| !store.has_agent(&agent)) else { return IDENTITY.ok(agent.as_str()) };
     let cure = match agent.lookalike(&store.agents().unwrap_or_default()) {
         Some(other) => format!("if you meant {other}: export ST_AGENT={other}"),

@@ -86,6 +86,7 @@ fn its_holds_are_freed_with_no_attempt_and_it_takes_no_more() {
         let arguments: Vec<_> = command.split(' ').collect();
         sandbox.st_as("bob", &arguments).run().fails(1, "`st retire bob --undo`");
     }
+    assert!(sandbox.st_as("bob", &["doctor"]).run().stdout.contains("bob has retired"));
     assert!(said(&sandbox, "ST_AGENT=carol st message claim workers; st message claims").contains("carol\tattempt 3"));
 }
 

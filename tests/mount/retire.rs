@@ -132,3 +132,16 @@ fn a_record_from_below_frees_its_holds_and_crossed_mail_is_told_of() {
     });
     assert_eq!((scene.texts("carol/inbox").len(), scene.texts("bob/inbox").len()), (1, 1));
 }
+
+#[test]
+fn a_wait_for_work_in_its_name_ends_with_the_cause() {
+    let scene = team();
+    for (agent, script) in [("bob", "cat .st/work || cat .st/why"), ("carol", "st work 2>&1 || true")] {
+        scene.write(format!("{agent}/queues"), "workers\n");
+        let waiter = scene.shell(agent, script).start();
+        let asking = scene.store().local_state().unwrap().path().join("holds/workers/workers").join(agent);
+        eventually("it waits", || asking.exists());
+        scene.st(&["retire", agent]).run().ok();
+        assert!(waiter.wait().ok().contains(&format!("`st retire {agent} --undo`")));
+    }
+}

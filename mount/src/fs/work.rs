@@ -123,6 +123,9 @@ impl<'a> Request<'a> {
         closed: Option<&Agent>,
     ) -> Attempt<(&'a mut Core, Contents)> {
         let Working { by, file, until } = working;
+        if let Err(error) = self.tree.store.check_active(by.agent()) {
+            return self.commit().fail_work(caller, *file, error);
+        }
         if let Some(queue) = closed {
             let error = unservable(by.agent(), queue, self.tree.store.has_agent(queue));
             return self.commit().fail_work(caller, *file, error);

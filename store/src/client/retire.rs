@@ -37,7 +37,7 @@ impl Client {
         retired.unread = left.len();
         if !left.is_empty() {
             let mut index = Index::build(&store)?;
-            let queues = store.queues_by(&mut index);
+            let queues = store.queues_by(&index);
             index.set_queues(&queues);
             retired.jobs = left.iter().filter_map(|mail| mail.name.message_id()).filter(|id| index.is_job(*id)).count();
             left.extend(index.held_up_by(&Vec::from_iter(left.clone())));

@@ -53,6 +53,7 @@ impl Holds {
         let mut search = Search { holds, by, watching: None, unfit: HashSet::default(), report, pause: None };
         let mut has_changed = false;
         loop {
+            self.store.check_active(agent)?;
             let served = self.store.served_by(agent).into_iter();
             let (queues, missing): (Vec<_>, Vec<_>) = served.partition(|queue| self.store.has_agent(queue));
             if let Some(work) = search.take(&queues)? {
