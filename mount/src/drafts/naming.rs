@@ -32,7 +32,7 @@ pub(crate) enum Origin {
 pub(crate) enum Reopened {
     Done,
     /// Its bytes must stay, so the caller needs a draft of its own under this name.
-    NotThisOne(Address, Target),
+    NotThisOne(Address, Box<Target>),
 }
 
 impl Drafts {
@@ -168,7 +168,7 @@ impl Drafts {
         if would_harm && self.must_stay(caller, id) {
             let sent = || self.receipts.get(id).map(|receipt| (&receipt.delivery.address, &receipt.target));
             let (address, target) = draft.map(|draft| (&draft.address, &draft.target)).or_else(sent).ok_or(STALE)?;
-            return Ok(Reopened::NotThisOne(address.clone(), target.clone()));
+            return Ok(Reopened::NotThisOne(address.clone(), target.clone().into()));
         }
         let starts_over = draft.filter(|draft| flags.truncates || draft.bytes.size == 0);
         match starts_over {

@@ -174,7 +174,7 @@ impl Core {
             // One file written is one message.
             (Reopened::NotThisOne(address, target), Some(thread)) => {
                 self.reporter.permit_opening(caller, "create", Op::Create, &address.node())?;
-                let target = readdressed.unwrap_or(target);
+                let target = readdressed.unwrap_or(*target);
                 self.cache.retries.reserve(thread, self.drafts.start(caller, &address, target, Origin::Reserved)?);
             }
             _ => {}
