@@ -15,6 +15,7 @@ mod service;
 mod settings;
 mod sync;
 mod sys;
+mod team;
 mod top;
 
 fn main() -> std::process::ExitCode {

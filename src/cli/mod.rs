@@ -33,6 +33,7 @@ mod sweep;
 mod sync;
 mod task;
 mod tasks;
+mod team;
 mod top;
 mod violations;
 mod wait;
@@ -104,6 +105,8 @@ verbs! {
         Run(mount::run::Args),
         /// Start Claude Code, Codex, Gemini CLI, opencode or Pi as an agent
         Launch(mount::launch::Args),
+        /// Start, watch and stop the team that a team.yaml describes
+        Team(team::Args),
         /// Send, list, read and archive messages
         #[command(visible_alias = "msg")]
         Message(message::Args),

@@ -29,6 +29,7 @@ use crate::output::note;
 use crate::process::signal::Stop;
 use guard::Guard;
 use queue::{Queue, Waiting};
+pub use screen::Screen;
 pub use settings::{Settings, VARIABLES};
 pub use terminal::Terminal;
 

@@ -50,6 +50,7 @@ impl Check {
 /// Every finding, in order. A peer is contacted only with `may_contact_peers`, when its turn comes.
 pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     let mut findings = vec![programs::st_on_path()];
+    findings.push(programs::tmux());
     #[cfg(mount)]
     let client = mounts::examine(&mut findings);
     #[cfg(not(mount))]

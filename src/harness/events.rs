@@ -28,6 +28,8 @@ pub fn handle(
             let desk = report::desk(store, agent).map(|desk| desk.to_string_lossy().into_owned());
             let needs_briefing = launched.map_or(desk.is_some(), |harness| !harness.launch_gives_briefing);
             let briefing = needs_briefing.then(|| wording::briefing(agent, desk.as_deref()));
+            let persona = launched.and_then(|_| listener.persona());
+            let briefing = briefing.map(|briefing| wording::with_persona(briefing, persona.as_deref()));
             report::start(store, agent, briefing.as_deref())?.map_or(Ok(()), |text| answer(hook, &text, out))
         }
         Event::TurnStarts | Event::BeforeEdit | Event::BeforeTool => Ok(()),

@@ -20,6 +20,8 @@ pub struct Launch {
     pub folder: String,
     /// Only a desk keeps the rules, so only a desk is opened to a harness's file tools and sandbox.
     pub has_desk: bool,
+    /// The standing instructions of its role.
+    pub persona: Option<String>,
     /// This program.
     pub st: String,
     pub arguments: Arguments,
@@ -67,7 +69,8 @@ pub fn tmux_pane() -> Option<(String, String)> {
 
 impl Launch {
     pub fn briefing(&self) -> String {
-        wording::briefing(&self.listener.agent, self.has_desk.then_some(&self.folder))
+        let briefing = wording::briefing(&self.listener.agent, self.has_desk.then_some(&self.folder));
+        wording::with_persona(briefing, self.persona.as_deref())
     }
 
     /// The briefing, after the user's own instructions.

@@ -110,3 +110,9 @@ pub fn behind_mount(root: Option<PathBuf>) -> Result<Client> {
 pub fn plain_store() -> Result<Store> {
     Ok(behind_mount(None)?.plain()?.resolved())
 }
+
+/// The plain tree, by its absolute path.
+#[cfg(not(mount))]
+pub fn plain_store() -> Result<Store> {
+    Ok(Client::open(None)?.plain()?.resolved())
+}

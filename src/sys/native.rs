@@ -68,6 +68,16 @@ impl Processes {
         Self
     }
 
+    /// Every process but those that have ended and wait to be collected.
+    pub fn living(&self) -> Vec<i32> {
+        let is_alive = |pid: &i32| {
+            let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+            String::from_utf8_lossy(&stat).rsplit_once(") ").is_some_and(|(_, state)| !state.starts_with(['Z', 'X']))
+        };
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_alive).collect()
+    }
+
     pub fn children(&self, pid: i32) -> Vec<i32> {
         let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
         list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()

@@ -76,6 +76,12 @@ impl Processes {
         Self(String::from_utf8_lossy(&listed).lines().filter_map(row).collect())
     }
 
+    /// Every process but those that have ended and wait to be collected.
+    pub fn living(&self) -> Vec<i32> {
+        let living = self.0.iter().filter(|(_, (_, words))| words.last().is_none_or(|word| word != "<defunct>"));
+        living.map(|(pid, _)| *pid).collect()
+    }
+
     /// The kernel is process 0, and its own parent.
     pub fn children(&self, pid: i32) -> Vec<i32> {
         let children = self.0.iter().filter(|(child, (standing, _))| standing.parent == pid && **child != pid);

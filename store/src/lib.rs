@@ -68,6 +68,7 @@ mod store;
 mod suspicion;
 mod sys;
 pub mod tasks;
+pub mod teams;
 pub mod text;
 pub mod threads;
 pub mod violations;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -15,6 +15,7 @@ use crate::harness::notices::Listener;
 use crate::harness::notices::nesting::LAUNCH_ID;
 use crate::harness::{self, Arguments, Harness, Launch, Plan};
 use crate::output::{Out, note};
+use crate::persona;
 use crate::process::exit::{self, Exit};
 use crate::request::locate::is_on_path;
 
@@ -25,6 +26,12 @@ pub struct Args {
     harness: &'static Harness,
     #[command(flatten)]
     seating: Seating,
+    /// Add a role's standing instructions to the briefing, as `st persona` prints them
+    #[arg(long, value_name = "ROLE")]
+    persona: Option<String>,
+    /// A folder of overlays for the persona; repeatable
+    #[arg(long, value_name = "DIR", requires = "persona")]
+    overlays: Vec<PathBuf>,
     /// Show the files, the environment and the command, and run nothing
     #[arg(long)]
     print: bool,
@@ -41,6 +48,7 @@ impl Args {
         let launch = Launch {
             listener: Listener { store: seat.store.clone(), agent: seat.agent.clone() },
             folder: text(seat.desk().as_deref().unwrap_or(seat.store.root()))?,
+            persona: self.persona.map(|role| persona::compose(&role, &self.overlays)).transpose()?,
             has_desk: seat.desk().is_some(),
             st: text(&std::env::current_exe().context("cannot find st's own path")?)?,
             arguments: Arguments(self.arguments),
@@ -67,6 +75,7 @@ impl Args {
         }
         let sitting = seat.take()?;
         let _ding = waking::begin(&launch, &plan, launched)?;
+        launch.listener.keep_persona(launch.persona.as_deref())?;
         plan.files.iter().try_for_each(|file| file.apply())?;
         plan.notes.iter().for_each(|text| note!("st launch: {text}"));
         plan.companion.map_or(Ok(()), |start| start(launch.listener))?;

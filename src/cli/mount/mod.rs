@@ -9,7 +9,7 @@ mod waking;
 #[cfg(mount)]
 pub mod list;
 #[cfg(mount)]
-mod site;
+pub mod site;
 #[cfg(mount)]
 pub mod start;
 #[cfg(mount)]

@@ -13,6 +13,7 @@ use smalltalk_store::{Agent, Error, Mail, Store, local};
 
 /// How soon a waker looks again at news that is still untold.
 const AGAIN: Duration = Duration::from_secs(15);
+const PERSONA: &str = "persona.md";
 
 /// An agent, as its hooks know it.
 #[derive(Clone)]
@@ -27,6 +28,21 @@ impl Listener {
         let folder = self.store.local_state()?.hooks(&self.agent);
         local::create_private(&folder)?;
         Ok(folder.join(name))
+    }
+
+    /// Keeps the persona of a launch, or that it has none, for a harness whose briefing a hook gives.
+    pub fn keep_persona(&self, persona: Option<&str>) -> Result<()> {
+        let path = self.file(PERSONA)?;
+        match persona {
+            None if !path.exists() => Ok(()),
+            None => std::fs::remove_file(&path),
+            Some(text) => std::fs::write(&path, text),
+        }
+        .map_err(|cause| Error::io("write", path, cause).into())
+    }
+
+    pub fn persona(&self) -> Option<String> {
+        std::fs::read_to_string(self.file(PERSONA).ok()?).ok()
     }
 
     pub fn wakes(&self) -> Result<Wakes> {

@@ -112,6 +112,10 @@ pub fn briefing(agent: &Agent, desk: Option<&str>) -> String {
     text.trim_end().replace("{agent}", agent.as_str()).replace("{desk}", desk.unwrap_or_default())
 }
 
+pub fn with_persona(briefing: String, persona: Option<&str>) -> String {
+    persona.map(|persona| format!("{}\n\n{}", briefing.trim_end(), persona.trim_end())).unwrap_or(briefing)
+}
+
 fn listing(heading: &str, mail: &[Envelope], unlisted: usize) -> String {
     let mut text = format!("{heading}\n");
     let mut left = mail.len() + unlisted;

@@ -64,9 +64,14 @@ impl Run {
         Ok(match self.admission {
             Admission::Join => true,
             Admission::Inside(outer) if outer >= FIRST_ID && is_held_at(file, outer, 1)? => true,
-            _ => !is_held_at(file, FIRST_ID, 0)?,
+            _ => !holds_a_run(file)?,
         })
     }
+}
+
+/// Whether another opening of `file` is a run.
+pub(super) fn holds_a_run(file: &File) -> io::Result<bool> {
+    is_held_at(file, FIRST_ID, 0)
 }
 
 /// Makes this opening of `file` a session, and that `run`.

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::files::{encode, read};
-use super::run::hold_as;
+use super::run::{hold_as, holds_a_run};
 use super::{Holds, Parting, Presence, Run, SESSIONS, Subject, Turn};
 use crate::status::STALE_AFTER;
 use crate::sys::presence::{is_held, is_held_at};
@@ -73,6 +73,14 @@ impl Holds {
         let Some(dir) = self.folder(SESSIONS)? else { return Ok(false) };
         let Some((file, _)) = dir.open_file(&name)? else { return Ok(false) };
         is_held_at(&file, id, 1).map_err(|cause| dir.error("inspect", &name, cause))
+    }
+
+    /// Whether any run of `agent` is alive.
+    pub(crate) fn has_any_run(&self, agent: &Agent) -> Result<bool> {
+        let name = agent.folder_name();
+        let Some(dir) = self.folder(SESSIONS)? else { return Ok(false) };
+        let Some((file, _)) = dir.open_file(&name)? else { return Ok(false) };
+        holds_a_run(&file).map_err(|cause| dir.error("inspect", &name, cause))
     }
 
     /// The file of `agent`'s sessions, and whether any is alive.

@@ -14,7 +14,10 @@ impl Store {
             let activity = if reader.is_public { activity.public() } else { activity };
             let Some(need) = of_activity(&agent, &activity, now) else { continue };
             needs.look_again(activity.stale_from, now);
-            needs.rows.push(need);
+            needs.rows.push(match need.kind {
+                NeedKind::Gone => self.gone(&agent, &activity, need),
+                _ => self.at(&agent, activity.terminal, need),
+            });
             shown.insert(agent);
         }
         let troubles = self.wake_troubles(now);
@@ -22,20 +25,33 @@ impl Store {
         for trouble in troubles.rows {
             let terminal = self.terminal(&trouble.agent).filter(|_| !reader.is_public);
             let is_shown = shown.contains(&trouble.agent);
-            let need = of_trouble(trouble).at(terminal);
+            let need = self.at(&trouble.agent.clone(), terminal, of_trouble(trouble));
             if (!is_shown || need.kind == NeedKind::Braked) && !needs.has(&need.key) {
                 needs.rows.push(need);
             }
         }
     }
-}
 
-impl Need {
-    fn at(self, terminal: Option<Terminal>) -> Self {
+    fn at(&self, agent: &Agent, terminal: Option<Terminal>, need: Need) -> Need {
         match terminal {
-            Some(Terminal::Tty(path)) => Self { terminal: Some(path), ..self },
-            pane => Self { command: pane.map(|pane| pane.to_string()), ..self },
+            Some(Terminal::Tty(path)) => Need { terminal: Some(path), ..need },
+            Some(_) if self.team_of(agent).is_some() => need.cured_by(format!("st team attach {agent}")),
+            pane => Need { command: pane.map(|pane| pane.to_string()), ..need },
         }
+    }
+
+    /// A script's command line is not kept, so outside a team there is none to offer.
+    fn gone(&self, agent: &Agent, activity: &Activity, need: Need) -> Need {
+        let dismiss = format!("st status {agent} --set offline");
+        match self.restart(agent, activity.harness.as_deref()) {
+            Some(command) => Need { dismiss: Some(dismiss), ..need.cured_by(command) },
+            None => Need { text: need.text + "; run it again, or dismiss this", command: Some(dismiss), ..need },
+        }
+    }
+
+    /// The command that starts `agent` again, which last ran in `harness`.
+    pub(super) fn restart(&self, agent: &Agent, harness: Option<&str>) -> Option<String> {
+        self.team_of(agent).map(|team| team.command("up")).or_else(|| Some(launch(harness?, agent)))
     }
 }
 
@@ -49,20 +65,9 @@ fn of_activity(agent: &Agent, activity: &Activity, now: u64) -> Option<Need> {
         Doing::Working | Doing::Idle => return None,
         Doing::Waiting => (NeedKind::Waiting, format!("waiting:{agent}:{since}"), format!("{agent} waits")),
         Doing::Error => (NeedKind::Error, format!("error:{agent}:{since}"), format!("{agent} has an error")),
-        Doing::Gone => return Some(gone(agent, activity, &more)),
+        Doing::Gone => (NeedKind::Gone, gone_key(agent), format!("{agent} is gone")),
     };
-    Some(Need::new(kind, key, since, brief, &more).at(activity.terminal.clone()))
-}
-
-/// A script's command line is not kept, so there is none to offer.
-fn gone(agent: &Agent, activity: &Activity, cause: &str) -> Need {
-    let need =
-        |more: &str| Need::new(NeedKind::Gone, gone_key(agent), activity.since, format!("{agent} is gone"), more);
-    let dismiss = format!("st status {agent} --set offline");
-    match &activity.harness {
-        Some(harness) => Need { dismiss: Some(dismiss), ..need(cause).cured_by(launch(harness, agent)) },
-        None => need(&format!("{cause}; run it again, or dismiss this")).cured_by(dismiss),
-    }
+    Some(Need::new(kind, key, since, brief, &more))
 }
 
 pub(super) fn gone_key(agent: &Agent) -> String {
@@ -73,7 +78,7 @@ pub(super) fn unserved_key(inbox: &Agent) -> String {
     format!("unserved:{inbox}")
 }
 
-pub(super) fn launch(harness: &str, agent: &Agent) -> String {
+fn launch(harness: &str, agent: &Agent) -> String {
     format!("st launch {} --as {agent}", crate::text::shell_word(harness.as_bytes()))
 }
 

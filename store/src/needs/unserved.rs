@@ -6,7 +6,7 @@
 use std::cell::LazyCell;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::agents::{gone_key, launch, unserved_key};
+use super::agents::{gone_key, unserved_key};
 use super::row::{Need, NeedKind, Needs, Reader};
 use crate::claims::Claim;
 use crate::holds::{Holds, LATELY};
@@ -70,7 +70,7 @@ impl Store {
 
     fn unserved(&self, pile: &Pile, servers: &[&Agent]) -> Need {
         let inbox = &pile.oldest.mail.agent;
-        let relaunch = servers.iter().find_map(|agent| Some(launch(&self.last_harness(agent)?, agent)));
+        let relaunch = servers.iter().find_map(|agent| self.restart(agent, self.last_harness(agent).as_deref()));
         let (brief, command) = match relaunch {
             _ if pile.is_queue => {
                 let first = || format!("st launch claude --as {inbox}-worker --queue {inbox}");

@@ -1,0 +1,57 @@
+//! Whether this machine has what a member needs. None of the file's commands is run to find out.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use rustix::fs::{Access, access};
+use smalltalk_store::text::shell_path;
+
+use super::member::{Member, Program, with_home};
+
+/// The key that asks for something missing, and the problem.
+pub fn lack(member: &Member) -> Option<(&'static str, String)> {
+    if !member.dir.is_dir() {
+        return Some(("dir", format!("there is no folder {}; make it, or name another", shell_path(&member.dir))));
+    }
+    match &member.program {
+        Program::Harness { harness, .. } => (!shell_finds(harness.program, member)).then(|| {
+            let cure = format!("`npm install -g {}` installs it", harness.package);
+            ("harness", format!("{} is not installed, or not on PATH; {cure}", harness.program))
+        }),
+        Program::Run(line) => {
+            let program = first_program(line)?;
+            let problem = if program.contains('/') {
+                let path = member.dir.join(with_home(&program));
+                let cure = if path.is_file() { "`chmod +x` makes it one" } else { "there is no such file" };
+                (!is_program(&path)).then(|| format!("{} is no program; {cure}", shell_path(&path)))
+            } else {
+                let is_here = member.dir.join(&program).is_file();
+                let cure = if is_here { format!("write ./{program}") } else { "install it, or give its path".into() };
+                (!shell_finds(&program, member)).then(|| format!("{program} is not on PATH; {cure}"))
+            };
+            Some(("run", problem?))
+        }
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
+}
+
+/// The first command's name, unless only running the line would tell it.
+fn first_program(line: &str) -> Option<String> {
+    let mut words = shlex::Shlex::new(line);
+    let word = words.find(|word| word != "exec" && (!word.contains('=') || word.starts_with("PATH=")))?;
+    let is_plain = |text: &str| !text.contains(['$', '`', '(', ')', '{', '<', '>', ';', '|', '&', '*', '?', '[']);
+    let before = &line[..line.find(&word)?];
+    let is_function = words.next().is_some_and(|next| next.starts_with('('));
+    (is_plain(&word) && is_plain(before) && !word.contains('=') && !is_function).then_some(word)
+}
+
+/// The shell also knows its own commands, such as `cd` and `while`.
+fn shell_finds(name: &str, member: &Member) -> bool {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", r#"command -v -- "$1""#, "sh", name]).current_dir(&member.dir);
+    shell.envs(member.env.iter().filter(|(name, _)| name == "PATH").cloned());
+    shell.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+}
