@@ -173,7 +173,7 @@ impl Args {
 /// Waits, and returns the places in or under which tasks may have changed.
 fn changed_places(watcher: &mut Watcher, interval: Duration) -> BTreeSet<Place> {
     let place_of = |change| match change {
-        Change::Entry { event: Event::Begun, .. } => None,
+        Change::Entry { event: Event::Begun, .. } | Change::Record { .. } => None,
         Change::Entry { place, .. } => Some(place).filter(|place| place.folder() == Some(Folder::Tasks)),
         Change::Rescan(place) => Some(place),
     };

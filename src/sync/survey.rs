@@ -36,6 +36,8 @@ pub struct Survey {
     pub lacks_root: bool,
     /// About how many files were compared.
     pub compared: usize,
+    /// Whether both trees have a mark.
+    shares_mark: bool,
 }
 
 impl Survey {
@@ -57,9 +59,15 @@ impl Survey {
         self.offers.iter().filter(move |offer| offer.modified == now)
     }
 
+    /// Whether the peer is known to have a mark.
+    pub fn peer_has_mark(&self, is_sender: bool) -> bool {
+        self.shares_mark || is_sender && self.offers.iter().any(|offer| offer.path.is_mark())
+    }
+
     /// Takes a line of rsync's output.
     pub fn take(&mut self, line: &[u8]) {
         self.compared += 1;
+        self.shares_mark |= line.starts_with(b".st-sync/mark exists");
         if let Some(item) = line.strip_suffix(b"//") {
             self.lacks_root |= item.starts_with(b"cd+") && item.splitn(4, |byte| *byte == b' ').nth(3) == Some(b"./");
             self.offers.extend(offer(item));

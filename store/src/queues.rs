@@ -97,7 +97,7 @@ impl Listed {
         inbox: &Agent,
         has_sent: impl FnOnce(&Agent) -> Result<bool, E>,
     ) -> Result<bool, E> {
-        let may_be_ownerless = || store.is_marked(CLAIMED, inbox) && matches!(store.status_file(inbox), Ok(None));
+        let may_be_ownerless = || store.has_mark(CLAIMED, inbox) && matches!(store.status_file(inbox), Ok(None));
         let is_queue = self.contains(inbox) || store.is_shared(inbox) || may_be_ownerless() && !has_sent(inbox)?;
         Ok(is_queue && store.has_agent(inbox))
     }
@@ -140,7 +140,7 @@ impl Store {
 
     /// Whether a person has declared, on this machine, that any agent may claim and archive in `inbox`.
     pub fn is_shared(&self, inbox: &Agent) -> bool {
-        self.is_marked(SHARED, inbox)
+        self.has_mark(SHARED, inbox)
     }
 
     pub(crate) fn set_shared(&self, inbox: &Agent, is_shared: bool) -> Result<()> {
@@ -154,7 +154,7 @@ impl Store {
 
     /// Remembers that `agent` claims from `inbox`. This does not wait for the disk, since the next claim does it again.
     pub(crate) fn remember_claim(&self, inbox: &Agent, agent: &Agent) -> Result<()> {
-        if inbox == agent || self.is_marked(CLAIMED, inbox) {
+        if inbox == agent || self.has_mark(CLAIMED, inbox) {
             return Ok(());
         }
         let path = self.make_marks(CLAIMED)?.path().join(inbox.as_str());
@@ -171,7 +171,7 @@ impl Store {
         Dir::create(&folder)
     }
 
-    fn is_marked(&self, kind: &str, inbox: &Agent) -> bool {
+    fn has_mark(&self, kind: &str, inbox: &Agent) -> bool {
         self.marks(kind).is_ok_and(|folder| folder.join(inbox.as_str()).is_file())
     }
 

@@ -23,7 +23,7 @@ impl Core {
             match (change.stale_mail(), change) {
                 (Some(scope), _) => self.invalidate_within(scope),
                 (None, Change::Rescan(scope)) => self.invalidate_within(scope.clone()),
-                (None, Change::Entry { .. }) => {}
+                (None, Change::Entry { .. } | Change::Record { .. }) => {}
             }
             if let Change::Entry { place, name, event } = change {
                 places.insert(place);

@@ -37,6 +37,7 @@ impl Retired {
             Change::Entry { place: Place::Folder(agent, Folder::Inbox), .. } => self.0.lock().contains(agent),
             Change::Entry { .. } => false,
             Change::Rescan(_) => !self.0.lock().is_empty(),
+            Change::Record { .. } => false,
         }
     }
 }

@@ -6,9 +6,10 @@ mod watch;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use smalltalk_store::records::RECORDS;
 use smalltalk_store::replica::Extent;
 use smalltalk_store::text::one_line;
-use smalltalk_store::{Store, parse_duration};
+use smalltalk_store::{Dir, Store, parse_duration};
 
 use crate::output::{Out, note};
 use crate::process::exit::{Exit, complain};
@@ -24,8 +25,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to do; with none, push to every peer and pull from it
-    #[arg(value_name = "verb", value_parser = suggest(["push", "pull", "sweep"]))]
+    /// What to do; with none, push to every peer and pull from it. `mark` says that another tool syncs this root
+    #[arg(value_name = "verb", value_parser = suggest(["push", "pull", "sweep", "mark"]))]
     verb: Option<String>,
     /// A name from `st peer ls`, a host, user@host:path or local:path
     #[arg(value_name = "peer", allow_hyphen_values = true)]
@@ -62,13 +63,14 @@ impl Args {
         }
         super::sweep::warn_of_suspicious_root(&store);
         match directions {
+            [] if given(&self.verb) == Some("mark") => mark(&store),
             [] => super::sweep::sweep_and_report(&store),
             _ if self.watch => watch::run(&store, peer, directions, &rsync, interval, self.wait_for_peers),
             _ => sync_once(&store, peer, directions, &rsync),
         }
     }
 
-    /// None for a sweep.
+    /// None for a sweep or a mark.
     fn directions(&self) -> Result<&'static [Direction]> {
         let (verb, has_peer) = (given(&self.verb), given(&self.peer).is_some());
         if let Some(word) = given(&self.peer).filter(|word| word.starts_with('-')) {
@@ -84,6 +86,8 @@ impl Args {
             Some("sweep") if has_peer => bail!("sweep takes no <peer> argument"),
             Some("sweep") if self.watch => bail!("--watch is not meaningful for sweep; `st gc serve` keeps sweeping"),
             Some("sweep") => Ok(&[]),
+            Some("mark") if self.all || self.watch || has_peer => bail!("mark takes no <peer>, --all or --watch"),
+            Some("mark") => Ok(&[]),
             Some("push" | "pull") if self.all && has_peer => bail!("--all takes no <peer> argument"),
             Some(verb @ ("push" | "pull")) if !(self.all || self.watch || has_peer) => {
                 bail!("<peer> required for {verb}")
@@ -94,6 +98,16 @@ impl Args {
             Some(verb) => bail!("unknown verb: {verb}. Use push|pull|sweep|--all|--watch"),
         }
     }
+}
+
+fn mark(store: &Store) -> Result<()> {
+    let root = Location::Local(store.root().into());
+    ensure!(Dir::open(store.root())?.is_some(), "no ST_ROOT to mark: {root}; make it, or sync it first");
+    match store.mark()? {
+        true => note!("# marked {root} as synced; have your sync tool carry its {RECORDS}/ too"),
+        false => note!("# {root} is marked as synced already"),
+    }
+    Ok(())
 }
 
 fn duration(flag: &str, value: &Option<String>) -> Result<Option<Duration>> {

@@ -3,6 +3,7 @@
 mod case;
 mod pull;
 mod push;
+mod records;
 mod transfer;
 
 use std::collections::{HashMap, HashSet};

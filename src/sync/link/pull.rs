@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use smalltalk_store::replica::{Redundant, Travel, TreePath};
 
+use super::records::Records;
 use super::transfer::{Transfer, shown};
 use crate::output::progress::Progress;
 use crate::sync::download::Download;
@@ -19,7 +20,9 @@ impl Transfer<'_> {
         let mut redundant = Redundant::of(self.store, &self.peer.to_string());
         survey.offers.retain(|offer| !offer.mail().is_some_and(|mail| redundant.has(&mail)));
         self.note_offers(&survey);
-        let fetched = self.fetch_all(&survey, &mut redundant);
+        self.leave_marks(&survey);
+        let records = Records::take_from(&mut survey);
+        let fetched = self.fetch_all(&survey, &mut redundant).and_then(|()| self.pull_records(records));
         redundant.save(matches!(self.files, Files::AllBut([])));
         fetched.and_then(|()| self.note_differences(survey))
     }

@@ -5,6 +5,7 @@ use parking_lot::ReentrantMutex;
 use smalltalk_store::replica::{TreePath, supersedes};
 
 use super::case::is_one_file;
+use super::records::Records;
 use super::transfer::Transfer;
 use crate::sync::download::Download;
 use crate::sync::plan::{Batch, batches};
@@ -14,12 +15,15 @@ const MOST_SYNCED: usize = 1000;
 
 impl Transfer<'_> {
     pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool, turn: &ReentrantMutex<()>) -> Result<()> {
+        let newest = self.store.newest_snapshots()?;
         let mut survey = self.survey()?;
         self.note_offers(&survey);
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));
         if survey.lacks_root && !survey.offers.is_empty() {
             self.rsync.make_private_root(&self.peer)?;
         }
+        self.leave_marks(&survey);
+        let records = Records::take_from(&mut survey);
         let [first, attachments, mut last] = batches(&survey.offers);
         // What a push of named files is sending meanwhile need not go twice.
         drop(turn.lock());
@@ -35,6 +39,7 @@ impl Transfer<'_> {
             last.hold_back_failed(attached.iter());
         }
         self.send_new(last, &mut survey.changed)?;
+        self.push_records(records, newest)?;
         self.note_differences(survey)
     }
 

@@ -47,6 +47,9 @@ impl Backlog {
                         .paths
                         .extend(Some(TreePath::within(place, name)).filter(|path| path.travel() != Travel::Never));
                 }
+                Change::Record { folders, name, .. } if state.paths.len() < MOST_NAMED => {
+                    state.paths.extend(Some(TreePath::of_record(folders, name)).filter(|path| !path.is_mark()));
+                }
                 _ => self.fall_behind(&mut state),
             }
         }

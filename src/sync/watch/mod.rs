@@ -160,7 +160,11 @@ impl Watch {
         let (watcher, changes) = &mut *self.watcher.lock();
         for change in watcher.drain() {
             change.stale_mail().inspect(|place| self.mailboxes.reset(place));
-            if !matches!(change, Change::Entry { event: Event::Begun | Event::Removed, .. }) {
+            if !matches!(
+                change,
+                Change::Entry { event: Event::Begun | Event::Removed, .. }
+                    | Change::Record { event: Event::Removed, .. }
+            ) {
                 changes.push(change);
             }
         }

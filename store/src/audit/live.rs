@@ -99,6 +99,7 @@ impl Live {
         change.stale_mail().inspect(|place| self.cache.reset(place));
         self.roster.observe(&change);
         let check = match change {
+            Change::Record { .. } => return,
             Change::Rescan(place) => {
                 self.unwatched_until.insert(place.clone(), now);
                 Check::Unseen(place)

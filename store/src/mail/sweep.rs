@@ -43,9 +43,10 @@ impl Mailboxes {
 }
 
 impl Store {
-    /// Deletes every agent's twins and trimmed copies.
+    /// Deletes every agent's twins and trimmed copies, and the records that newer ones supersede.
     pub fn sweep(&self) -> Result<Sweep> {
         let mut sweep = Sweep::default();
+        sweep.errors.extend(self.sweep_series().err());
         for agent in self.agent_folders()? {
             if let Err(error) = self.mailboxes(&agent).and_then(|mailboxes| mailboxes.sweep(&mut sweep)) {
                 sweep.errors.push(error);

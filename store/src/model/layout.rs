@@ -193,6 +193,8 @@ impl Role {
     }
 }
 
+/// The name, in the root, of the folder of records.
+pub const RECORDS: &str = ".st-sync";
 pub(crate) const STATUS: &str = "status";
 pub(crate) const DISPLAY_NAME: &str = "name";
 pub(crate) const QUEUES: &str = "queues";

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::records::{MARK, RECORDS, Snapshot};
 use crate::{Error, FileName, Mail, Place, Role};
 
 /// A path below the root, which it cannot leave. It need not be one that the convention knows.
@@ -39,6 +40,37 @@ impl TreePath {
     /// The path of `place`. The root has none.
     pub fn of(place: &Place) -> Option<Self> {
         place.parent().map(|(parent, name)| Self::within(&parent, &name))
+    }
+
+    /// The path of the record `name`, in the folder that `folders` lead to from the records folder.
+    pub fn of_record(folders: &[FileName], name: &FileName) -> Self {
+        Self { folders: [&[FileName::trusted(RECORDS)], folders].concat(), name: name.clone() }
+    }
+
+    /// If it lies in the records folder, the folders that lead to it from there.
+    pub fn record(&self) -> Option<&[FileName]> {
+        self.folders.split_first().filter(|(top, _)| *top == RECORDS).map(|(_, below)| below)
+    }
+
+    /// Whether it is the records folder itself.
+    pub fn is_records(&self) -> bool {
+        self.folders.is_empty() && self.name == *RECORDS
+    }
+
+    /// Whether it is the tree's mark.
+    pub fn is_mark(&self) -> bool {
+        matches!(self.record(), Some([])) && self.name == *MARK
+    }
+
+    /// If it is part of a series, the name of its folder, and which part.
+    pub fn snapshot(&self) -> Option<(FileName, Snapshot)> {
+        let [folder] = self.record()? else { return None };
+        Some((folder.clone(), Snapshot::of(&self.name)?))
+    }
+
+    /// The folder that holds it, unless that is the root.
+    pub fn parent(&self) -> Option<Self> {
+        self.folders.split_last().map(|(name, above)| Self { folders: above.into(), name: name.clone() })
     }
 
     /// The exact path.

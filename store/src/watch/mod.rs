@@ -7,6 +7,7 @@ mod deadline;
 mod new_files;
 mod new_mail;
 mod polling;
+mod records;
 mod roll;
 mod waker;
 mod watcher;
@@ -33,12 +34,24 @@ pub enum Change {
     },
     /// Anything in or under this place may have changed: it is new or gone, or events were lost.
     Rescan(Place),
+    /// A record is [there](Event::Ready) or [gone](Event::Removed). After lost events, each is reported again.
+    /// Only [`Scope::Everything`] has more than the mark, the homes and the claims.
+    Record {
+        /// The folders that lead to it from the records folder.
+        folders: Vec<FileName>,
+        /// Its name.
+        name: FileName,
+        /// What happened.
+        event: Event,
+    },
 }
 
 impl Change {
     fn place(&self) -> &Place {
-        let (Self::Entry { place, .. } | Self::Rescan(place)) = self;
-        place
+        match self {
+            Self::Entry { place, .. } | Self::Rescan(place) => place,
+            Self::Record { .. } => &Place::Root,
+        }
     }
 
     /// Whose mail this casts doubt on as a whole: everyone's is [`Place::Root`].

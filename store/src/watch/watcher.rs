@@ -7,7 +7,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::new_files::{Key, NewFiles};
 use super::polling::Polling;
+use super::records::{Context, Records};
 use super::{Change, Deadline, Event, Scope, Waker};
+use crate::records::RECORDS;
 use crate::sys::events::{Action, Queue, Report, WatchId};
 use crate::{Dir, Error, FileName, Folder, Kind, Meta, Place, Result, Store};
 
@@ -25,6 +27,7 @@ pub struct Watcher {
     polling: Option<Polling>,
     poll_interval: Duration,
     new_files: NewFiles,
+    records: Records,
     changes: Vec<Change>,
 }
 
@@ -51,9 +54,11 @@ impl Watcher {
             polling: None,
             poll_interval: poll_interval.max(Duration::from_millis(10)),
             new_files: NewFiles::default(),
+            records: Records::default(),
             changes: Vec::new(),
         };
         watcher.reconcile(&Place::Root, false);
+        watcher.with_records(Records::catch_up);
         watcher.changes.clear();
         Ok(watcher)
     }
@@ -74,7 +79,7 @@ impl Watcher {
 
     /// Whether some folder is polled, so that an edit in place may be reported late.
     pub fn is_polling(&self) -> bool {
-        self.polling.as_ref().is_some_and(|polling| !polling.is_empty())
+        self.polling.as_ref().is_some_and(|polling| !polling.is_empty()) || self.records.is_polling()
     }
 
     /// Whether someone seems to be still writing this new file. [`Event::Ready`] will follow.
@@ -126,6 +131,7 @@ impl Watcher {
             self.reconcile(&Place::Root, true);
         }
         self.poll();
+        self.with_records(Records::catch_up);
         loop {
             let unseen = self.new_files.take_unseen();
             if unseen.is_empty() {
@@ -153,12 +159,18 @@ impl Watcher {
         std::mem::take(&mut self.changes)
     }
 
+    fn with_records(&mut self, act: impl FnOnce(&mut Records, &mut Context<'_>)) {
+        let Self { store, queue, scope, changes, records, .. } = self;
+        act(records, &mut Context { store, queue, scope, changes });
+    }
+
     fn poll(&mut self) {
         let Some(polling) = &mut self.polling else { return };
         for change in polling.changes(&self.store) {
             let doubted = match &change {
                 Change::Rescan(place) => Some(place.clone()),
                 Change::Entry { place, name, .. } => place.child(name),
+                Change::Record { .. } => None,
             };
             self.changes.push(change);
             doubted.inspect(|place| self.reconcile(place, false));
@@ -173,7 +185,14 @@ impl Watcher {
     }
 
     fn read_events(&mut self) {
-        self.queue.clone().read(|report| match report {
+        self.queue.clone().read(|report| {
+            self.with_records(|records, context| records.take(&report, context));
+            self.take_report(report);
+        });
+    }
+
+    fn take_report(&mut self, report: Report<'_>) {
+        match report {
             Report::Overflow => {
                 self.new_files = NewFiles::default();
                 self.unwatch(&Place::Root);
@@ -198,10 +217,13 @@ impl Watcher {
                     self.take_action((place.clone(), name), is_folder, action);
                 }
             }
-        });
+        }
     }
 
     fn take_action(&mut self, key: Key, is_folder: bool, action: Action) {
+        if key.0 == Place::Root && key.1 == *RECORDS {
+            return self.with_records(Records::catch_up);
+        }
         let child = key.0.child(&key.1).filter(|_| is_folder);
         let event = match (action, is_folder) {
             (Action::Removed, _) => {
