@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use smalltalk_store::env_path;
 use smalltalk_store::text::shell_path;
 
+use super::arguments::Arguments;
 use super::change::Change;
 use super::description::{Event, Form, Harness, Hook, Wiring, own_folder};
 use super::launch::{COMMANDS, Launch, Plan};
 use super::notices::Listener;
+use super::opening::{Opening, TWO_PROMPTS, is_below, is_written};
 use super::server::server_name;
 use crate::settings::json_file::{Dialect, peek};
 
@@ -61,8 +63,26 @@ pub const CLAUDE: Harness = Harness {
     edited: super::edits::claude,
     shows_failures: false,
     launch_gives_briefing: true,
+    opening: Opening {
+        chosen: |own| own.choose(&["-c", "--continue", "-r", "--resume", "--from-pr", "--teleport"], &["--session-id"]),
+        is_kept: |_, file| {
+            file.is_some_and(|file| is_written(file) && is_below(file, own_folder("CLAUDE_CONFIG_DIR", ".claude")))
+        },
+        resume: |arguments, id, _| arguments.add_flag("--resume", id),
+        prompt,
+    },
     plan,
 };
+
+/// Claude Code would drop the second prompt without a word. A word after a flag may be its value, and passes.
+fn prompt(arguments: &mut Arguments, text: &str) -> Result<()> {
+    let words = Vec::from_iter(arguments.words());
+    let takes_no_value = |word: &str| ["-p", "--print"].contains(&word) || word.starts_with("--") && word.contains('=');
+    let is_operand = |at: usize| !words[at].starts_with('-') && (at == 0 || takes_no_value(words[at - 1]));
+    ensure!(!(0..words.len()).any(is_operand) && arguments.0.len() <= words.len() + 1, TWO_PROMPTS);
+    arguments.add_operand(text);
+    Ok(())
+}
 
 fn interpret(event: Event, details: &Value, _: &Listener) -> Result<Option<Event>> {
     let is_headless = std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|way| way.starts_with("sdk"));

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use smalltalk_store::wakes::News;
 
 use super::codex_config::{Config, SET};
+use super::codex_opening::{OPENING, lacks_prompt, operands};
 use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
 use super::launch::{Launch, Plan, Typing};
 use super::notices::wording::{self, MARK, Notice};
@@ -23,8 +24,6 @@ const FIRST_PROMPT: &str = "[smalltalk] You have just been started. Deal with an
 const WRITING_FLAGS: &[&str] = &["--approve-for-me", "--yolo", "--dangerously-bypass-approvals-and-sandbox"];
 const SANDBOX_KEYS: [&str; 2] = ["/default_permissions", "/sandbox_mode"];
 const SERVER: &str = "mcp_servers.smalltalk";
-const FLAGS_WITH_VALUES: &str = "-c --config --enable --disable --remote --remote-auth-token-env --env -i --image -m \
-    --model --local-provider -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval";
 /// The [file](Listener::file) that names the thread in which Codex was last prompted.
 const THREAD: &str = "codex-thread";
 const QUEUE_PATIENCE: Duration = Duration::from_secs(30);
@@ -71,6 +70,7 @@ pub const CODEX: Harness = Harness {
     edited: super::edits::codex,
     shows_failures: true,
     launch_gives_briefing: true,
+    opening: OPENING,
     plan,
 };
 
@@ -122,11 +122,12 @@ fn plan(codex: &Harness, launch: &Launch) -> Result<Plan> {
     let late_arguments =
         settings.iter().flat_map(|(key, value)| ["-c".into(), format!("{key}={}", toml(value))]).collect();
     let late_place = launch.arguments.end_of(SET);
-    let prompt = lacks_prompt(launch).then_some(FIRST_PROMPT);
+    let prompt = lacks_prompt(&launch.arguments).then_some(FIRST_PROMPT);
     notes.extend(
         prompt.map(|_| "It gets a short first prompt, since only a thread that has begun can be woken.".into()),
     );
-    let is_headless = !std::io::stdin().is_terminal() || matches!(operands(launch)[..], ["exec" | "e" | "review", ..]);
+    let is_headless =
+        !std::io::stdin().is_terminal() || matches!(operands(&launch.arguments)[..], ["exec" | "e" | "review", ..]);
     let companion = if is_headless { None } else { Some(wake_through_queue as _) };
     Ok(Plan {
         arguments,
@@ -189,7 +190,7 @@ fn sandbox(launch: &Launch, config: &Config, notes: &mut Vec<String>) -> Vec<Str
     let is_chosen = launch.arguments.has(&["-s", "--sandbox"])
         || launch.arguments.has(WRITING_FLAGS)
         || in_files().is_some()
-        || launch.arguments.words().any(|word| ["resume", "fork"].contains(&word));
+        || !launch.resumes_own && launch.arguments.words().any(|word| ["resume", "fork"].contains(&word));
     if !writes {
         // Codex would refuse to start with a folder that it cannot add.
         notes.push("The chosen sandbox is kept. It cannot write the desk; our tools still send and archive.".into());
@@ -263,30 +264,6 @@ fn toml(value: &Value) -> String {
             format!("{{{}}}", pairs.collect::<Vec<_>>().join(","))
         }
         _ => value.to_string(),
-    }
-}
-
-/// The user's subcommand and prompt.
-fn operands(launch: &Launch) -> Vec<&str> {
-    let mut words = launch.arguments.0.iter().map(|word| word.to_str().unwrap_or_default());
-    let mut operands = Vec::new();
-    while let Some(word) = words.next() {
-        match word {
-            flag if FLAGS_WITH_VALUES.split(' ').any(|listed| listed == flag) => _ = words.next(),
-            word if word.starts_with('-') => {}
-            word => operands.push(word),
-        }
-    }
-    operands
-}
-
-/// A resumed thread is not named before its first prompt either. Where a person is to pick it, none can be given.
-fn lacks_prompt(launch: &Launch) -> bool {
-    match operands(launch)[..] {
-        [] => true,
-        ["resume"] => launch.arguments.has(&["--last"]),
-        ["resume" | "fork", _] => !launch.arguments.has(&["--last"]),
-        _ => false,
     }
 }
 

@@ -12,6 +12,7 @@ use super::launch::{Launch, Plan};
 use super::notices::Listener;
 use super::notices::nesting::program_name;
 use super::notices::wording::Notice;
+use super::opening::Opening;
 use crate::settings::json_file::Dialect;
 
 /// In seconds, and just within what a timer in JavaScript can count.
@@ -45,6 +46,7 @@ pub struct Harness {
     pub shows_failures: bool,
     /// Whether the plan puts the briefing in the model's instructions, so that no hook need give it.
     pub launch_gives_briefing: bool,
+    pub opening: Opening,
     /// What `st launch` adds.
     pub plan: fn(&Harness, &Launch) -> Result<Plan>,
 }

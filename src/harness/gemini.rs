@@ -1,15 +1,19 @@
 //! Gemini CLI. No flag adds a hook or a server, and only root may own the settings that a variable
 //! names, so these go in an extension, which does nothing without `ST_AGENT`.
 
+use std::io::IsTerminal;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use smalltalk_store::env_path;
 
+use super::arguments::Arguments;
 use super::change::Change;
 use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
 use super::gemini_settings::Settings;
 use super::launch::{COMMANDS, Launch, Plan, Typing, tmux_pane};
 use super::notices::Listener;
+use super::opening::{Opening, TWO_PROMPTS, is_below, is_written};
 use super::server::{SERVER_VARIABLES, server_name};
 use crate::settings::json_file::Dialect;
 use crate::settings::user_file;
@@ -42,8 +46,25 @@ pub const GEMINI: Harness = Harness {
     edited: super::edits::gemini,
     shows_failures: false,
     launch_gives_briefing: false,
+    opening: Opening {
+        chosen: |own| own.choose(&["-r", "--resume", "--session-file"], &["--session-id"]),
+        is_kept: |_, file| {
+            file.is_some_and(|file| {
+                is_written(file) && is_below(file, own_folder("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini")))
+            })
+        },
+        resume: |arguments, id, _| arguments.add_flag("--resume", id),
+        prompt,
+    },
     plan,
 };
+
+fn prompt(arguments: &mut Arguments, text: &str) -> Result<()> {
+    ensure!(!arguments.has(&["-p", "--prompt", "-i", "--prompt-interactive"]), TWO_PROMPTS);
+    // It refuses to be interactive with no terminal.
+    arguments.add_flag(if std::io::stdin().is_terminal() { "--prompt-interactive" } else { "--prompt" }, text);
+    Ok(())
+}
 
 /// Gemini CLI's events do not say whose they are, so its running subagents are counted.
 fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Option<Event>> {

@@ -24,7 +24,10 @@ pub struct Launch {
     pub persona: Option<String>,
     /// This program.
     pub st: String,
+    /// The user's, with what opens the conversation.
     pub arguments: Arguments,
+    /// Whether they resume a conversation that the agent had in this folder.
+    pub resumes_own: bool,
 }
 
 #[derive(Default)]

@@ -1,16 +1,23 @@
 //! opencode. One variable adds to its lists, and our plugin does the rest: the variable's rules and servers would
 //! override the user's.
 
-use anyhow::{Context, Result};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use super::arguments::Arguments;
 use super::change::Change;
 use super::description::{Event, Form, Harness, Hook, Wiring, shared_skills, xdg_folder};
 use super::launch::{Launch, Plan};
+use super::opening::{Opening, TWO_PROMPTS};
+use crate::process::background;
 use crate::settings::json_file::Dialect;
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const PLUGIN: &str = "smalltalk.js";
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub const OPENCODE: Harness = Harness {
     name: "opencode",
@@ -33,8 +40,36 @@ pub const OPENCODE: Harness = Harness {
     edited: super::edits::opencode,
     shows_failures: false,
     launch_gives_briefing: true,
+    opening: Opening {
+        chosen: |own| own.choose(&["-c", "--continue", "-s", "--session"], &[]),
+        is_kept: |id, _| is_kept(id),
+        resume: |arguments, id, _| arguments.add_flag("--session", id),
+        prompt,
+    },
     plan,
 };
+
+/// Its sessions are in a database, so it is asked. If it does not answer, the session may well be there.
+fn is_kept(id: &str) -> bool {
+    let mut command = Command::new(OPENCODE.program);
+    command.args(["export", "--pure", id]).env_remove("ST_AGENT");
+    let answer = background::run_within(PATIENCE, &mut command, "");
+    !answer.is_err_and(|error| format!("{error:#}").contains("not found"))
+}
+
+fn prompt(arguments: &mut Arguments, text: &str) -> Result<()> {
+    ensure!(!arguments.has(&["--prompt"]), TWO_PROMPTS);
+    if is_headless(arguments) {
+        arguments.add_operand(text)
+    } else {
+        arguments.add_flag("--prompt", text)
+    }
+    Ok(())
+}
+
+fn is_headless(arguments: &Arguments) -> bool {
+    arguments.words().any(|word| word == "run")
+}
 
 fn plan(opencode: &Harness, launch: &Launch) -> Result<Plan> {
     let briefing = launch.file("briefing.md")?;
@@ -52,7 +87,7 @@ fn plan(opencode: &Harness, launch: &Launch) -> Result<Plan> {
     Ok(Plan {
         env: vec![(CONFIG, Value::from(config).to_string()), ("ST_LAUNCH_ARGS", arguments.to_string())],
         files,
-        is_headless: launch.arguments.words().any(|word| word == "run"),
+        is_headless: is_headless(&launch.arguments),
         ..Plan::default()
     })
 }

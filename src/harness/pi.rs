@@ -1,9 +1,12 @@
 //! Pi. It has no sandbox and asks for nothing, so our extension is all that it needs.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::description::{Event, Form, Harness, Hook, Wiring, own_folder, shared_skills};
 use super::launch::{Launch, Plan};
+use super::opening::{Opening, is_written};
 
 const EXTENSION: &str = "smalltalk.ts";
 
@@ -28,6 +31,21 @@ pub const PI: Harness = Harness {
     edited: super::edits::pi,
     shows_failures: false,
     launch_gives_briefing: false,
+    opening: Opening {
+        chosen: |own| {
+            own.choose(
+                &["-c", "--continue", "-r", "--resume", "--session", "--session-id", "--fork"],
+                &["--no-session"],
+            )
+        },
+        is_kept: |_, file| file.is_some_and(is_written),
+        // An id would be looked for by its beginning, and only where the settings now keep sessions.
+        resume: |arguments, id, file| arguments.insert(0, &["--session", file.and_then(Path::to_str).unwrap_or(id)]),
+        prompt: |arguments, text| {
+            arguments.add_operand(text);
+            Ok(())
+        },
+    },
     plan,
 };
 

@@ -117,7 +117,7 @@ export const Smalltalk = async ({ client, directory }) => {
   const ring = () => (turn = turn.then(wake).catch(complain));
 
   if (!positionals.includes("run")) {
-    activity.tell("ready");
+    activity.tell("ready", { source: flags.session ? "resume" : "startup" });
     await run("forget").catch((error) => void complain(error));
     bell = spawn(st, ["hooks", "run", "bell"], { stdio: ["ignore", "pipe", "ignore"] });
     bell.on("error", complain).stdout.on("data", ring);

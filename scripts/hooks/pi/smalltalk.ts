@@ -223,7 +223,9 @@ function followActivity(pi: ExtensionAPI): (event: string, ctx: ExtensionContext
   let told: Promise<unknown> = Promise.resolve();
   let failure: Details | undefined;
   const tell = (event: string, ctx: ExtensionContext, details: Details = {}): Promise<unknown> => {
-    const input = JSON.stringify({ session_id: ctx.sessionManager.getSessionId(), ...details });
+    const { sessionManager: session } = ctx;
+    const source = session.getEntries().some(({ type }) => type === "message") ? "resume" : "startup";
+    const input = JSON.stringify({ session_id: session.getSessionId(), transcript_path: session.getSessionFile(), source, ...details });
     return (told = told.then(() => runSt(["hooks", "run", "activity", "pi", event], input)).catch(() => ""));
   };
 

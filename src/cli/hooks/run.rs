@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use smalltalk_store::text::one_line;
 
 use crate::harness::notices::{Listener, Moment, nesting, report};
-use crate::harness::{self, Event, Form, Harness, Hook, activity, events, waking};
+use crate::harness::{self, Event, Form, Harness, Hook, activity, conversations, events, waking};
 use crate::mcp::{Offer, Tools, catalog};
 use crate::output::Out;
 use crate::process::{exit, signal};
@@ -134,6 +134,7 @@ fn follow(harness: &Harness, event: Event, details: &Value) -> Result<Option<(Li
     };
     // A session may start with its first turn.
     let happened = if own == Event::SessionStarts { event } else { own };
+    conversations::note(harness, happened, details, &listener);
     // A waker acts as soon as the activity changes, so the notices are settled first.
     waking::note(happened, details, &listener);
     activity::note(harness, happened, details, &listener);

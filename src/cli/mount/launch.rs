@@ -11,9 +11,10 @@ use smalltalk_store::text::{one_line, shell_path};
 
 use super::run::{Seat, Seating};
 use super::waking;
+use crate::harness::conversations::{self, LAUNCH_FOLDER};
 use crate::harness::notices::Listener;
 use crate::harness::notices::nesting::LAUNCH_ID;
-use crate::harness::{self, Arguments, Harness, Launch, Plan};
+use crate::harness::{self, Arguments, Harness, Launch, Plan, opening};
 use crate::output::{Out, note};
 use crate::persona;
 use crate::process::exit::{self, Exit};
@@ -32,6 +33,12 @@ pub struct Args {
     /// A folder of overlays for the persona; repeatable
     #[arg(long, value_name = "DIR", requires = "persona")]
     overlays: Vec<PathBuf>,
+    /// Resume the agent's last conversation with this harness in this folder, or else start a new one
+    #[arg(long)]
+    resume: bool,
+    /// The first prompt of a new conversation. A resumed one does not get it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
     /// Show the files, the environment and the command, and run nothing
     #[arg(long)]
     print: bool,
@@ -45,15 +52,18 @@ impl Args {
         let harness = self.harness;
         let name = harness.program;
         let seat = Seat::choose(self.seating)?;
-        let launch = Launch {
+        let mut launch = Launch {
             listener: Listener { store: seat.store.clone(), agent: seat.agent.clone() },
             folder: text(seat.desk().as_deref().unwrap_or(seat.store.root()))?,
             persona: self.persona.map(|role| persona::compose(&role, &self.overlays)).transpose()?,
             has_desk: seat.desk().is_some(),
             st: text(&std::env::current_exe().context("cannot find st's own path")?)?,
             arguments: Arguments(self.arguments),
+            resumes_own: false,
         };
-        let plan = (harness.plan)(harness, &launch)?;
+        let opened = opening::open(harness, &mut launch, self.resume, self.prompt.as_deref())?;
+        let mut plan = (harness.plan)(harness, &launch)?;
+        plan.notes.extend(opened);
         let launched = waking::describe(&plan)?;
 
         let mut command = seat.command(name);
@@ -62,7 +72,7 @@ impl Args {
         let (before, after) = launch.arguments.0.split_at(plan.late_place);
         command.envs(plan.env.clone()).args(&plan.arguments);
         command.args(before).args(&plan.late_arguments).args(after).args(plan.prompt);
-        command.env(LAUNCH_ID, MessageId::fresh()?.to_string());
+        command.env(LAUNCH_ID, MessageId::fresh()?.to_string()).env(LAUNCH_FOLDER, conversations::here()?);
         if self.print {
             return print(&launch, &plan, &command, out);
         }

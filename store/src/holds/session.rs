@@ -68,7 +68,7 @@ impl Holds {
     }
 
     /// Whether the run of this id is alive, and is `agent`'s.
-    pub(crate) fn has_run(&self, agent: &Agent, id: u32) -> Result<bool> {
+    pub fn has_run(&self, agent: &Agent, id: u32) -> Result<bool> {
         let name = agent.folder_name();
         let Some(dir) = self.folder(SESSIONS)? else { return Ok(false) };
         let Some((file, _)) = dir.open_file(&name)? else { return Ok(false) };

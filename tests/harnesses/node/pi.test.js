@@ -21,7 +21,7 @@ async function load(t, tree, variables = {}) {
     pi.prompts.push(text);
   };
   const ui = { notify: (text, level) => pi.notices.push(`${level} ${text}`), setStatus: (key, text) => pi.status.set(key, text) };
-  pi.emit = (type, event) => handlers.get(type)?.[0]({ type, ...event }, { ui, sessionManager: { getSessionId: () => "s" }, hasUI: pi.hasUI, isIdle: () => pi.isIdle });
+  pi.emit = (type, event) => handlers.get(type)?.[0]({ type, ...event }, { ui, sessionManager: { getSessionId: () => "s", getSessionFile: () => "/s.jsonl", getEntries: () => [] }, hasUI: pi.hasUI, isIdle: () => pi.isIdle });
   pi.call = (tool, params) => tools.get(tool).definition.execute("call", params);
   t.after(() => pi.emit("session_shutdown"));
   return pi;

@@ -1,0 +1,117 @@
+//! Which conversation a launch opens: the agent's last, or a new one with its first prompt.
+
+use std::path::Path;
+
+use anyhow::Result;
+use smalltalk_store::local::resolve;
+use smalltalk_store::text::{one_line, shell_path};
+
+use super::arguments::Arguments;
+use super::conversations::{self, Conversation};
+use super::description::Harness;
+use super::launch::Launch;
+
+/// How a harness is told which conversation to open.
+pub struct Opening {
+    /// What the user's own arguments choose, if anything.
+    pub chosen: fn(&Arguments) -> Option<Chosen>,
+    /// Whether the harness still has the conversation with this id and transcript. It would exit if it had not.
+    pub is_kept: fn(&str, Option<&Path>) -> bool,
+    /// Adds what resumes the conversation with this id and transcript.
+    pub resume: fn(&mut Arguments, &str, Option<&Path>),
+    /// Adds a first prompt. It fails if the arguments have one.
+    pub prompt: fn(&mut Arguments, &str) -> Result<()>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Chosen {
+    Earlier,
+    New,
+}
+
+pub const TWO_PROMPTS: &str = "the harness's own arguments have a prompt or a command already; drop that, or --prompt";
+
+/// Adds to the harness's arguments what `--resume` and `--prompt` ask for. Returns what the user is to be told.
+pub fn open(harness: &Harness, launch: &mut Launch, resumes: bool, prompt: Option<&str>) -> Result<Option<String>> {
+    let opening = &harness.opening;
+    let prompt = prompt.filter(|text| !text.trim().is_empty());
+    let note = match (opening.chosen)(&launch.arguments) {
+        Some(Chosen::Earlier) => {
+            let note = "Your own arguments choose an earlier conversation, so --resume and --prompt add nothing.";
+            return Ok((resumes || prompt.is_some()).then(|| note.into()));
+        }
+        _ if !resumes => None,
+        Some(Chosen::New) => Some("Starting a new conversation, since your own arguments ask for one.".into()),
+        None => match last(harness, &conversations::all(&launch.listener)?, &conversations::here()?) {
+            Ok((id, transcript)) => {
+                (opening.resume)(&mut launch.arguments, id, transcript);
+                launch.resumes_own = true;
+                return Ok(Some(format!("Resuming {}'s conversation {id}.", launch.listener.agent)));
+            }
+            Err(reason) => Some(format!("Starting a new conversation, since {} {reason}.", launch.listener.agent)),
+        },
+    };
+    prompt.map_or(Ok(()), |text| (opening.prompt)(&mut launch.arguments, &as_text(text)))?;
+    Ok(note)
+}
+
+/// The id and the transcript of the conversation to resume, or else why there is none.
+fn last<'a>(harness: &Harness, all: &'a [Conversation], here: &str) -> Result<(&'a str, Option<&'a Path>), String> {
+    let program = harness.program;
+    let Some(last) = all.iter().find(|known| known.harness == program && known.folder == here) else {
+        return Err(match all.iter().find(|known| known.has_begun) {
+            Some(other) => {
+                let elsewhere = format!("{} in {}", one_line(&other.harness), shell_path(&other.folder));
+                format!("has had none with {program} in this folder; its last was with {elsewhere}")
+            }
+            None => "has had none yet".into(),
+        });
+    };
+    let id = last.id.as_deref().filter(|_| last.has_begun).ok_or("had no turn in its last")?;
+    if let Some(owner) = &last.owner {
+        return Err(format!("was last in one of {}'s", one_line(owner)));
+    }
+    let transcript = last.transcript.as_deref();
+    if !(harness.opening.is_kept)(id, transcript) {
+        return Err(format!("was last in {id}, which {program} no longer has"));
+    }
+    Ok((id, transcript))
+}
+
+/// A harness takes a lone word for a subcommand, and a leading `-`, `/`, `!` or `@` for a flag, a command or a file.
+fn as_text(prompt: &str) -> String {
+    let is_plain = prompt.starts_with(char::is_alphanumeric) && prompt.contains(char::is_whitespace);
+    if is_plain { prompt.into() } else { format!(" {prompt}") }
+}
+
+/// Whether the file holds anything.
+pub fn is_written(transcript: &Path) -> bool {
+    transcript.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+}
+
+/// Whether `transcript` is where the harness looks for an id. A variable may have moved that since.
+pub fn is_below(transcript: &Path, home: Result<std::path::PathBuf>) -> bool {
+    home.is_ok_and(|home| transcript.starts_with(&home) || resolve(transcript).starts_with(resolve(&home)))
+}
+
+impl Arguments {
+    /// What the user's arguments choose, given the flags that choose each.
+    pub fn choose(&self, earlier: &[&str], new: &[&str]) -> Option<Chosen> {
+        self.has(earlier).then_some(Chosen::Earlier).or(self.has(new).then_some(Chosen::New))
+    }
+
+    pub fn insert(&mut self, place: usize, words: &[&str]) {
+        self.0.splice(place..place, words.iter().map(Into::into));
+    }
+
+    /// Adds a flag with its value, where no flag of the user's can take it for its own value.
+    pub fn add_flag(&mut self, flag: &str, value: &str) {
+        self.insert(self.words().count(), &[&format!("{flag}={value}")]);
+    }
+
+    /// Adds a word after `--`, where no flag can take it.
+    pub fn add_operand(&mut self, word: &str) {
+        let has_dashes = self.words().count() < self.0.len();
+        self.insert(self.0.len(), &["--", word][usize::from(has_dashes)..]);
+    }
+}
