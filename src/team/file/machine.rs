@@ -40,12 +40,14 @@ fn is_program(path: &Path) -> bool {
 
 /// The first command's name, unless only running the line would tell it.
 fn first_program(line: &str) -> Option<String> {
+    let is_plain = |word: &String| {
+        let is_special = |c| "$`(){<>;|&*?[".contains(c);
+        !word.contains(is_special) && !word.starts_with('-') && !word.starts_with("PATH=")
+    };
     let mut words = shlex::Shlex::new(line);
-    let word = words.find(|word| word != "exec" && (!word.contains('=') || word.starts_with("PATH=")))?;
-    let is_plain = |text: &str| !text.contains(['$', '`', '(', ')', '{', '<', '>', ';', '|', '&', '*', '?', '[']);
-    let before = &line[..line.find(&word)?];
+    let program = words.by_ref().take_while(is_plain).find(|word| word != "exec" && !word.contains('='))?;
     let is_function = words.next().is_some_and(|next| next.starts_with('('));
-    (is_plain(&word) && is_plain(before) && !word.contains('=') && !is_function).then_some(word)
+    (!is_function).then_some(program)
 }
 
 /// The shell also knows its own commands, such as `cd` and `while`.
@@ -54,4 +56,19 @@ fn shell_finds(name: &str, member: &Member) -> bool {
     shell.args(["-c", r#"command -v -- "$1""#, "sh", name]).current_dir(&member.dir);
     shell.envs(member.env.iter().filter(|(name, _)| name == "PATH").cloned());
     shell.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::first_program;
+
+    #[test]
+    fn a_program_is_named_only_where_the_line_leaves_no_doubt() {
+        for line in ["work a", "A=1 exec 'work' | tee $LOG", "# a note\nwork"] {
+            assert_eq!(first_program(line).as_deref(), Some("work"), "{line}");
+        }
+        for line in ["data=$(cat a b) work", "PATH=bin work", "$EDITOR x", "(work)", "f () { :; }", "exec -a x work"] {
+            assert_eq!(first_program(line), None, "{line}");
+        }
+    }
 }
