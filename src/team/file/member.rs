@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow};
 use smalltalk_store::local::resolve;
 use smalltalk_store::{Agent, env_path};
 
@@ -42,6 +42,13 @@ pub enum Program {
     Run(String),
 }
 
+/// Checks the name of an agent, a queue or the person.
+pub fn agent_name(name: &str) -> Result<Agent> {
+    Agent::new(name).map_err(|error| {
+        anyhow!("{error}; use a-z and 0-9, with . or - between them, and no word of st's own such as inbox or status")
+    })
+}
+
 /// Where a persona's overlays lie, for the file in `folder`.
 pub fn overlays(folder: &Path) -> PathBuf {
     folder.join("personas")
@@ -57,7 +64,7 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     pub fn members(&self) -> Result<Vec<Member>> {
         let member = Member {
-            name: Agent::new(self.key).map_err(|error| self.fault("", error))?,
+            name: agent_name(self.key).map_err(|error| self.fault("", error))?,
             entry: self.key.into(),
             program: self.program()?,
             queues: self.queues()?,
@@ -70,7 +77,7 @@ impl Reader<'_> {
         let count = count.parse().ok().filter(|count| (1..=MAX_COUNT).contains(count)).ok_or_else(|| {
             self.fault("count", format!("count is from 1 to {MAX_COUNT}; to start none, comment the agent out"))
         })?;
-        let name = |number| Agent::new(&format!("{}-{number}", self.key)).map_err(|error| self.fault("", error));
+        let name = |number| agent_name(&format!("{}-{number}", self.key)).map_err(|error| self.fault("", error));
         (1..=count).map(|number| Ok(Member { name: name(number)?, ..member.clone() })).collect()
     }
 
@@ -125,7 +132,7 @@ impl Reader<'_> {
             Some(Words::List(names)) => names.iter().map(String::as_str).collect(),
             None => Vec::new(),
         };
-        names.into_iter().map(|name| Agent::new(name).map_err(|error| self.fault("queues", error))).collect()
+        names.into_iter().map(|name| agent_name(name).map_err(|error| self.fault("queues", error))).collect()
     }
 
     fn has_worktree(&self) -> Result<bool> {

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 use smalltalk_store::Agent;
 
-use member::Reader;
 pub use member::{Member, Program, overlays};
+use member::{Reader, agent_name};
 use source::Source;
 
 pub const NAME: &str = "team.yaml";
@@ -30,7 +30,7 @@ impl TeamFile {
     pub fn read(path: &Path) -> Result<Self> {
         let (source, written) = Source::read(path)?;
         let folder = path.parent().unwrap_or(path);
-        let person = written.person.as_deref().map(Agent::new).transpose();
+        let person = written.person.as_deref().map(agent_name).transpose();
         let person = person.map_err(|error| source.fault(&["person"], error))?;
         let mut entries = written.agents.unwrap_or_default();
         let mut members = Vec::new();
