@@ -40,7 +40,8 @@ fn a_healthy_machine_passes_every_check_and_is_left_as_it_was() {
     let report = sandbox.st_as("alice", &["doctor"]).run().ok();
     let checks: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("ok")?.split_whitespace().next()).collect();
     let events = if cfg!(portable) { "events" } else { "inotify" };
-    let mut expected = vec!["program", "fuse", "mounts", "root", "identity", events, "drafts", "rsync", "peers"];
+    let mut expected =
+        vec!["program", "tmux", "fuse", "mounts", "root", "identity", events, "drafts", "rsync", "peers"];
     expected.retain(|check| cfg!(mount) || *check != "mounts");
     assert_eq!(checks, expected, "{report}");
     assert_eq!(snapshot(sandbox.path()), before);
