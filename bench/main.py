@@ -16,6 +16,7 @@ import jobs
 import listeners
 import live_view
 import load
+import passes
 import peers
 import rival
 import scale
@@ -24,7 +25,7 @@ import syncing
 import trims
 
 PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top", "sync"]
-PARTS += ["hooks", "jobs"]
+PARTS += ["hooks", "jobs", "passes"]
 
 
 def run(part: str, options: argparse.Namespace) -> None:
@@ -37,6 +38,8 @@ def run(part: str, options: argparse.Namespace) -> None:
             desks.run(folder, options.counts)
         elif part == "sync":
             syncing.run(folder, options.counts)
+        elif part == "passes":
+            passes.run(folder)
         elif part == "claims":
             claims.run(folder)
         elif part == "peers":

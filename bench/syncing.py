@@ -57,22 +57,33 @@ def idle(folder: Path, peer: str) -> list[str]:
     return [*archived, moved(), moved()]
 
 
+def cpu_seconds(pid: int) -> float:
+    """That of a process, and of its children that have ended."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def archived(folder: Path, count: int) -> None:
+    """Gives bob the same `count` archived in `folder/here` and `folder/there`."""
+    for root in (folder / "here", folder / "there"):
+        for mailbox in ("inbox", "archive"):
+            (root / "bob" / mailbox).mkdir(parents=True)
+    # Nothing reads these, so they are hard links, which are quick to make.
+    for number in range(count):
+        original = folder / f"original-{number // LINKS}"
+        if number % LINKS == 0:
+            original.write_text(trees.text(number))
+        for root in (folder / "here", folder / "there"):
+            os.link(original, f"{root}/bob/archive/{trees.message_id(number)}.md")
+
+
 class Watch:
     """A watch of a root where bob has `count` archived, as he has at the peer."""
 
     def __init__(self, folder: Path, count: int) -> None:
         self.here, self.there = folder / "here", folder / "there"
         self.environment = machine(folder, "local")
-        for root in (self.here, self.there):
-            for mailbox in ("inbox", "archive"):
-                (root / "bob" / mailbox).mkdir(parents=True)
-        # Nothing reads these, so they are hard links, which are quick to make.
-        for number in range(count):
-            original = folder / f"original-{number // LINKS}"
-            if number % LINKS == 0:
-                original.write_text(trees.text(number))
-            for root in (self.here, self.there):
-                os.link(original, f"{root}/bob/archive/{trees.message_id(number)}.md")
+        archived(folder, count)
 
     def start(self, stack: ExitStack) -> None:
         words = ["st", "sync", "--watch", "--interval", f"{INTERVAL}s"]
@@ -82,14 +93,13 @@ class Watch:
 
     def cpu(self) -> float:
         """That of `st` and of the rsyncs that have ended, which here include the peer's."""
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process.pid)
 
     def send(self) -> float:
         """From the end of a send until the peer has the message."""
-        self.last = st(self.environment, "message", "send", "bob", "-m", "hi")
+        name = st(self.environment, "message", "send", "bob", "-m", "hi")
         start = time.perf_counter()
-        while not (self.there / "bob/inbox" / self.last).exists():
+        while not (self.there / "bob/inbox" / name).exists():
             if time.perf_counter() - start > 600:
                 raise RuntimeError("a message was not pushed")
             time.sleep(0.002)
@@ -104,14 +114,6 @@ class Watch:
                 delays.append(self.send())
             time.sleep(0.3)
         return delays
-
-    def archiving(self) -> float:
-        """The CPU time from the archiving of one message until both passes have compared that archive."""
-        cpu = self.cpu()
-        st(self.environment, "message", "archive", "bob", self.last)
-        self.pull()
-        self.pull()
-        return self.cpu() - cpu
 
     def steadily(self, messages: int) -> tuple[float, list[float]]:
         """The CPU time of an interval in which `messages` are sent, and their delays."""
@@ -130,7 +132,7 @@ class Watch:
             self.pull()
             idle_cpu, _ = self.steadily(0)
             busy_cpu, delays = self.steadily(MESSAGES_PER_INTERVAL)
-            return [statistics.median(delays), statistics.median(first), idle_cpu, busy_cpu, self.archiving()]
+            return [statistics.median(delays), statistics.median(first), idle_cpu, busy_cpu]
 
 
 def run(folder: Path, counts: list[int]) -> None:
@@ -140,7 +142,7 @@ def run(folder: Path, counts: list[int]) -> None:
 
     busy = f"CPU, {MESSAGES_PER_INTERVAL} messages an interval"
     table(
-        "Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy, "CPU, one archiving"
+        "Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy
     )
     none: list[float] = []
     for count in [0, *counts]:

@@ -52,11 +52,22 @@ impl Location {
 
     /// The word for rsync's command line.
     pub(super) fn argument(&self) -> OsString {
+        self.word(self.needs_seclusion())
+    }
+
+    /// The word for a path below the root, under `-s` and `--relative`.
+    pub(super) fn argument_for(&self, path: &str) -> OsString {
+        let mut word = self.word(true);
+        word.push(format!("./{path}"));
+        word
+    }
+
+    fn word(&self, is_secluded: bool) -> OsString {
         match self {
             // Without `./`, rsync takes `a:b` for a host.
             Self::Local(path) => Path::new(".").join(path).components().collect::<PathBuf>().join("").into(),
             Self::Remote { machine, path } => match path.strip_prefix("~/") {
-                Some(rest) if self.needs_seclusion() => format!("{machine}./{rest}/").into(),
+                Some(rest) if is_secluded => format!("{machine}./{rest}/").into(),
                 _ if path.starts_with('-') => format!("{machine}./{path}/").into(),
                 _ => self.to_string().into(),
             },

@@ -49,6 +49,8 @@ pub(super) enum Files<'a> {
     /// The whole tree, less these folders.
     AllBut(&'a [TreePath]),
     Only(&'a [TreePath]),
+    /// The paths that these wildcards match in a remote tree.
+    Matching(&'a [String]),
 }
 
 /// A run that went wrong.
@@ -155,7 +157,14 @@ impl Rsync {
         command.args((run.from.needs_seclusion() || run.to.needs_seclusion()).then_some("-s"));
         // Before the options that name a list, since exclusions are read at once.
         command.arg("--from0");
+        let mut sources = vec![run.from.argument()];
         let list: Vec<_> = match run.files {
+            Files::Matching(patterns) => {
+                // With `-s` it is rsync that expands them. Some shells fail on a pattern that matches nothing.
+                command.args(["-s", "--relative", "--ignore-missing-args"]);
+                sources = patterns.iter().map(|pattern| run.from.argument_for(pattern)).collect();
+                Vec::new()
+            }
             Files::AllBut(folders) => {
                 command.args(["--recursive", "--exclude-from=-"]);
                 folders.iter().flat_map(|folder| format!("{}/\0", pattern(folder)).into_bytes()).collect()
@@ -170,7 +179,7 @@ impl Rsync {
         if !self.may_prompt {
             command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
         }
-        command.arg("--").arg(run.from.argument()).arg(run.to.argument()).stdout(Stdio::piped());
+        command.arg("--").args(sources).arg(run.to.argument()).stdout(Stdio::piped());
         Ok(command)
     }
 

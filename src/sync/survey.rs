@@ -80,6 +80,18 @@ impl Survey {
         }
     }
 
+    /// Adds what another run found.
+    pub fn absorb(&mut self, other: Self) {
+        self.offers.extend(other.offers);
+        self.offers.sort_by(|one, other| one.path.cmp(&other.path));
+        self.offers.dedup_by(|one, other| one.path == other.path);
+        self.changed.extend(other.changed);
+        self.changed.sort();
+        self.changed.dedup();
+        self.clashes.extend(other.clashes);
+        *self = std::mem::take(self).finish();
+    }
+
     /// Leaves out all that lies behind a clash, where rsync would follow the symlink.
     pub fn finish(mut self) -> Self {
         self.clashes.sort();

@@ -82,7 +82,7 @@ fn archived(count: usize) -> (Sandbox, Sandbox) {
     }
     let script = r#"PATH=${PATH#*:}; [[ $1 != --server && $* == *--recursive* ]] || exec rsync "$@"
         while [ -e ~/hold ]; do sleep 0.05; done
-        set -o pipefail; rsync "$@" | tee ~/walk; wc -l < ~/walk >> ~/walks"#;
+        set -o pipefail; rsync "$@" | tee ~/walk; sed '/^.st-sync/d' ~/walk | wc -l >> ~/walks"#;
     here.stand_in("rsync", script);
     here.set_peers(format!("there: {}\n", there.remote()));
     (here, there)

@@ -12,6 +12,7 @@ mod failed_jobs;
 mod guarantees;
 mod idle;
 mod interrupted;
+mod large_archive;
 mod old_rsync;
 mod peers;
 #[cfg(mount)]

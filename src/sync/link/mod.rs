@@ -4,9 +4,10 @@ mod case;
 mod pull;
 mod push;
 mod records;
+mod skim;
 mod transfer;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::time::SystemTime;
@@ -63,8 +64,8 @@ pub struct Outcome {
     pub is_cut_short: bool,
     /// About how many files were compared.
     pub compared: usize,
-    /// The places where the sender had something new.
-    pub unsettled: HashSet<Place>,
+    /// What the sender had that was new.
+    pub offered: Vec<TreePath>,
 }
 
 impl Link {
@@ -108,9 +109,13 @@ impl Link {
         self.store.sweep_within(extent, &self.mailboxes);
         let route = self.route(direction);
         let ended = self.prepare(direction).and_then(|peer| {
-            let (store, rsync, here) = (&self.store, &self.rsync, Location::Local(self.store.root().into()));
+            let is_whole = extent.only.is_none() && extent.skipped.is_empty();
+            // Finding the trim records anew would list a large archive.
+            let store = if is_whole { self.store.clone() } else { self.store.clone().with_cache(&self.mailboxes) };
+            let skims = &extent.skimmed;
+            let (store, rsync, here) = (&store, &self.rsync, Location::Local(self.store.root().into()));
             let mut transfer =
-                Transfer { store, here, peer, rsync, direction, route: &route, files, outcome: &mut outcome };
+                Transfer { store, here, peer, rsync, direction, route: &route, files, skims, outcome: &mut outcome };
             match direction {
                 Direction::Push => transfer.push(unfinished, &self.turn),
                 Direction::Pull => transfer.pull(),

@@ -1,11 +1,12 @@
 //! The steps that a push and a pull share.
 
 use std::cell::LazyCell;
+use std::collections::HashMap;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use smalltalk_store::Store;
-use smalltalk_store::replica::{Travel, TreePath};
+use smalltalk_store::replica::{Skim, Travel, TreePath};
+use smalltalk_store::{Agent, Store};
 
 use super::{Direction, Outcome};
 use crate::output::progress::Progress;
@@ -26,22 +27,26 @@ pub(super) struct Transfer<'a> {
     pub direction: Direction,
     pub route: &'a str,
     pub files: Files<'a>,
+    pub skims: &'a HashMap<Agent, Skim>,
 }
 
 impl Transfer<'_> {
     /// How the sender's files differ from the receiver's.
     pub fn survey(&mut self) -> Result<Survey> {
-        let survey = self.compare(self.files, &[])?;
+        let mut survey = self.compare(self.files, &[])?;
         self.outcome.compared = survey.compared;
+        if !self.skims.is_empty() {
+            self.skim(self.skims, &mut survey)?;
+        }
         Ok(survey)
     }
 
-    /// Records where there are offers. Some may be held back, and become fit to go with no change to their folder.
+    /// Records the offers. Some may be held back, and become fit to go with no change to their folder.
     pub fn note_offers(&mut self, survey: &Survey) {
-        self.outcome.unsettled = survey.offers.iter().filter_map(|offer| offer.path.place()).collect();
+        self.outcome.offered = survey.offers.iter().map(|offer| offer.path.clone()).collect();
     }
 
-    fn compare(&mut self, files: Files<'_>, flags: &[&str]) -> Result<Survey> {
+    pub fn compare(&mut self, files: Files<'_>, flags: &[&str]) -> Result<Survey> {
         let (mut survey, mut ran) = self.dry_run(files, flags, &[]);
         // rsync fails on what it cannot look at behind a clash, which is not to travel anyway.
         if !survey.clashes.is_empty() && ran.as_ref().is_err_and(is_partial) {
@@ -53,7 +58,7 @@ impl Transfer<'_> {
         Ok(survey.finish())
     }
 
-    fn dry_run(&self, files: Files<'_>, extra: &[&str], skipped: &[TreePath]) -> (Survey, Result<()>) {
+    pub fn dry_run(&self, files: Files<'_>, extra: &[&str], skipped: &[TreePath]) -> (Survey, Result<()>) {
         let flags = Survey::flags(skipped);
         let flags: Vec<_> = flags.iter().map(String::as_str).chain(extra.iter().copied()).collect();
         let (from, to) = match self.direction {

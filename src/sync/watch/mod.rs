@@ -4,9 +4,11 @@
 //! would keep the trees in step. The other pushes the files that have just changed, by name, so a message waits for
 //! no walk.
 
+mod archives;
 mod backlog;
 mod unchanged;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::Scope;
@@ -20,6 +22,7 @@ use smalltalk_store::replica::{Extent, TreePath};
 use smalltalk_store::watch::{self, Change, Event, Waker, Watcher};
 
 use super::{Direction, Link, Location, Outcome, Rsync};
+use archives::Archives;
 use backlog::Backlog;
 use unchanged::Unchanged;
 
@@ -58,6 +61,7 @@ struct Peer {
     rsync: Rsync,
     link: Link,
     backlog: Backlog,
+    archives: HashMap<Direction, Archives>,
 }
 
 /// The main thread's end of a peer's threads, which end when this is dropped.
@@ -114,8 +118,11 @@ impl Watch {
                         self.match_workers_to_peers(scope, &mut workers, peers, report)?;
                     }
                 }
-                let (changes, patience) =
+                let (mut changes, patience) =
                     self.with_watcher(|watcher, changes| (std::mem::take(changes), watcher.max_sleep()));
+                let archives = workers.iter().flat_map(|worker| worker.peer.archives.values());
+                archives.for_each(|archives| archives.add(&changes));
+                changes.retain(|change| calls_for_push(change));
                 for worker in
                     workers.iter().filter(|_| !changes.is_empty() && self.directions.contains(&Direction::Push))
                 {
@@ -143,7 +150,8 @@ impl Watch {
                 let (rsync, [(changes, changed), (passes, asked)]) =
                     (self.rsync.unattended(), [1, 1].map(mpsc::sync_channel));
                 let link = Link::new(&self.store, location.clone(), rsync.clone()).with_cache(&self.mailboxes);
-                let peer = Arc::new(Peer { location, rsync, link, backlog: Backlog::new(passes) });
+                let archives = self.directions.iter().map(|&direction| (direction, Archives::default())).collect();
+                let peer = Arc::new(Peer { location, rsync, link, backlog: Backlog::new(passes), archives });
                 workers.push(Worker { peer: peer.clone(), changes });
                 let (thread, same) = (std::thread::Builder::new, peer.clone());
                 let started = thread().spawn_scoped(scope, move || self.make_passes(&peer, &asked, report));
@@ -155,16 +163,12 @@ impl Watch {
         Ok(())
     }
 
-    /// Calls `look` with the watcher up to date, and the changes that call for a push.
+    /// Calls `look` with the watcher up to date, and the changes that the peers are yet to be told of.
     fn with_watcher<T>(&self, look: impl FnOnce(&Watcher, &mut Vec<Change>) -> T) -> T {
         let (watcher, changes) = &mut *self.watcher.lock();
         for change in watcher.drain() {
             change.stale_mail().inspect(|place| self.mailboxes.reset(place));
-            if !matches!(
-                change,
-                Change::Entry { event: Event::Begun | Event::Removed, .. }
-                    | Change::Record { event: Event::Removed, .. }
-            ) {
+            if !matches!(change, Change::Entry { event: Event::Begun, .. }) {
                 changes.push(change);
             }
         }
@@ -183,7 +187,7 @@ impl Watch {
     }
 
     fn push_changes(&self, peer: &Peer, changed: &Receiver<()>, report: &dyn Fn(Report<'_>)) {
-        let Peer { location, link, backlog, .. } = peer;
+        let Peer { location, link, backlog, archives, .. } = peer;
         while changed.recv().is_ok() {
             std::thread::sleep(GATHERING);
             let _ = changed.try_recv();
@@ -195,6 +199,8 @@ impl Watch {
             let extent = Extent { only: Some(paths), ..Extent::default() };
             let outcome = link.transfer(direction, &extent, &|path| self.is_unfinished(path));
             if outcome.errors.is_empty() {
+                let gone = extent.only.iter().flatten().filter(|path| !self.store.awaits_its_text(path));
+                archives[&direction].strike(gone);
                 report(Report {
                     peer: location,
                     direction,
@@ -210,8 +216,9 @@ impl Watch {
     }
 
     fn make_passes(&self, peer: &Peer, asked: &Receiver<()>, report: &dyn Fn(Report<'_>)) {
-        let Peer { location, rsync, link, backlog } = peer;
-        let (mut unchanged, start) = (Unchanged::new(&self.store, rsync, self.interval), Instant::now());
+        let Peer { location, rsync, link, backlog, archives } = peer;
+        let (mut unchanged, start) =
+            (Unchanged::new(&self.store, &self.mailboxes, rsync, self.interval), Instant::now());
         let mut schedules: Vec<_> =
             self.directions.iter().map(|&direction| Schedule { direction, due: start, retry: None }).collect();
         while let Some(next) = schedules.iter_mut().min_by_key(|schedule| schedule.due).filter(|_| !rsync.is_halted()) {
@@ -221,11 +228,12 @@ impl Watch {
                 continue;
             }
             let direction = next.direction;
-            let pass =
-                |skipped| link.transfer(direction, &Extent { skipped, only: None }, &|path| self.is_unfinished(path));
+            let pass = |extent: &Extent| link.transfer(direction, extent, &|path| self.is_unfinished(path));
             let outcome = match direction {
-                Direction::Push => backlog.during_pass(|| unchanged.around(link, direction, pass)),
-                Direction::Pull => unchanged.around(link, direction, pass),
+                Direction::Push => {
+                    backlog.during_pass(|| unchanged.around(link, direction, &archives[&direction], pass))
+                }
+                Direction::Pull => unchanged.around(link, direction, &archives[&direction], pass),
             };
             if rsync.is_halted() {
                 return;
@@ -240,6 +248,10 @@ impl Watch {
             }
         }
     }
+}
+
+fn calls_for_push(change: &Change) -> bool {
+    !matches!(change, Change::Entry { event: Event::Removed, .. } | Change::Record { event: Event::Removed, .. })
 }
 
 impl Schedule {

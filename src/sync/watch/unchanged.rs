@@ -6,9 +6,11 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant, SystemTime};
 
-use smalltalk_store::replica::TreePath;
-use smalltalk_store::{Dir, Mailbox, Place, Store};
+use smalltalk_store::mail::MailboxCache;
+use smalltalk_store::replica::{Extent, TreePath};
+use smalltalk_store::{Dir, Folder, Mailbox, Place, Store};
 
+use super::archives::{Archives, Look};
 use crate::sync::{Direction, Link, Outcome, Rsync};
 
 /// A tree of no more files is compared whole each time, which costs about as much as asking the peer what changed.
@@ -16,6 +18,8 @@ const SMALL: usize = 1000;
 /// For each so many files, one more interval goes by between passes that skip nothing.
 const FILES_PER_INTERVAL: usize = 250;
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
+/// For each so many files, one more pass goes by before a large archive that changed at the peer is compared whole.
+const FILES_PER_UNSURE_PASS: usize = 2500;
 /// The coarsest clock of any filesystem. Two changes within it can leave a folder with one time.
 const TICK: Duration = Duration::from_secs(2);
 /// A pull that follows a push this soon uses the same look.
@@ -25,6 +29,7 @@ const FRESH: Duration = Duration::from_millis(900);
 #[derive(Clone, PartialEq, Eq)]
 struct Stamp {
     here: ((u64, u64), SystemTime),
+    size_here: u64,
     there: Vec<u8>,
 }
 
@@ -38,6 +43,7 @@ struct Compared {
 
 pub(super) struct Unchanged {
     store: Store,
+    cache: MailboxCache,
     rsync: Rsync,
     interval: Duration,
     /// Each mailbox's stamp, and since when it has had it.
@@ -47,17 +53,18 @@ pub(super) struct Unchanged {
 }
 
 impl Unchanged {
-    pub fn new(store: &Store, rsync: &Rsync, interval: Duration) -> Self {
-        let (store, rsync) = (store.clone(), rsync.clone());
-        Self { store, rsync, interval, stamps: HashMap::new(), last_look: None, compared: HashMap::new() }
+    pub fn new(store: &Store, cache: &MailboxCache, rsync: &Rsync, interval: Duration) -> Self {
+        let (store, cache, rsync) = (store.clone(), cache.clone(), rsync.clone());
+        Self { store, cache, rsync, interval, stamps: HashMap::new(), last_look: None, compared: HashMap::new() }
     }
 
-    /// Gives `pass` the mailboxes to skip, and learns from what comes of it.
+    /// Gives `pass` what to compare, and learns from what comes of it.
     pub fn around(
         &mut self,
         link: &Link,
         direction: Direction,
-        pass: impl FnOnce(HashSet<Place>) -> Outcome,
+        archives: &Archives,
+        pass: impl FnOnce(&Extent) -> Outcome,
     ) -> Outcome {
         let mut compared = self
             .compared
@@ -66,12 +73,23 @@ impl Unchanged {
         let (files, ended) = compared.whole;
         let mut stamps = if files > SMALL { self.steady_stamps(link, direction) } else { HashMap::new() };
         let wait = self.interval.saturating_mul((files / FILES_PER_INTERVAL) as u32).min(LONGEST_WAIT);
-        let is_skipped = |place: &&Place| ended.elapsed() < wait && compared.settled.get(place) == stamps.get(place);
-        let skipped: HashSet<_> = stamps.keys().filter(is_skipped).cloned().collect();
-        let is_whole = skipped.is_empty();
-        let outcome = pass(skipped);
+        let is_due = ended.elapsed() >= wait;
+        let is_skipped = |place: &&Place| !is_due && compared.settled.get(place) == stamps.get(place);
+        let mut extent = Extent { skipped: stamps.keys().filter(is_skipped).cloned().collect(), ..Extent::default() };
+        if is_due {
+            archives.forget();
+        }
+        let looks = if files > SMALL { self.archive_looks(&stamps) } else { Vec::new() };
+        archives.plan(&self.store, direction, &looks, files / FILES_PER_UNSURE_PASS, &mut extent);
+        let is_whole = extent.skipped.is_empty();
+        let outcome = pass(&extent);
+        archives.note(&outcome);
+        // Finding the trim records takes one listing, which no later message should have to wait for.
+        let compared_whole = |look: &&Look| !extent.skipped.contains(&Place::mailbox(look.agent, Mailbox::Archive));
+        looks.iter().filter(compared_whole).for_each(|look| drop(self.cache.open(look.agent)));
         if outcome.errors.is_empty() {
-            stamps.retain(|place, _| !outcome.unsettled.contains(place));
+            let unsettled: HashSet<_> = outcome.offered.iter().filter_map(TreePath::place).collect();
+            stamps.retain(|place, _| !unsettled.contains(place));
             compared.settled = stamps;
             if is_whole {
                 compared.whole = (outcome.compared, Instant::now());
@@ -79,6 +97,14 @@ impl Unchanged {
         }
         self.compared.insert(direction, compared);
         outcome
+    }
+
+    fn archive_looks<'a>(&'a self, steady: &'a HashMap<Place, Stamp>) -> Vec<Look<'a>> {
+        let look = |(place, (stamp, _)): (&'a Place, &'a (Stamp, Instant))| {
+            let Place::Folder(agent, Folder::Archive) = place else { return None };
+            Some(Look { agent, size_here: stamp.size_here, there: steady.get(place).map(|stamp| &stamp.there[..]) })
+        };
+        self.stamps.iter().filter_map(look).collect()
     }
 
     /// The stamps that any later change must alter. A peer's clock may be off, so it takes two looks to tell.
@@ -106,7 +132,7 @@ impl Unchanged {
         let (mut before, now) = (std::mem::take(&mut self.stamps), Instant::now());
         for (path, place, meta) in here {
             let Some(there) = there.remove(&path) else { continue };
-            let stamp = Stamp { here: (meta.identity, meta.changed), there };
+            let stamp = Stamp { here: (meta.identity, meta.changed), size_here: meta.size, there };
             let kept = before.remove(&place).filter(|(old, _)| *old == stamp);
             self.stamps.insert(place, kept.unwrap_or((stamp, now)));
         }

@@ -1,6 +1,7 @@
 //! The part of a tree that one transfer covers, and sweeping only that part.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::SystemTime;
 
 use super::TreePath;
 use crate::mail::{MailboxCache, Standing, Sweep};
@@ -11,8 +12,20 @@ use crate::{Agent, FileName, Mail, Mailbox, Mailboxes, Place, Result, Store};
 pub struct Extent {
     /// The mailboxes that it leaves out.
     pub skipped: HashSet<Place>,
+    /// Whose archives, among those, it looks at in part.
+    pub skimmed: HashMap<Agent, Skim>,
     /// If it looks at certain files alone, those, in order.
     pub only: Option<Vec<TreePath>>,
+}
+
+/// The part of an archive that a transfer looks at.
+#[derive(Clone, Debug, Default)]
+pub struct Skim {
+    /// These files.
+    pub names: BTreeSet<FileName>,
+    /// If the sender's folder has changed since this time, also its trim records, the mail that was sent since, and
+    /// the mail that is unread here.
+    pub since: Option<SystemTime>,
 }
 
 impl Extent {
@@ -38,8 +51,8 @@ impl Store {
         for agent in self.agent_folders().map_err(|error| sweep.errors.push(error)).unwrap_or_default() {
             let swept = match Mailbox::BOTH.map(|mailbox| extent.has_whole(&agent, mailbox)) {
                 [_, true] => self.mailboxes(&agent).and_then(|mailboxes| mailboxes.sweep(&mut sweep)),
-                [true, false] => cache.open(&agent).and_then(|mailboxes| sweep_inbox(&mailboxes, &mut sweep)),
-                [false, false] => Ok(()),
+                [false, false] if !extent.skimmed.contains_key(&agent) => Ok(()),
+                [_, false] => cache.open(&agent).and_then(|mailboxes| sweep_inbox(&mailboxes, &mut sweep)),
             };
             sweep.errors.extend(swept.err());
         }

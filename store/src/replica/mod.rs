@@ -12,7 +12,7 @@ mod redundant;
 
 pub use crate::model::temporary::unsynced_patterns;
 pub use crossed::Crossed;
-pub use extent::Extent;
+pub use extent::{Extent, Skim};
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;
 pub use redundant::{Offered, Redundant};

@@ -58,6 +58,11 @@ impl Store {
                     return receipt;
                 }
             }
+            // What follows must be judged by the records that have just come.
+            if let (Some(cache), Role::TrimRecord, Some(place)) = (&self.cache, siblings[0].role(), siblings[0].place())
+            {
+                cache.reset(&place);
+            }
         }
         receipt
     }
