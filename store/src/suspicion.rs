@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::records::RECORDS;
 use crate::text::one_line;
 use crate::{Dir, FileName, Folder, Kind, Mailbox, Place, Store};
 
@@ -49,7 +50,8 @@ impl Store {
         let root = self.root().to_owned();
         match inner {
             Some(inner) => Some(Suspicion::TooShallow { root, inner: inner.path().to_owned() }),
-            None => (!has_agents && !top.entries().ok()?.is_empty()).then_some(Suspicion::NoAgents(root)),
+            None => (!has_agents && top.entries().ok()?.iter().any(|(name, _)| name != RECORDS))
+                .then_some(Suspicion::NoAgents(root)),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::fs;
 use crate::rig::{ARCHIVE, INBOX, Machine, every_way, machine};
 use crate::support::{Run, Sandbox, names_in};
 
-/// A machine whose rsync only records its last three arguments.
+/// A machine whose rsync only records the last three arguments of each walk of the tree.
 fn recording() -> Sandbox {
     let machine = machine();
-    machine.stand_in("rsync", r#"printf '%s\n' "${@: -3}" > ~/arguments"#);
+    machine.stand_in("rsync", r#"[[ $* != *--recursive* ]] || printf '%s\n' "${@: -3}" > ~/arguments"#);
     machine
 }
 

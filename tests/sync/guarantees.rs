@@ -110,6 +110,7 @@ fn nothing_of_another_kind_is_replaced_or_written_through() {
         }
         symlink("../../target/new", to.root.join("bob/inbox/link.md")).unwrap();
 
+        to.store().mark().unwrap();
         let mut expected = snapshot(&to.root);
         expected.insert(INBOX.into(), Some("still arrives".into()));
         let ran = pair.transfer();
@@ -143,7 +144,7 @@ fn temporary_files_links_devices_and_other_engines_files_stay_home() {
 
         assert_eq!(pair.transfer().stderr.lines().count(), 1);
         let paths: Vec<_> = snapshot(&to.root).into_keys().map(|path| path.display().to_string()).collect();
-        assert_eq!(paths, [".git", ".git/HEAD", "bob", "bob/inbox", INBOX]);
+        assert_eq!(paths, [".git", ".git/HEAD", ".st-sync", ".st-sync/mark", "bob", "bob/inbox", INBOX]);
         assert_eq!(to.read(".git/HEAD"), "ours");
     });
 }

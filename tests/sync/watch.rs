@@ -56,6 +56,7 @@ fn a_pull_comes_each_interval_and_fetches_archived_mail_only_once() {
     let (here, there) = (machine(), machine());
     here.stand_in("rsync", r#"[[ $* == *--dry-run* ]] || echo >> ~/copies; PATH=${PATH#*:} exec rsync "$@""#);
     here.write(ARCHIVE, "hi");
+    there.store().mark().unwrap();
     there.write(INBOX, "hi");
     there.write("sam/inbox/first.md", "x");
     let watch = here.sync(&["pull", &there.remote(), "--watch", "--interval", "1s"]).start();

@@ -48,10 +48,11 @@ impl Transfer<'_> {
     }
 
     fn mark_peer(&self) -> Result<()> {
-        let download = Download::new(self.store)?;
-        download.tree().with_durability(false).mark()?;
+        // This tree may have none, and a push needs no local state.
+        let folder = tempfile::tempdir()?;
+        Store::new(folder.path()).with_durability(false).mark()?;
         let paths = [TreePath::of_record(&[], &FileName::new(MARK)?)];
-        let (from, to, files) = (&download.location(), &self.peer, Files::Only(&paths));
+        let (from, to, files) = (&Location::Local(folder.path().into()), &self.peer, Files::Only(&paths));
         let flags = Survey::flags(&[]);
         let mut survey = Survey::default();
         let flags: Vec<_> = flags.iter().map(String::as_str).collect();
@@ -123,7 +124,7 @@ impl Transfer<'_> {
             return Ok(());
         }
         let download = Download::new(self.store)?;
-        let empty: Store = download.tree();
+        let empty = download.tree();
         let mut includes = BTreeSet::new();
         for (beside, name) in patterns {
             let Some(parent) = beside.parent() else { continue };
@@ -135,7 +136,7 @@ impl Transfer<'_> {
         }
         let flags = ["--delete", "--existing", "--ignore-existing"].into_iter();
         let flags: Vec<_> = flags.chain(includes.iter().map(String::as_str)).chain(["--exclude=*"]).collect();
-        let from: Location = download.location();
+        let from = download.location();
         self.rsync.run(&Run { from: &from, to: &self.peer, flags: &flags, files: Files::AllBut(&[]) }, |_| {})
     }
 }
