@@ -64,3 +64,19 @@ fn a_transfer_that_stops_after_any_run_of_rsync_leaves_no_failed_job_done() {
         }
     }
 }
+
+#[test]
+fn a_job_that_fails_while_its_archive_is_listed_still_comes_with_its_marker() {
+    let rsync = machine().bash("command -v rsync").run().ok();
+    every_way(|pair @ Pair { from, to, .. }| {
+        fail_after_a_reply(from);
+        // As when the walk had passed the marker's place before the job failed.
+        let misses_it = format!(
+            "case \"$*\" in *--server*) ;; *--recursive*) set -- --exclude='*.st-failed.txt' \"$@\";; esac; exec {} \"$@\"",
+            rsync.trim()
+        );
+        pair.caller().stand_in("rsync", &misses_it);
+        pair.transfer();
+        assert_eq!(state(to), Some(JobState::Failed));
+    });
+}

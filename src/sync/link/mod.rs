@@ -1,6 +1,7 @@
 //! This tree and one peer, and a transfer between them.
 
 mod case;
+mod markers;
 mod pull;
 mod push;
 mod records;

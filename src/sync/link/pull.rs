@@ -19,6 +19,7 @@ impl Transfer<'_> {
         let mut survey = self.survey()?;
         let mut redundant = Redundant::of(self.store, &self.peer.to_string());
         survey.offers.retain(|offer| !offer.mail().is_some_and(|mail| redundant.has(&mail)));
+        self.add_missed_markers(&mut survey)?;
         self.note_offers(&survey);
         self.leave_marks(&survey);
         let records = Records::take_from(&mut survey);

@@ -17,6 +17,7 @@ impl Transfer<'_> {
     pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool, turn: &ReentrantMutex<()>) -> Result<()> {
         let newest = self.store.newest_snapshots()?;
         let mut survey = self.survey()?;
+        self.add_missed_markers(&mut survey)?;
         self.note_offers(&survey);
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));
         if survey.lacks_root && !survey.offers.is_empty() {
