@@ -9,6 +9,7 @@ mod ding;
 mod doctor;
 mod gc;
 mod help;
+mod home;
 mod hooks;
 mod inbox;
 mod init;
@@ -153,6 +154,8 @@ verbs! {
         Sync(sync::Args),
         /// Keep the list of machines to sync with
         Peer(peer::Args),
+        /// Show or move the machine that hands out each queue's jobs
+        Home(home::Args),
         /// Delete the inbox copies of archived mail that a sync brought back
         Sweep(sweep::Args),
         /// Keep sweeping, for a root that another tool syncs

@@ -14,7 +14,6 @@ use crate::fs::{Call, Opcode, Request};
 use crate::model::{ROOT_INO, Reply};
 use crate::server::{self, Server};
 use crate::slow::Attempt;
-use crate::tree::Chosen;
 
 /// A client that is stopped must not hold the socket's thread for long.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -101,17 +100,21 @@ fn answer(stream: UnixStream, server: &Server) -> Option<()> {
             asker.ask_indexed_core(|request| Ok(encode(&Answer::Agents(request.tree.all_queues(request.findings())?))))
         }
         Question::Board(reader) => asker.ask_indexed_core(move |request| {
-            let choose = request.tree.board();
+            let board = request.tree.board();
             let reader = reader.clone();
             let find = move || {
-                Ok(choose(reader.as_ref()).map(|Chosen { jobs, .. }| encode(&Answer::Board(jobs.rows, jobs.left)))?)
+                let jobs = board()?.jobs(reader.as_ref());
+                Ok(encode(&Answer::Board(jobs.rows, jobs.left)))
             };
             request.findings().socket_answer.get((), find)
         }),
         Question::Snags(reader) => asker.ask_indexed_core(move |request| {
-            let find = request.tree.snags();
+            let board = request.tree.board();
             let reader = reader.clone();
-            request.findings().socket_answer.get((), move || Ok(encode(&Answer::Snags(find(reader.as_ref())?))))
+            request
+                .findings()
+                .socket_answer
+                .get((), move || Ok(encode(&Answer::Snags(board()?.snags(reader.as_ref())))))
         }),
         Question::NewestArchived => asker.ask_core(|request| {
             let find = request.tree.newest_archived();

@@ -7,9 +7,9 @@ use smalltalk_store::claims::Verb;
 use smalltalk_store::holds::{Item, LockName, Run};
 use smalltalk_store::mounts::{
     CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, FAIL_FOLDER,
-    FINISH_FOLDER, HOLDINGS_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, NEEDS_FILE, PID_FILE, QUEUES_FILE, REPLY_FOLDER,
-    REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE, RUN_FOLDER, SESSION_FILE, STATE_FILE, UNDELIVERED_FOLDER, WAIT_FOLDER,
-    WHICH_FOLDER, WHY_FILE, WORK_FILE, work_file,
+    FINISH_FOLDER, HOLDINGS_FILE, HOMES_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, NEEDS_FILE, PID_FILE, QUEUES_FILE,
+    REPLY_FOLDER, REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE, RUN_FOLDER, SESSION_FILE, STATE_FILE,
+    UNDELIVERED_FOLDER, WAIT_FOLDER, WHICH_FOLDER, WHY_FILE, WORK_FILE, work_file,
 };
 use smalltalk_store::violations::Format;
 use smalltalk_store::{Agent, FileName, Mailbox, MessageId};
@@ -75,6 +75,7 @@ pub(crate) enum Control {
     State,
     Queues,
     Needs,
+    Homes,
     Me,
     Last,
     Why,
@@ -217,7 +218,7 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 29] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 30] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     (LAST_FILE, ViewNode::Control(Control::Last)),
@@ -240,6 +241,7 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 29] = [
     (FAIL_FOLDER, ViewNode::Endings(Endings::Folder(Verb::Fail))),
     (WHICH_FOLDER, ViewNode::Endings(Endings::Which(None))),
     (NEEDS_FILE, ViewNode::Control(Control::Needs)),
+    (HOMES_FILE, ViewNode::Control(Control::Homes)),
     (HOLDINGS_FILE, ViewNode::Held(Held::Holdings)),
     (SESSION_FILE, ViewNode::Held(Held::Session(None))),
     (RUN_FOLDER, ViewNode::Held(Held::Runs)),
@@ -248,7 +250,7 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 29] = [
     (PID_FILE, ViewNode::Control(Control::Pid)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 15;
+pub(crate) const UNLISTED_CONTROLS: usize = 16;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {

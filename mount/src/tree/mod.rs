@@ -20,7 +20,6 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use board::Chosen;
 pub(crate) use inboxes::{Inboxes, When};
 pub(crate) use indexer::{Indexer, Reindexed};
 use kept::Known;

@@ -59,10 +59,16 @@ impl View for Control {
                 Content::text(queues.iter().map(|queue| format!("{queue}\n")).collect::<String>())
             }
             Self::Needs => {
-                let find = sources.tree.needs();
+                let board = sources.tree.board();
                 let reader = caller.agent().cloned();
                 let now = unix_millis(sources.clock.wall());
-                let encode = move || Ok(Arc::from(serde_json::to_vec(&find(reader, now)?).unwrap_or_default()));
+                let encode =
+                    move || Ok(Arc::from(serde_json::to_vec(&board()?.needs(reader, now)?).unwrap_or_default()));
+                Some(Content::Text(sources.findings.text.get((*self).into(), encode)?))
+            }
+            Self::Homes => {
+                let store = store.clone();
+                let encode = move || Ok(Arc::from(serde_json::to_vec(&store.shown_homes()?).unwrap_or_default()));
                 Some(Content::Text(sources.findings.text.get((*self).into(), encode)?))
             }
             Self::State => Content::text(sources.views.state.describe()?),
@@ -95,7 +101,7 @@ impl View for Control {
     }
 
     fn is_made_at_open(&self) -> bool {
-        *self == Self::Needs
+        matches!(self, Self::Needs | Self::Homes)
     }
 
     fn quotes(&self, sources: &Sources) -> Slow<Vec<PathBuf>> {

@@ -11,7 +11,7 @@ use super::{Content, Need, Sources, View};
 use crate::identity::Caller;
 use crate::model::{Rows, Sent, Unread, Unsent, ViewNode};
 use crate::slow::Attempt;
-use crate::tree::{Chosen, Slow};
+use crate::tree::Slow;
 
 /// The foot of an `INBOX`, which names what its agent wrote and has not gone.
 fn unsent(sources: &Sources, agent: &Agent) -> String {
@@ -27,7 +27,6 @@ impl View for Rows {
         let (inboxes, indexer) = (sources.tree.inboxes.clone(), sources.tree.indexer.clone());
         let foot = if let Self::Inbox(agent) = self { unsent(sources, agent) } else { String::new() };
         let board = sources.tree.board();
-        let needs = sources.tree.needs();
         let text = sources.findings.text.get(self.clone().into(), move || {
             let folder = |view: ViewNode| shell_path(view.path());
             let text = match this {
@@ -41,12 +40,7 @@ impl View for Rows {
                     let all = format!("list all: ls -r {}", folder(Sent::By(agent).into()));
                     page.with_headlines(&store)?.render(now, &all)
                 }
-                Self::Board(agent) => {
-                    let Chosen { jobs, claims, queues } = board(Some(&agent))?;
-                    jobs.describe(&store, &claims, &queues)?.render(now, "list all: st board --json")
-                        + &needs(Some(agent), now)?.foot()
-                        + &store.render_activities(now)
-                }
+                Self::Board(agent) => board()?.render(agent, now)?,
             };
             Ok(Arc::from((text + &foot).as_bytes()))
         });
@@ -71,7 +65,7 @@ impl View for Rows {
         let board = sources.tree.board();
         Box::new(move || match this {
             Self::Board(agent) => {
-                let jobs = board(Some(&agent))?.jobs.rows.into_iter();
+                let jobs = board()?.jobs(Some(&agent)).rows.into_iter();
                 Ok(jobs.flat_map(|job| job.answer.into_iter().chain([job.mail])).map(|mail| mail.path()).collect())
             }
             Self::Inbox(agent) => inboxes.in_order(&agent, |_, waiting| {

@@ -13,6 +13,7 @@ pub mod desk;
 mod ending;
 mod held;
 mod holds;
+mod homes;
 mod identity;
 mod locked;
 mod mounted;
@@ -29,6 +30,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 pub use archive::Cleared;
+pub use homes::Taken;
 use mounted::Mounted;
 pub use next::Next;
 pub use retire::Retired;

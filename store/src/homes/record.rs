@@ -27,7 +27,8 @@ pub enum Home {
 }
 
 /// The record that makes a machine a queue's home.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct HomeRecord {
     /// The queue.
     pub queue: Agent,
@@ -72,6 +73,15 @@ impl Rank {
     }
 }
 
+/// The error for asking about homes in a root that has none.
+pub(crate) fn unmarked() -> Error {
+    Error::Refused(
+        "this root is not marked as synced, so its queues have no home and every claim is decided here; \
+         any `st sync` with a peer marks it, and for another sync tool `st sync mark` does"
+            .into(),
+    )
+}
+
 impl Store {
     /// Where `queue`'s claims are decided.
     pub fn home_of(&self, queue: &Agent) -> Result<Home> {
@@ -113,12 +123,10 @@ impl Store {
     }
 
     pub(crate) fn check_marked(&self) -> Result<()> {
-        let why = "this root has never been synced, so its queues have no home and every claim is decided here; \
-                   `st sync` marks it as synced, and for another sync tool `st sync mark` does";
-        if self.is_marked() { Ok(()) } else { Err(Error::Refused(why.into())) }
+        if self.is_marked() { Ok(()) } else { Err(unmarked()) }
     }
 
-    fn home_record(&self, queue: &Agent) -> Result<Option<HomeRecord>> {
+    pub(super) fn home_record(&self, queue: &Agent) -> Result<Option<HomeRecord>> {
         let Some(dir) = self.records(&[HOMES, queue.as_str()])? else { return Ok(None) };
         let Some(rank) = dir.files()?.iter().filter_map(Rank::of).min() else { return Ok(None) };
         let bytes = dir.read(&rank.name(), MAX_SIZE).ok().flatten();

@@ -56,6 +56,8 @@ pub const HOLDINGS_FILE: &str = "holdings";
 pub const QUEUES_FILE: &str = "queues";
 /// The control file that holds the caller's needs, as JSON.
 pub const NEEDS_FILE: &str = "needs";
+/// The homes of the queues as JSON, or `null` if the root has no mark.
+pub const HOMES_FILE: &str = "homes";
 /// The control file that says where the mount's local state is.
 pub const STATE_FILE: &str = "state";
 /// The control folder whose files are sessions too, each named after the [run](crate::holds::Run) that it is.

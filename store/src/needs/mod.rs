@@ -22,10 +22,15 @@ use crate::{Agent, Result, Store};
 impl Store {
     /// `reader`'s needs as of `now`, in Unix milliseconds. It may ask a mount, so hold no lock of one.
     pub fn needs(&self, reader: &Reader, snags: &Snags, now: u64) -> Result<Needs> {
+        self.needs_with(&self.holds().map_or(Ok(Vec::new()), |holds| holds.claims())?, reader, snags, now)
+    }
+
+    /// The same, for a caller that has just read the claims.
+    pub fn needs_with(&self, claims: &[Claim], reader: &Reader, snags: &Snags, now: u64) -> Result<Needs> {
         let mut needs = Needs::default();
         self.add_agents(&mut needs, reader, now);
         self.add_jobs(&mut needs, reader, snags, now);
-        self.add_unserved(&mut needs, reader, &snags.piles, now)?;
+        self.add_unserved(&mut needs, reader, claims, &snags.piles, now);
         needs.rows.sort_by_key(|need| (need.kind, need.since));
         Ok(needs)
     }

@@ -14,12 +14,11 @@ use crate::plan::Pile;
 use crate::queues::Listed;
 use crate::status::STALE_AFTER;
 use crate::text::counted;
-use crate::{Agent, Mailbox, Place, Result, Status, Store, unix_millis};
+use crate::{Agent, Mailbox, Place, Status, Store, unix_millis};
 
 impl Store {
-    pub(super) fn add_unserved(&self, needs: &mut Needs, reader: &Reader, piles: &[Pile], now: u64) -> Result<()> {
-        let Ok(holds) = self.holds() else { return Ok(()) };
-        let claims = holds.claims()?;
+    pub(super) fn add_unserved(&self, needs: &mut Needs, reader: &Reader, claims: &[Claim], piles: &[Pile], now: u64) {
+        let Ok(holds) = self.holds() else { return };
         // A claim that lapses leaves a ready job, and no event tells of it.
         claims.iter().for_each(|claim| needs.look_again(claim.hold.lapses, now));
         let listed = LazyCell::new(|| Listed::load(self));
@@ -38,14 +37,13 @@ impl Store {
             }
             let listers = if pile.is_queue { listed.listers(inbox).collect() } else { Vec::new() };
             let servers = [vec![inbox], listers].concat();
-            let signs = servers.iter().map(|agent| self.is_there_until(&holds, &claims, agent, now));
+            let signs = servers.iter().map(|agent| self.is_there_until(&holds, claims, agent, now));
             let is_unknown = servers.len() == 1 && !holds.knows_workers(inbox) && self.last_harness(inbox).is_none();
             match signs.chain(is_unknown.then(|| self.is_cleared_until(inbox))).flatten().max() {
                 Some(end) if end > now => needs.look_again(Some(end).filter(|end| *end < u64::MAX), now),
                 _ => needs.rows.push(self.unserved(pile, &servers)),
             }
         }
-        Ok(())
     }
 
     /// It is `u64::MAX` if only an event or a lapse can end that.
