@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::header::{AFTER, COPY_OF, Head, IN_REPLY_TO, JOB, PRIORITY, SUBJECT, decode_text};
+use crate::header::{AFTER, COPY_OF, Head, IN_REPLY_TO, JOB, PRIORITY, SUBJECT, Ties, decode_text};
 use crate::sys::files::access_list;
 use crate::text::{one_line, shell_path};
 use crate::violations::Hint;
@@ -118,8 +118,8 @@ pub struct Heading {
     pub(crate) copy_of: Option<MessageId>,
     /// The recipient whose copy goes straight to its archive.
     pub(crate) filed_with: Option<Agent>,
-    /// What the text's `after` was found to name.
-    pub(crate) awaited: Vec<MessageId>,
+    /// What the text's `after` was found to name, and what it retries.
+    pub(crate) ties: Ties,
 }
 
 /// What a command says of a message. An empty subject leaves it with none.
@@ -151,10 +151,10 @@ impl Heading {
         Self { filed_with: queue, ..self }
     }
 
-    /// Has these take the place of the words in the text's `after`.
+    /// Has these take the place of the words in the text's `after`, and of its `retry-of`.
     #[must_use]
-    pub fn awaiting(self, awaited: Vec<MessageId>) -> Self {
-        Self { awaited, ..self }
+    pub fn tied(self, ties: Ties) -> Self {
+        Self { ties, ..self }
     }
 
     /// The files that these copies of the message are, in the order in which they must appear.
@@ -217,8 +217,11 @@ impl Heading {
             // A command sends a new message, which readers must not fold into the one that its text came from.
             header.remove(COPY_OF);
         }
-        if !self.awaited.is_empty() {
-            header.set_after(&self.awaited);
+        if !self.ties.awaited.is_empty() {
+            header.set_after(&self.ties.awaited);
+        }
+        if header.job().is_some() {
+            header.set_retry_of(self.ties.retried.as_deref());
         }
         if self.is_finishing {
             // An answer that quotes its job's header must not become a job.

@@ -9,7 +9,7 @@ use std::convert::Infallible;
 
 use foldhash::HashSet;
 
-use crate::header::{Awaiting, ThreadFields};
+use crate::header::{Awaiting, ThreadFields, Ties};
 use crate::mail::{SMALL_FOLDER, Waiting};
 use crate::mounts::{Answer, CONTROL_FOLDER, QUEUES_FILE, Question};
 use crate::plan::{HeldBack, Job, Snags};
@@ -124,14 +124,19 @@ impl Store {
         }
     }
 
-    /// The messages that `job` would wait for if it were sent now, or else why it must not be.
-    pub(crate) fn resolve_after(&self, job: Awaiting) -> Result<Vec<MessageId>> {
+    /// What `job` would wait for and retry if it were sent now, or else why it must not be.
+    pub(crate) fn resolve_after(&self, job: Awaiting) -> Result<Ties> {
+        let is_marked = self.is_shown_marked()?;
+        if job.words.is_empty() && !is_marked {
+            return Ok(Ties::default());
+        }
         // It may name a file that was closed in a mount a moment ago.
         self.settle();
-        Ok(match self.ask_mounts(&Question::Awaited(job.clone())) {
+        let verdict = match self.ask_mounts(&Question::Awaited(job.clone())) {
             Some(Answer::Awaited(verdict)) => verdict,
             _ => Index::build(self)?.resolve_after(&job, crate::unix_millis(std::time::SystemTime::now())),
-        }?)
+        };
+        Ok(verdict?.in_tree(is_marked))
     }
 
     /// Every sender's jobs of this name, oldest first.

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
-use smalltalk_store::header::Awaiting;
+use smalltalk_store::header::{Awaiting, Ties};
 use smalltalk_store::mounts::{Answer, Question, socket_path};
 use smalltalk_store::{Agent, Dir, Mail, Mailbox, MessageId};
 
@@ -52,7 +52,7 @@ fn a_mount_answers_every_question() {
         (Question::TrimRecords(alice), mail(&[])),
         (
             Question::Awaited(Awaiting { sender: None, name: None, words: vec!["aaaaaa".into(); 1000] }),
-            Answer::Awaited(Ok(vec![one])),
+            Answer::Awaited(Ok(Ties { awaited: vec![one], retried: None })),
         ),
         (Question::Queues, Answer::Agents([].into())),
         (Question::Snags(None), Answer::Snags(Default::default())),

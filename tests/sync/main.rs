@@ -10,6 +10,7 @@ mod commands;
 mod convergence;
 mod failed_jobs;
 mod guarantees;
+mod home_records;
 mod idle;
 mod interrupted;
 mod large_archive;
@@ -17,7 +18,9 @@ mod old_rsync;
 mod peers;
 #[cfg(mount)]
 mod play;
+mod records;
 mod retire;
+mod retries;
 mod rig;
 #[cfg(mount)]
 mod syncthing;

@@ -181,10 +181,10 @@ fn parcels(record: &Record, target: &Target) -> Option<Vec<Parcel>> {
     let form = match (target, &address.desk) {
         (Target::Letter(letter), _) => {
             let copies = vec![(address.place.agent()?.clone(), name.message_id()?)];
-            let Route { reply_to, copies, filed_with, awaited } =
+            let Route { reply_to, copies, filed_with, ties } =
                 record.route.clone().unwrap_or(Route { reply_to: letter.reply_to, copies, ..Route::default() });
             let group = copies.iter().map(|(agent, _)| agent.clone()).collect();
-            let heading = Heading::new(record.author.clone(), reply_to, group).filed_with(filed_with).awaiting(awaited);
+            let heading = Heading::new(record.author.clone(), reply_to, group).filed_with(filed_with).tied(ties);
             return heading.parcels(&copies, &[], letter.attached.as_ref()).ok();
         }
         (_, Some(author)) if target.is_message() => Form::Signed(author.clone()),

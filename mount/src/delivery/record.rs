@@ -1,6 +1,7 @@
 //! What recovery needs to know about a draft, and its form in a spool.
 
 use smalltalk_store::claims::{Ending, Verb};
+use smalltalk_store::header::Ties;
 use smalltalk_store::{Agent, FileName, Folder, Mail, MessageId, Place, Role};
 
 use crate::model::{Address, Group, Target};
@@ -14,9 +15,10 @@ const FIRST_FORMAT: &[u8] = b"draft-1";
 /// That of a draft in `.st/finish/` or `.st/fail/`.
 const ENDING_FORMAT: &[u8] = b"ending-1";
 
-/// These start the other lines of a route. Neither can be an agent's name.
+/// These start the other lines of a route. None can be an agent's name.
 const FILED: &str = "+filed";
 const AFTER: &str = "+after";
+const RETRIES: &str = "+retries";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -52,8 +54,8 @@ pub(crate) struct Route {
     pub copies: Vec<(Agent, MessageId)>,
     /// The recipient whose copy goes straight to its archive.
     pub filed_with: Option<Agent>,
-    /// What its `after` named when that was written.
-    pub awaited: Vec<MessageId>,
+    /// What its `after` named when that was written, and what it retried then.
+    pub ties: Ties,
 }
 
 impl Record {
@@ -153,8 +155,10 @@ impl Route {
         let parent = self.reply_to.map(|id| id.to_string()).unwrap_or_default();
         let copies = self.copies.iter().map(|(agent, id)| format!("{agent} {id}\n"));
         let filed = self.filed_with.iter().map(|agent| format!("{FILED} {agent}\n"));
-        let awaited = self.awaited.iter().map(|id| format!("{AFTER} {id}\n"));
-        [parent + "\n"].into_iter().chain(copies).chain(filed).chain(awaited).collect()
+        let awaited = self.ties.awaited.iter().map(|id| format!("{AFTER} {id}\n"));
+        let listed = |ids: &Vec<MessageId>| Vec::from_iter(ids.iter().map(MessageId::to_string)).join(" ");
+        let retried = self.ties.retried.iter().map(|ids| format!("{RETRIES} {}\n", listed(ids)));
+        [parent + "\n"].into_iter().chain(copies).chain(filed).chain(awaited).chain(retried).collect()
     }
 
     fn decode(text: &str) -> Option<Self> {
@@ -163,7 +167,10 @@ impl Route {
         for line in lines {
             match line.split_once(' ')? {
                 (FILED, agent) => route.filed_with = Some(Agent::new(agent).ok()?),
-                (AFTER, id) => route.awaited.push(MessageId::parse(id)?),
+                (AFTER, id) => route.ties.awaited.push(MessageId::parse(id)?),
+                (RETRIES, ids) => {
+                    route.ties.retried = Some(ids.split_whitespace().map(MessageId::parse).collect::<Option<_>>()?)
+                }
                 (agent, id) => route.copies.push((Agent::new(agent).ok()?, MessageId::parse(id)?)),
             }
         }

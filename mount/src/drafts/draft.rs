@@ -3,8 +3,8 @@
 use std::io;
 use std::time::{Instant, SystemTime};
 
-use smalltalk_store::header::{Awaiting, Head, Refusal};
-use smalltalk_store::{FileName, MessageId, read_at};
+use smalltalk_store::header::{Awaiting, Head, Refusal, Ties};
+use smalltalk_store::{FileName, read_at};
 
 use super::state::{Flaw, State};
 use crate::delivery::{Delivery, Nature, Record, Slot};
@@ -18,7 +18,7 @@ pub(super) type Version = ((u64, u64), SystemTime);
 /// What the index made of a job's `after`.
 pub(crate) struct Resolution {
     pub awaiting: Awaiting,
-    pub verdict: Result<Vec<MessageId>, Refusal>,
+    pub verdict: Result<Ties, Refusal>,
 }
 
 /// Nothing outside `drafts` ever holds one.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use smalltalk_store::header::Ties;
 use smalltalk_store::violations::{Hint, Kind, Rule};
 use smalltalk_store::{FileName, Header, MessageId, Role, journal, unix_millis};
 
@@ -191,13 +192,13 @@ impl Drafts {
         }
         let (start, now) = (draft.start().map_err(failed)?, self.clock.wall());
         // Its writer may have seen no error, so this is not taken for a refusal, and the author is told.
-        let awaited = draft.awaited(&start).map_err(|refusal| Failure::new(Rule::JobHeader, refusal.reason))?;
+        let ties = draft.ties(&start).map_err(|refusal| Failure::new(Rule::JobHeader, refusal.reason))?;
         let name = match &draft.target {
             Target::Named(_, name) => name.clone(),
             Target::Entry(Role::JournalEntry) => self.free_journal_name(draft, unix_millis(now))?,
             _ => MessageId::fresh_at(now)?.file_name(),
         };
-        let route = route(draft, &name, awaited, now)?;
+        let route = route(draft, &name, ties, now)?;
         let record = Record { sealed: Some((name, draft.bytes.size)), route, ..draft.record() };
         draft.bytes.slot.describe(&record).map_err(failed)?;
         Ok((record, start))
@@ -271,19 +272,14 @@ impl Drafts {
 }
 
 /// Gives each copy of a message its id, where the address and the text would not lead to them. The first has `name`.
-fn route(
-    draft: &Draft,
-    name: &FileName,
-    awaited: Vec<MessageId>,
-    now: SystemTime,
-) -> smalltalk_store::Result<Option<Route>> {
+fn route(draft: &Draft, name: &FileName, ties: Ties, now: SystemTime) -> smalltalk_store::Result<Option<Route>> {
     let Target::Letter(letter) = &draft.target else { return Ok(None) };
     let is_addressed = draft.address.group.is_none() && ReplyName::of(&draft.address).is_none() && !letter.is_steered;
-    if is_addressed && awaited.is_empty() {
+    if is_addressed && ties == Ties::default() {
         return Ok(None);
     }
     let ids = name.message_id().map(Ok).into_iter().chain(std::iter::repeat_with(|| MessageId::fresh_at(now)));
     let copies = letter.to.iter().zip(ids).map(|(agent, id)| id.map(|id| (agent.clone(), id)));
     let copies = copies.collect::<smalltalk_store::Result<_>>()?;
-    Ok(Some(Route { reply_to: letter.reply_to, copies, filed_with: letter.filed_with.clone(), awaited }))
+    Ok(Some(Route { reply_to: letter.reply_to, copies, filed_with: letter.filed_with.clone(), ties }))
 }

@@ -3,8 +3,8 @@
 //! A request first asks what the draft [will wait for](Drafts::awaiting_once_written), has the index resolve that, and
 //! hands the result to the draft. The draft goes out only with a result that is for the very header that it has then.
 
-use smalltalk_store::header::{Awaiting, Head, Refusal, check_body};
-use smalltalk_store::{Agent, MessageId};
+use smalltalk_store::Agent;
+use smalltalk_store::header::{Awaiting, Head, Refusal, Ties, check_body};
 
 use super::Drafts;
 use super::draft::{Certainty, Draft, Resolution};
@@ -63,11 +63,11 @@ impl Drafts {
 fn awaiting_in<'a>(start: &[u8], is_whole: bool, author: impl FnOnce() -> Option<&'a Agent>) -> Option<Awaiting> {
     let header = Head::parse(start, is_whole).header?;
     // What is refused for its form needs no index.
-    (!header.after().is_empty() && header.check_job_keys(false).is_ok()).then(|| header.awaiting(author()))?
+    (header.has_job_keys() && header.check_job_keys(false).is_ok()).then(|| header.awaiting(author()))?
 }
 
 impl Draft {
-    fn verdict_on(&self, awaiting: &Awaiting) -> Option<&Result<Vec<MessageId>, Refusal>> {
+    fn verdict_on(&self, awaiting: &Awaiting) -> Option<&Result<Ties, Refusal>> {
         self.resolution.as_ref().filter(|known| known.awaiting == *awaiting).map(|known| &known.verdict)
     }
 
@@ -80,8 +80,10 @@ impl Draft {
         author: Option<&Agent>,
         target: &Target,
         is_whole: bool,
-    ) -> Option<Result<Vec<MessageId>, Refusal>> {
-        let Some(header) = &head.header else { return Some(check_body(start, author, is_whole)?.map(|()| Vec::new())) };
+    ) -> Option<Result<Ties, Refusal>> {
+        let Some(header) = &head.header else {
+            return Some(check_body(start, author, is_whole)?.map(|()| Ties::default()));
+        };
         if let Err(refusal) = header.check_job_keys(matches!(target, Target::Named(..))) {
             return Some(Err(refusal));
         }
@@ -91,19 +93,21 @@ impl Draft {
                  that does not start with re-",
             )));
         }
-        let awaited =
-            match header.awaiting(author).map_or(Some(Ok(Vec::new())), |job| self.verdict_on(&job).cloned())? {
-                Ok(awaited) => awaited,
-                refused => return Some(refused),
-            };
+        // What a job retries is looked up only in a tree that is synced.
+        let untied = || Ok(Ties::default());
+        let verdict = |job: Awaiting| self.verdict_on(&job).cloned().or_else(|| job.words.is_empty().then(untied));
+        let ties = match header.awaiting(author).map_or_else(|| Some(untied()), verdict)? {
+            Ok(ties) => ties,
+            refused => return Some(refused),
+        };
         let body = start.get(head.body_offset as usize..).unwrap_or_default();
-        Some(check_body(body, header.sender().as_ref().or(author), is_whole)?.map(|()| awaited))
+        Some(check_body(body, header.sender().as_ref().or(author), is_whole)?.map(|()| ties))
     }
 
-    /// What it waits for, now that it is complete.
-    pub(super) fn awaited(&self, start: &[u8]) -> Result<Vec<MessageId>, Refusal> {
+    /// What it waits for and retries, now that it is complete.
+    pub(super) fn ties(&self, start: &[u8]) -> Result<Ties, Refusal> {
         let vet = || self.vet_job(start, &self.head(start), self.author.agent(), &self.target, true);
-        let verdict = if self.target.is_message() { vet() } else { Some(Ok(Vec::new())) };
+        let verdict = if self.target.is_message() { vet() } else { Some(Ok(Ties::default())) };
         verdict.unwrap_or_else(|| Err(Refusal::of_form("its `after` was changed after it was checked; write it anew")))
     }
 }

@@ -9,9 +9,13 @@ use crate::model::DraftId;
 use crate::slow::{Attempt, Stop};
 
 impl<'a> Request<'a> {
-    /// The index is asked once it has all that was sent so far. Mail that waits for nothing is not kept waiting.
+    /// The index is asked once it has all that was sent so far. Mail that is tied to nothing is not kept waiting.
     pub(super) fn resolve(&self, awaiting: Option<Awaiting>) -> Attempt<Option<Resolution>> {
         let Some(awaiting) = awaiting else { return Ok(None) };
+        let is_marked = self.tree.store.is_marked();
+        if awaiting.words.is_empty() && !is_marked {
+            return Ok(None);
+        }
         let waits = self.notes().own_waits.get();
         if waits == 0 {
             return Err(self.await_index(&awaiting));
@@ -20,7 +24,7 @@ impl<'a> Request<'a> {
         let now = unix_millis(self.clock.wall());
         let job = awaiting.clone();
         let found = self.notes().awaited.get((waits, awaiting.clone()), move || {
-            let verdict = indexer.index().resolve_after(&job, now);
+            let verdict = indexer.index().resolve_after(&job, now).map(|ties| ties.in_tree(is_marked));
             // An index that is being built anew is empty.
             Ok(indexer.is_built().then_some(verdict))
         })?;

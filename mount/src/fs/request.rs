@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
-use smalltalk_store::header::{Awaiting, Refusal};
+use smalltalk_store::header::{Awaiting, Refusal, Ties};
 use smalltalk_store::jobs::Steered;
 use smalltalk_store::violations::{Hint, Violation};
-use smalltalk_store::{Agent, Mail, MessageId, Status};
+use smalltalk_store::{Agent, Mail, Status};
 
 use super::{Core, Wait};
 use crate::drafts::Origin;
@@ -30,7 +30,7 @@ pub struct Request<'a> {
     notes: &'a mut Notes,
 }
 
-type Awaited = Result<Vec<MessageId>, Refusal>;
+type Awaited = Result<Ties, Refusal>;
 
 /// What slow work has done for one request, which is kept from each attempt to the next.
 #[derive(Default)]

@@ -5,6 +5,7 @@
 
 use super::Client;
 use crate::compose::Attachment;
+use crate::header::Ties;
 use crate::retirement::left_out_remark;
 use crate::{Agent, Error, Limit, Mailbox, MessageId, Outgoing, Place, Result};
 
@@ -70,8 +71,8 @@ impl Client {
         let retired = self.store.leave_out_retired(&mut agents, to.is_group && to.original.is_some())?;
         let to = &Recipients { agents, ..to.clone() };
         let mut heading = message.heading();
-        heading.awaited =
-            header.awaiting(Some(&message.from)).map_or(Ok(Vec::new()), |job| self.store.resolve_after(job))?;
+        heading.ties =
+            header.awaiting(Some(&message.from)).map_or(Ok(Ties::default()), |job| self.store.resolve_after(job))?;
         heading.subject.clone_from(&to.subject);
         heading.group = if to.is_group { to.agents.clone() } else { Vec::new() };
         let groups: Vec<_> = to.agents.chunks(if to.is_group { usize::MAX } else { 1 }).collect();
@@ -98,7 +99,7 @@ impl Client {
             (agent.clone(), copy)
         };
         let copies = to.agents.iter().map(send).collect();
-        if !heading.awaited.is_empty() {
+        if !heading.ties.awaited.is_empty() {
             self.store.tell_of_stalls();
         }
         Ok(Sent { copies, notes })

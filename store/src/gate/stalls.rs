@@ -18,6 +18,8 @@ use crate::{Mailbox, Result, Store, local};
 
 /// How long a job may lie archived with no answer, since a worker may archive first and then reply.
 const GRACE: Duration = Duration::from_secs(10);
+/// The same in a tree that is synced, where the answer may come a few passes after its job.
+const SYNCED_GRACE: Duration = Duration::from_mins(2);
 const PLAN: &str = "plan";
 const DUE: &str = "due";
 const TOLD: &str = "told-1";
@@ -75,7 +77,8 @@ fn grace_left(store: &Store, notice: &Notice) -> Result<Option<Duration>> {
     let cause = &notice.cause;
     let archive = store.dir(&cause.mail.place())?.filter(|_| cause.state == JobState::Archived);
     let meta = archive.map_or(Ok(None), |archive| archive.stat(&cause.mail.name))?;
-    Ok(meta.and_then(|meta| GRACE.checked_sub(meta.changed.elapsed().ok()?)))
+    let grace = if store.is_marked() { SYNCED_GRACE } else { GRACE };
+    Ok(meta.and_then(|meta| grace.checked_sub(meta.changed.elapsed().ok()?)))
 }
 
 fn has_plan(index: &Index) -> bool {

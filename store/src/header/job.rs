@@ -1,9 +1,10 @@
 //! The keys that make a message a job, and the one that marks a job's answer.
 
-use super::{AFTER, Header, JOB, OUTCOME, Value, scalar};
+use super::{AFTER, Header, JOB, OUTCOME, RETRY_OF, Value, scalar};
 use crate::MessageId;
 
 const DONE: &str = "done";
+const NONE: &str = "none";
 pub(super) const LONGEST_NAME: usize = 64;
 
 /// A name is a file's name in `.st/finish/` and a word of `after`, and has no dot for a tool to take for an ending.
@@ -48,6 +49,25 @@ impl Header {
     /// Makes the job wait for these messages, in place of whatever it waited for.
     pub fn set_after(&mut self, awaited: &[MessageId]) -> &mut Self {
         self.remove(AFTER).replace_after(awaited.iter().map(|id| format!("{id}.md")).collect())
+    }
+
+    /// The failed jobs that this one retries, if it says. It may say that it retries none.
+    pub fn retry_of(&self) -> Option<Vec<MessageId>> {
+        let field = self.fields().filter(|field| field.key == RETRY_OF).last()?;
+        Some(words_in(&field.items()).iter().filter_map(|word| MessageId::from_reference(word)).collect())
+    }
+
+    /// Replaces what a job says of that, since a job is often sent anew from the text of an earlier one.
+    pub(crate) fn set_retry_of(&mut self, retried: Option<&[MessageId]>) {
+        self.remove(RETRY_OF);
+        match retried {
+            None => {}
+            Some([]) => _ = self.set(RETRY_OF, NONE),
+            Some(ids) => {
+                let names = ids.iter().map(|id| format!("{id}.md")).collect();
+                self.put(RETRY_OF, Value::List(names), self.entries.len());
+            }
+        }
     }
 
     /// Whether this is the answer with which a message was finished.

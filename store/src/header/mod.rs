@@ -22,7 +22,7 @@ pub use document::{BodyText, Document};
 pub use encoding::decode_text;
 pub use fence::Head;
 pub use quote::{quoted, write_value};
-pub use sending::{Awaiting, Refusal, check_body};
+pub use sending::{Awaiting, Refusal, Ties, check_body};
 pub use thread_fields::ThreadFields;
 
 use crate::{Agent, Error, Limit, MessageId, Result};
@@ -46,6 +46,8 @@ const TO: &str = "to";
 pub const JOB: &str = "job";
 /// The key that lists what a job waits for.
 pub const AFTER: &str = "after";
+/// The key that lists the failed jobs that a job retries.
+pub(crate) const RETRY_OF: &str = "retry-of";
 /// The key that marks the answer with which a message was finished.
 pub(crate) const OUTCOME: &str = "outcome";
 /// The key of a journal entry's topic.

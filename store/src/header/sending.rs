@@ -47,8 +47,25 @@ pub struct Awaiting {
     pub sender: Option<Agent>,
     /// The job's own name.
     pub name: Option<String>,
-    /// The words of its `after`. There is at least one.
+    /// The words of its `after`. With none, it has a name, and only what it retries is in question.
     pub words: Vec<String>,
+}
+
+/// What ties a job that is being sent to earlier ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ties {
+    /// What its `after` names.
+    pub awaited: Vec<MessageId>,
+    /// The failed jobs that it retries, which may be none. It is `None` if no earlier job could pass for one.
+    pub retried: Option<Vec<MessageId>>,
+}
+
+impl Ties {
+    /// A tree with no mark has one clock, so there the times in ids tell a retry.
+    #[must_use]
+    pub fn in_tree(self, is_marked: bool) -> Self {
+        Self { retried: self.retried.filter(|_| is_marked), ..self }
+    }
 }
 
 impl Header {
@@ -57,9 +74,9 @@ impl Header {
         self.job().is_some() || !self.after().is_empty()
     }
 
-    /// What this job waits for, if anything. Its `from` outranks `author`.
+    /// What must be looked up for this job, if it is one. Its `from` outranks `author`.
     pub fn awaiting(&self, author: Option<&Agent>) -> Option<Awaiting> {
-        let words = Some(self.after()).filter(|words| !words.is_empty())?;
+        let words = Some(self.after()).filter(|words| !words.is_empty() || self.job().is_some())?;
         let sender = if self.from().is_some() { self.sender() } else { author.cloned() };
         Some(Awaiting { sender, name: self.job().map(String::from), words })
     }

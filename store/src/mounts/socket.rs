@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rustix::net::SocketAddrUnix;
 use serde::{Deserialize, Serialize};
 
-use crate::header::{Awaiting, Refusal};
+use crate::header::{Awaiting, Refusal, Ties};
 use crate::plan::{HeldBack, Job, Snags};
 use crate::{Agent, Dir, LocalState, Mail, MessageId, Store};
 
@@ -102,7 +102,7 @@ pub enum Answer {
     /// The messages and then their attachments, and how many messages are left out.
     Waiting(Vec<Mail>, usize),
     /// The messages, or why the job must not be sent.
-    Awaited(Result<Vec<MessageId>, Refusal>),
+    Awaited(Result<Ties, Refusal>),
     /// The agents that were asked for.
     Agents(BTreeSet<Agent>),
     /// The snags that were asked for.

@@ -13,13 +13,15 @@ pub(crate) struct Terms {
     pub after: Vec<Word>,
     /// The first copy, if the job went to a group.
     pub group: Option<MessageId>,
+    /// The failed jobs that it retries, if it says.
+    pub retried: Option<Vec<MessageId>>,
 }
 
 impl Terms {
     /// From a job's name and the words of its `after`.
     pub fn new<'a>(name: &str, after: impl Iterator<Item = &'a str>, group: Option<MessageId>) -> Self {
         let word = |word: &str| MessageId::from_reference(word).map_or_else(|| Word::Other(word.into()), Word::Id);
-        Self { name: (!name.is_empty()).then(|| name.into()), after: after.map(word).collect(), group }
+        Self { name: (!name.is_empty()).then(|| name.into()), after: after.map(word).collect(), group, retried: None }
     }
 
     /// The messages that `after` names by id.
@@ -57,6 +59,10 @@ pub(crate) struct Facts {
 impl Facts {
     pub(super) fn name(&self) -> Option<&Arc<str>> {
         self.terms.as_ref()?.name.as_ref()
+    }
+
+    pub(super) fn retried(&self) -> Option<&[MessageId]> {
+        self.terms.as_ref()?.retried.as_deref()
     }
 
     pub(super) fn name_key(&self) -> Option<Key> {

@@ -35,6 +35,8 @@ pub(crate) struct Graph {
     /// The open jobs that wait directly for a message that is missing or no older. Every cycle has one.
     pub(super) odd: BTreeSet<MessageId>,
     pub(super) failed: BTreeSet<MessageId>,
+    /// The jobs that say that they retry each job.
+    pub(super) retries: HashMap<MessageId, BTreeSet<MessageId>>,
 }
 
 /// The state that each job had before a change began.
@@ -158,6 +160,9 @@ impl Graph {
         if let Some(Key::Name(sender, name)) = facts.name_key() {
             self.names.entry(sender).or_default().entry(name).or_default().insert(id);
         }
+        for failed in facts.retried().unwrap_or_default() {
+            self.retries.entry(*failed).or_default().insert(id);
+        }
         match facts.outcome {
             _ if !facts.is_job => {}
             Some(outcome) => _ = self.ended.insert((outcome.millis, id)),
@@ -173,6 +178,11 @@ impl Graph {
         self.stalled.remove(&id);
         self.odd.remove(&id);
         self.failed.remove(&id);
+        for failed in node.facts.retried().unwrap_or_default() {
+            if self.retries.get_mut(failed).is_some_and(|jobs| jobs.remove(&id) && jobs.is_empty()) {
+                self.retries.remove(failed);
+            }
+        }
         self.unlist(id, node.state, &node.facts.inbox);
         node.facts.outcome.inspect(|outcome| _ = self.ended.remove(&(outcome.millis, id)));
         if let Some(Key::Name(sender, name)) = node.facts.name_key()
@@ -193,4 +203,15 @@ impl Graph {
 /// Whether what waits for a job in this state is blocked.
 fn blocks(state: JobState) -> bool {
     matches!(state, JobState::Failed | JobState::Blocked)
+}
+
+/// `start`, and all that `next` leads to from there.
+pub(super) fn reach(mut start: Vec<MessageId>, next: impl Fn(MessageId) -> Vec<MessageId>) -> BTreeSet<MessageId> {
+    let mut reached = BTreeSet::new();
+    while let Some(id) = start.pop() {
+        if reached.insert(id) {
+            start.extend(next(id));
+        }
+    }
+    reached
 }

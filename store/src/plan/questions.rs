@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::facts::{Facts, Key, Word};
-use super::graph::Graph;
+use super::graph::{Graph, reach};
 use super::{Awaited, JobState, Stall};
 use crate::{Agent, MessageId};
 
@@ -138,15 +138,4 @@ impl Graph {
         unknown.sort_unstable();
         unknown
     }
-}
-
-/// `start`, and all that `next` leads to from there.
-pub(super) fn reach(mut start: Vec<MessageId>, next: impl Fn(MessageId) -> Vec<MessageId>) -> BTreeSet<MessageId> {
-    let mut reached = BTreeSet::new();
-    while let Some(id) = start.pop() {
-        if reached.insert(id) {
-            start.extend(next(id));
-        }
-    }
-    reached
 }

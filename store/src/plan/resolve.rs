@@ -2,13 +2,20 @@
 //!
 //! An id stands for its message, until that fails and is retried. A *retry* is the same sender's first job of the same
 //! name that was sent after the failure. One that was sent before belongs to another plan.
+//!
+//! The clocks of two machines cannot tell which came first. So in a tree that is synced, a job says in its header which
+//! failures its sender knew of. The times in the ids decide only for a job that does not say.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::JobState;
 use super::facts::{Facts, Key, Word};
-use super::graph::Graph;
+use super::graph::{Graph, reach};
 use crate::{Agent, MessageId};
+
+/// The most failed jobs that one job says that it retries. Their names always fit in a header.
+const MOST_RETRIED: usize = Agent::MAX_GROUP;
 
 #[derive(Default)]
 pub(super) struct Resolved {
@@ -53,6 +60,10 @@ impl Graph {
                 None => resolved.awaited.push(id),
             }
         }
+        // Retries that lead only to each other have done nothing.
+        if resolved.awaited.is_empty() {
+            resolved.awaited.extend(seen);
+        }
         resolved.awaited.sort_unstable();
         resolved
     }
@@ -60,8 +71,29 @@ impl Graph {
     pub(super) fn retry_of(&self, id: MessageId, failed: &Facts) -> Option<MessageId> {
         let jobs = self.jobs_named(failed.sender.as_ref()?, failed.name()?)?;
         let failed_at = failed.outcome?.millis;
+        // No job retries its own retry, whatever the clocks or a header say. Such a ring would hold nothing back.
+        let earlier = LazyCell::new(|| self.leading_to(id));
+        let is_fit = |other: &MessageId| jobs.contains(other) && !earlier.contains(other);
+        let is_silent = |other: &MessageId| self.nodes.get(other).is_some_and(|node| node.facts.retried().is_none());
         let is_sibling = |other: MessageId| self.group_of(id).is_some() && self.group_of(other) == self.group_of(id);
-        jobs.range(id..).skip(1).copied().find(|later| later.millis() >= failed_at && !is_sibling(*later))
+        let later = jobs.range(id..).skip(1).filter(|later| later.millis() >= failed_at && !is_sibling(**later));
+        self.retries.get(&id).into_iter().flatten().chain(later.filter(|it| is_silent(it))).copied().find(is_fit)
+    }
+
+    /// `id`, and the jobs that it says that it retries, however far back.
+    fn leading_to(&self, id: MessageId) -> BTreeSet<MessageId> {
+        reach(vec![id], |id| self.nodes.get(&id).and_then(|node| node.facts.retried()).unwrap_or_default().into())
+    }
+
+    /// The failed jobs that a new job of this name would retry. `None` if every such job is done or has its retry.
+    pub fn would_retry(&self, sender: &Agent, name: &str) -> Option<Vec<MessageId>> {
+        let nodes = self.jobs_named(sender, name)?.iter().rev().filter_map(|id| Some((*id, self.nodes.get(id)?)));
+        let mut unsettled = nodes.filter(|(id, node)| match node.state {
+            JobState::Failed => self.retry_of(*id, &node.facts).is_none(),
+            state => state != JobState::Done,
+        });
+        let failed = unsettled.next().map(|first| [first].into_iter().chain(unsettled))?;
+        Some(failed.filter(|(_, node)| node.state == JobState::Failed).map(|(id, _)| id).take(MOST_RETRIED).collect())
     }
 
     /// The jobs that the word `name` stands for in the job `id`: the sender's last of that name before it, or else

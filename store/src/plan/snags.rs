@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::JobState;
-use super::graph::Graph;
-use super::questions::reach;
+use super::graph::{Graph, reach};
 use crate::text::{clip, one_line};
 use crate::{Agent, FileName, Mail, MessageId};
 

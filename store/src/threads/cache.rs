@@ -9,7 +9,7 @@ use super::summary::{Summaries, Summary};
 use crate::{Agent, Mailbox, MessageId, Store};
 
 /// Changes whenever the layout or the reading of headers does.
-const VERSION: &[u8] = b"st-threads 6\n";
+const VERSION: &[u8] = b"st-threads 7\n";
 
 /// A folder with a file for each agent.
 pub(super) struct Cache(crate::cache::Cache);

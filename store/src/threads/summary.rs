@@ -72,8 +72,10 @@ impl<'a> Summary<'a> {
     /// What its header says of it as a job, if anything.
     pub fn terms(&self) -> Option<Terms> {
         let (group, rest) = str::from_utf8(self.terms).ok()?.split_once('\n')?;
+        let (retried, rest) = rest.split_once('\n')?;
+        let retried = retried.strip_prefix('=').map(|ids| ids.split(' ').filter_map(MessageId::parse).collect());
         let (name, after) = rest.rsplit_once('\n')?;
-        Some(Terms::new(name, after.split_whitespace(), MessageId::parse(group)))
+        Some(Terms { retried, ..Terms::new(name, after.split_whitespace(), MessageId::parse(group)) })
     }
 
     /// Whether its file in `dir` is unchanged.
@@ -104,7 +106,8 @@ impl<'a> Summary<'a> {
     }
 }
 
-/// Three lines: a group's first copy, the job's name, and the words of `after`. It is empty for plain mail.
+/// Four lines: a group's first copy, `=` and what the job retries if it says, its name, and the words of `after`. It is
+/// empty for plain mail.
 fn pack_terms(id: MessageId, header: &Header) -> String {
     let after = header.after();
     if header.job().is_none() && after.is_empty() {
@@ -112,7 +115,9 @@ fn pack_terms(id: MessageId, header: &Header) -> String {
     }
     let group = header.copy_of().or_else(|| (header.cc().len() > 1).then_some(id));
     let name = clip(header.job().unwrap_or_default(), MAX_TEXT);
-    format!("{}\n{name}\n{}", group.map(|id| id.to_string()).unwrap_or_default(), after.join(" "))
+    let listed = |ids: Vec<MessageId>| format!("={}", Vec::from_iter(ids.iter().map(MessageId::to_string)).join(" "));
+    let retried = header.retry_of().map(listed).unwrap_or_default();
+    format!("{}\n{retried}\n{name}\n{}", group.map(|id| id.to_string()).unwrap_or_default(), after.join(" "))
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {

@@ -19,7 +19,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Left, Related};
-use crate::header::{AFTER, FROM};
+use crate::header::{AFTER, FROM, RETRY_OF};
 use crate::mail::OUTSIDE;
 use crate::text::{clip, counted, is_control, one_line};
 use crate::{Agent, FileName, Mail, Message, Result, Store};
@@ -133,7 +133,7 @@ fn field(text: &str) -> String {
 
 fn fields_of(message: &Message) -> BTreeMap<String, String> {
     let texts = message.header().into_iter().flat_map(|header| header.texts());
-    let texts = texts.filter(|(key, text)| *key != AFTER && !text.is_empty()).take(MAX_FIELDS);
+    let texts = texts.filter(|(key, text)| ![AFTER, RETRY_OF].contains(key) && !text.is_empty()).take(MAX_FIELDS);
     let outside = message.is_outside().then(|| (FROM.into(), OUTSIDE.into()));
     texts.map(|(key, text)| (field(key), field(&text))).chain(outside).collect()
 }

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Index;
-use crate::header::{Awaiting, Refusal};
+use crate::header::{Awaiting, Refusal, Ties};
 use crate::plan::MOST_AWAITED;
 use crate::text::clip;
 use crate::{Agent, MessageId, format_age};
@@ -13,8 +13,8 @@ const FRESH_FOR: u64 = 10 * 60 * 1000;
 const MOST_SUGGESTED: usize = 3;
 
 impl Index {
-    /// The messages that a job would wait for if it were sent at `now`, in Unix milliseconds. Each is there once.
-    pub fn resolve_after(&self, job: &Awaiting, now: u64) -> Result<Vec<MessageId>, Refusal> {
+    /// What a job would wait for and retry if it were sent at `now`, in Unix milliseconds. Each message is there once.
+    pub fn resolve_after(&self, job: &Awaiting, now: u64) -> Result<Ties, Refusal> {
         let mut awaited = Vec::new();
         let mut seen = HashSet::default();
         for word in &job.words {
@@ -28,7 +28,8 @@ impl Index {
                 "this retries your failed job {name}, and its `after` leads back to that, so it would wait for itself; \
                  take out what waits for {name}"
             ))),
-            _ => Ok(awaited),
+            (Some(sender), Some(name)) => Ok(Ties { awaited, retried: self.plan.would_retry(sender, name) }),
+            _ => Ok(Ties { awaited, retried: None }),
         }
     }
 
@@ -68,7 +69,10 @@ impl Index {
                 "the job {name} cannot wait for itself; take it out of `after`{earlier}"
             )));
         }
-        let ends: Option<Vec<_>> = copies.iter().map(|id| self.job(*id)?.ended).collect();
+        // An end that is far in the future is by another machine's clock, and says nothing of the job's age.
+        let end =
+            |id: &MessageId| self.job(*id)?.ended.map(|end| if end > now + FRESH_FOR { id.millis() } else { end });
+        let ends: Option<Vec<_>> = copies.iter().map(end).collect();
         match ends.and_then(|ends| Some(now.saturating_sub(ends.into_iter().max()?))) {
             Some(age) if age > FRESH_FOR => Err(Refusal::of_names(format!(
                 "your job {name} ended {} ago, so it may be from an older plan; send the new {name} first, or if you \
