@@ -22,6 +22,9 @@ mod records;
 mod retire;
 mod retries;
 mod rig;
+mod shared_queue;
+#[cfg(mount)]
+mod shared_queue_at_desks;
 #[cfg(mount)]
 mod syncthing;
 mod trim_index;

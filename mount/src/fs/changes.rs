@@ -41,6 +41,7 @@ impl Core {
         if !changes.is_empty() {
             self.reporter.tell_auditor(Clue::Changes(changes, Instant::now()));
             self.cache.continue_passes();
+            self.tree.queues.watch.stir();
             self.recheck_waits();
         }
         self.follow_index();

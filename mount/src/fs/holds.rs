@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 use smalltalk_store::client::{Client, Session};
 use smalltalk_store::header::decode_text;
-use smalltalk_store::holds::{Item, LockName, Parting, Subject, Turn};
+use smalltalk_store::holds::{Item, LockName, Manner, Parting, Subject, Turn};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, Error, FileName, Mailbox, Place};
 
@@ -35,13 +35,23 @@ impl Core {
             }
             self.recheck_waits();
         }
+        if self.tree.queues.watch.take_ask_changed() {
+            self.recheck_waits();
+        }
     }
 
-    /// Marks the dead offline and reports failed jobs, when there are any.
+    /// Marks the dead offline and reports failed jobs, and answers other machines, when there are any.
     pub(super) fn tidy_holds(&mut self) {
         if self.tree.queues.watch.take_tidy() && !self.reporter.options.read_only {
             let holds = self.tree.queues.patient();
             self.pool.detach(move || drop(holds.tidy()));
+        }
+        if let Some(exchange) = self.tree.queues.watch.take_exchange().filter(|_| !self.reporter.options.read_only) {
+            let waker = self.tree.watcher().waker();
+            self.pool.detach(move || {
+                exchange.run();
+                waker.wake();
+            });
         }
     }
 
@@ -109,7 +119,7 @@ impl<'a> Request<'a> {
                 self.permit_taking(caller, "claim", queue, &inbox)?;
                 Handle::Claiming(Claiming {
                     queue: queue.clone(),
-                    by: self.tree.queues.holds.claimant(&agent)?,
+                    by: self.tree.queues.holds.claimant(&agent, Manner { blocks, takes_one: false })?,
                     blocks,
                 })
             }
@@ -159,7 +169,7 @@ impl<'a> Request<'a> {
             let hint = Hint::new("To try again", format!("cat {}", paths.view(Held::Claim(Some(queue.clone())))));
             core.reporter.explain(&caller.actor(), &error.to_string(), &hint);
         })?;
-        let may_have_more = !claimed.unfit.is_empty() || !claimed.put_off.is_empty();
+        let may_have_more = !(claimed.unfit.is_empty() && claimed.put_off.is_empty()) && claimed.awaits_home.is_none();
         for (name, pause) in claimed.put_off {
             core.tree.queues.watch.put_off(queue, name, by.agent(), pause);
         }

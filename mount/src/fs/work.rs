@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use smalltalk_store::claims::Claimed;
-use smalltalk_store::holds::{Item, Subject};
+use smalltalk_store::holds::{Item, Manner, Subject};
 use smalltalk_store::violations::Hint;
 use smalltalk_store::work::{Work, unservable};
 use smalltalk_store::{Agent, Error, Mail, Mailbox, Place};
@@ -35,7 +35,11 @@ impl<'a> Request<'a> {
             WorkFile::Text => None,
         };
         let until = limit.and_then(|limit| self.now().checked_add(limit));
-        Ok(Handle::Working(Working { by: self.tree.queues.holds.claimant(agent)?, file, until }))
+        Ok(Handle::Working(Working {
+            by: self.tree.queues.holds.claimant(agent, Manner { blocks: limit.is_none(), takes_one: true })?,
+            file,
+            until,
+        }))
     }
 
     /// Claims what is next for a handle of `.st/work`, and gives what it is to read.
@@ -64,7 +68,7 @@ impl<'a> Request<'a> {
             Ok(_) => turn.claim_named(&mail.agent, by, &mail.name),
             Err(_) => turn.release(&item, Some(agent)).or(Ok(())).map(|()| Claimed::default()),
         })?;
-        let Claimed { job, mut unfit, put_off, .. } = match claimed {
+        let Claimed { job, mut unfit, put_off, awaits_home, .. } = match claimed {
             Err(Error::Busy(_)) => Claimed::default(),
             Err(error) => return core.fail_work(caller, *file, error),
             Ok(claimed) => claimed,
@@ -80,6 +84,9 @@ impl<'a> Request<'a> {
             let hint = Hint::new(reason, core.reporter.paths(caller.principal()).st("check"));
             core.reporter.remark(&caller.actor(), Some((&format!("{mail} was passed over"), &hint)));
             core.tree.queues.pass_over(&mail.agent, mail.name);
+        }
+        if awaits_home.is_some() {
+            core.recheck_waits();
         }
         // Another worker may have come first, or the message may be gone.
         core.catch_up();

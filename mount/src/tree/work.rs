@@ -31,6 +31,9 @@ impl Tree {
             if !choice.needs(inbox) {
                 break;
             }
+            if has_pauses && watch.is_asking(inbox, agent) {
+                continue;
+            }
             let place = Place::mailbox(inbox, Mailbox::Inbox);
             let is_free =
                 |name: &FileName| self.queues.is_free(inbox, name, asker) && !self.watcher.is_unfinished(&place, name);

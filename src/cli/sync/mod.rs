@@ -123,11 +123,18 @@ fn sync_once(store: &Store, peer: Option<Location>, directions: &[Direction], rs
     let reporter = Reporter::default();
     let sync_with = |peer: Location| {
         let (link, mut has_worked) = (Link::new(store, peer.clone(), rsync.clone()), true);
+        let mut push = None;
         for &direction in directions.iter().take_while(|_| !rsync.is_halted()) {
             note!("# {direction}: {}", link.route(direction));
             let outcome = link.transfer(direction, &Extent::default(), &|_| false);
             reporter.once(&peer, direction, &outcome);
             has_worked &= outcome.errors.is_empty();
+            push = push.or((direction == Direction::Push).then_some(outcome));
+        }
+        let answers = push.filter(|_| !rsync.is_halted()).and_then(|push| link.push_answers(&push));
+        if let Some(outcome) = answers.filter(|outcome| !outcome.errors.is_empty()) {
+            reporter.once(&peer, Direction::Push, &outcome);
+            has_worked = false;
         }
         has_worked
     };

@@ -1,6 +1,7 @@
 //! This tree and one peer, and a transfer between them.
 
 mod case;
+mod claims;
 mod markers;
 mod pull;
 mod push;
@@ -67,6 +68,8 @@ pub struct Outcome {
     pub compared: usize,
     /// What the sender had that was new.
     pub offered: Vec<TreePath>,
+    /// What this machine had said of claims when the transfer began.
+    posted: Vec<TreePath>,
 }
 
 impl Link {
@@ -108,6 +111,11 @@ impl Link {
         self.store.settle();
         // The closing sweep meets the same conflicts and errors, and reports them.
         self.store.sweep_within(extent, &self.mailboxes);
+        // A push of named files only follows a change, and brings nothing here.
+        let exchanges = extent.only.is_none();
+        if exchanges && claims::exchange(&self.store).is_ok() {
+            outcome.posted = claims::own_records(&self.store).unwrap_or_default();
+        }
         let route = self.route(direction);
         let ended = self.prepare(direction).and_then(|peer| {
             let is_whole = extent.only.is_none() && extent.skipped.is_empty();
@@ -130,9 +138,20 @@ impl Link {
         if direction == Direction::Pull && !outcome.is_cut_short {
             outcome.crossed = self.store.follow_retirements();
         }
+        if exchanges {
+            outcome.errors.extend(claims::exchange(&self.store).err().map(|error| error.to_string()));
+        }
         // Only tidying: a leftover is never listed and never travels.
         let _ = self.store.remove_leftovers(extent, SystemTime::now());
         outcome
+    }
+
+    /// Pushes what this machine has said of claims since `push` began, such as the grants for asks that a pull brought.
+    pub fn push_answers(&self, push: &Outcome) -> Option<Outcome> {
+        let mut paths = claims::own_records(&self.store).ok()?;
+        paths.retain(|path| !push.posted.contains(path));
+        let extent = Extent { only: Some(paths).filter(|paths| !paths.is_empty()), ..Extent::default() };
+        (extent.only.is_some() && !push.is_cut_short).then(|| self.transfer(Direction::Push, &extent, &|_| false))
     }
 
     /// Makes the receiving root, and gives the peer's plain tree.

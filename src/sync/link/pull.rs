@@ -22,7 +22,8 @@ impl Transfer<'_> {
         self.add_missed_markers(&mut survey)?;
         self.note_offers(&survey);
         self.leave_marks(&survey);
-        let records = Records::take_from(&mut survey);
+        let mut records = Records::take_from(&mut survey);
+        self.pull_records(records.take_homes())?;
         let fetched = self.fetch_all(&survey, &mut redundant).and_then(|()| self.pull_records(records));
         redundant.save(matches!(self.files, Files::AllBut([])));
         fetched.and_then(|()| self.note_differences(survey))

@@ -23,8 +23,11 @@ impl Transfer<'_> {
         if survey.lacks_root && !survey.offers.is_empty() {
             self.rsync.make_private_root(&self.peer)?;
         }
+        let was_marked = self.store.is_marked();
         self.leave_marks(&survey);
-        let records = Records::take_from(&mut survey);
+        let mut records = Records::take_from(&mut survey);
+        let homes = records.take_homes();
+        self.push_records(if was_marked { homes } else { homes.with_first_homes(self.store) }, Vec::new())?;
         let [first, attachments, mut last] = batches(&survey.offers);
         // What a push of named files is sending meanwhile need not go twice.
         drop(turn.lock());

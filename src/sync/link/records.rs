@@ -7,6 +7,7 @@ use smalltalk_store::records::{MARK, Snapshot};
 use smalltalk_store::replica::TreePath;
 use smalltalk_store::{FileName, Store};
 
+use super::claims;
 use super::transfer::Transfer;
 use crate::sync::Location;
 use crate::sync::download::Download;
@@ -32,6 +33,18 @@ impl Records {
         // Two marks mean the same, whatever version wrote them.
         survey.changed.retain(|path| !path.is_mark());
         Self { paths, has_clash: survey.clashes.iter().any(|path| path.record().is_some() || path.is_records()) }
+    }
+
+    /// Takes out the records of homes. They go before the mail, or a waiting worker would take a job on its own.
+    pub fn take_homes(&mut self) -> Self {
+        Self { paths: self.paths.extract_if(.., |path| claims::is_home(path)).collect(), has_clash: self.has_clash }
+    }
+
+    /// Adds the homes of the queues that were served here before the tree had its mark.
+    pub fn with_first_homes(mut self, store: &Store) -> Self {
+        let written = claims::exchange(store).and_then(|()| claims::own_records(store)).unwrap_or_default();
+        self.paths.extend(written.into_iter().filter(|path| claims::is_home(path) && !self.has_clash));
+        self
     }
 }
 

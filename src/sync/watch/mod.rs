@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use smalltalk_store::Store;
+use smalltalk_store::claims::Tending;
 use smalltalk_store::mail::MailboxCache;
 use smalltalk_store::replica::{Extent, TreePath};
 use smalltalk_store::watch::{self, Change, Event, Waker, Watcher};
@@ -109,6 +110,8 @@ impl Watch {
         mut peers: impl FnMut() -> Option<Vec<Location>>,
         report: &(dyn Fn(Report<'_>) + Sync),
     ) -> Result<()> {
+        // A peer that runs the sync itself leaves asks here at any time.
+        let mut tending = Tending::new(&self.store, &self.waker)?;
         std::thread::scope(|scope| {
             let (mut workers, mut next_look) = (Vec::<Worker>::new(), Instant::now());
             while !self.rsync.is_halted() {
@@ -130,8 +133,12 @@ impl Watch {
                     // If the channel is full, the worker has been told already.
                     let _ = worker.changes.try_send(());
                 }
+                if !changes.is_empty() {
+                    tending.stir();
+                }
+                tending.catch_up();
                 let until_look = next_look.saturating_duration_since(Instant::now());
-                self.waker.wait(Some(patience.map_or(until_look, |patience| patience.min(until_look))));
+                self.waker.wait(tending.limit(Some(patience.map_or(until_look, |patience| patience.min(until_look)))));
             }
             Ok(())
         })

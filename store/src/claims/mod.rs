@@ -18,11 +18,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod alarm;
 mod ending;
+mod exchange;
 mod failure;
 mod finish;
 mod notice;
 mod release;
+mod steps;
 mod take;
 mod tidy;
 mod unanswered;
@@ -32,17 +35,20 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
+pub(crate) use alarm::Alarm;
+pub use alarm::DueExchange;
 pub use ending::{Ending, Verb};
 pub use finish::{Attached, Ended};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 pub use take::{Claimant, Claimed};
-pub(crate) use waits::Tending;
+pub use waits::Tending;
 pub use watch::ClaimWatch;
 
-use crate::holds::{Hold, Holds, Item, Lock};
+use crate::holds::{Ask, Hold, Holds, Item, Lock};
+use crate::homes::Home;
 use crate::mounts::{CONTROL_FOLDER, HOLDINGS_FILE};
-use crate::{Agent, Error, FileName, Result, Store};
+use crate::{Agent, Error, FileName, Machine, Result, Store};
 
 /// How often the claims are read anew where there are no events.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -73,6 +79,9 @@ pub struct Holdings {
     pub claims: Vec<Claim>,
     /// By name.
     pub locks: Vec<Lock>,
+    /// The workers that wait for another machine to give them a job: each queue, the worker, and the queue's home.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asks: Vec<(Agent, Agent, Machine)>,
 }
 
 impl Holdings {
@@ -117,7 +126,13 @@ impl Store {
 impl Holds {
     /// Every claimed job and every lock. Changes nothing.
     pub fn holdings(&self) -> Result<Holdings> {
-        Ok(Holdings { claims: self.claims()?, locks: self.locks()? })
+        let mut asks = Vec::new();
+        for Ask { queue, agent, .. } in self.asks()? {
+            if let Home::Away(home) = self.store.home_of(&queue)? {
+                asks.push((queue, agent, home));
+            }
+        }
+        Ok(Holdings { claims: self.claims()?, locks: self.locks()?, asks })
     }
 
     /// Every claimed job, by queue and then name. Changes nothing.

@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 
 use super::Claim;
 use crate::gate::States;
-use crate::holds::{Asking, Holds, Item, Presence, Record, State, Subject, Turn};
+use crate::holds::{Asking, Holds, Item, Manner, Presence, Record, Sharing, State, Subject, Turn};
+use crate::homes::Home;
 use crate::mail::Waiting;
 use crate::plan::{JobState, Marker};
 use crate::text::shell_word;
-use crate::{Agent, Error, FileName, Mailbox, Mailboxes, MessageId, Place, Result};
+use crate::{Agent, Error, FileName, Machine, Mailbox, Mailboxes, MessageId, Place, Result};
 
 /// How long a claim waits for a job that another process is changing, before it tries the next.
 const A_MOMENT: Duration = Duration::from_millis(50);
@@ -22,6 +23,9 @@ const SOON: Duration = Duration::from_millis(250);
 
 /// A claim that does not wait sits out a pause this short, rather than say that there is no job.
 const SHORT_PAUSE: Duration = Duration::from_secs(5);
+
+/// The most attachments that a grant lists, since its record must stay small.
+const MOST_FILES: usize = 100;
 
 /// What an attempt to claim came to.
 #[derive(Debug, Default)]
@@ -32,6 +36,8 @@ pub struct Claimed {
     pub unfit: Vec<(FileName, Error)>,
     /// The free jobs before it that this agent may not have yet, each with how long until it should ask again.
     pub put_off: Vec<(FileName, Duration)>,
+    /// The queue's home, if that is another machine and has been asked for a job that is ready here.
+    pub awaits_home: Option<Machine>,
     /// The shortest of those pauses in which no other worker is expected to take the job.
     pub(crate) idle_pause: Option<Duration>,
 }
@@ -44,9 +50,20 @@ pub struct Claimant {
     presence: Option<Presence>,
     /// It is a live worker of these queues for as long as it asks.
     asking: Arc<Mutex<HashMap<Agent, Option<Asking>>>>,
+    manner: Manner,
+    /// What its claim's record is to say, if it is on another machine.
+    sharing: Sharing,
 }
 
 impl Claimant {
+    pub(super) fn elsewhere(agent: &Agent, sharing: Sharing) -> Self {
+        Self { agent: agent.clone(), presence: None, asking: Arc::default(), manner: Manner::default(), sharing }
+    }
+
+    fn is_here(&self) -> bool {
+        self.sharing.machine.is_none()
+    }
+
     /// Who it is.
     pub fn agent(&self) -> &Agent {
         &self.agent
@@ -55,24 +72,39 @@ impl Claimant {
 
 impl Holds {
     /// `agent`, as it begins to ask for a job.
-    pub fn claimant(&self, agent: &Agent) -> Result<Claimant> {
-        Ok(Claimant { agent: agent.clone(), presence: self.presence(agent)?, asking: Arc::default() })
+    pub fn claimant(&self, agent: &Agent, manner: Manner) -> Result<Claimant> {
+        let presence = self.presence(agent)?;
+        Ok(Claimant { agent: agent.clone(), presence, asking: Arc::default(), manner, sharing: Sharing::default() })
+    }
+
+    /// Asks the home of `queue` for a job, on behalf of an agent that is to be woken for it.
+    pub(crate) fn ask_for(&self, queue: &Agent, agent: &Agent) -> Result<()> {
+        if !self.is_asking(queue, agent) {
+            self.enlist(&self.claimant(agent, Manner { blocks: false, takes_one: true })?, queue);
+            self.turn()?.ask(queue, agent)?;
+            self.exchange_in_passing();
+        }
+        Ok(())
     }
 
     /// Counts `by` as a live worker of `queue`. Any claim there does this too.
     pub fn enlist(&self, by: &Claimant, queue: &Agent) {
-        if *queue != by.agent {
-            let begin = || self.begin_asking(queue, &by.agent, by.presence.clone());
+        if *queue != by.agent && by.is_here() {
+            let begin = || self.begin_asking(queue, &by.agent, by.presence.clone(), by.manner);
             by.asking.lock().entry(queue.clone()).or_insert_with(begin);
         }
     }
 
     /// Claims a job of `queue` for `agent`, and waits up to `timeout` for one.
     pub(crate) fn claim(&self, queue: &Agent, agent: &Agent, timeout: Option<Duration>) -> Result<Claimed> {
-        let by = &self.claimant(agent)?;
+        let by = &self.claimant(agent, Manner { blocks: timeout.is_none(), takes_one: false })?;
+        self.between_exchanges(|| self.claim_for(queue, by, timeout))
+    }
+
+    fn claim_for(&self, queue: &Agent, by: &Claimant, timeout: Option<Duration>) -> Result<Claimed> {
         let holds = self.waiting_at_most(timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::MAX));
         let mut claimed = holds.claim_from(queue, by, self.store.hinted_jobs(queue).into_iter())?;
-        if claimed.job.is_none() {
+        if claimed.job.is_none() && claimed.awaits_home.is_none() {
             claimed = holds.claim_listed(queue, by)?;
         }
         if let (None, Some(Duration::ZERO), Some(pause)) = (&claimed.job, timeout, claimed.idle_pause)
@@ -90,7 +122,7 @@ impl Holds {
         let mut waiting = Waiting::load_with(&self.store.mailboxes(queue)?, |_| true)?;
         let is_plain = |name: &FileName| name.message_id().is_none_or(|id| !waiting.dependents().contains(&id));
         let claimed = self.claim_from(queue, by, waiting.names().take_while(is_plain))?;
-        if claimed.job.is_some() || waiting.dependents().is_empty() {
+        if claimed.job.is_some() || claimed.awaits_home.is_some() || waiting.dependents().is_empty() {
             return Ok(claimed);
         }
         let ready = States::new(&self.store).ready_in(queue)?;
@@ -150,7 +182,7 @@ impl Turn<'_> {
         let agent = &by.agent;
         store.check_active(agent)?;
         let mailboxes = store.mailboxes(queue)?;
-        let presence = self.holds.presence(agent)?;
+        let presence = if by.is_here() { self.holds.presence(agent)? } else { None };
         if by.presence.as_ref().is_some_and(|earlier| !earlier.lasts_into(presence.as_ref())) {
             return Err(Error::Invalid(format!("{agent}'s session has ended, so no job was claimed")));
         }
@@ -167,12 +199,23 @@ impl Turn<'_> {
                 continue;
             };
             match inspect(&mailboxes, &name, |_| Ok(true))? {
+                Fitness::Fit(_) if record.sharing.grant.is_some() => {
+                    let record = record.renewed(presence);
+                    self.write(&item(&name), &record)?;
+                    self.holds.note_claimed(queue, agent, &name);
+                    return Ok(Claimed { job: job(name, record), ..claimed });
+                }
                 Fitness::Fit(_) => return Ok(Claimed { job: job(name, record), ..claimed }),
                 Fitness::Gone => self.remove(&item(&name))?,
                 Fitness::Unfit(_) => self.release(&item(&name), Some(agent))?,
             }
         }
         let workers = LazyCell::new(|| self.holds.workers(queue));
+        let mut jobs = jobs.into_iter().peekable();
+        let home = match jobs.peek().is_some() && queue != agent && by.is_here() {
+            true => store.home_of(queue)?,
+            false => Home::Here,
+        };
         let mut passed = None;
         for name in jobs {
             let subject = Subject::from(&item(&name));
@@ -192,7 +235,8 @@ impl Turn<'_> {
                 Some(_) => continue,
                 None => None,
             };
-            let pause = earlier.as_ref().filter(|_| queue != agent).and_then(|it| it.pause_for(agent, || &workers));
+            let is_ours_to_say = queue != agent && !matches!(home, Home::Away(_));
+            let pause = earlier.as_ref().filter(|_| is_ours_to_say).and_then(|it| it.pause_for(agent, || &workers));
             if let Some(pause) = pause {
                 if earlier.is_some_and(|record| !record.is_awaited(agent, &workers)) {
                     claimed.idle_pause = Some(pause.min(claimed.idle_pause.unwrap_or(pause)));
@@ -207,7 +251,16 @@ impl Turn<'_> {
                         .iter()
                         .try_for_each(|mailbox| store.check_writable(&Place::mailbox(queue, *mailbox)))?;
                     store.remember_claim(queue, agent)?;
+                    if let Home::Away(home) = home {
+                        self.ask(queue, agent)?;
+                        return Ok(Claimed { awaits_home: Some(home), ..claimed });
+                    }
                     let mut record = Record::new(agent, presence, lease, earlier);
+                    record.sharing = by.sharing.clone();
+                    if let Some(grant) = &mut record.sharing.grant {
+                        let files = mailboxes.attachments(Mailbox::Inbox, &name)?.into_iter();
+                        grant.files = files.filter(is_printable).take(MOST_FILES).collect();
+                    }
                     record.is_excused = is_excused;
                     record.is_picked_up = is_excused;
                     self.write(&item(&name), &record)?;
@@ -220,6 +273,10 @@ impl Turn<'_> {
         }
         Ok(claimed)
     }
+}
+
+fn is_printable(name: &FileName) -> bool {
+    name.to_string().as_bytes() == name.as_bytes()
 }
 
 enum Fitness {
@@ -238,7 +295,7 @@ fn inspect(mailboxes: &Mailboxes, name: &FileName, is_ready: impl Fn(MessageId) 
         Err(error) if error.is_shortage() => return Err(error),
         Err(error) => return Ok(Fitness::Unfit(error)),
     };
-    if name.to_string().as_bytes() != name.as_bytes() {
+    if !is_printable(name) {
         let word = shell_word(name.as_bytes());
         return Ok(Fitness::Unfit(Error::Invalid(format!("{word} has no printable name; `st message next` takes it"))));
     }

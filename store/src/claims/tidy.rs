@@ -23,6 +23,7 @@ impl Holds {
         let holds = self.waiting_at_most(BRIEFLY);
         let mut damage = Vec::new();
         let postpone = |error: Error| tracing::warn!(%error, "left for later");
+        holds.hear_others();
         holds.tidy_sessions().unwrap_or_else(postpone);
         holds.tidy_unanswered().unwrap_or_else(postpone);
         for queue in holds.queues().unwrap_or_default() {
@@ -57,6 +58,9 @@ impl Holds {
                     self.free_if_retired(&job, &record)?;
                 }
             }
+            // Its home has yet to say whether the holder had lost it, so that is left to an exchange.
+            Found::Whole(record)
+                if record.sharing.is_away && self.hold_in(&record)?.is_some_and(|it| it.machine.is_none()) => {}
             Found::Whole(_) => {
                 let turn = self.turn()?;
                 if !matches!(turn.read(&job)?, Some((_, State::Failing))) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::{ClaimWatch, Claimant, Claimed, POLL_INTERVAL};
+use super::{ClaimWatch, Claimant, Claimed, DueExchange, POLL_INTERVAL};
 use crate::gate::Arrivals;
 use crate::holds::Holds;
 use crate::mail::Waiting;
@@ -12,7 +12,7 @@ use crate::{Agent, Mail, Mailbox, Result, Store};
 
 /// Follows the claims for a process that waits, and [tidies](Holds::tidy) as a mount would: what is waited
 /// for may be a job that is freed, or the news that one has failed.
-pub(crate) struct Tending {
+pub struct Tending {
     watched: Option<(Holds, ClaimWatch)>,
 }
 
@@ -26,11 +26,17 @@ impl Tending {
     /// Catches up, and says whether any claim has changed.
     pub fn catch_up(&mut self) -> bool {
         let Some((holds, watch)) = &mut self.watched else { return false };
-        let has_changed = !watch.catch_up().is_empty();
+        let has_changed = !watch.catch_up().is_empty() | watch.take_ask_changed();
         if watch.take_tidy() {
             holds.tidy();
         }
+        watch.take_exchange().into_iter().for_each(DueExchange::run);
         has_changed
+    }
+
+    /// Says that mail has changed, which another machine's worker may be waiting for.
+    pub fn stir(&self) {
+        self.watched.iter().for_each(|(_, watch)| watch.stir());
     }
 
     /// How much of `timeout` may be slept before the next [`catch_up`](Self::catch_up).
@@ -97,6 +103,9 @@ impl Holds {
                 return Ok(claimed);
             }
             mail = arrivals.wait(tending.limit(deadline.left().into_iter().chain(retry.left()).min()));
+            if !mail.is_empty() {
+                tending.stir();
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
-use super::POLL_INTERVAL;
+use super::{Alarm, DueExchange, POLL_INTERVAL};
 use crate::holds::{CLAIMS, Found, Hold, Holds, Item, LOCKS, LOSSES, LockName, SESSIONS, State, make_folder};
 use crate::sys::events::{Action, Queue, REPORTS_EVERY_CLOSE, Report, WatchId};
 use crate::watch::Waker;
@@ -37,6 +37,8 @@ pub struct ClaimWatch {
     next_roll_call: Option<Instant>,
     next_tidy: Option<Instant>,
     changed: Vec<(Agent, FileName)>,
+    alarm: Alarm,
+    has_ask_changed: bool,
 }
 
 #[derive(Clone)]
@@ -88,6 +90,8 @@ impl ClaimWatch {
         waker.wake_on(events.clone());
         let mut watch = Self {
             holds: holds.clone(),
+            alarm: Alarm::new(holds, &events),
+            has_ask_changed: false,
             events,
             folders: HashMap::default(),
             taken: HashMap::default(),
@@ -160,7 +164,7 @@ impl ClaimWatch {
     pub fn next_due(&self) -> Option<Instant> {
         let lapses = self.taken.values().flat_map(HashMap::values).chain(self.locks.values());
         let lapses = lapses.filter_map(|taken| taken.lapses).chain(self.pending.values().filter_map(Pending::due));
-        let timers = [self.next_poll, self.next_roll_call, self.next_tidy].into_iter().flatten();
+        let timers = [self.next_poll, self.next_roll_call, self.next_tidy, self.alarm.next_due()].into_iter().flatten();
         lapses.chain(self.second_looks.iter().map(|(due, _)| *due)).chain(timers).min()
     }
 
@@ -180,6 +184,26 @@ impl ClaimWatch {
         self.next_tidy = Some(Instant::now());
     }
 
+    /// An [exchange](Holds::exchange), if one is due. That may be slow, so it is left to the caller.
+    pub fn take_exchange(&mut self) -> Option<DueExchange> {
+        self.alarm.take()
+    }
+
+    /// Says that mail has changed, which another machine's worker may be waiting for.
+    pub fn stir(&self) {
+        self.alarm.stir();
+    }
+
+    /// Whether an ask has come or gone since the last call, so that a worker that waits should look again.
+    pub fn take_ask_changed(&mut self) -> bool {
+        std::mem::take(&mut self.has_ask_changed)
+    }
+
+    /// Whether `agent` has asked another machine for a job of `queue`, and so has nothing to try there.
+    pub fn is_asking(&self, queue: &Agent, agent: &Agent) -> bool {
+        self.alarm.is_marked() && self.holds.is_asking(queue, agent)
+    }
+
     fn has_notices(&self) -> bool {
         self.holds.names_in(LOSSES).is_ok_and(|names| !names.is_empty())
     }
@@ -193,7 +217,7 @@ impl ClaimWatch {
         let mut queues = Vec::new();
         let mut locks = HashSet::default();
         let mut has_losses = false;
-        self.events.read(|report| match report {
+        self.events.read(|report| match self.alarm.note(report) {
             Report::Entry { watch, name, action, .. } => {
                 let name = FileName::trusted(name);
                 match (self.folders.get(&watch), Agent::of_folder(&name)) {
@@ -213,6 +237,10 @@ impl ClaimWatch {
             Report::Gone(watch) | Report::Moved(watch) => is_lost |= self.folders.contains_key(&watch),
             Report::Overflow => is_lost = true,
         });
+        self.has_ask_changed |= self.alarm.catch_up();
+        if !jobs.is_empty() || !queues.is_empty() {
+            self.alarm.ring();
+        }
         if is_lost || self.next_poll.is_some_and(|due| due <= now) {
             // Making a folder again at once would defeat whoever is deleting local state.
             self.start_over(!is_lost);
@@ -263,6 +291,7 @@ impl ClaimWatch {
 
     fn start_over(&mut self, may_create: bool) {
         self.folders.clear();
+        self.alarm.ring();
         (self.next_poll, self.next_tidy) = (None, Some(Instant::now()));
         for (path, folder) in
             [(SESSIONS, Folder::Sessions), (CLAIMS, Folder::Queues), (LOCKS, Folder::Locks), (LOSSES, Folder::Losses)]

@@ -45,10 +45,12 @@ impl Client {
             return mounted.end(&ending, text);
         }
         let holds = self.store.holds()?;
-        if holds.check_ending(&ending, |id| Ok(self.store.job(id)?.map(|job| job.state)))? {
-            self.check_taking(&job.agent)?;
-        }
-        let ended = holds.end(&ending, MessageId::fresh()?, text, &|queue, name| holds.attachments_in(queue, name))?;
+        let ended = holds.between_exchanges(|| {
+            if holds.check_ending(&ending, |id| Ok(self.store.job(id)?.map(|job| job.state)))? {
+                self.check_taking(&job.agent)?;
+            }
+            holds.end(&ending, MessageId::fresh()?, text, &|queue, name| holds.attachments_in(queue, name))
+        })?;
         match ended {
             Ended::Failed => self.store.tell_of_stalls(),
             Ended::Archived => self.store.note_archived(),

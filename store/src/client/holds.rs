@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{Client, Way};
 use crate::claims::{Claim, Claimed, Holdings};
-use crate::holds::{Item, Lock, LockName};
+use crate::holds::{Holds, Item, Lock, LockName};
 use crate::mail::Reference;
 use crate::{Agent, Error, Result};
 
@@ -49,7 +49,7 @@ impl Client {
     pub fn renew(&self, item: &Item) -> Result<()> {
         let me = self.author(None)?;
         match &self.way {
-            Way::Direct => self.store.holds()?.turn()?.renew(item, Some(&me)),
+            Way::Direct => self.change_hold(|holds| holds.turn()?.renew(item, Some(&me))),
             Way::Mount(mounted) => mounted.touch(item, &me),
         }
     }
@@ -58,7 +58,7 @@ impl Client {
     pub fn note(&self, item: &Item, text: &str) -> Result<()> {
         let me = self.author(None)?;
         match &self.way {
-            Way::Direct => self.store.holds()?.turn()?.note(item, Some(&me), text),
+            Way::Direct => self.change_hold(|holds| holds.turn()?.note(item, Some(&me), text)),
             Way::Mount(mounted) => mounted.note(item, &me, text),
         }
     }
@@ -68,9 +68,14 @@ impl Client {
     pub fn release(&self, item: &Item) -> Result<()> {
         let me = self.author(None)?;
         match &self.way {
-            Way::Direct => self.store.holds()?.release(item, &me),
+            Way::Direct => self.change_hold(|holds| holds.release(item, &me)),
             Way::Mount(mounted) => mounted.remove(item, &me),
         }
+    }
+
+    fn change_hold(&self, change: impl FnOnce(&Holds) -> Result<()>) -> Result<()> {
+        let holds = self.store.holds()?;
+        holds.between_exchanges(|| change(&holds))
     }
 
     /// Every claimed job and every lock. Changes nothing.

@@ -48,7 +48,9 @@ impl Mounted {
                 return Err(self.refusal_in(queue, None, Error::io("read", path, cause)));
             }
             if deadline.has_passed() {
-                return Ok(Claimed::default());
+                let mut asks = Holdings::shown_at(&self.root)?.asks.into_iter();
+                let awaits_home = asks.find(|(of, by, _)| of == queue && by == agent).map(|(.., home)| home);
+                return Ok(Claimed { awaits_home, ..Claimed::default() });
             }
             std::thread::sleep(deadline.left().unwrap_or_default().min(POLL_INTERVAL));
         }
@@ -142,7 +144,7 @@ impl Mounted {
     }
 
     pub(super) fn hold(&self, item: &Item) -> Result<Option<Hold>> {
-        let Holdings { claims, locks } = Holdings::shown_at(&self.root)?;
+        let Holdings { claims, locks, .. } = Holdings::shown_at(&self.root)?;
         Ok(match item {
             Item::Job(queue, name) => {
                 claims.into_iter().find(|job| job.queue == *queue && job.filename == *name).map(|job| job.hold)

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use super::{Client, Way};
-use crate::holds::{Parting, Run};
+use crate::holds::{Holds, Parting, Run};
 use crate::mounts::{RUN_FOLDER, SESSION_FILE};
 use crate::{Agent, Error, Result, Status};
 
@@ -71,9 +71,11 @@ impl Session {
         }
     }
 
-    /// Keeps the agent's status from going stale. Call it every [`REFRESH_EVERY`](crate::status::REFRESH_EVERY).
+    /// Keeps the agent's status from going stale, and its jobs heard of at their homes. Call it every
+    /// [`REFRESH_EVERY`](crate::status::REFRESH_EVERY).
     pub fn refresh(&self) -> Result<()> {
         _ = self.file.lock().as_ref().map(|file| file.set_modified(SystemTime::now()));
+        self.client.store.holds().iter().for_each(Holds::exchange_in_passing);
         self.client.store.refresh_status(&self.agent)
     }
 

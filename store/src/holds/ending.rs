@@ -130,6 +130,11 @@ impl Turn<'_> {
         {
             return Ok(());
         }
+        self.record_notice(item, holder, since_ms, why)
+    }
+
+    /// Has `holder` told of the loss, wherever the job is by now.
+    pub(crate) fn record_notice(&self, item: &Item, holder: &Agent, since_ms: u64, why: &str) -> Result<()> {
         let name = loss_name(item, since_ms)?;
         if self.holds.loss(&name)?.is_some() {
             return Ok(());

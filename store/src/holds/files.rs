@@ -36,7 +36,7 @@ impl<T> Found<T> {
     }
 }
 
-pub(super) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
+pub(crate) fn encode(record: &impl Serialize) -> Result<Vec<u8>> {
     let line = serde_json::to_string(&Versioned { version: VERSION, record });
     line.map(|line| (line + "\n").into()).map_err(|error| Error::Invalid(error.to_string()))
 }

@@ -10,6 +10,7 @@
 //!
 //! [`claims`](crate::claims) hands out jobs on top of this.
 
+mod asks;
 mod ending;
 mod exclusion;
 mod files;
@@ -30,20 +31,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use asks::{ASKS, Ask};
 pub(crate) use ending::LOSSES;
 pub use ending::Parting;
 use exclusion::PATIENCE;
 pub use exclusion::{Subject, Turn};
-pub(crate) use files::{CLAIMS, Found, LOCKS, SESSIONS, UNANSWERED};
+pub(crate) use files::{CLAIMS, Found, LOCKS, SESSIONS, UNANSWERED, encode};
 pub use locks::{Lock, LockName};
 pub(crate) use moment::Moment;
 pub use paths::without_dots;
 pub(crate) use record::Presence;
 pub(crate) use record::{Ending, Failure, Promise, Record, State};
 pub use run::{Admission, Run};
-pub(crate) use sharing::Sharing;
+pub(crate) use sharing::{Grant, Sharing, patience};
 pub(crate) use turn::make_folder;
-pub(crate) use workers::{Asking, LATELY, WORKERS};
+pub use workers::Manner;
+pub(crate) use workers::{AFTER_WAITING, Asking, LATELY, WORKERS};
 
 pub use crate::Hold;
 use crate::{Agent, Error, FileName, LocalState, Mailbox, MessageId, Place, Result, Store};

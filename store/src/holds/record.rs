@@ -31,7 +31,7 @@ impl Presence {
 pub(crate) struct Record {
     pub holder: Agent,
     /// The holder's presence when it was last renewed.
-    pub(super) session: Option<Presence>,
+    pub session: Option<Presence>,
     /// The job's own limit.
     pub lease_ms: Option<u64>,
     pub since_ms: u64,
@@ -247,7 +247,7 @@ impl Record {
 
 impl Holds {
     /// How the hold has ended, unless it lasts.
-    pub(super) fn ending(&self, record: &Record) -> Result<Option<Ending>> {
+    pub(crate) fn ending(&self, record: &Record) -> Result<Option<Ending>> {
         if record.released {
             return Ok(Some(record.ended.as_ref().map_or(Ending::GivenBack, |(ending, _)| *ending)));
         }

@@ -17,7 +17,9 @@ impl Holds {
 
     /// Ends the hold in `record` if its holder has retired. That is no attempt, and nobody is told.
     pub(crate) fn free_if_retired(&self, item: &Item, record: &Record) -> Result<()> {
-        if record.released || !self.store.is_retired(&record.holder) {
+        // A copy of another machine's claim ends when its home says so.
+        let is_copy = record.sharing.is_away && record.sharing.machine.is_some();
+        if record.released || is_copy || !self.store.is_retired(&record.holder) {
             return Ok(());
         }
         let turn = self.turn()?;

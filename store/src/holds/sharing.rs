@@ -10,7 +10,7 @@ use super::Moment;
 use crate::FileName;
 
 /// How long a home keeps a job for a worker elsewhere that it does not hear from.
-pub(crate) const SILENCE: Duration = Duration::from_mins(15);
+const SILENCE: Duration = Duration::from_mins(15);
 /// The most that a home adds to a job's own lease, for a renewal to reach it.
 const TRAVEL: Duration = Duration::from_mins(2);
 /// How long after the stamp that it answers a grant may be taken up. The home began to count later than that.

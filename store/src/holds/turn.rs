@@ -154,7 +154,7 @@ impl Turn<'_> {
     }
 
     /// Replaces a file whole, and returns it still open. `prepare` has it before anyone else.
-    pub(super) fn put(
+    pub(crate) fn put(
         &self,
         folder: &Path,
         name: &FileName,

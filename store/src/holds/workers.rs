@@ -22,6 +22,19 @@ const FORGOTTEN_AFTER: Duration = Duration::from_hours(24);
 /// For so long, a worker that gives back several jobs in a row is taken to have trouble of its own.
 const OUTAGE: Duration = Duration::from_secs(20);
 const SEVERAL: usize = 3;
+/// How long a worker that has stopped asking is still taken to want a job from another machine. One that was to wait
+/// for ever has been interrupted, and any other may well come back.
+pub(crate) const AFTER_WAITING: Duration = Duration::from_secs(30);
+const AFTER_ASKING: Duration = Duration::from_mins(10);
+
+/// How a worker asks, which says how long it wants a job that must come from another machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manner {
+    /// Whether it waits with no limit.
+    pub blocks: bool,
+    /// Whether one job from any of its queues is all that it wants.
+    pub takes_one: bool,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 struct Seen {
@@ -34,6 +47,8 @@ struct Seen {
     claimed_ms: u64,
     /// When it first gave a job back since it finished one, and the first [`SEVERAL`] that it has given back.
     returned: Option<(Moment, Vec<FileName>)>,
+    #[serde(default)]
+    manner: Manner,
 }
 
 /// A live worker of a queue.
@@ -121,14 +136,47 @@ impl Holds {
         Some(file)
     }
 
-    pub(crate) fn begin_asking(&self, queue: &Agent, agent: &Agent, session: Option<Presence>) -> Option<Asking> {
+    pub(crate) fn begin_asking(
+        &self,
+        queue: &Agent,
+        agent: &Agent,
+        session: Option<Presence>,
+        manner: Manner,
+    ) -> Option<Asking> {
+        self.make_room(queue, agent)?;
+        let file = self.update_worker(queue, agent, |seen| (seen.session, seen.manner) = (session, manner))?;
+        hold(&file, 0).ok().map(|()| Asking(file))
+    }
+
+    /// Counts a worker on another machine as live.
+    pub(crate) fn note_heard(&self, queue: &Agent, agent: &Agent) {
+        self.make_room(queue, agent).and_then(|()| self.update_worker(queue, agent, |_| {}));
+    }
+
+    /// How `agent` last asked `queue`, if it is still there for the answer.
+    pub(crate) fn still_asks(&self, queue: &Agent, agent: &Agent) -> Option<Manner> {
+        let dir = self.folder(folder_of(queue)).ok()??;
+        let (file, meta) = dir.open_file(&agent.folder_name()).ok()??;
+        let Seen { session, manner, .. } = seen_in(&dir, agent);
+        if session.is_some_and(|session| !session.lasts_into(self.presence(agent).ok().flatten().as_ref())) {
+            return None;
+        }
+        if is_held(&file).unwrap_or(false) {
+            // A waiter that is killed leaves no time of its own.
+            _ = file.set_modified(SystemTime::now());
+            return Some(manner);
+        }
+        let age = meta.modified.elapsed().unwrap_or_default();
+        (age < if manner.blocks { AFTER_WAITING } else { AFTER_ASKING }).then_some(manner)
+    }
+
+    fn make_room(&self, queue: &Agent, agent: &Agent) -> Option<()> {
         let folder = self.path.join(folder_of(queue));
         if !folder.join(agent.as_str()).exists() {
             make_folder(&folder).ok()?;
             self.forget_old_workers(queue);
         }
-        let file = self.update_worker(queue, agent, |seen| seen.session = session)?;
-        hold(&file, 0).ok().map(|()| Asking(file))
+        Some(())
     }
 
     fn forget_old_workers(&self, queue: &Agent) {

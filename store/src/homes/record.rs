@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Agent, Error, FileName, Kind, Machine, Result, Store, local, unix_millis};
 
-const HOMES: &str = "homes";
+/// The folder of these records.
+pub const HOMES: &str = "homes";
 const MAX_SIZE: u64 = 16 << 10;
 
 /// Where a queue's claims are decided.

@@ -36,6 +36,7 @@ impl Wakes {
         record.is_gated = self.is_gated();
         let plan = if record.is_gated { Plan::default() } else { self.plan(&record, moment, now)? };
         note_braked(&mut record, &plan, now);
+        self.ask_homes(&plan.prospect)?;
         let due = plan.due();
         if moment != Moment::IdleForWork {
             record.untold_since = due.filter(|due| *due <= now).map(|_| record.untold_since.unwrap_or(now).min(now));

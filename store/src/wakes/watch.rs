@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
 use super::record::Wakes;
+use crate::claims::{Alarm, DueExchange};
 use crate::gate::Arrivals;
 use crate::holds::{CLAIMS, SESSIONS};
 use crate::local::create_private;
@@ -31,6 +32,8 @@ pub struct WakeWatch {
     is_polling: bool,
     queues: Vec<Agent>,
     is_gated: bool,
+    /// With no mount and no watch here, nothing else would take in a grant.
+    alarm: Option<Alarm>,
     _presence: File,
 }
 
@@ -54,9 +57,10 @@ impl Wakes {
         let events = Arc::new(Queue::new().map_err(|cause| Error::io("watch", self.state.wakes(), cause))?);
         arrivals.waker().wake_on(events.clone());
 
-        let holds = self.store.holds().ok().map(|holds| holds.path).filter(|_| !queues.is_empty());
+        let holds = self.store.holds().ok().filter(|_| !queues.is_empty());
+        let alarm = holds.as_ref().map(|holds| Alarm::new(holds, &events));
         let mut paths = vec![(self.state.wakes(), Folder::Wakes), (self.state.activities(), Folder::Activities)];
-        if let Some(holds) = holds {
+        if let Some(holds) = holds.map(|holds| holds.path) {
             paths.push((holds.join(SESSIONS), Folder::Sessions));
             paths.extend(queues.iter().map(|queue| (holds.join(CLAIMS).join(queue.as_str()), Folder::Claims)));
         }
@@ -68,7 +72,10 @@ impl Wakes {
         let is_polling = folders.len() < paths.len() || !REPORTS_EVERY_CLOSE && !queues.is_empty();
         let is_gated = self.is_gated();
         let wakes = self.clone();
-        Ok((WakeWatch { wakes, arrivals, events, folders, is_polling, queues, is_gated, _presence: presence }, mail))
+        Ok((
+            WakeWatch { wakes, arrivals, events, folders, is_polling, queues, is_gated, alarm, _presence: presence },
+            mail,
+        ))
     }
 
     /// Whether any process [watches](Self::watch) for the agent.
@@ -83,13 +90,16 @@ impl WakeWatch {
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Vec<Mail>> {
         let deadline = Deadline::after(timeout.into_iter().chain(self.is_polling.then_some(POLL)).min());
         loop {
-            let mut mail = self.arrivals.wait(deadline.left());
+            self.alarm.as_mut().and_then(Alarm::take).into_iter().for_each(DueExchange::run);
+            let due = self.alarm.as_ref().and_then(Alarm::next_due);
+            let due = due.map(|due| due.saturating_duration_since(Instant::now()));
+            let mut mail = self.arrivals.wait(deadline.left().into_iter().chain(due).min());
             let Wakes { store, agent, .. } = &self.wakes;
             let mut matters = mail.iter().any(|mail| mail.agent == *agent || self.queues.contains(&mail.agent));
             mail.retain(|mail| mail.agent == *agent);
             let mut is_lost = store.served_by(agent) != self.queues;
             let mut must_settle = false;
-            self.events.read(|report| match report {
+            self.events.read(|report| match pass_by(&mut self.alarm, report) {
                 Report::Entry { watch, name, action, .. } => {
                     let is_own = Agent::of_folder(&FileName::trusted(name)).as_ref() == Some(agent);
                     match self.folders.get(&watch) {
@@ -105,6 +115,14 @@ impl WakeWatch {
                 Report::Touched(_) => {}
                 Report::Gone(_) | Report::Moved(_) | Report::Overflow => is_lost = true,
             });
+            if let Some(alarm) = &mut self.alarm {
+                if must_settle {
+                    alarm.ring();
+                } else if matters {
+                    alarm.stir();
+                }
+                matters |= alarm.catch_up();
+            }
             if must_settle || is_lost {
                 std::thread::sleep(SETTLE);
             }
@@ -117,4 +135,8 @@ impl WakeWatch {
             }
         }
     }
+}
+
+fn pass_by<'a>(alarm: &mut Option<Alarm>, report: Report<'a>) -> Report<'a> {
+    if let Some(alarm) = alarm { alarm.note(report) } else { report }
 }

@@ -2,12 +2,15 @@
 //!
 //! An agent that is told of a queue's jobs has an *offer* there, until it claims one or a minute passes. A queue has
 //! no more offers than ready jobs. An offer names no job, since a claim takes whichever is first.
+//!
+//! Where the queue's home is another machine, that is asked first, and the agent is told only once it has a grant.
 
 use std::collections::BTreeSet;
 
 use super::record::{Offer, Record, Wakes};
 use crate::claims::Claim;
 use crate::holds::{Holds, Item, State};
+use crate::homes::Home;
 use crate::mail::Envelope;
 use crate::{Agent, Mail, Mailbox, Result, unix_millis};
 
@@ -47,6 +50,8 @@ pub(super) struct Prospect {
     pub keys: BTreeSet<String>,
     /// When a claim lapses or a pause ends, of which no event tells.
     pub next: Option<u64>,
+    /// The queues whose home is to be asked for a job.
+    pub asks: Vec<Agent>,
 }
 
 #[derive(Default)]
@@ -55,6 +60,7 @@ struct Ready {
     first: Option<Mail>,
     since: u64,
     next: Option<u64>,
+    is_away: bool,
 }
 
 impl Wakes {
@@ -64,15 +70,22 @@ impl Wakes {
         if queues.is_empty() && record.launch.is_none() {
             return Ok(Prospect::default());
         }
-        let held: Vec<_> =
-            self.store.held_by(&self.agent).into_iter().filter(|claim| self.is_on_a_job(claim)).collect();
+        let is_taken_up = |claim: &Claim| {
+            let record = holds.record(&Item::Job(claim.queue.clone(), claim.filename.clone()));
+            !matches!(record, Ok(Some(record)) if record.sharing.grant.is_some())
+        };
+        let (mut held, granted): (Vec<_>, Vec<_>) = self.store.held_by(&self.agent).into_iter().partition(is_taken_up);
+        held.retain(|claim| self.is_on_a_job(claim));
         if !held.is_empty() {
             return Ok(self.prospect_of_held(record, &held, now));
         }
         let offer = record.offer.as_ref().filter(|offer| !self.is_taken_up(&holds, offer));
         let mut prospect = Prospect::default();
         for queue in queues {
-            let Ready { keys, first, since, next } = self.ready_in(&holds, &queue, now)?;
+            let Ready { mut keys, first, since, next, is_away } = self.ready_in(&holds, &queue, now)?;
+            let grant = granted.iter().find(|claim| claim.queue == queue);
+            keys.extend(grant.map(|claim| format!("{queue}/{}/{}", claim.filename, claim.hold.attempt - 1)));
+            let first = grant.map(mail_of).or(first);
             prospect.next = prospect.next.into_iter().chain(next).min();
             let Some(first) = first else { continue };
             let work = Work::Ready { queue: queue.clone(), job: self.store.envelope(&first) };
@@ -83,8 +96,12 @@ impl Wakes {
                     let since = ends.first().map_or(0, |end| *end).max(offer.at.min(now) + OFFER_MS);
                     prospect.ignored.get_or_insert((work, since));
                 }
+                None if is_away && grant.is_none() => prospect.asks.extend(granted.is_empty().then(|| queue.clone())),
                 None => {
-                    let due = ends.get(keys.len() - 1).map_or(since, |end| since.max(*end));
+                    let due = match grant {
+                        Some(claim) => claim.hold.since.min(now),
+                        None => ends.get(keys.len() - 1).map_or(since, |end| since.max(*end)),
+                    };
                     if prospect.untold.as_ref().is_none_or(|(_, other)| *other > now && due < *other) {
                         prospect.untold = Some((work, due));
                     }
@@ -93,6 +110,10 @@ impl Wakes {
             prospect.keys.extend(keys);
         }
         Ok(prospect)
+    }
+
+    pub(super) fn ask_homes(&self, prospect: &Prospect) -> Result<()> {
+        prospect.asks.iter().try_for_each(|queue| self.store.holds()?.ask_for(queue, &self.agent))
     }
 
     /// Plain mail that the agent has picked up from its own inbox is no job.
@@ -137,12 +158,14 @@ impl Wakes {
         let mailboxes = self.store.mailboxes(queue)?;
         let recorded = holds.recorded_jobs(queue)?;
         let workers = std::cell::LazyCell::new(|| holds.workers(queue));
-        let mut ready = Ready { since: now, ..Ready::default() };
+        let is_away = matches!(self.store.home_of(queue)?, Home::Away(_));
+        let mut ready = Ready { since: now, is_away, ..Ready::default() };
         for name in mailboxes.first_names(MOST_READY + recorded.len())? {
             let item = Item::Job(queue.clone(), name.clone());
             let claim = if recorded.binary_search(&name).is_ok() { holds.record(&item)? } else { None };
             if let Some(claim) = &claim {
                 let wait = match holds.state_of(&item, claim)? {
+                    State::Free if is_away => None,
                     State::Free | State::Spared(_) => claim.pause_for(&self.agent, || &workers).map(Some),
                     State::Held(_, left) => Some(left),
                     State::Failing | State::Failed => Some(None),
@@ -155,7 +178,10 @@ impl Wakes {
             }
             let meta = mailboxes.dir(Mailbox::Inbox).and_then(|inbox| inbox.stat(&name).ok()?);
             ready.since = ready.since.min(meta.map_or(now, |meta| unix_millis(meta.changed)));
-            ready.keys.push(format!("{queue}/{name}/{}", claim.map_or(0, |claim| claim.hold().since)));
+            // A grant that the agent has let pass does not make the job new.
+            let round =
+                claim.map_or(0, |claim| if is_away { claim.into_holders().len() as u64 } else { claim.since_ms });
+            ready.keys.push(format!("{queue}/{name}/{round}"));
             ready.first.get_or_insert(Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name });
             if ready.keys.len() == MOST_READY {
                 break;

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Choice, Related, Work, unservable};
 use crate::claims::{Claimant, Tending};
 use crate::gate::Following;
-use crate::holds::{Holds, Subject};
+use crate::holds::{Holds, Manner, Subject};
 use crate::mail::Waiting;
 use crate::watch::{Change, Deadline, Scope, Watcher};
 use crate::{Agent, Error, FileName, Mail, Mailbox, Place, Result, Store};
@@ -47,9 +47,13 @@ impl Holds {
         timeout: Option<Duration>,
         report: impl FnMut(Error),
     ) -> Result<Option<Work>> {
+        self.between_exchanges(|| self.search(agent, timeout, report))
+    }
+
+    fn search(&self, agent: &Agent, timeout: Option<Duration>, report: impl FnMut(Error)) -> Result<Option<Work>> {
         let deadline = Deadline::after(timeout);
         let holds = &self.waiting_at_most(timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::MAX));
-        let by = self.claimant(agent)?;
+        let by = self.claimant(agent, Manner { blocks: timeout.is_none(), takes_one: true })?;
         let mut search = Search { holds, by, watching: None, unfit: HashSet::default(), report, pause: None };
         let mut has_changed = false;
         loop {
@@ -87,7 +91,8 @@ impl<Report: FnMut(Error)> Search<'_, Report> {
     /// Claims the first message that can be had now.
     fn take(&mut self, queues: &[Agent]) -> Result<Option<Work>> {
         let mut tried = self.unfit.clone();
-        while let Some(mail) = self.choose(queues, &tried)? {
+        let mut queues = queues.to_vec();
+        while let Some(mail) = self.choose(&queues, &tried)? {
             let unfit = match self.read(&mail) {
                 Err(error) if error.is_shortage() => return Err(error),
                 Err(error) => Some(error),
@@ -100,6 +105,7 @@ impl<Report: FnMut(Error)> Search<'_, Report> {
                     if claimed.job.is_some() {
                         return Ok(Some(work));
                     }
+                    queues.retain(|queue| *queue != mail.agent || claimed.awaits_home.is_none());
                     self.pause = claimed.put_off.iter().map(|(_, pause)| *pause).chain(self.pause).min();
                     claimed.unfit.pop().map(|(_, reason)| reason)
                 }
@@ -151,6 +157,9 @@ impl Watching {
     fn wait(&mut self, store: &Store, timeout: Option<Duration>) -> Result<Vec<Change>> {
         let limit = self.following.tend(&mut self.watcher, self.tending.limit(timeout));
         let changes = self.watcher.wait(limit);
+        if !changes.is_empty() {
+            self.tending.stir();
+        }
         self.tending.catch_up();
         self.following.take_in(&changes);
         for change in &changes {

@@ -2,6 +2,7 @@
 
 mod brake;
 mod deafness;
+mod elsewhere;
 mod jobs;
 
 use std::fs;
