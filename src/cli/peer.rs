@@ -9,7 +9,8 @@ use super::group;
 use crate::output::{Out, note, program};
 use crate::process::exit::Exit;
 use crate::request::args::given;
-use crate::sync::{Peer, Peers, Rsync, anchored};
+use crate::request::locate;
+use crate::sync::{Peer, Peers, Presence, Rsync, anchored};
 
 group! {
     /// Add a peer to peers.yaml
@@ -18,6 +19,8 @@ group! {
     Ls(Ls),
     /// Try to read each peer's root, changing nothing
     Check(Check),
+    /// Start afresh with a peer that is missing: the next push makes its root again
+    Forget(Forget),
     /// Remove a peer from peers.yaml; no mail is deleted
     #[command(alias = "remove")]
     Rm(Rm),
@@ -76,15 +79,35 @@ impl Check {
             Some(name) => std::slice::from_ref(peers.named(name)?),
             None => peers.at_least_one()?,
         };
+        // With no root, nothing was synced before.
+        let store = locate::client().ok().and_then(|client| client.plain().ok());
         let mut has_failed = false;
         for Peer { name, spec } in chosen {
-            let probed = peers.locate(spec).and_then(|location| rsync.probe(&location));
+            let probed = peers.locate(spec).and_then(|location| rsync.probe_for(store.as_ref(), &location));
             has_failed |= probed.is_err();
             let verdict = probed.map_or_else(|error| format!("failed: {error:#}"), |()| "ok".into());
             writeln!(out, "{}\t{}", one_line(name), one_line(&verdict))?;
             out.flush()?;
         }
         if has_failed { Err(Exit(1).into()) } else { Ok(()) }
+    }
+}
+
+#[derive(clap::Args)]
+struct Forget {
+    /// A name from `st peer ls`, a host, user@host:path or local:path
+    #[arg(value_name = "peer")]
+    peer: String,
+}
+
+impl Forget {
+    fn run(self, _: &mut Out) -> Result<()> {
+        let peer = Peers::resolve(&self.peer)?;
+        match Presence::of(&locate::client()?.plain()?, &peer).forget()? {
+            true => note!("# forgot that {peer} was synced; the next push makes it and fills it"),
+            false => note!("# nothing to forget: this root has no record of a sync with {peer}"),
+        }
+        Ok(())
     }
 }
 

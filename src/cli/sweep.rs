@@ -27,9 +27,12 @@ pub fn warn_of_suspicious_root(store: &Store) {
 
 pub fn sweep_and_report(store: &Store) -> Result<()> {
     let sweep = progress::during("sweeping", || store.sweep())?;
+    // Without the notices a peer sends trimmed mail again, and it is swept.
+    let _ = store.post_trim_notices();
     if !sweep.removed.is_empty() {
         note!("# sweep: removed {}", counted(sweep.removed.len(), "redundant inbox file"));
     }
+    sweep.mended.iter().for_each(|mended| note!("# sweep: {mended}"));
     problems(&sweep).for_each(|line| note!("{line}"));
     Ok(())
 }

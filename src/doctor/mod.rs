@@ -64,5 +64,6 @@ pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     // A mount sends no events, and its daemon keeps the drafts.
     let plain = client.iter().filter(|client| !client.is_through_mount()).map(Client::store);
     findings.extend(plain.flat_map(|store| [events::limits(store), tree::drafts(store)]));
-    findings.into_iter().chain(sync::examine(may_contact_peers))
+    let store = client.and_then(|client| client.plain().ok());
+    findings.into_iter().chain(sync::examine(store, may_contact_peers))
 }

@@ -212,8 +212,12 @@ impl Rsync {
 
 /// The pattern that matches `path` alone.
 pub(super) fn pattern(path: &TreePath) -> String {
-    let escape = |c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
-    format!("/{}", path.to_string().chars().flat_map(escape).collect::<String>())
+    format!("/{}", literal(&path.to_string()))
+}
+
+/// `text` as a part of a pattern.
+pub(super) fn literal(text: &str) -> String {
+    text.chars().flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
 /// Asks first, so that rsync removes its temporary file and ends ssh.

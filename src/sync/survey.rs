@@ -121,6 +121,18 @@ pub fn listed_folder(line: &[u8]) -> Option<TreePath> {
     travelling(line.strip_prefix(b"d")?.rsplit(|byte| *byte == b' ').next()?)
 }
 
+/// Reads a line of `--list-only` about a file, with its size, or about a folder.
+pub fn listed(line: &[u8]) -> Option<(TreePath, Option<u64>)> {
+    let mut fields = line.splitn(2, |byte| *byte == b' ').nth(1)?.trim_ascii_start().splitn(4, |byte| *byte == b' ');
+    let size = number(fields.next()?)?;
+    let path = unescaped(fields.nth(2)?)?;
+    match line.first()? {
+        b'-' => Some((path, Some(size))),
+        b'd' => Some((path, None)),
+        _ => None,
+    }
+}
+
 /// A number, with whatever the locale puts between its thousands.
 pub fn number(word: &[u8]) -> Option<u64> {
     let digits: String = word.iter().filter(|byte| !b",.".contains(byte)).map(|byte| char::from(*byte)).collect();
@@ -128,7 +140,11 @@ pub fn number(word: &[u8]) -> Option<u64> {
 }
 
 /// The path that rsync printed with `\#ooo` for its odd bytes, unless it stays home.
-fn travelling(mut printed: &[u8]) -> Option<TreePath> {
+fn travelling(printed: &[u8]) -> Option<TreePath> {
+    unescaped(printed).filter(|path| path.travel() != Travel::Never)
+}
+
+fn unescaped(mut printed: &[u8]) -> Option<TreePath> {
     let mut path = Vec::with_capacity(printed.len());
     loop {
         let (byte, rest) = match printed {
@@ -136,7 +152,7 @@ fn travelling(mut printed: &[u8]) -> Option<TreePath> {
                 ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), rest)
             }
             [byte, rest @ ..] => (*byte, rest),
-            [] => return TreePath::parse(&path).filter(|path| path.travel() != Travel::Never),
+            [] => return TreePath::parse(&path),
         };
         path.push(byte);
         printed = rest;

@@ -55,6 +55,11 @@ impl LocalState {
         Agent::new(name.to_string_lossy().split('_').nth(1)?).ok()
     }
 
+    /// The file that says that the peer at `location` was synced.
+    pub fn peer(&self, location: &str) -> PathBuf {
+        self.path.join("peers-1").join(hex(&Sha256::digest(location)[..16]))
+    }
+
     /// Holds what can be deleted at any time.
     pub fn cache(&self) -> PathBuf {
         self.path.join("cache")

@@ -1,8 +1,9 @@
 //! Writing a file that appears whole or not at all.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
@@ -10,7 +11,7 @@ use rustix::io::Errno;
 use crate::dir::FILE_MODE;
 use crate::model::id::random;
 use crate::sys::{files, host};
-use crate::{Dir, Error, FileName, Limit, Result};
+use crate::{Dir, Error, FileName, Limit, Meta, Result};
 
 /// A file being written in a folder, not yet under its name. Dropping it leaves nothing behind.
 ///
@@ -65,6 +66,14 @@ impl Staged {
     pub(crate) fn copy(&mut self, source: impl Read, limit: Limit) -> Result<()> {
         let copied = io::copy(&mut source.take(limit.bytes() + 1), &mut self.file);
         limit.check(copied.map_err(|cause| self.failed(cause))?)
+    }
+
+    /// Gives it the bytes, the mode and the time of `original`.
+    pub(crate) fn fill_from(&self, mut original: &File, meta: &Meta) -> io::Result<()> {
+        io::copy(&mut original, &mut &self.file)?;
+        // Not every filesystem keeps modes.
+        let _ = self.file.set_permissions(Permissions::from_mode(meta.mode));
+        self.file.set_modified(meta.modified)
     }
 
     /// Waits until the bytes are on disk.

@@ -8,7 +8,7 @@ use crate::support::{Run, Sandbox, names_in};
 /// A machine whose rsync only records the last three arguments of each walk of the tree.
 fn recording() -> Sandbox {
     let machine = machine();
-    machine.stand_in("rsync", r#"[[ $* != *--recursive* ]] || printf '%s\n' "${@: -3}" > ~/arguments"#);
+    machine.stand_in("rsync", r#"[[ $* != *--dry-run*--recursive* ]] || printf '%s\n' "${@: -3}" > ~/arguments"#);
     machine
 }
 
@@ -99,7 +99,7 @@ fn a_remote_path_is_never_shell_text() {
     let odd = "a b;touch x;$(touch y)`touch z`'\"#";
     let spec = format!("box:~/{odd}");
     here.sync(&["push", &spec]).env("RSYNC_OLD_ARGS", "1").run().ok();
-    assert_eq!(names_in(&here.home), [odd, "bin"]);
+    assert_eq!(names_in(&here.home), [".local", odd, "bin"]);
     there.sync(&["pull", &format!("box:{}/{odd}", here.home.display())]).run().ok();
     assert_eq!(there.read(INBOX), "hi");
 }

@@ -80,7 +80,7 @@ fn archived(count: usize) -> (Sandbox, Sandbox) {
         (0..count).for_each(|number| machine.write_at(&format!("bob/archive/old-{number}.md"), "old", NOON));
         machine.write_at("bob/inbox/first.md", "x", NOON);
     }
-    let script = r#"PATH=${PATH#*:}; [[ $1 != --server && $* == *--recursive* ]] || exec rsync "$@"
+    let script = r#"PATH=${PATH#*:}; [[ $1 != --server && $* == *--dry-run*--recursive* ]] || exec rsync "$@"
         while [ -e ~/hold ]; do sleep 0.05; done
         set -o pipefail; rsync "$@" | tee ~/walk; sed '/^.st-sync/d' ~/walk | wc -l >> ~/walks"#;
     here.stand_in("rsync", script);

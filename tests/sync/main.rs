@@ -10,10 +10,12 @@ mod commands;
 mod convergence;
 mod failed_jobs;
 mod guarantees;
+mod halves;
 mod home_records;
 mod idle;
 mod interrupted;
 mod large_archive;
+mod missing;
 mod old_rsync;
 mod peers;
 #[cfg(mount)]
@@ -29,4 +31,5 @@ mod shared_queue_at_desks;
 mod syncthing;
 mod trim_index;
 mod trimmed;
+mod trimmed_here;
 mod watch;

@@ -1,7 +1,5 @@
 //! Trim that stays trimmed.
 
-use std::fs;
-
 use crate::rig::{ARCHIVE, ID, INBOX, Machine, frozen, machine};
 use crate::support::{Run, Sandbox, snapshot};
 
@@ -83,17 +81,6 @@ fn trimmed_mail_goes_on_every_machine_and_never_comes_back() {
     }
     assert!(!archived.has(ARCHIVE) && !unread.has(INBOX));
     assert_eq!(different.read(INBOX), "other bytes");
-}
-
-#[test]
-fn a_plain_trim_leaves_no_record_so_a_peer_can_restore_it() {
-    let (here, there) = (machine(), machine());
-    here.write(ARCHIVE, "hi");
-    there.write(ARCHIVE, "hi");
-    trim(&here, &[]);
-    assert_eq!(fs::read_dir(here.root.join("bob/archive")).unwrap().count(), 0);
-    here.sync(&["pull", &there.local()]).run().ok();
-    assert!(here.has(ARCHIVE));
 }
 
 #[cfg(mount)]

@@ -54,7 +54,10 @@ fn a_file_that_is_still_being_written_is_not_pushed() {
 #[test]
 fn a_pull_comes_each_interval_and_fetches_archived_mail_only_once() {
     let (here, there) = (machine(), machine());
-    here.stand_in("rsync", r#"[[ $* == *--dry-run* ]] || echo >> ~/copies; PATH=${PATH#*:} exec rsync "$@""#);
+    here.stand_in(
+        "rsync",
+        r#"[[ $* == *--dry-run* || $* == *--list-only* ]] || echo >> ~/copies; PATH=${PATH#*:} exec rsync "$@""#,
+    );
     here.write(ARCHIVE, "hi");
     there.store().mark().unwrap();
     there.write(INBOX, "hi");

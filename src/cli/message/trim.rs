@@ -7,10 +7,10 @@ use smalltalk_store::jobs::Trim;
 use smalltalk_store::mail::{Retention, Selection};
 use smalltalk_store::plan::Marker;
 use smalltalk_store::text::counted;
-use smalltalk_store::{Error, Mailboxes};
+use smalltalk_store::{Agent, Error, Mailboxes, Store};
 
 use crate::output::progress::{self, Progress};
-use crate::output::{Out, note};
+use crate::output::{Out, note, program};
 use crate::process::exit;
 use crate::request::args::{age, number};
 use crate::request::locate;
@@ -35,9 +35,12 @@ pub struct Args {
     /// Delete their attachments too
     #[arg(long)]
     with_attachments: bool,
-    /// Leave a record that deletes them on every machine, so that sync cannot bring them back
+    /// Delete them on every machine that syncs with this one, too
     #[arg(long)]
     everywhere: bool,
+    /// Let the next sync bring back what was trimmed here without --everywhere
+    #[arg(long, conflicts_with_all = ["older_than", "keep_last", "dry_run", "with_attachments", "everywhere"])]
+    undo: bool,
 }
 
 impl Args {
@@ -47,10 +50,13 @@ impl Args {
             keep_last: number(&self.keep_last, "--keep-last must be a non-negative integer")?.map(|n| n as usize),
             with_attachments: self.with_attachments,
         };
-        ensure!(retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
+        ensure!(self.undo || retention.has_rule(), "trim requires --older-than DURATION or --keep-last N");
         let client = locate::client()?;
         let store = if self.dry_run { client.store().clone() } else { client.for_trimming()? };
         let agents = if self.all { store.agents()? } else { vec![client.agent(self.agent.as_deref())?] };
+        if self.undo {
+            return undo(&store, &agents);
+        }
         let mut trim = Trim::new(retention);
         let mut spared = 0;
         let mut messages = 0;
@@ -58,7 +64,8 @@ impl Args {
         let mut errors = Vec::new();
         let mut printed = Ok(());
         for agent in agents {
-            let trimmed = store.mailboxes(&agent).and_then(|mailboxes| self.trim(&mailboxes, &mut trim, &mut errors));
+            let trimmed =
+                store.mailboxes(&agent).and_then(|mailboxes| self.trim(&store, &mailboxes, &mut trim, &mut errors));
             let trimmed = match trimmed {
                 Err(error) if !self.all => return Err(error.into()),
                 trimmed => trimmed.map_err(|error| errors.push(error)).unwrap_or_default(),
@@ -70,6 +77,10 @@ impl Args {
             let mut names = trimmed.messages.iter().chain(&trimmed.attachments);
             printed = printed
                 .and_then(|()| names.try_for_each(|name| write!(out, "{prefix}").and_then(|()| out.names([name]))));
+        }
+        if !self.dry_run {
+            // Without them a peer sends the mail again, and it is swept.
+            let _ = store.post_trim_notices();
         }
         let printed = printed.and_then(|()| out.flush());
         let files = counted(messages, "file");
@@ -89,19 +100,42 @@ impl Args {
     }
 
     /// What was deleted, or would be.
-    fn trim(&self, mailboxes: &Mailboxes, trim: &mut Trim, errors: &mut Vec<Error>) -> Result<Selection, Error> {
+    fn trim(
+        &self,
+        store: &Store,
+        mailboxes: &Mailboxes,
+        trim: &mut Trim,
+        errors: &mut Vec<Error>,
+    ) -> Result<Selection, Error> {
         let mut selection = trim.select(mailboxes)?;
         if self.dry_run {
             return Ok(selection);
         }
-        if self.everywhere {
-            // Records may arrive in any order, so each job comes just before its marker.
-            let mut names = [&selection.messages[..], &selection.attachments].concat();
-            names.sort_by_key(|name| (name.is_attachment() && Marker::of(name).is_none(), name.family()));
-            progress::during("recording", || mailboxes.record_trim(&names))?;
-        }
+        // Records may arrive in any order, so each job comes just before its marker.
+        let mut names = [&selection.messages[..], &selection.attachments].concat();
+        names.sort_by_key(|name| (name.is_attachment() && Marker::of(name).is_none(), name.family()));
+        progress::during("recording", || match self.everywhere {
+            true => mailboxes.record_trim(&names),
+            // A root that nobody syncs must still be able to make room on a full disk.
+            false => {
+                mailboxes.record_trim_here(&names).or_else(|error| if store.is_marked() { Err(error) } else { Ok(()) })
+            }
+        })?;
         let progress = Progress::steps("trimming", selection.messages.len() + selection.attachments.len());
         errors.extend(mailboxes.trim_selected(&mut selection, || progress.advance(1)));
         Ok(selection)
     }
+}
+
+fn undo(store: &Store, agents: &[Agent]) -> Result<()> {
+    let mut has_any = false;
+    for agent in agents {
+        has_any |= store.mailboxes(agent)?.forget_trims_here()?;
+    }
+    store.post_trim_notices()?;
+    match has_any {
+        true => note!("# `{} sync` will bring the trimmed mail back from any peer that still has it", program()),
+        false => note!("# nothing to undo: no mail was trimmed on this machine alone"),
+    }
+    Ok(())
 }

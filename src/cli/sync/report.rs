@@ -60,6 +60,10 @@ impl Reporter {
             Ok(crossed) => format!("# sync: {crossed}"),
             Err(error) => format!("# sync: a sender of mail to an agent that has retired is told later: {error}"),
         });
+        let mended = outcome.mended.iter().map(|mended| format!("# sync: {mended}"));
+        let halves =
+            outcome.halves.iter().map(|path| format!("# sync: {path} is cut short at {peer}; a push makes it whole"));
+        let conflicts = conflicts.chain(mended).chain(halves);
         let mut said = self.notices.lock();
         for line in conflicts.chain(divergent).chain(clashes).chain(crossed).filter(|line| said.insert(line.clone())) {
             note!("{line}");

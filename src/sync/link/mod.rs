@@ -2,12 +2,15 @@
 
 mod case;
 mod claims;
+mod halves;
 mod markers;
+mod outlook;
 mod pull;
 mod push;
 mod records;
 mod skim;
 mod transfer;
+mod trimmed;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -16,13 +19,13 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use parking_lot::ReentrantMutex;
-use smalltalk_store::mail::{MailboxCache, Sweep};
+use smalltalk_store::mail::{MailboxCache, Mended, Sweep};
 use smalltalk_store::replica::{Extent, TreePath};
 use smalltalk_store::{Dir, Place, Store, local};
 
 use super::rsync::{Failure, Files, Run};
 use super::survey::listed_folder;
-use super::{Location, Rsync};
+use super::{Location, Presence, Rsync};
 use transfer::Transfer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +43,7 @@ impl fmt::Display for Direction {
 pub struct Link {
     store: Store,
     peer: Location,
+    presence: Presence,
     rsync: Rsync,
     mailboxes: MailboxCache,
     /// Held while a push replaces files, and throughout a push of named files.
@@ -55,6 +59,10 @@ pub struct Outcome {
     pub sweep: Sweep,
     /// Files that never change, and that the two trees hold with different bytes.
     pub divergent: Vec<TreePath>,
+    /// The halves that it made whole, at either end.
+    pub mended: Vec<Mended>,
+    /// The peer's halves, which a pull leaves as they are.
+    pub halves: Vec<TreePath>,
     /// Names that are a different kind of thing in each tree.
     pub clashes: Vec<TreePath>,
     /// The mail that was found to have crossed a retirement, or why its senders could not be told.
@@ -74,7 +82,15 @@ pub struct Outcome {
 
 impl Link {
     pub fn new(store: &Store, peer: Location, rsync: Rsync) -> Self {
-        Self { store: store.clone(), peer, rsync, mailboxes: MailboxCache::new(store), turn: ReentrantMutex::new(()) }
+        let presence = Presence::of(store, &peer);
+        Self {
+            store: store.clone(),
+            peer,
+            presence,
+            rsync,
+            mailboxes: MailboxCache::new(store),
+            turn: ReentrantMutex::new(()),
+        }
     }
 
     /// For transfers of less than the whole tree, whose caller keeps `mailboxes` up to date.
@@ -110,7 +126,7 @@ impl Link {
         let _turn = extent.only.as_ref().map(|_| self.turn.lock());
         self.store.settle();
         // The closing sweep meets the same conflicts and errors, and reports them.
-        self.store.sweep_within(extent, &self.mailboxes);
+        self.sweep(extent, &mut outcome);
         // A push of named files only follows a change, and brings nothing here.
         let exchanges = extent.only.is_none();
         if exchanges && claims::exchange(&self.store).is_ok() {
@@ -123,8 +139,18 @@ impl Link {
             let store = if is_whole { self.store.clone() } else { self.store.clone().with_cache(&self.mailboxes) };
             let skims = &extent.skimmed;
             let (store, rsync, here) = (&store, &self.rsync, Location::Local(self.store.root().into()));
-            let mut transfer =
-                Transfer { store, here, peer, rsync, direction, route: &route, files, skims, outcome: &mut outcome };
+            let mut transfer = Transfer {
+                store,
+                here,
+                peer,
+                presence: &self.presence,
+                rsync,
+                direction,
+                route: &route,
+                files,
+                skims,
+                outcome: &mut outcome,
+            };
             match direction {
                 Direction::Push => transfer.push(unfinished, &self.turn),
                 Direction::Pull => transfer.pull(),
@@ -134,7 +160,13 @@ impl Link {
             outcome.is_cut_short = true;
             outcome.add_error(&error, direction, &route);
         }
-        outcome.sweep = self.store.sweep_within(extent, &self.mailboxes);
+        outcome.sweep = self.sweep(extent, &mut outcome);
+        if extent.only.is_none() && !outcome.is_cut_short {
+            // Without the notices a peer sends trimmed mail again, and it is swept.
+            let _ = self.store.post_trim_notices();
+            // The files have gone, and the next transfer tries this again.
+            let _ = self.presence.remember(&self.rsync);
+        }
         if direction == Direction::Pull && !outcome.is_cut_short {
             outcome.crossed = self.store.follow_retirements();
         }
@@ -154,11 +186,21 @@ impl Link {
         (extent.only.is_some() && !push.is_cut_short).then(|| self.transfer(Direction::Push, &extent, &|_| false))
     }
 
+    fn sweep(&self, extent: &Extent, outcome: &mut Outcome) -> Sweep {
+        let mut sweep = self.store.sweep_within(extent, &self.mailboxes);
+        self.store.mend_conflicts(&mut sweep);
+        outcome.mended.append(&mut sweep.mended);
+        sweep
+    }
+
     /// Makes the receiving root, and gives the peer's plain tree.
     fn prepare(&self, direction: Direction) -> Result<Location> {
         let root = self.store.root();
         let has_root = Dir::open(root)?.is_some();
         ensure!(has_root || direction == Direction::Pull, "no ST_ROOT to push from: {}", root.display());
+        if matches!(&self.peer, Location::Local(path) if !path.exists()) {
+            self.presence.check(&self.rsync)?;
+        }
         let peer = match &self.peer {
             Location::Local(path) => Location::Local(prepare_local(path, root, direction)?.root().into()),
             remote => remote.clone(),

@@ -17,6 +17,7 @@ use crate::sync::survey::{Offer, Survey};
 impl Transfer<'_> {
     pub fn pull(&mut self) -> Result<()> {
         let mut survey = self.survey()?;
+        self.mend_halves(&mut survey, Vec::new())?;
         let mut redundant = Redundant::of(self.store, &self.peer.to_string());
         survey.offers.retain(|offer| !offer.mail().is_some_and(|mail| redundant.has(&mail)));
         self.add_missed_markers(&mut survey)?;

@@ -16,7 +16,7 @@ const MOST_SYNCED: usize = 1000;
 impl Transfer<'_> {
     pub fn push(&mut self, unfinished: &dyn Fn(&TreePath) -> bool, turn: &ReentrantMutex<()>) -> Result<()> {
         let newest = self.store.newest_snapshots()?;
-        let mut survey = self.survey()?;
+        let mut survey = self.survey_for_push(unfinished)?;
         self.add_missed_markers(&mut survey)?;
         self.note_offers(&survey);
         survey.offers.retain(|offer| !unfinished(&offer.path) && !self.store.awaits_its_text(&offer.path));

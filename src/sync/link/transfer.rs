@@ -6,14 +6,14 @@ use std::collections::HashMap;
 use anyhow::Result;
 use parking_lot::Mutex;
 use smalltalk_store::replica::{Skim, Travel, TreePath};
-use smalltalk_store::{Agent, Store};
+use smalltalk_store::{Agent, Place, Store};
 
 use super::{Direction, Outcome};
 use crate::output::progress::Progress;
 use crate::sync::plan::Batch;
 use crate::sync::rsync::{Failure, Files, Run};
 use crate::sync::survey::{Survey, number};
-use crate::sync::{Location, Rsync};
+use crate::sync::{Location, Presence, Rsync};
 
 /// Peers sync side by side, and a terminal has one line for progress.
 static PROGRESS_LINE: Mutex<()> = Mutex::new(());
@@ -22,6 +22,7 @@ pub(super) struct Transfer<'a> {
     pub store: &'a Store,
     pub here: Location,
     pub peer: Location,
+    pub presence: &'a Presence,
     pub outcome: &'a mut Outcome,
     pub rsync: &'a Rsync,
     pub direction: Direction,
@@ -34,6 +35,19 @@ impl Transfer<'_> {
     /// How the sender's files differ from the receiver's.
     pub fn survey(&mut self) -> Result<Survey> {
         let mut survey = self.compare(self.files, &[])?;
+        // To a peer that is missing, whatever is sent begins with a new name in its root.
+        let may_be_missing = match self.direction {
+            Direction::Push => {
+                survey.lacks_root || survey.offers.iter().any(|offer| offer.path.place() == Some(Place::Root))
+            }
+            Direction::Pull => !survey.peer_has_mark(true),
+        };
+        if may_be_missing && let Err(error) = self.presence.check(self.rsync) {
+            // What rsync made of it would only confuse.
+            self.outcome.errors.clear();
+            self.outcome.stderr.clear();
+            return Err(error);
+        }
         self.outcome.compared = survey.compared;
         if !self.skims.is_empty() {
             self.skim(self.skims, &mut survey)?;
@@ -122,7 +136,7 @@ impl Transfer<'_> {
     }
 }
 
-fn is_partial(error: &anyhow::Error) -> bool {
+pub(super) fn is_partial(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|failure: &Failure| failure.is_partial)
 }
 

@@ -77,9 +77,13 @@ impl Mailboxes {
     pub fn standing_if_quick(&self, mailbox: Mailbox, name: &FileName, meta: &Meta) -> Option<Standing> {
         let Some(dir) = self.dir(mailbox).filter(|_| name.mail_kind().is_some()) else { return Some(Standing::Absent) };
         let (is_listed, may_be_twin) = (self.trimmed_if_known()?.lists_if_quick(name)?, mailbox == Mailbox::Inbox);
+        if let Some(id) = name.family().filter(|_| name.is_attachment()) {
+            self.trimmed().lists_if_quick(&id.file_name())?;
+        }
         let has_copy = || self.archive.as_ref().is_some_and(|archive| !matches!(archive.stat(name), Ok(None)));
         let is_slow = meta.size > SMALL && (is_listed || may_be_twin && has_copy());
-        (!is_slow).then(|| self.judge(dir, name, may_be_twin))
+        // Whether a job awaits a trimmed file takes a look at every inbox.
+        (!is_slow && (!is_listed || may_be_twin && !has_copy())).then(|| self.judge(dir, name, may_be_twin))
     }
 
     /// The answer that `read` finds in these files, which it gave before if none has changed.
@@ -103,6 +107,8 @@ impl Mailboxes {
     /// Whether the file in `dir` is a copy of something trimmed.
     pub(super) fn is_trimmed(&self, dir: &Dir, name: &FileName) -> bool {
         let Some(Ok(Some(meta))) = self.trimmed().lists(name).then(|| dir.stat_file(name)) else { return false };
+        let is_archive = self.archive.as_ref().is_some_and(|archive| archive.path() == dir.path());
         matches!(self.verdict(&[meta], || Ok(self.trimmed().covers(dir, name))), Ok(true))
+            && !(is_archive && self.is_awaited(dir, name))
     }
 }

@@ -50,7 +50,7 @@ pub enum Standing {
     Divergent,
     /// It is in the inbox, and the archive holds the same bytes. It does not count.
     Twin,
-    /// It is a copy of something trimmed on every machine. It does not count.
+    /// It is a copy of something trimmed. It does not count.
     Trimmed,
 }
 
@@ -124,7 +124,7 @@ impl Mailboxes {
         self.inbox.is_some() && self.archive.is_some()
     }
 
-    /// What was trimmed on every machine. Finding out may list the archive.
+    /// What was trimmed, here or on every machine. Finding out may list the archive.
     pub fn trimmed(&self) -> &Arc<Trimmed> {
         self.trimmed.get_or_init(|| self.find_trimmed().into())
     }
@@ -170,10 +170,14 @@ impl Mailboxes {
         }
     }
 
-    /// An attachment is a twin only once its message is archived too.
+    /// An attachment is a twin only once its message is archived too, or trimmed.
     pub(crate) fn has_archived_family(&self, name: &FileName) -> bool {
         let Some(MailKind::Attachment(id)) = name.mail_kind() else { return true };
-        self.archive.as_ref().is_some_and(|archive| matches!(archive.stat_file(&id.file_name()), Ok(Some(_))))
+        self.holds(Mailbox::Archive, &id.file_name()) || self.trimmed().lists(&id.file_name())
+    }
+
+    pub(super) fn holds(&self, mailbox: Mailbox, name: &FileName) -> bool {
+        self.dir(mailbox).is_some_and(|dir| matches!(dir.stat_file(name), Ok(Some(_))))
     }
 
     /// Whether the inbox and the archive hold the same bytes as `name`; `None` unless both hold it.

@@ -1,10 +1,12 @@
 //! Mail: listing, reading, archiving and sweeping it.
 
 mod archive;
+mod awaited;
 mod cache;
 mod envelope;
 mod facts;
 mod family;
+mod halves;
 mod mailboxes;
 mod read;
 mod reference;
@@ -15,6 +17,7 @@ mod sweep;
 mod trim;
 mod trim_records;
 mod trimmed;
+mod trimmed_here;
 mod waiting;
 mod walk;
 
@@ -23,6 +26,7 @@ pub use archive::Archived;
 pub use cache::MailboxCache;
 pub use envelope::{Envelope, Located};
 pub use family::ArchivedFamily;
+pub use halves::Mended;
 pub(crate) use mailboxes::SMALL_FOLDER;
 pub use mailboxes::{Listing, Mailboxes, Standing};
 pub use read::{Message, OUTSIDE};
@@ -32,5 +36,6 @@ pub use sweep::Sweep;
 pub use trim::{Retention, Selection};
 pub use trimmed::Trimmed;
 pub(crate) use trimmed::{Hash, hash_file};
+pub(crate) use trimmed_here::records_in;
 pub use waiting::Waiting;
 pub(crate) use waiting::by_age;

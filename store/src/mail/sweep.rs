@@ -1,6 +1,6 @@
 //! Deleting the copies that sync brings back.
 
-use super::{Mail, Mailboxes};
+use super::{Mail, Mailboxes, Mended, Standing};
 use crate::{Error, FileName, Mailbox, Result, Store};
 
 /// What a sweep did.
@@ -10,6 +10,8 @@ pub struct Sweep {
     pub removed: Vec<Mail>,
     /// The inbox files that differ from their archive copies. Both were kept.
     pub conflicts: Vec<Mail>,
+    /// The copies that were only the start of the other.
+    pub mended: Vec<Mended>,
     /// What it could not do. It went on past each of these.
     pub errors: Vec<Error>,
 }
@@ -17,8 +19,9 @@ pub struct Sweep {
 impl Mailboxes {
     /// Deletes `name` if it is a twin or a trimmed copy at this moment, and says whether it did.
     pub fn discard(&self, mailbox: Mailbox, name: &FileName) -> Result<bool> {
-        match self.dir(mailbox) {
-            Some(dir) if self.standing(mailbox, name)?.is_redundant() => dir.remove(name),
+        match (self.dir(mailbox), self.standing(mailbox, name)?) {
+            (_, Standing::Trimmed) if mailbox == Mailbox::Inbox && self.keep_awaited(name)? => Ok(true),
+            (Some(dir), standing) if standing.is_redundant() => dir.remove(name),
             _ => Ok(false),
         }
     }
@@ -52,6 +55,24 @@ impl Store {
                 sweep.errors.push(error);
             }
         }
+        self.mend_conflicts(&mut sweep);
         Ok(sweep)
+    }
+
+    /// Settles those of a sweep's conflicts in which one copy is the start of the other.
+    pub fn mend_conflicts(&self, sweep: &mut Sweep) {
+        for mail in std::mem::take(&mut sweep.conflicts) {
+            let mended = self.mailboxes(&mail.agent).and_then(|mailboxes| {
+                let mended = mailboxes.mend(&mail.name, None)?;
+                if !mended.is_empty() {
+                    mailboxes.discard(Mailbox::Inbox, &mail.name)?;
+                }
+                Ok(mended)
+            });
+            match mended.map_err(|error| sweep.errors.push(error)) {
+                Ok(mended) if !mended.is_empty() => sweep.mended.extend(mended),
+                _ => sweep.conflicts.push(mail),
+            }
+        }
     }
 }

@@ -11,8 +11,7 @@ use crate::{Dir, FileName, Mailbox, Mailboxes, Meta, Place, Result};
 impl Mailboxes {
     /// Records that these archive files are trimmed on every machine. It deletes nothing itself.
     pub fn record_trim(&self, names: &[FileName]) -> Result<()> {
-        let place = Place::mailbox(&self.agent, Mailbox::Archive);
-        self.archive.as_ref().map_or(Ok(()), |archive| write_records(&self.store, &place, archive, names))
+        self.archive.as_ref().map_or(Ok(()), |archive| write_records(&self.store, archive, archive, names))
     }
 
     pub(super) fn find_trimmed(&self) -> Trimmed {
@@ -47,14 +46,20 @@ impl Mailboxes {
         trimmed
     }
 
-    /// What these records of the archive list.
+    /// What these records of the archive list, and those of this machine.
     pub(super) fn load_trimmed(&self, records: &[FileName]) -> Trimmed {
-        let Some(archive) = self.archive.as_ref().filter(|_| !records.is_empty()) else { return Trimmed::default() };
-        Trimmed::load(&self.store, Place::mailbox(&self.agent, Mailbox::Archive), archive, records, self.trim_cache())
+        let Some(archive) = self.archive.as_ref().filter(|_| !self.store.is_view()) else { return Trimmed::default() };
+        let place = Place::mailbox(&self.agent, Mailbox::Archive);
+        let mut trimmed = match records {
+            [] => Trimmed::default(),
+            _ => Trimmed::load(&self.store, place, archive, records, self.trim_cache()),
+        };
+        self.add_trimmed_here(&mut trimmed);
+        trimmed
     }
 
     fn trim_cache(&self) -> Cache {
-        Cache::of(&self.store, Path::new("trimmed").join(self.agent.folder_name()), b"st-trimmed 1\n")
+        Cache::of(&self.store, Path::new("trimmed").join(self.agent.folder_name()), Trimmed::CACHE_VERSION)
     }
 
     /// What a listing found, if no name has come or gone since.

@@ -9,6 +9,7 @@ mod leftovers;
 mod path;
 mod receive;
 mod redundant;
+mod trim_notices;
 
 pub use crate::model::temporary::unsynced_patterns;
 pub use crossed::Crossed;
@@ -16,6 +17,7 @@ pub use extent::{Extent, Skim};
 pub use path::{Travel, TreePath};
 pub use receive::Receipt;
 pub use redundant::{Offered, Redundant};
+pub use trim_notices::TrimNotices;
 
 use std::time::Duration;
 

@@ -187,6 +187,7 @@ impl FolderPair<'_> {
     fn is_redundant(&self, mail: &Mail) -> bool {
         let Some(mailboxes) = &self.mailboxes else { return false };
         mailboxes.trimmed().covers(&self.source, &mail.name)
+            && !(mail.mailbox == Mailbox::Archive && mailboxes.is_awaited(&self.source, &mail.name))
             || mail.mailbox == Mailbox::Inbox
                 && mailboxes.has_archived_family(&mail.name)
                 && mailboxes.dir(Mailbox::Archive).is_some_and(|archive| self.is_same_in(archive, &mail.name))

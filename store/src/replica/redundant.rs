@@ -74,7 +74,9 @@ impl Redundant {
         let before = entry.archived;
         let is_twin = entry.is_twin(mailboxes, mail);
         known.has_changed |= entry.archived != before;
-        is_twin || mailboxes.trimmed().hashes(&mail.name).contains(&entry.hash)
+        is_twin
+            || mailboxes.trimmed().hashes(&mail.name).contains(&entry.hash)
+                && !(mail.mailbox == Mailbox::Archive && mailboxes.may_be_awaited(&mail.name))
     }
 
     /// Whether something is archived or trimmed here under that name.

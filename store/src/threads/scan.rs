@@ -151,7 +151,7 @@ impl<Take: FnMut(Arc<AgentMail>)> Scan<'_, Take> {
         found.messages += messages.len();
         found.files_read += files_read;
         drop(found);
-        if let Some(mail) = Arc::into_inner(agent_scan).and_then(AgentScan::finish) {
+        if let Some(mail) = Arc::into_inner(agent_scan).and_then(|scan| scan.finish(self.store)) {
             (self.take.lock())(mail);
         }
     }
@@ -162,12 +162,18 @@ impl AgentScan {
         self.dirs[mailbox as usize].as_ref()
     }
 
-    fn finish(mut self) -> Option<Arc<AgentMail>> {
+    fn finish(mut self, store: &Store) -> Option<Arc<AgentMail>> {
         let Found { mut batches, mut attachments, messages, files_read, trimmed } =
             std::mem::take(self.found.get_mut());
         let trimmed = trimmed?;
         if !trimmed.is_empty() {
-            let counts = |mailbox, name: &FileName| !self.dir(mailbox).is_some_and(|dir| trimmed.covers(dir, name));
+            let mailboxes = store.mailboxes(&self.agent).ok().map(|mailboxes| mailboxes.with_trimmed(trimmed.clone()));
+            let is_awaited = |dir, name: &FileName| mailboxes.as_ref().is_none_or(|both| both.is_awaited(dir, name));
+            let counts = |mailbox, name: &FileName| {
+                self.dir(mailbox).is_none_or(|dir| {
+                    !trimmed.covers(dir, name) || mailbox == Mailbox::Archive && is_awaited(dir, name)
+                })
+            };
             attachments.retain(|(mailbox, name)| counts(*mailbox, name));
             for batch in &mut batches {
                 let all = std::mem::take(batch);

@@ -221,7 +221,7 @@ impl Reader {
             is_report: header.as_ref().is_some_and(Header::is_failure_report),
             is_finishing: header.as_ref().is_some_and(Header::is_finishing_answer),
             terms: terms.as_bytes(),
-            fingerprint: if meta.size == 0 { 0 } else { (checksum ^ meta.size as u32).max(1) },
+            fingerprint: fingerprint(checksum, meta.size),
             stamp: if meta.had_settled_by(self.started) { stamp(&meta) } else { 0 },
             ..blank
         });
@@ -234,4 +234,20 @@ fn stamp(meta: &Meta) -> u64 {
     let changed = meta.changed.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
     let mix = |sum: u64, part: u64| (sum ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
     [changed, meta.size, meta.identity.1].into_iter().fold(0, mix).max(1)
+}
+
+fn fingerprint(checksum: u32, size: u64) -> u32 {
+    if size == 0 { 0 } else { (checksum ^ size as u32).max(1) }
+}
+
+/// Whether the message starts with what had the fingerprint `before`, as it does when a sync has made a half whole.
+pub(super) fn has_grown_from(dir: &Dir, id: MessageId, before: u32) -> bool {
+    let Ok(Some((file, meta))) = dir.open_for_scan(&id.file_name()) else { return false };
+    let mut checksum = crc32fast::Hasher::new();
+    let start = crate::read_at(&file, 0, Head::START).unwrap_or_default();
+    let was_short = start.iter().zip(1..).any(|(byte, size)| {
+        checksum.update(&[*byte]);
+        fingerprint(checksum.clone().finalize(), size) == before
+    });
+    was_short || (start.len() as u64..meta.size).contains(&u64::from(checksum.finalize() ^ before))
 }

@@ -4,6 +4,7 @@
 //! that happened before the call. On macOS they come a moment late. A folder that sends none is polled instead.
 
 mod deadline;
+mod local_trims;
 mod new_files;
 mod new_mail;
 mod polling;

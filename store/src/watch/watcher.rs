@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
+use super::local_trims::LocalTrims;
 use super::new_files::{Key, NewFiles};
 use super::polling::Polling;
 use super::records::{Context, Records};
@@ -29,6 +30,7 @@ pub struct Watcher {
     new_files: NewFiles,
     records: Records,
     changes: Vec<Change>,
+    local_trims: LocalTrims,
 }
 
 struct Watched {
@@ -56,6 +58,7 @@ impl Watcher {
             new_files: NewFiles::default(),
             records: Records::default(),
             changes: Vec::new(),
+            local_trims: LocalTrims::default(),
         };
         watcher.reconcile(&Place::Root, false);
         watcher.with_records(Records::catch_up);
@@ -156,6 +159,7 @@ impl Watcher {
             // Another thread may be asleep with no time limit.
             self.queue.wake();
         }
+        self.local_trims.notice(&self.store, &mut self.changes);
         std::mem::take(&mut self.changes)
     }
 

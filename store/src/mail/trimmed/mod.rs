@@ -7,30 +7,50 @@
 mod index;
 mod record;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+
 use self::index::Index;
 pub(super) use self::record::write as write_records;
 pub(crate) use self::record::{Hash, hash_file};
 use crate::cache::Cache;
-use crate::{Dir, FileName, Place, Store};
+use crate::{Dir, FileName, MessageId, Place, Store};
 
 /// What one archive's trim records list. It keeps no descriptor, and reads only the parts that it is asked about.
 #[derive(Debug, Default)]
 pub struct Trimmed {
     archive: Option<(Store, Place)>,
     index: Index,
+    /// The records that hold on one machine alone, and their folder.
+    local: Option<(PathBuf, Index)>,
     pub(super) is_partial: bool,
+    /// What open jobs wait for, and until when that is believed.
+    pub(super) awaited: Mutex<Option<(Instant, Arc<HashSet<MessageId>>)>>,
 }
 
 impl Trimmed {
+    pub(super) const CACHE_VERSION: &[u8] = b"st-trimmed 1\n";
+
     /// What these records list. `archive` is the open folder at `place`.
     pub(super) fn load(store: &Store, place: Place, archive: &Dir, records: &[FileName], cache: Cache) -> Self {
         let (index, is_partial) = Index::load(archive, records, cache);
-        Self { archive: Some((store.clone(), place)), index, is_partial }
+        Self { archive: Some((store.clone(), place)), index, is_partial, ..Self::default() }
+    }
+
+    /// Adds what these records in `folder` list, which hold on one machine alone.
+    pub(crate) fn add(&mut self, folder: &Dir, records: &[FileName], cache: Cache) {
+        let (index, is_partial) = Index::load(folder, records, cache);
+        self.local = Some((folder.path().into(), index));
+        self.is_partial |= is_partial;
     }
 
     /// Whether nothing is listed.
     pub(crate) fn is_empty(&self) -> bool {
-        self.index.is_empty()
+        self.index.is_empty() && self.local.iter().all(|(_, index)| index.is_empty())
     }
 
     /// Whether a [shortage](crate::Error::is_shortage) may have hidden some record, so that this should not be kept.
@@ -55,7 +75,8 @@ impl Trimmed {
 
     /// Whether some bytes were trimmed under this name, unless finding out might mean reading a whole record.
     pub fn lists_if_quick(&self, name: &FileName) -> Option<bool> {
-        self.index.is_at_hand(name).then(|| self.lists(name))
+        let is_at_hand = self.index.is_at_hand(name) && self.local.iter().all(|(_, index)| index.is_at_hand(name));
+        is_at_hand.then(|| self.lists(name))
     }
 
     /// Whether the file in `dir` has the very name and bytes of something trimmed.
@@ -65,6 +86,9 @@ impl Trimmed {
     }
 
     pub(crate) fn hashes(&self, name: &FileName) -> Vec<Hash> {
-        self.index.hashes(name, || self.archive.as_ref().and_then(|(store, place)| store.dir(place).ok()?))
+        let mut hashes =
+            self.index.hashes(name, || self.archive.as_ref().and_then(|(store, place)| store.dir(place).ok()?));
+        hashes.extend(self.local.iter().flat_map(|(folder, index)| index.hashes(name, || Dir::open(folder).ok()?)));
+        hashes
     }
 }

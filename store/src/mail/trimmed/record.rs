@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use sha2::{Digest, Sha256};
 
 use crate::text::hex;
-use crate::{Dir, FileName, MessageId, Place, Result, Store, read_at};
+use crate::{Dir, FileName, MessageId, Result, Staged, Store, read_at};
 
 const PREFIX: &str = FileName::TRIM_PREFIX;
 const FIRST_LINE: &str = "smalltalk-trim 1\n";
@@ -17,8 +17,8 @@ pub(super) const MAX_SIZE: u64 = 16 << 20;
 
 pub(crate) type Hash = [u8; 32];
 
-/// Writes as many records as it takes to list these files of `archive`, which is the open folder at `place`.
-pub(in crate::mail) fn write(store: &Store, place: &Place, archive: &Dir, names: &[FileName]) -> Result<()> {
+/// Writes as many records in `folder` as it takes to list these files of `archive`.
+pub(in crate::mail) fn write(store: &Store, folder: &Dir, archive: &Dir, names: &[FileName]) -> Result<()> {
     for names in names.chunks(NAMES_PER_RECORD) {
         let mut text = String::from(FIRST_LINE);
         for name in names {
@@ -27,7 +27,10 @@ pub(in crate::mail) fn write(store: &Store, place: &Place, archive: &Dir, names:
             }
         }
         text += &format!("end {}\n", hex(&Sha256::digest(&text)));
-        store.write_new(place, text.as_bytes(), || FileName::new(format!("{PREFIX}{}", MessageId::fresh()?)))?;
+        let mut staged = Staged::new(folder)?;
+        staged.write(text.as_bytes())?;
+        store.sync_staged(&staged)?;
+        store.publish_new(staged, || FileName::new(format!("{PREFIX}{}", MessageId::fresh()?)))?;
     }
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! Every message of a tree by id: where it is, who sent it, and its thread.
 
 mod awaiting;
+mod hidden;
 mod jobs;
 mod snags;
 mod sparing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -15,7 +16,7 @@ use super::forest::{Forest, Linked};
 use super::newest::Newest;
 use super::scan::scan;
 use super::slugs::{Slug, Slugs};
-use super::summary::{Link, Reader, Summary};
+use super::summary::{Link, Reader, Summary, has_grown_from};
 use crate::plan::{Graph, Marker, Terms};
 use crate::{Agent, Error, FileName, Mail, MailKind, Mailbox, Mailboxes, MessageId, Result, Standing, Store};
 
@@ -40,6 +41,8 @@ pub struct Index {
     markers: HashMap<(MessageId, Marker), u64>,
     /// The numbers of the agents whose inboxes are queues.
     queues: HashSet<u32>,
+    /// The trimmed files that an update has met in an archive, and that are still there.
+    hidden: BTreeSet<(Agent, FileName)>,
     is_provisional: bool,
 }
 
@@ -228,8 +231,7 @@ impl Index {
         }
     }
 
-    /// Looks again at one name in an agent's mailboxes. Doing so twice is harmless.
-    pub fn update(&mut self, mailboxes: &Mailboxes, name: &FileName) -> Update {
+    fn update_one(&mut self, mailboxes: &Mailboxes, name: &FileName) -> Update {
         let mut update = Update::default();
         let Some(id) = name.family() else { return update };
         let agent = self.number(mailboxes.agent());
@@ -286,7 +288,7 @@ impl Index {
             old.iter().chain(&new).filter_map(|(.., from)| self.agents.get(*from as usize).cloned()).collect();
         update.rewritten_in = match (old, new) {
             (Some((was, before, _)), Some((is, now, _))) if was == is && before != 0 && now != 0 && before != now => {
-                Some(is.mailbox)
+                (!mailboxes.dir(is.mailbox).is_some_and(|dir| has_grown_from(dir, id, before))).then_some(is.mailbox)
             }
             _ => None,
         };
