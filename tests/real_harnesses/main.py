@@ -10,6 +10,8 @@ import locks
 import needs
 import notices
 import own_settings
+import resuming
+import team
 import wakes
 from programs import PROGRAMS
 from scenes import SCENES, relay
@@ -21,8 +23,10 @@ SCENES.update(notices.SCENES)
 SCENES.update(activity.SCENES)
 SCENES.update(wakes.SCENES)
 SCENES.update(needs.SCENES)
+SCENES.update(resuming.SCENES)
 PLAYS = [(scene.__name__, program.name) for scene, programs in SCENES.items() for program in programs]
 PLAYS.append(("relay", "three"))
+PLAYS.append(("team", "two"))
 
 
 def play(scene_name: str, program: str) -> None:
@@ -30,6 +34,8 @@ def play(scene_name: str, program: str) -> None:
     try:
         if scene_name == "relay":
             relay(world)
+        elif scene_name == "team":
+            team.team(world)
         else:
             next(scene for scene in SCENES if scene.__name__ == scene_name)(PROGRAMS[program](world))
     except Exception:

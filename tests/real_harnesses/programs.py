@@ -19,6 +19,7 @@ class Program(ABC):
 
     def __init__(self, world: World) -> None:
         self.world, self.is_confirmed = world, False
+        self.trusted_desks: set[str] = set()
         (world.bin / self.name).symlink_to(world.programs / "node_modules" / self.path)
         self.configure()
 

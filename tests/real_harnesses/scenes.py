@@ -30,19 +30,20 @@ def trust_mount(claude: Claude) -> None:
     eventually("it has ended", lambda: (claude.world.root / "alice/status").read_text() == "offline\n")
 
 
-def open_terminal(program: Program, agent: str, *arguments: str) -> Pane:
+def open_terminal(program: Program, agent: str, *arguments: str, flags: tuple[str, ...] = ()) -> Pane:
     """Launches it in tmux and waits until it is idle. The first time, confirms what `st launch` says to."""
     is_first, program.is_confirmed = not program.is_confirmed, True
     if is_first and isinstance(program, Claude):
         trust_mount(program)
     pane = Pane(
-        program.world, agent, ["st", "launch", program.name, "--as", agent, "--", *arguments], program.env(agent)
+        program.world, agent, ["st", "launch", program.name, "--as", agent, *flags, "--", *arguments], program.env(agent)
     )
     if isinstance(program, Codex):
         if is_first:
             trust_hooks(pane)
         pane.shows("Worked for")
-    if isinstance(program, Gemini):
+    if isinstance(program, Gemini) and agent not in program.trusted_desks:
+        program.trusted_desks.add(agent)
         pane.shows("remember the directories")
         time.sleep(1)
         pane.press("2")
@@ -55,10 +56,11 @@ def start_ding(world: World, agent: str) -> None:
     subprocess.Popen(command, env=world.env | {"ST_DING_HOLD_RETRY_MS": "500"})
 
 
-def run_headless(program: Program, steps: list[Step], *arguments: str) -> str:
+def run_headless(program: Program, steps: list[Step], *arguments: str, flags: tuple[str, ...] = ()) -> str:
     world = program.world
     world.model.scripts["alice"].extend([*steps, "The last word."])
-    command = ["st", "launch", program.name, "--as", "alice", "--", *arguments, *program.headless, "The first prompt."]
+    command = ["st", "launch", program.name, "--as", "alice", *flags, "--"]
+    command += [*arguments, *program.headless, "The first prompt."]
     printed = world.run(*command, env=program.env("alice"))
     assert not world.model.scripts["alice"], "the script was not finished"
     return printed
