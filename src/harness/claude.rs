@@ -70,6 +70,7 @@ pub const CLAUDE: Harness = Harness {
         },
         resume: |arguments, id, _| arguments.add_flag("--resume", id),
         prompt,
+        keeps_instructions: true,
     },
     plan,
 };

@@ -12,7 +12,8 @@ const FLAGS_WITH_VALUES: &str = "-c --config --enable --disable --remote --remot
     --model --local-provider -p --profile -s --sandbox -C --cd --add-dir -a --ask-for-approval -o \
     --output-last-message --output-schema --color";
 
-pub const OPENING: Opening = Opening { chosen, is_kept: |_, file| file.is_some_and(is_kept), resume, prompt };
+pub const OPENING: Opening =
+    Opening { chosen, is_kept: |_, file| file.is_some_and(is_kept), resume, prompt, keeps_instructions: false };
 
 fn chosen(arguments: &Arguments) -> Option<Chosen> {
     match operands(arguments)[..] {

@@ -26,7 +26,10 @@ pub fn handle(
         Event::SessionStarts => {
             let Listener { store, agent } = listener;
             let desk = report::desk(store, agent).map(|desk| desk.to_string_lossy().into_owned());
-            let needs_briefing = launched.map_or(desk.is_some(), |harness| !harness.launch_gives_briefing);
+            // The desk and the role may have changed since a conversation began.
+            let is_stale = |harness: &Harness| harness.opening.keeps_instructions && details["source"] == "resume";
+            let needs_briefing =
+                launched.map_or(desk.is_some(), |harness| !harness.launch_gives_briefing || is_stale(harness));
             let briefing = needs_briefing.then(|| wording::briefing(agent, desk.as_deref()));
             let persona = launched.and_then(|_| listener.persona());
             let briefing = briefing.map(|briefing| wording::with_persona(briefing, persona.as_deref()));

@@ -19,6 +19,8 @@ use crate::settings::json_file::Dialect;
 use crate::settings::user_file;
 
 const POLICY: &[&str] = &["--policy"];
+/// The [file](Listener::file) that names the session that has been briefed.
+const SESSION: &str = "gemini-session";
 
 pub const GEMINI: Harness = Harness {
     name: "gemini",
@@ -55,6 +57,7 @@ pub const GEMINI: Harness = Harness {
         },
         resume: |arguments, id, _| arguments.add_flag("--resume", id),
         prompt,
+        keeps_instructions: false,
     },
     plan,
 };
@@ -69,7 +72,9 @@ fn prompt(arguments: &mut Arguments, text: &str) -> Result<()> {
 /// Gemini CLI's events do not say whose they are, so its running subagents are counted.
 fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Option<Event>> {
     match event {
-        Event::Ready | Event::SessionEnds => return Ok(Some(event)),
+        // A session that is resumed keeps its id, and needs the inbox and the briefing all the same.
+        Event::Ready => return user_file::replace(&listener.file(SESSION)?, "").map(|()| Some(event)),
+        Event::SessionEnds => return Ok(Some(event)),
         Event::DialogOpens => return Ok((details["notification_type"] == "ToolPermission").then_some(event)),
         _ => {}
     }
@@ -89,7 +94,7 @@ fn interpret(event: Event, details: &Value, listener: &Listener) -> Result<Optio
     // What it gets at SessionStart can become part of the prompt, where `@alice` names a file. So a session starts
     // with its first turn.
     let session = details["session_id"].as_str().context("the event has no session_id")?;
-    let record = listener.file("gemini-session")?;
+    let record = listener.file(SESSION)?;
     if user_file::read(&record)?.as_deref() == Some(session) {
         return Ok(Some(event));
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use smalltalk_store::env_path;
 
 use super::arguments::Arguments;
 use super::change::Change;
@@ -16,6 +17,7 @@ use crate::process::background;
 use crate::settings::json_file::Dialect;
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const SCREEN_CONFIG: &str = "OPENCODE_TUI_CONFIG";
 const PLUGIN: &str = "smalltalk.js";
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -45,6 +47,7 @@ pub const OPENCODE: Harness = Harness {
         is_kept: |id, _| is_kept(id),
         resume: |arguments, id, _| arguments.add_flag("--session", id),
         prompt,
+        keeps_instructions: false,
     },
     plan,
 };
@@ -84,10 +87,13 @@ fn plan(opencode: &Harness, launch: &Launch) -> Result<Plan> {
     let arguments = Value::from_iter(launch.arguments.0.iter().map(|word| word.to_string_lossy()));
     let mut files = opencode.file_changes()?;
     files.push(Change::text(briefing, launch.briefing()));
-    Ok(Plan {
-        env: vec![(CONFIG, Value::from(config).to_string()), ("ST_LAUNCH_ARGS", arguments.to_string())],
-        files,
-        is_headless: is_headless(&launch.arguments),
-        ..Plan::default()
-    })
+    let mut env = vec![(CONFIG, Value::from(config).to_string()), ("ST_LAUNCH_ARGS", arguments.to_string())];
+    // The file adds to the user's settings, but the variable can name only one.
+    if env_path(SCREEN_CONFIG).is_none() {
+        let (settings, module) = (launch.file("opencode-tui.json")?, launch.file("opencode-tui.js")?);
+        env.push((SCREEN_CONFIG, settings.to_string_lossy().into()));
+        files.push(Change::json(settings, &json!({"plugin": [module.to_string_lossy()]})));
+        files.push(Change::text(module, include_str!("screen-opencode.js").into()));
+    }
+    Ok(Plan { env, files, is_headless: is_headless(&launch.arguments), ..Plan::default() })
 }

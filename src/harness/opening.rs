@@ -10,6 +10,11 @@ use super::arguments::Arguments;
 use super::conversations::{self, Conversation};
 use super::description::Harness;
 use super::launch::Launch;
+use super::notices::Listener;
+use crate::settings::user_file;
+
+/// The [file](Listener::file) that says what became of the last conversation at the latest launch.
+const OUTCOME: &str = "opening";
 
 /// How a harness is told which conversation to open.
 pub struct Opening {
@@ -21,6 +26,8 @@ pub struct Opening {
     pub resume: fn(&mut Arguments, &str, Option<&Path>),
     /// Adds a first prompt. It fails if the arguments have one.
     pub prompt: fn(&mut Arguments, &str) -> Result<()>,
+    /// Whether a resumed conversation keeps the instructions that it began with, whatever a launch passes.
+    pub keeps_instructions: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +60,16 @@ pub fn open(harness: &Harness, launch: &mut Launch, resumes: bool, prompt: Optio
     };
     prompt.map_or(Ok(()), |text| (opening.prompt)(&mut launch.arguments, &as_text(text)))?;
     Ok(note)
+}
+
+/// Keeps what [`open`] said for `st team up`, whose user does not see the agent's window. A first start is no news.
+pub fn keep_outcome(listener: &Listener, note: Option<&str>) -> Result<()> {
+    let note = note.filter(|_| conversations::all(listener).is_ok_and(|all| !all.is_empty()));
+    user_file::replace(&listener.file(OUTCOME)?, note.unwrap_or_default())
+}
+
+pub fn outcome(listener: &Listener) -> Option<String> {
+    user_file::read(&listener.file(OUTCOME).ok()?).ok()?.map(|note| one_line(&note).into())
 }
 
 /// The id and the transcript of the conversation to resume, or else why there is none.

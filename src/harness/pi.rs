@@ -45,6 +45,7 @@ pub const PI: Harness = Harness {
             arguments.add_operand(text);
             Ok(())
         },
+        keeps_instructions: false,
     },
     plan,
 };

@@ -16,6 +16,8 @@ use super::starting::{self, Outcome};
 use super::tmux::{Pane, Tmux};
 use super::worktree::Worktree;
 use super::{environment, lock};
+use crate::harness::notices::Listener;
+use crate::harness::opening;
 use crate::output::{Out, Tone, note};
 use crate::process::exit::Exit;
 
@@ -76,7 +78,10 @@ pub fn up(
     let seated: Vec<_> = file.members.iter().filter(|member| !outside.contains(&&member.name)).collect();
     let outcomes = starting::watch(store, &tmux, &seated, is_new)?;
     for (member, outcome) in seated.iter().zip(&outcomes) {
-        report(&member.name, outcome, is_new(&member.name), out)?;
+        let is_launched = is_new(&member.name) && matches!(member.program, Program::Harness { .. });
+        let listener = Listener { store: store.clone(), agent: member.name.clone() };
+        let opened = opening::outcome(&listener).filter(|_| is_launched).unwrap_or_default();
+        report(&member.name, outcome, is_new(&member.name), &opened, out)?;
     }
     for agent in outside {
         let place = store.terminal(agent).map_or(String::new(), |terminal| format!(": {terminal}"));
@@ -167,10 +172,10 @@ fn arguments(file: &TeamFile, member: &Member, is_fresh: bool) -> Vec<OsString> 
     }
 }
 
-fn report(agent: &Agent, outcome: &Outcome, is_new: bool, out: &mut Out) -> Result<()> {
+fn report(agent: &Agent, outcome: &Outcome, is_new: bool, opened: &str, out: &mut Out) -> Result<()> {
     let attach = format!("st team attach {agent}");
     let lines = match outcome {
-        Outcome::Runs => return row(out, agent, Tone::Good, if is_new { "started" } else { "running" }, ""),
+        Outcome::Runs => return row(out, agent, Tone::Good, if is_new { "started" } else { "running" }, opened),
         Outcome::Waits => return row(out, agent, Tone::Warning, "waiting", &format!("at a dialog: {attach}")),
         Outcome::Died(lines) => row(out, agent, Tone::Bad, "died", "").map(|()| lines)?,
         Outcome::Stuck(lines) => {

@@ -21,6 +21,8 @@ mod persona;
 #[cfg(not(mount))]
 mod plain_tree;
 #[cfg(mount)]
+mod resume;
+#[cfg(mount)]
 mod wakes;
 
 use std::fs::{self, File};

@@ -140,8 +140,8 @@ def cleared(program: Program) -> None:
     pane.submit("/clear" if isinstance(program, Claude | Codex | Gemini) else "/new")
     eventually("the screen is cleared", lambda: "The old answer." not in pane.screen())
     time.sleep(3)
-    # These two name a conversation only at its first prompt.
-    if isinstance(program, Codex | Opencode):
+    # Codex names a conversation only at its first prompt.
+    if isinstance(program, Codex):
         model.scripts["alice"].append("The new answer.")
         pane.submit("The new prompt.")
         pane.shows("The new answer.")

@@ -27,7 +27,7 @@ def team(world: World) -> None:
     world.write("project/team.yaml", json.dumps({"person": "pat", "agents": agents}, indent=2))
 
     said = up(world)
-    assert said["alice"].startswith("started") and said["bob"] == "waiting\tat a dialog: st team attach bob", said
+    assert said["alice"] == "started" and said["bob"] == "waiting\tat a dialog: st team attach bob", said
     trust_hooks(Pane(world, "pat", ["st", "team", "attach", "bob"], {}))
     hears(world, "alice", "You are the builder.")
     hears(world, "bob", "You are the reviewer.")
@@ -51,10 +51,16 @@ def team(world: World) -> None:
     assert state("check") == "waiting" and model.scripts["bob"], "bob was woken too soon"
 
     crash("alice")
-    model.scripts["alice"].extend([claude.shell("st work"), finish(claude, "alice", "parser")])
+
+    def archive_loss() -> Call:
+        (loss,) = (world.root / "alice/inbox").glob("*.md")
+        assert "you lost build/" in model.conversation("alice")
+        return claude.shell(f"st message archive {loss.name}")
+
+    model.scripts["alice"].extend([archive_loss, claude.shell("st work"), finish(claude, "alice", "parser")])
     neighbours = processes_of("bob")
     said = up(world)
-    assert said["alice"].startswith("started") and said["bob"] == "running", said
+    assert said["alice"].startswith("started\tResuming alice's") and said["bob"] == "running", said
     assert min(processes_of("bob")) == min(neighbours)
     hears(world, "bob", "The parser is done.")
     settle(world, "alice")
@@ -67,7 +73,7 @@ def team(world: World) -> None:
     # Codex's first turn is its greeting, and the job wakes it after that.
     model.scripts["bob"].extend(["Ready.", codex.shell("st work"), finish(codex, "bob", "check")])
     said = up(world)
-    assert all(said[agent].startswith("started") for agent in agents), said
+    assert all(said[agent].startswith(f"started\tResuming {agent}'s") for agent in agents), said
     eventually("the plan is done", lambda: ("bob", "The check is done.") in received(world))
     world.send("alice", "afterwards")
     hears(world, "alice", "afterwards")
@@ -79,7 +85,7 @@ def team(world: World) -> None:
 
     world.run("st", "team", "down")
     model.requests.clear()
-    up(world, "--fresh")
+    assert up(world, "--fresh") == {"alice": "started", "bob": "started"}
     for agent, own in ("alice", "builder"), ("bob", "reviewer"):
         hears(world, agent, f"You are the {own}.")
         assert "The parser is done." not in model.conversation(agent), agent

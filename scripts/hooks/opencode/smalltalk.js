@@ -6,6 +6,7 @@ import { parseArgs, promisify } from "node:util";
 
 /** A prompt given on the command line goes first. */
 const START_MS = 3000;
+const SCREEN_MS = 2000;
 const LOADED = Symbol.for("smalltalk.opencode");
 
 const st = process.env.ST_BIN || "st";
@@ -28,7 +29,19 @@ async function objection(call) {
 function commandLine() {
   const args = process.env.ST_LAUNCH === "opencode" ? JSON.parse(process.env.ST_LAUNCH_ARGS) : process.argv.slice(2);
   const options = { continue: { type: "boolean", short: "c" }, session: { type: "string", short: "s" }, agent: { type: "string" } };
+  options.model = { type: "string", short: "m" };
   return parseArgs({ args, options, strict: false });
+}
+
+/** What the terminal interface shows, if `st launch` has given it the plugin that says so. */
+function screen() {
+  if (process.env.ST_LAUNCH !== "opencode") return undefined;
+  const channel = new BroadcastChannel("smalltalk.screen");
+  return new Promise((resolve) => {
+    channel.onmessage = ({ data }) => resolve(data);
+    channel.postMessage({});
+    setTimeout(resolve, SCREEN_MS).unref();
+  }).finally(() => channel.close());
 }
 
 /** Tells `st` what the agent is doing. `own` gives the agent's session, and any other counts as a subagent's. */
@@ -101,13 +114,36 @@ export const Smalltalk = async ({ client, directory }) => {
     return id;
   }
 
+  /** `/new` and `/sessions` raise no event, so the session that was last prompted may be out of sight. */
+  async function followScreen() {
+    if (!current.sessionID) return;
+    const shown = await screen();
+    if (shown?.name === "home") {
+      current.sessionID = undefined;
+      flags.continue = false;
+    } else if (shown?.sessionID && shown.sessionID !== current.sessionID) {
+      const { data } = await client.session.get({ path: { id: shown.sessionID } });
+      if (data && !data.parentID) current = { sessionID: data.id };
+    }
+  }
+
+  /** A session that was resumed goes on in the mode and with the model of its last prompt. */
+  async function recallMode() {
+    const { data } = await client.session.messages({ path: { id: current.sessionID } });
+    const last = data?.findLast(({ info }) => info.role === "user")?.info;
+    current.agent ??= last?.agent;
+    if (!flags.model) current.model = last?.model;
+  }
+
   async function wake() {
     // How the last turn ended decides what is news.
     await activity.allTold();
     if (!bell || working.size > 0) return;
     unsent ||= await run("news");
     if (!unsent) return;
+    await followScreen();
     current.sessionID ??= await openSession();
+    if (!current.model) await recallMode();
     const { sessionID, agent, model } = current;
     const body = { agent, model, parts: [{ type: "text", text: unsent }] };
     await client.session.promptAsync({ path: { id: sessionID }, body, throwOnError: true });

@@ -168,12 +168,12 @@ fn run_hook(command: &str, out: &mut Out) -> Result<()> {
 }
 
 fn answer_hook(harness: &Harness, hook: &Hook, out: &mut Out) -> Result<()> {
-    // These events need no details.
-    let details = if matches!(hook.event, Event::SessionStarts | Event::Idle | Event::Listens) {
-        Value::Null
-    } else {
-        read_details()
+    let needs_details = match hook.event {
+        Event::SessionStarts => harness::launched().is_some_and(|launched| launched.opening.keeps_instructions),
+        Event::Idle | Event::Listens => false,
+        _ => true,
     };
+    let details = if needs_details { read_details() } else { Value::Null };
     let Some((listener, event)) = follow(harness, hook.event, &details)? else { return Ok(()) };
     events::handle(event, hook, &details, &listener, harness::launched(), out)
 }

@@ -63,7 +63,7 @@ impl Args {
         };
         let opened = opening::open(harness, &mut launch, self.resume, self.prompt.as_deref())?;
         let mut plan = (harness.plan)(harness, &launch)?;
-        plan.notes.extend(opened);
+        plan.notes.extend(opened.clone());
         let launched = waking::describe(&plan)?;
 
         let mut command = seat.command(name);
@@ -86,6 +86,7 @@ impl Args {
         let sitting = seat.take()?;
         let _ding = waking::begin(&launch, &plan, launched)?;
         launch.listener.keep_persona(launch.persona.as_deref())?;
+        opening::keep_outcome(&launch.listener, opened.as_deref())?;
         plan.files.iter().try_for_each(|file| file.apply())?;
         plan.notes.iter().for_each(|text| note!("st launch: {text}"));
         plan.companion.map_or(Ok(()), |start| start(launch.listener))?;

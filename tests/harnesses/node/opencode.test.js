@@ -45,6 +45,22 @@ test("an idle session is prompted in its own mode, and a working one hears only 
   assert(body.parts[0].text.includes("calm") && !body.parts[0].text.includes("alarm"));
 });
 
+test("a resumed session is woken in the mode and with the model of its last prompt", async (t) => {
+  const tree = new Tree();
+  Object.assign(process.env, tree.env("bob"));
+  process.argv.push("--session=s");
+  const prompts = [];
+  const said = [["user", "build"], ["user", "plan"], ["assistant", "title"]];
+  const messages = async () => ({ data: said.map(([role, agent]) => ({ info: { role, agent, model: "small" } })) });
+  const client = { session: { messages, promptAsync: async (request) => prompts.push(request) }, app: { log: assert.fail } };
+  const hooks = await Smalltalk({ client, directory: "/project" }).finally(() => process.argv.pop());
+  t.after(() => hooks.dispose());
+  tree.write(`bob/inbox/${name(1)}`, "---\nsubject: calm\n---\n");
+  await eventually("it is prompted", () => prompts.length === 1);
+  const [{ path, body }] = prompts;
+  same([path.id, body.agent, body.model], ["s", "plan", "small"]);
+});
+
 test("a file tool is denied a locked file, and goes ahead if st fails", async (t) => {
   const tree = new Tree();
   Object.assign(process.env, tree.env("bob"));
