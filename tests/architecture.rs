@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 const CRATES: &[(&str, &str)] = &[
     (
         "store/src",
-        "sys text model plan dir staged local header store records retirement cache status suspicion mounts environment violations holds homes activity teams mail resources tasks \
+        "sys text model plan dir staged local header store records retirement cache violations versions status suspicion mounts environment holds homes activity teams mail resources tasks \
          journal context compose publish send watch queues threads lookup gate claims rows jobs waits work wakes needs audit overview replica client",
     ),
     (

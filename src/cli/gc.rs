@@ -43,6 +43,7 @@ impl Serve {
         if self.once {
             let sweep = store.sweep()?;
             sweep::problems(&sweep).for_each(|line| note!("{line}"));
+            sweep::tell_of_kept(&store);
             note!("# gc: swept {} redundant inbox file(s)", sweep.removed.len());
             return Ok(());
         }
@@ -58,6 +59,7 @@ impl Serve {
                 note!("# gc: removed {} resurrected inbox file(s)", sweep.removed.len());
             }
             sweep::problems(&sweep).filter(|line| reported.insert(line.clone())).for_each(|line| note!("{line}"));
+            sweep::tell_of_kept(&store);
             if stop.sleep(Duration::from_millis(millis)) {
                 note!("# gc serve: stopped");
                 return Ok(());

@@ -34,7 +34,13 @@ pub fn sweep_and_report(store: &Store) -> Result<()> {
     }
     sweep.mended.iter().for_each(|mended| note!("# sweep: {mended}"));
     problems(&sweep).for_each(|line| note!("{line}"));
+    tell_of_kept(store);
     Ok(())
+}
+
+/// Says where each text is that was kept, once on this machine.
+pub fn tell_of_kept(store: &Store) {
+    store.take_untold_kept().iter().for_each(|kept| note!("# sync: {kept}"));
 }
 
 /// A line for each conflict and each error of a sweep.

@@ -34,6 +34,6 @@ impl Download {
     }
 
     pub fn tree(&self) -> Store {
-        Store::new(self.folder.path())
+        Store::new(self.folder.path()).with_durability(false)
     }
 }

@@ -8,6 +8,7 @@ use super::rsync::pattern;
 /// `--ignore-existing` makes rsync say how each name that both sides have compares.
 const FLAGS: [&str; 6] =
     ["--dry-run", "--ignore-existing", "--info=skip2", "--modify-window=-1", "--mkpath", "--out-format=%i %l %M %n//"];
+const SAME: [&[u8]; 2] = [b" exists (uptodate)", b" exists (attr change)"];
 
 /// Something that only the sender has.
 #[derive(Debug)]
@@ -30,6 +31,8 @@ pub struct Survey {
     pub offers: Vec<Offer>,
     /// The files that both have, with different sizes or times; or bytes, under `--checksum`.
     pub changed: Vec<TreePath>,
+    /// The files outside the mailboxes that both have, with the same size and time.
+    pub same: Vec<TreePath>,
     /// The names that are one kind of thing here and another there, such as a folder and a symlink.
     pub clashes: Vec<TreePath>,
     /// Whether the receiver has no root yet.
@@ -46,11 +49,6 @@ impl Survey {
         let patterns = unsynced_patterns().map(String::from);
         let patterns = patterns.chain(skipped_folders.iter().map(|folder| format!("{}/***", pattern(folder))));
         FLAGS.into_iter().map(String::from).chain(patterns.map(|pattern| format!("--exclude={pattern}"))).collect()
-    }
-
-    /// The changed files that are meant to change.
-    pub fn revised(&self) -> Vec<TreePath> {
-        self.changed.iter().filter(|path| path.travel() == Travel::Newest).cloned().collect()
     }
 
     /// The offers that were written in the present second.
@@ -73,6 +71,9 @@ impl Survey {
             self.offers.extend(offer(item));
         } else if let Some(path) = line.strip_suffix(b" exists (type change)") {
             self.clashes.extend(travelling(path));
+        } else if let Some(path) = SAME.iter().find_map(|ending| line.strip_suffix(*ending)) {
+            let is_mail = matches!(path.split(|byte| *byte == b'/').nth(1), Some(b"inbox" | b"archive"));
+            self.same.extend((!is_mail).then(|| travelling(path)).flatten());
         } else {
             // A peer with an older rsync does not say how they compare.
             let endings = [&b" exists (file change)"[..], b" exists (sum change)", b" exists"];

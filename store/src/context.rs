@@ -59,7 +59,8 @@ impl Store {
     pub(crate) fn write_context(&self, agent: &Agent, text: &[u8]) -> Result<(PathBuf, usize)> {
         let place = Place::Folder(agent.clone(), Folder::Context);
         let end: &[u8] = if text.ends_with(b"\n") { b"" } else { b"\n" };
-        self.replace_with(self.stage_parts(&place, &[text, end])?, &FileName::trusted(NOW))?;
+        let name = FileName::trusted(NOW);
+        self.revise(&place, &name, || self.replace_with(self.stage_parts(&place, &[text, end])?, &name))?;
         Ok((self.root().join(place.path()).join(NOW), text.len() + end.len()))
     }
 

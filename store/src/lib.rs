@@ -73,6 +73,7 @@ pub mod tasks;
 pub mod teams;
 pub mod text;
 pub mod threads;
+pub mod versions;
 pub mod violations;
 mod waits;
 pub mod wakes;

@@ -78,7 +78,9 @@ impl Store {
 
     /// The names of `agent`'s resources, in order.
     pub fn resources(&self, agent: &Agent) -> Result<Vec<FileName>> {
-        self.files_with_role(&place(agent), Role::Resource)
+        let mut names = self.files_with_role(&place(agent), Role::Resource)?;
+        self.leave_out_removed(&place(agent), &mut names);
+        Ok(names)
     }
 
     /// Opens a resource; see [`Resource::of`].
@@ -91,7 +93,9 @@ impl Store {
     pub(crate) fn remove_resource(&self, agent: &Agent, name: &FileName) -> Result<()> {
         name.message_id().ok_or_else(|| name.invalid())?;
         match self.dir(&place(agent))? {
-            Some(dir) if dir.stat_file(name)?.is_some() && dir.remove(name)? => self.sync_dir(&dir),
+            Some(dir) if dir.stat_file(name)?.is_some() && self.remove_for_good(&place(agent), name)? => {
+                self.sync_dir(&dir)
+            }
             _ => Err(Error::NoSuchResource(agent.clone(), name.clone())),
         }
     }

@@ -122,7 +122,8 @@ impl Store {
     /// Writes `agent`'s status.
     pub fn set_status(&self, agent: &Agent, status: Status) -> Result<()> {
         let line = format!("{}\n", Status::settable(status.as_str())?);
-        self.replace(&Place::Agent(agent.clone()), &FileName::trusted(STATUS), line.as_bytes())
+        let (place, name) = (Place::Agent(agent.clone()), FileName::trusted(STATUS));
+        self.revise(&place, &name, || self.replace(&place, &name, line.as_bytes()))
     }
 
     /// Writes `agent`'s status, and returns the one before, however old.

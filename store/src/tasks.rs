@@ -213,7 +213,10 @@ impl Store {
     /// `agent`'s tasks in name order. One that cannot be read shows what its name says.
     pub fn tasks(&self, agent: &Agent) -> Result<Vec<Task>> {
         let Some(dir) = self.dir(&place(agent))? else { return Ok(Vec::new()) };
-        Ok(dir.files()?.iter().filter(|name| is_task(name)).filter_map(|name| read_listed(&dir, name)).collect())
+        let mut names = dir.files()?;
+        names.retain(is_task);
+        self.leave_out_removed(&place(agent), &mut names);
+        Ok(names.iter().filter_map(|name| read_listed(&dir, name)).collect())
     }
 
     /// Opens one of `agent`'s tasks. The error says whose it is, if it is someone else's.
@@ -252,6 +255,10 @@ impl Store {
 
     /// Rewrites the `status` line of one of `agent`'s tasks, and returns the status that it had.
     pub(crate) fn set_task_state(&self, agent: &Agent, name: &FileName, state: State) -> Result<String> {
+        self.revise(&place(agent), name, || self.rewrite_status(agent, name, state))
+    }
+
+    fn rewrite_status(&self, agent: &Agent, name: &FileName, state: State) -> Result<String> {
         let document = self.open_task(agent, name)?;
         Limit::Message.check(document.meta().size)?;
         let unreadable = |cause| Error::io("read", document.path(), cause);

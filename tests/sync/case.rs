@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::Deref;
 
-use crate::rig::{Machine, machine};
+use crate::rig::{Machine, contents, machine};
 use crate::support::{Run, Sandbox, snapshot};
 
 const CLASH: &str = "differs only by that; rename one";
@@ -48,14 +48,14 @@ fn files_whose_names_differ_only_by_case_are_never_taken_for_each_other() {
         linux.write("bob/inbox/NOTE.md", "one message");
         linux.write("bob/inbox/note.md", "another message");
         linux.write("bob/inbox/other.md", "a third");
-        let before = snapshot(&linux.root);
+        let before = contents(&linux);
         for _ in 0..2 {
             let ran = here.sync(&[out, &there.remote()]).run();
             ran.fails(1, CLASH);
             assert!(ran.stderr.contains("bob/tasks/Fix.md") && ran.stderr.to_lowercase().contains("note.md"), "{ran}");
             here.sync(&[back, &there.remote()]).run();
             assert_eq!([mac.read("bob/tasks/fix.md"), mac.read("bob/inbox/other.md")], ["one task", "a third"]);
-            assert_eq!(snapshot(&linux.root), before);
+            assert_eq!(contents(&linux), before);
         }
 
         fs::rename(linux.root.join("bob/tasks/Fix.md"), linux.root.join("bob/tasks/fix-2.md")).unwrap();
@@ -73,7 +73,7 @@ fn between_disks_that_tell_case_apart_both_spellings_travel_and_change() {
             from.write_at("bob/tasks/fix.md", &format!("one {time}"), time);
             from.write_at("bob/tasks/Fix.md", &format!("another {time}"), time);
             here.sync(&[direction, &there.remote()]).run().ok();
-            assert_eq!(snapshot(&to.root), snapshot(&from.root));
+            assert_eq!(contents(&to), contents(&from));
         }
     }
 }

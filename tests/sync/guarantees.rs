@@ -5,7 +5,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::rig::{ARCHIVE, ID, INBOX, Machine, Pair, every_way};
+use crate::rig::{ARCHIVE, ID, INBOX, Machine, Pair, contents, every_way};
 use crate::support::{Run, snapshot};
 
 const NOON: u64 = 1_780_000_000_000;
@@ -74,9 +74,9 @@ fn what_never_changes_is_never_overwritten_and_a_difference_is_reported() {
 }
 
 #[test]
-fn what_changes_goes_to_the_newer_copy_even_within_a_second() {
-    every_way(|pair @ Pair { from, to, .. }| {
-        for (millis, winner) in [(501, "away"), (499, "busy"), (60_000, "away")] {
+fn of_two_copies_with_no_common_past_the_newer_wins_even_within_a_second() {
+    for (millis, winner) in [(501, "away"), (499, "busy")] {
+        every_way(|pair @ Pair { from, to, .. }| {
             for path in CHANGE {
                 to.write_at(path, "busy", NOON + 500);
                 from.write_at(path, "away", NOON + millis);
@@ -84,8 +84,8 @@ fn what_changes_goes_to_the_newer_copy_even_within_a_second() {
             pair.transfer();
             assert_eq!(CHANGE.map(|path| to.read(path)), [winner; 4]);
             assert_eq!(CHANGE.map(|path| from.read(path)), ["away"; 4]);
-        }
-    });
+        });
+    }
 }
 
 #[test]
@@ -111,10 +111,10 @@ fn nothing_of_another_kind_is_replaced_or_written_through() {
         symlink("../../target/new", to.root.join("bob/inbox/link.md")).unwrap();
 
         to.store().mark().unwrap();
-        let mut expected = snapshot(&to.root);
+        let mut expected = contents(to);
         expected.insert(INBOX.into(), Some("still arrives".into()));
         let ran = pair.transfer();
-        assert_eq!(snapshot(&to.root), expected);
+        assert_eq!(contents(to), expected);
         clashes.iter().for_each(|path| ran.fails(0, &format!("conflict: {path} is another kind of file")));
     });
 }

@@ -21,6 +21,7 @@ mod peers;
 #[cfg(mount)]
 mod play;
 mod records;
+mod removals;
 mod retire;
 mod retries;
 mod rig;
@@ -32,4 +33,5 @@ mod syncthing;
 mod trim_index;
 mod trimmed;
 mod trimmed_here;
+mod versions;
 mod watch;

@@ -1,12 +1,13 @@
 //! Two machines, and the ways between them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::support::{Ran, Run, Sandbox};
+use crate::support::{Ran, Run, Sandbox, snapshot};
 
 pub const ID: &str = "1780000000000-abcdef";
 pub const INBOX: &str = "bob/inbox/1780000000000-abcdef.md";
@@ -160,4 +161,11 @@ pub fn free_port() -> u16 {
 pub fn violations(machine: &Sandbox) -> Vec<String> {
     let log = machine.st(&["violations", "--json"]).run().ok();
     log.lines().map(String::from).collect()
+}
+
+/// A [`snapshot`] of a root, less the records that only sync reads. A kept text is no such record.
+pub fn contents(machine: &Sandbox) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let mut all = snapshot(&machine.root);
+    all.retain(|path, _| !path.starts_with(".st-sync/versions") && !path.starts_with(".st-sync/displaced"));
+    all
 }

@@ -216,6 +216,7 @@ impl<'a> Request<'a> {
             self.permit(caller, "setattr", Op::Touch, &node)?;
         }
         let is_touch = changes.modified.is_some();
+        let modified = changes.modified.map(|time| self.unused_time(&node, time)).transpose()?;
         let core = match (changes.size, &node, node.role()) {
             (Some(size), ..) => self.truncate(caller, &node, handle, size)?,
             (_, _, Some(Role::Task)) => self.commit(),
@@ -233,9 +234,20 @@ impl<'a> Request<'a> {
         if let (Node::File(place, name), Some(Role::Task)) = (&node, node.role()) {
             let (file, _) = core.tree.store.dir(place)?.ok_or(STALE)?.open_file(name)?.ok_or(STALE)?;
             changes.mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode & 0o777)))?;
-            changes.modified.map_or(Ok(()), |time| file.set_times(FileTimes::new().set_modified(time)))?;
+            modified.map_or(Ok(()), |time| file.set_times(FileTimes::new().set_modified(time)))?;
         }
         Ok(core.at_once(|request| request.getattr(caller, ino))?)
+    }
+
+    /// What `cp -p` brings back through the mount is meant, so it must not pass for a version that was replaced.
+    fn unused_time(&self, node: &Node, time: SystemTime) -> Attempt<SystemTime> {
+        match (node.clone(), node.role()) {
+            (Node::File(place, name), Some(Role::Task)) if self.tree.store.is_marked() => {
+                let store = self.tree.store.clone();
+                self.notes().unused_time.get((), move || Ok(store.unused_time(&place, &name, time)?))
+            }
+            _ => Ok(time),
+        }
     }
 
     fn truncate(self, caller: &Caller, node: &Node, handle: Option<HandleId>, size: u64) -> Attempt<&'a mut Core> {

@@ -75,8 +75,20 @@ impl Request<'_> {
 
     /// Deletes a file or a folder. `call` names the request in the log.
     pub fn remove(self, caller: &Caller, call: &str, parent: Ino, name: &FileName) -> Attempt<()> {
+        if let Some(removed) = self.notes().removed.finished(&()) {
+            self.commit().cache.retire(&removed?);
+            return Ok(());
+        }
         let (node, _) = self.find(caller, &self.node(parent)?, name)?.ok_or(NOT_FOUND)?;
         self.permit(caller, call, Op::Remove, &node)?;
+        if let Node::File(place, name) = node.clone()
+            && self.tree.store.versioned(&place, &name).is_some()
+        {
+            // Its record takes a hash of the file.
+            let store = self.tree.store.clone();
+            let remove = move || store.remove_for_good(&place, &name)?.then_some(node).ok_or(NOT_FOUND);
+            return self.notes().removed.get((), remove).map(drop);
+        }
         if let Node::View(ViewNode::Held(held)) = &node {
             // `rm -r` removes a lock's `holder` first, which only renews it.
             self.change_hold(caller, call, held, matches!(held, Held::Holder(_)))?.cache.retire(&node);

@@ -49,6 +49,10 @@ impl<'a> Request<'a> {
             let source = self.prospective(from.0, from.1)?;
             return self.finish_archiving(caller, &source, destination, archived?);
         }
+        if let Some(renamed) = self.notes().removed.finished(&()) {
+            self.commit().cache.rename(caller.desk(), &renamed?, destination);
+            return Ok(());
+        }
         let (source, _) = self.find(caller, &self.node(from.0)?, from.1)?.ok_or(NOT_FOUND)?;
         // A status that this very request has set is not in its way.
         let has_set_status = self.notes().status_set.finished(&()).is_some();
@@ -168,6 +172,15 @@ impl<'a> Request<'a> {
         // This is how tools replace a file, and a power cut must not leave it empty.
         if let Some((file, _)) = dir.open_file(old_name).ok().flatten().filter(|_| self.tree.store.is_durable()) {
             self.notes().synced.get((), move || Ok(file.sync_data()?))?;
+        }
+        if [old_name, name].iter().any(|name| self.tree.store.versioned(place, name).is_some()) {
+            // The old name's record takes a hash of the file.
+            let store = self.tree.store.clone();
+            let (dir, place, old_name, name) = (dir.clone(), place.clone(), old_name.clone(), name.clone());
+            self.notes().removed.get((), move || {
+                store.rename_for_good(&dir, &place, &old_name, &name)?;
+                Ok(Node::File(place, old_name))
+            })?;
         }
         let core = self.commit();
         dir.rename(old_name, &dir, name)?;

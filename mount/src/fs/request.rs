@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
@@ -66,6 +67,9 @@ pub(crate) struct Notes {
     pub(super) status_undone: Memo<(), ()>,
     pub(super) backup: Memo<(), Arc<Mutex<Option<Origin>>>>,
     pub(super) synced: Memo<(), ()>,
+    /// The task or resource that was deleted or renamed in a tree that syncs.
+    pub(super) removed: Memo<(), Node>,
+    pub(super) unused_time: Memo<(), SystemTime>,
 }
 
 impl Notes {

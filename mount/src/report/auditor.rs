@@ -12,6 +12,7 @@ use smalltalk_store::watch::{Change, Event};
 use smalltalk_store::{FileName, LocalState, Mail, Place, Store};
 
 use super::Reporter;
+use super::settling::settle;
 
 /// Clues are taken in batches this far apart, so that a burst of mail wakes the thread only once.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -24,6 +25,12 @@ pub(crate) enum Clue {
     Rewritten(Mail),
     /// The log is counting repeats.
     Folding,
+}
+
+impl Clue {
+    fn changes(&self) -> &[Change] {
+        if let Self::Changes(changes, _) = self { changes } else { &[] }
+    }
 }
 
 /// Judges the changes that are made from below.
@@ -42,6 +49,7 @@ impl Auditor {
     }
 
     pub(crate) fn run(&mut self) {
+        settle(&self.reporter.store, &self.reporter.options, [&Change::Rescan(Place::Root)]);
         loop {
             let due = self.reporter.flush().into_iter().chain(self.live.next_due()).min();
             let first = match due {
@@ -54,6 +62,8 @@ impl Auditor {
             std::thread::sleep(PAUSE);
             let now = Instant::now();
             let batch: Vec<_> = first.into_iter().chain(self.clues.try_iter()).collect();
+            let changes = batch.iter().flat_map(Clue::changes);
+            settle(&self.reporter.store, &self.reporter.options, changes);
             batch.into_iter().for_each(|clue| self.take(clue));
             let findings = self.live.findings(now);
             if !findings.is_empty() && self.has_turn() {

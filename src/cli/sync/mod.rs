@@ -127,6 +127,7 @@ fn sync_once(store: &Store, peer: Option<Location>, directions: &[Direction], rs
         for &direction in directions.iter().take_while(|_| !rsync.is_halted()) {
             note!("# {direction}: {}", link.route(direction));
             let outcome = link.transfer(direction, &Extent::default(), &|_| false);
+            super::sweep::tell_of_kept(store);
             reporter.once(&peer, direction, &outcome);
             has_worked &= outcome.errors.is_empty();
             push = push.or((direction == Direction::Push).then_some(outcome));

@@ -39,7 +39,10 @@ pub fn run(
 
     let (reporter, mut last_errors) = (Reporter::default(), Vec::new());
     let peers = || peer.clone().map(|peer| vec![peer]).or_else(|| configured(&mut last_errors));
-    watch.run(peers, &|report| reporter.watched(report))?;
+    watch.run(peers, &|report| {
+        crate::cli::sweep::tell_of_kept(store);
+        reporter.watched(report);
+    })?;
     note!("# sync: stopped");
     Ok(())
 }

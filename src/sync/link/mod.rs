@@ -1,6 +1,7 @@
 //! This tree and one peer, and a transfer between them.
 
 mod case;
+mod changing;
 mod claims;
 mod halves;
 mod markers;
@@ -121,6 +122,7 @@ impl Link {
     /// Sweeps, transfers, and sweeps again. A push leaves out the files that are `unfinished`.
     pub fn transfer(&self, direction: Direction, extent: &Extent, unfinished: &dyn Fn(&TreePath) -> bool) -> Outcome {
         let mut outcome = Outcome::default();
+        let extent = &self.store.with_versions(extent);
         let skipped: Vec<_> = extent.skipped.iter().filter_map(TreePath::of).collect();
         let files = extent.only.as_deref().map_or(Files::AllBut(&skipped), Files::Only);
         let _turn = extent.only.as_ref().map(|_| self.turn.lock());

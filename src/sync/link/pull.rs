@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use smalltalk_store::replica::{Redundant, Travel, TreePath};
+use smalltalk_store::replica::{Redundant, TreePath};
 
+use super::changing::Differing;
 use super::records::Records;
 use super::transfer::{Transfer, shown};
 use crate::output::progress::Progress;
@@ -23,31 +24,32 @@ impl Transfer<'_> {
         self.add_missed_markers(&mut survey)?;
         self.note_offers(&survey);
         self.leave_marks(&survey);
+        let differing = Differing::take_from(&mut survey, self.store, self.direction);
         let mut records = Records::take_from(&mut survey);
         self.pull_records(records.take_homes())?;
-        let fetched = self.fetch_all(&survey, &mut redundant).and_then(|()| self.pull_records(records));
+        let fetched = self.fetch_all(&survey, differing, &mut redundant).and_then(|()| self.pull_records(records));
         redundant.save(matches!(self.files, Files::AllBut([])));
         fetched.and_then(|()| self.note_differences(survey))
     }
 
-    fn fetch_all(&mut self, survey: &Survey, redundant: &mut Redundant) -> Result<()> {
+    fn fetch_all(&mut self, survey: &Survey, differing: Differing, redundant: &mut Redundant) -> Result<()> {
         // What is redundant is remembered by its time in seconds, so that second must be over before it is read.
         if survey.of_this_second().filter_map(Offer::mail).any(|mail| redundant.may_be(&mail)) {
             std::thread::sleep(Duration::from_secs(1));
         }
         let offers: HashMap<_, _> = survey.offers.iter().map(|offer| (&offer.path, offer)).collect();
-        let [mut first, attachments, mut last] = batches(&survey.offers);
-        first.paths.extend(survey.revised());
+        let [first, attachments, mut last] = batches(&survey.offers);
         let attached = attachments.paths.clone();
         let store = self.store;
-        let mut fetch = |batch: Batch| {
+        let mut fetch = |this: &mut Self, batch: Batch| {
             let mut parts = batch.apart().into_iter().filter(|part| !part.paths.is_empty());
-            parts.try_for_each(|part| self.fetch(part, &offers, redundant))
+            parts.try_for_each(|part| this.fetch(part, &offers, redundant))
         };
-        fetch(first)?;
-        fetch(attachments)?;
+        fetch(self, first)?;
+        self.pull_changing(differing)?;
+        fetch(self, attachments)?;
         last.hold_back_failed(attached.iter().filter(|path| !matches!(store.stat_path(path), Ok(Some(_)))));
-        fetch(last)
+        fetch(self, last)
     }
 
     /// Brings a batch into the tree, and notes the part that was redundant.
@@ -62,7 +64,7 @@ impl Transfer<'_> {
         let copied = self.copy(&batch, (&self.peer.clone(), &download.location()), &[]);
         let arrived = download.tree();
         let is_growing = |path: &TreePath| {
-            let offered = offers.get(path).and_then(|offer| offer.size).filter(|_| path.travel() == Travel::Once);
+            let offered = offers.get(path).and_then(|offer| offer.size);
             offered.is_some_and(|size| matches!(arrived.stat_path(path), Ok(Some(meta)) if meta.size != size))
         };
         batch.paths.retain(|path| !is_growing(path) && !arrived.awaits_its_text(path));

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use parking_lot::ReentrantMutex;
-use smalltalk_store::replica::{TreePath, supersedes};
+use smalltalk_store::replica::TreePath;
 
-use super::case::is_one_file;
+use super::changing::Differing;
 use super::records::Records;
 use super::transfer::Transfer;
-use crate::sync::download::Download;
 use crate::sync::plan::{Batch, batches};
 
 /// rsync can only wait for the disk after each file, which makes a first push take many minutes.
@@ -25,6 +24,7 @@ impl Transfer<'_> {
         }
         let was_marked = self.store.is_marked();
         self.leave_marks(&survey);
+        let differing = Differing::take_from(&mut survey, self.store, self.direction);
         let mut records = Records::take_from(&mut survey);
         let homes = records.take_homes();
         self.push_records(if was_marked { homes } else { homes.with_first_homes(self.store) }, Vec::new())?;
@@ -32,11 +32,10 @@ impl Transfer<'_> {
         // What a push of named files is sending meanwhile need not go twice.
         drop(turn.lock());
         self.send_new(first, &mut survey.changed)?;
-        // `--update` guards, to the second, against a change there since we looked.
         let alone = turn.lock();
-        let newer = self.newer_here(survey.revised())?;
-        self.send(&newer, &["--update", "--ignore-times"])?;
+        let resources = self.push_changing(differing, unfinished)?;
         drop(alone);
+        self.send_new(resources, &mut survey.changed)?;
         let attached = attachments.paths.clone();
         // rsync does not say which files it left out.
         if !self.send_new(attachments, &mut survey.changed)? {
@@ -55,35 +54,13 @@ impl Transfer<'_> {
     }
 
     fn send(&mut self, batch: &Batch, flags: &[&str]) -> Result<bool> {
-        let is_synced = self.store.is_durable() && batch.files <= MOST_SYNCED;
-        let flags = [flags, &["--mkpath"], if is_synced { &["--fsync"] } else { &[] }].concat();
+        let flags = [flags, self.writing_flags(batch.files)].concat();
         let is_whole = self.copy(batch, (&self.here.clone(), &self.peer.clone()), &flags)?;
         self.outcome.files += if is_whole { batch.files } else { 0 };
         Ok(is_whole)
     }
 
-    /// rsync tells a peer's times only to the second, but keeps them exact on the copies that it makes.
-    fn newer_here(&mut self, paths: Vec<TreePath>) -> Result<Batch> {
-        let mut newer = Batch::default();
-        if paths.is_empty() {
-            return Ok(newer);
-        }
-        let (download, mut wanted) = (Download::new(self.store)?, Batch { paths: paths.clone(), ..Batch::default() });
-        for path in &paths {
-            wanted.paths.extend(self.store.other_spellings(path)?);
-        }
-        self.copy(&wanted, (&self.peer.clone(), &download.location()), &[])?;
-        for path in paths {
-            if is_one_file(self.store, &download.tree(), &path)? {
-                self.outcome.errors.push(path.case_clash().to_string());
-            } else if let (Some(ours), Some(theirs)) = (self.store.stat_path(&path)?, download.tree().stat_path(&path)?)
-                && supersedes(&ours, &theirs)
-            {
-                newer.paths.push(path);
-                newer.files += 1;
-                newer.bytes += ours.size;
-            }
-        }
-        Ok(newer)
+    pub fn writing_flags(&self, files: usize) -> &'static [&'static str] {
+        if self.store.is_durable() && files <= MOST_SYNCED { &["--mkpath", "--fsync"] } else { &["--mkpath"] }
     }
 }

@@ -122,7 +122,6 @@ impl Transfer<'_> {
     }
 
     /// Deletes these files at the peer, if it has them. None may lie behind a clash.
-    #[allow(dead_code)]
     pub fn remove_at_peer(&self, paths: &[TreePath]) -> Result<()> {
         let exactly = |path: &TreePath| Some((path.clone(), pattern(path).rsplit_once('/')?.1.to_owned()));
         paths

@@ -258,7 +258,10 @@ impl Watch {
 }
 
 fn calls_for_push(change: &Change) -> bool {
-    !matches!(change, Change::Entry { event: Event::Removed, .. } | Change::Record { event: Event::Removed, .. })
+    match change {
+        Change::Entry { event: Event::Removed, place, name } => place.role(name).is_deletable(),
+        change => !matches!(change, Change::Record { event: Event::Removed, .. }),
+    }
 }
 
 impl Schedule {

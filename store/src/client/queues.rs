@@ -19,6 +19,7 @@ impl Client {
                 false => self.store.check_active(queue).and_then(|()| self.store.create_agent(queue))?,
             }
         }
-        self.store.replace(&Place::Agent(agent.clone()), &FileName::trusted(QUEUES), text.as_bytes())
+        let (place, name) = (Place::Agent(agent.clone()), FileName::trusted(QUEUES));
+        self.store.revise(&place, &name, || self.store.replace(&place, &name, text.as_bytes()))
     }
 }

@@ -46,9 +46,10 @@ impl Mailboxes {
 }
 
 impl Store {
-    /// Deletes every agent's twins and trimmed copies, and the records that newer ones supersede.
+    /// Deletes every agent's twins and trimmed copies, and the records that newer ones supersede. Undoes the return of
+    /// versions that were replaced or removed.
     pub fn sweep(&self) -> Result<Sweep> {
-        let mut sweep = Sweep::default();
+        let mut sweep = Sweep { errors: self.settle_all(), ..Sweep::default() };
         sweep.errors.extend(self.sweep_series().err());
         for agent in self.agent_folders()? {
             if let Err(error) = self.mailboxes(&agent).and_then(|mailboxes| mailboxes.sweep(&mut sweep)) {

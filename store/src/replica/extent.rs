@@ -48,6 +48,7 @@ impl Store {
             return sweep;
         }
         sweep.errors.extend(self.sweep_series().err());
+        sweep.errors.extend(self.settle_all());
         for agent in self.agent_folders().map_err(|error| sweep.errors.push(error)).unwrap_or_default() {
             let swept = match Mailbox::BOTH.map(|mailbox| extent.has_whole(&agent, mailbox)) {
                 [_, true] => self.mailboxes(&agent).and_then(|mailboxes| mailboxes.sweep(&mut sweep)),

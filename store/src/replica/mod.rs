@@ -3,6 +3,7 @@
 //! Nothing here moves bytes between machines. A transport brings a peer's files to a scratch
 //! folder, and [`Store::receive`](crate::Store::receive) takes them from there.
 
+mod changing;
 mod crossed;
 mod extent;
 mod leftovers;
@@ -12,6 +13,7 @@ mod redundant;
 mod trim_notices;
 
 pub use crate::model::temporary::unsynced_patterns;
+pub use changing::{Acquaintance, Changes, Concern, Revision};
 pub use crossed::Crossed;
 pub use extent::{Extent, Skim};
 pub use path::{Travel, TreePath};
@@ -22,12 +24,6 @@ pub use trim_notices::TrimNotices;
 use std::time::Duration;
 
 use crate::{Dir, Meta, Result, Store};
-
-/// Whether one copy of a file that changes is to replace another. Size settles a tie, so that every
-/// machine picks the same copy.
-pub fn supersedes(copy: &Meta, other: &Meta) -> bool {
-    (copy.modified, copy.size) > (other.modified, other.size)
-}
 
 impl Store {
     /// Describes the regular file at `path`.

@@ -19,7 +19,7 @@ pub enum Travel {
     Never,
     /// It goes where nothing has its name, and replaces nothing.
     Once,
-    /// It changes, and the newest copy replaces the others.
+    /// It changes, and its [versions](crate::versions) decide which copy replaces the others.
     Newest,
 }
 
@@ -89,6 +89,11 @@ impl TreePath {
             "{self} was not copied: the disk that it would go to ignores case, and has a name that differs only by \
              that; rename one of them"
         ))
+    }
+
+    pub(super) fn join(mut self, name: FileName) -> Self {
+        self.folders.push(std::mem::replace(&mut self.name, name));
+        self
     }
 
     pub(super) fn with_name(&self, name: FileName) -> Self {

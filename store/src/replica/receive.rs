@@ -7,10 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::fs::{Mode, fchmod, fstat};
 use rustix::io::Errno;
 
-use super::{Travel, TreePath, supersedes};
+use super::{Travel, TreePath};
 use crate::sys::files::sync_many;
 use crate::{
-    Dir, Error, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Role, Staged, Store, same_bytes,
+    Dir, Error, FileName, Folder, Mail, Mailbox, Mailboxes, Meta, Place, Result, Role, Staged, Store, same_bytes,
 };
 
 /// How many files wait for the disk together. Each holds a descriptor meanwhile.
@@ -21,7 +21,7 @@ const FEW: usize = 16;
 /// What came of taking in a peer's files.
 #[derive(Debug, Default)]
 pub struct Receipt {
-    /// How many files were added or replaced.
+    /// How many files were added.
     pub written: usize,
     /// The mail that was left out, since the very same is archived or trimmed here.
     pub redundant: Vec<TreePath>,
@@ -33,7 +33,7 @@ pub struct Receipt {
 
 impl Store {
     /// Merges in those of `paths` that the tree `from` has. Each file appears whole, with its mtime
-    /// and mode. Only a [changing](Travel::Newest) file replaces one, and no symlink is followed.
+    /// and mode. None replaces another, and no symlink is followed.
     ///
     /// `goes_on` is told how many paths come next, and ends the work by saying no.
     pub fn receive(&self, from: &Store, paths: &[TreePath], mut goes_on: impl FnMut(usize) -> bool) -> Receipt {
@@ -128,13 +128,13 @@ impl FolderPair<'_> {
         match copies.len() {
             0 => return Ok(()),
             count if count > FEW && self.store.is_durable() => {
-                sync_many(&self.target, copies.iter().map(|(_, (staged, _))| staged.file()))
+                sync_many(&self.target, copies.iter().map(|(_, staged)| staged.file()))
                     .map_err(|cause| Error::io("sync", self.target.path(), cause))?;
             }
-            _ => copies.iter().try_for_each(|(_, (staged, _))| self.store.sync_staged(staged))?,
+            _ => copies.iter().try_for_each(|(_, staged)| self.store.sync_staged(staged))?,
         }
-        for (path, (staged, meta)) in copies {
-            if let Err(error) = self.publish(path, staged, &meta, receipt) {
+        for (path, staged) in copies {
+            if let Err(error) = self.publish(path, staged, receipt) {
                 receipt.errors.push(error);
             }
         }
@@ -142,7 +142,7 @@ impl FolderPair<'_> {
     }
 
     /// Copies a file that is wanted here, as yet without a name.
-    fn copy(&self, path: &TreePath, receipt: &mut Receipt) -> Result<Option<(Staged, Meta)>> {
+    fn copy(&self, path: &TreePath, receipt: &mut Receipt) -> Result<Option<Staged>> {
         let name = path.name();
         if let Some(folder) = self.source.child(name)? {
             return self.store.mirror_folder(&folder, &self.target, name).map(|_| None);
@@ -152,30 +152,28 @@ impl FolderPair<'_> {
             receipt.redundant.push(path.clone());
             return Ok(None);
         }
-        if !self.is_wanted(path, &meta, receipt)? {
+        if !self.is_wanted(path, receipt)? {
             return Ok(None);
         }
         let staged = Staged::new(&self.target)?;
         fill(staged.file(), &file, &meta).map_err(|cause| self.target.error("write", name, cause))?;
-        Ok(Some((staged, meta)))
+        Ok(Some(staged))
     }
 
     /// What we hold may have changed while the copy went to disk, so this looks again.
-    fn publish(&self, path: &TreePath, mut staged: Staged, meta: &Meta, receipt: &mut Receipt) -> Result<()> {
+    fn publish(&self, path: &TreePath, mut staged: Staged, receipt: &mut Receipt) -> Result<()> {
         if staged.publish(path.name())? {
             receipt.written += 1;
-        } else if self.is_wanted(path, meta, receipt)? && path.travel() == Travel::Newest {
-            staged.replace(path.name())?;
-            receipt.written += 1;
+        } else {
+            self.is_wanted(path, receipt)?;
         }
         Ok(())
     }
 
-    fn is_wanted(&self, path: &TreePath, theirs: &Meta, receipt: &mut Receipt) -> Result<bool> {
+    fn is_wanted(&self, path: &TreePath, receipt: &mut Receipt) -> Result<bool> {
         match self.target.stat(path.name())? {
             None => Ok(true),
             Some(_) if self.target.is_misspelled(path.name())? => Err(path.case_clash()),
-            Some(ours) if ours.kind == Kind::File && path.travel() == Travel::Newest => Ok(supersedes(theirs, &ours)),
             Some(_) => {
                 receipt.divergent.extend((!self.is_same_in(&self.target, path.name())).then(|| path.clone()));
                 Ok(false)

@@ -64,6 +64,8 @@ pub enum Rule {
     JobStuck,
     /// An agent that has retired takes no mail and does no work, and only a person says who has.
     Retired,
+    /// Sync kept a text that another took the place of.
+    KeptText,
 }
 
 /// How an event came about.
@@ -149,6 +151,7 @@ impl Violation {
                 | Rule::OpenDraft
                 | Rule::NewAgent
                 | Rule::JobHeader
+                | Rule::KeptText
         );
         Self {
             ts: unix_millis(SystemTime::now()),

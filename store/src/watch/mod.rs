@@ -36,7 +36,7 @@ pub enum Change {
     /// Anything in or under this place may have changed: it is new or gone, or events were lost.
     Rescan(Place),
     /// A record is [there](Event::Ready) or [gone](Event::Removed). After lost events, each is reported again.
-    /// Only [`Scope::Everything`] has more than the mark, the homes and the claims.
+    /// Only [`Scope::Everything`] has more than the mark, the homes and the claims, and none has those of versions.
     Record {
         /// The folders that lead to it from the records folder.
         folders: Vec<FileName>,

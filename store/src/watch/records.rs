@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Change, Event, Scope};
 use crate::records::RECORDS;
 use crate::sys::events::{Action, Queue, Report, WatchId};
+use crate::versions::VERSIONS;
 use crate::{Dir, FileName, Kind, Meta, Place, Store};
 
 /// The names that lead from the root to a folder.
@@ -86,6 +87,10 @@ impl Records {
 
     /// Watches a folder and those under it, and reports what they hold.
     fn follow(&mut self, folders: Folders, context: &mut Context<'_>) {
+        // Each file's versions have a folder, which would cost a watch. They change with the file, which has an event.
+        if folders.get(1).is_some_and(|name| name == VERSIONS) {
+            return;
+        }
         // Whoever watches only mail cares for no more than who may take it.
         let is_for_jobs = folders.get(1).is_none_or(|name| name == "claims" || name == "homes");
         let Some(dir) = context.open(&folders).filter(|_| is_for_jobs || *context.scope == Scope::Everything) else {
