@@ -65,7 +65,8 @@ fn prompt(arguments: &mut Arguments, text: &str) -> Result<()> {
     if is_headless(arguments) {
         arguments.add_operand(text)
     } else {
-        arguments.add_flag("--prompt", text)
+        // A last word such as `@lead` would open a menu of files, and the prompt would never be sent.
+        arguments.add_flag("--prompt", &format!("{text} "))
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ import needs
 import notices
 import own_settings
 import resuming
-import team
+import teamwork
 import wakes
 from programs import PROGRAMS
 from scenes import SCENES, relay
@@ -35,7 +35,7 @@ def play(scene_name: str, program: str) -> None:
         if scene_name == "relay":
             relay(world)
         elif scene_name == "team":
-            team.team(world)
+            teamwork.team(world)
         else:
             next(scene for scene in SCENES if scene.__name__ == scene_name)(PROGRAMS[program](world))
     except Exception:

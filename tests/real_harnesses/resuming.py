@@ -11,7 +11,7 @@ from pathlib import Path
 
 from model import Json
 from programs import Claude, Codex, Gemini, Opencode, Pi, Program
-from scenes import EVERY, open_terminal, received, run_headless
+from scenes import EVERY, open_terminal, received, run_headless, sandbox
 from world import Pane, World, eventually
 
 # Where each keeps its conversations, under HOME.
@@ -21,6 +21,12 @@ HISTORY: dict[type[Program], str] = {
     Gemini: ".gemini/tmp",
     Opencode: ".local/share/opencode",
     Pi: ".pi/agent/sessions",
+}
+# The command that compacts, and what the screen shows when it has.
+COMPACTION: dict[type[Program], tuple[str, str]] = {
+    Claude: ("/compact", "Compacted"),
+    Codex: ("/compact", "compacted"),
+    Gemini: ("/compress", "history"),
 }
 
 
@@ -116,4 +122,25 @@ def resumed_anew(program: Program) -> None:
     assert "The new word." not in model.heard("alice")
 
 
-SCENES: dict[Callable[[Program], None], list[type[Program]]] = {resumed: EVERY, resumed_anew: EVERY}
+def resumed_confined(program: Program) -> None:
+    """After a compaction it is still resumed, and its sandbox is as it would be in a new conversation."""
+    world, model = program.world, program.world.model
+    pane = open_terminal(program, "alice", flags=("--prompt", "The old word."))
+    hears(world, "alice", "The old word.")
+    command, done = COMPACTION[type(program)]
+    model.scripts["alice"].extend(["A summary."] * isinstance(program, Claude))
+    pane.submit(command)
+    pane.shows(done)
+    time.sleep(2)
+    pane.submit("The new word.")
+    hears(world, "alice", "The new word.")
+    close(pane)
+    sandbox(program, ("--resume",))
+    assert "The new word." in model.conversation("alice")
+
+
+SCENES: dict[Callable[[Program], None], list[type[Program]]] = {
+    resumed: EVERY,
+    resumed_anew: EVERY,
+    resumed_confined: [Claude, Codex, Gemini],
+}

@@ -36,7 +36,10 @@ def open_terminal(program: Program, agent: str, *arguments: str, flags: tuple[st
     if is_first and isinstance(program, Claude):
         trust_mount(program)
     pane = Pane(
-        program.world, agent, ["st", "launch", program.name, "--as", agent, *flags, "--", *arguments], program.env(agent)
+        program.world,
+        agent,
+        ["st", "launch", program.name, "--as", agent, *flags, "--", *arguments],
+        program.env(agent),
     )
     if isinstance(program, Codex):
         if is_first:
@@ -98,7 +101,7 @@ def desk(program: Program) -> None:
     assert not (world.root / "ptt").exists()
 
 
-def sandbox(program: Program) -> None:
+def sandbox(program: Program, flags: tuple[str, ...] = ()) -> None:
     """In its sandbox it can write the desk, and nothing else in HOME."""
     world = program.world
     desk = world.mount / "@alice"
@@ -111,7 +114,9 @@ def sandbox(program: Program) -> None:
         sends["by shell"] = program.shell(f"echo by shell > {desk}/pat/inbox/note.md")
         sends["by st"] = program.shell("st message send pat -m 'by st'")
     probe = f'import os; print("may", os.path.exists("{desk}/INBOX"), os.access("{world.home}", os.W_OK))'
-    run_headless(program, [*sends.values(), program.shell(f"python3 -c '{probe}'")], *program.use_sandbox())
+    run_headless(
+        program, [*sends.values(), program.shell(f"python3 -c '{probe}'")], *program.use_sandbox(), flags=flags
+    )
     assert received(world) == [("alice", body) for body in sends], received(world)
     assert "may True False" in world.model.heard("alice")
 

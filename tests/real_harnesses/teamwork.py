@@ -21,7 +21,12 @@ def team(world: World) -> None:
     model, claude, codex = world.model, Claude(world), Codex(world)
     trust_mount(claude)
     agents = {
-        "alice": {"harness": "claude", "queues": ["build"], "prompt": "You are the builder.", "env": claude.env("alice")},
+        "alice": {
+            "harness": "claude",
+            "queues": ["build"],
+            "prompt": "You are the builder.",
+            "env": claude.env("alice"),
+        },
         "bob": {"harness": "codex", "queues": ["review"], "prompt": "You are the reviewer.", "env": codex.env("bob")},
     }
     world.write("project/team.yaml", json.dumps({"person": "pat", "agents": agents}, indent=2))
