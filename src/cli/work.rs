@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use smalltalk_store::parse_duration;
 
-use crate::output::Out;
+use crate::output::{Out, note};
 use crate::process::exit::{self, TIMED_OUT};
 use crate::request::args::given;
 use crate::request::{identity, locate};
@@ -25,7 +25,11 @@ impl Args {
         let timeout = given(&self.timeout).map(parse_duration).transpose()?;
         identity::require_holder()?;
         let passed_over = |reason| exit::complain(format_args!("passed over a message: {reason}"));
-        let work = locate::client()?.work(timeout, passed_over)?.ok_or(TIMED_OUT)?;
+        let client = locate::client()?;
+        let Some(work) = client.work(timeout, passed_over)? else {
+            client.awaited_homes().iter().for_each(|home| note!("# {}", home.why_waiting()));
+            return Err(TIMED_OUT.into());
+        };
         Ok(if self.json { out.json(&work) } else { write!(out, "{work}") }?)
     }
 }

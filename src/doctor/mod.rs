@@ -1,6 +1,7 @@
 //! `st doctor`: what is wrong with this machine's setup, and the cure. It changes nothing.
 
 mod events;
+mod homes;
 #[cfg(mount)]
 mod mounts;
 mod programs;
@@ -64,6 +65,7 @@ pub fn examine(may_contact_peers: bool) -> impl Iterator<Item = Finding> {
     // A mount sends no events, and its daemon keeps the drafts.
     let plain = client.iter().filter(|client| !client.is_through_mount()).map(Client::store);
     findings.extend(plain.flat_map(|store| [events::limits(store), tree::drafts(store)]));
+    findings.extend(client.iter().flat_map(homes::examine));
     let store = client.and_then(|client| client.plain().ok());
     findings.into_iter().chain(sync::examine(store, may_contact_peers))
 }

@@ -203,6 +203,13 @@ table! {
         mcp: Some(("st_msg_send", json!({"to": "workers", "body": "---\njob: build\nafter: aaaaaa\n---\nhi"}))),
     } => does(&[("workers/inbox/NEW.md", Some("---\nfrom: alice\njob: build\nafter: [ONE.md]\n---\nhi\n"))]);
 
+    send_a_job_of_an_open_ones_name_in_a_synced_root {
+        before: "st sync mark; printf -- '---\\nfrom: alice\\njob: build\\n---\\nhi\\n' > alice/inbox/$ONE.md",
+        files: "printf -- '---\\njob: build\\n---\\nhi\\n' > workers/inbox/x.md",
+        cli: "st message send workers hi --job build",
+        mcp: Some(("st_msg_send", json!({"to": "workers", "body": "---\njob: build\n---\nhi"}))),
+    } => does(&[("workers/inbox/NEW.md", Some("---\nfrom: alice\njob: build\nretry-of: none\n---\nhi\n"))]);
+
     send_a_job_that_waits_for_nothing_known {
         files: "printf -- '---\\nafter: lunch\\n---\\nhi\\n' > workers/inbox/x.md",
         cli: "st message send workers hi --after lunch",

@@ -12,6 +12,7 @@ mod failed_jobs;
 mod guarantees;
 mod halves;
 mod home_records;
+mod home_shown;
 mod idle;
 mod interrupted;
 mod large_archive;

@@ -55,6 +55,14 @@ impl Core {
         }
     }
 
+    /// Says why a reader that does not wait got no job of a queue whose home is elsewhere.
+    pub(super) fn explain_asking(&self, caller: &Caller, queue: &Agent) {
+        if let Some(home) = self.tree.store.home_elsewhere(queue) {
+            let hint = Hint::new(home.advice(), home.take_command());
+            self.reporter.explain(&caller.actor(), &format!("no job of {queue} yet"), &hint);
+        }
+    }
+
     /// The kernel refuses a `mkdir` by itself once a lookup has found the name, so that is when to say why.
     pub(super) fn explain_if_locked(&self, caller: &Caller, node: &Node) {
         let Node::View(ViewNode::Held(held @ Held::Lock(_))) = node else { return };
@@ -182,7 +190,10 @@ impl<'a> Request<'a> {
             Some(job) => Ok((core, Contents::Memory(format!("{}\n", job.filename).as_bytes().into()))),
             None if may_have_more => Err(try_others),
             None if *blocks => Err(wait),
-            None => Err(Errno::AGAIN.into()),
+            None => {
+                claimed.awaits_home.inspect(|_| core.explain_asking(caller, queue));
+                Err(Errno::AGAIN.into())
+            }
         }
     }
 

@@ -139,7 +139,12 @@ impl<'a> Request<'a> {
         }
         match file {
             _ if until.is_none_or(|until| self.now() < until) => Err(self.findings().wait_again()),
-            WorkFile::Text => Err(Errno::AGAIN.into()),
+            WorkFile::Text => {
+                let mut served = self.tree.listed.served_by(by.agent()).iter();
+                let asked = served.find(|queue| self.tree.queues.watch.is_asking(queue, by.agent()));
+                asked.inspect(|queue| self.explain_asking(caller, queue));
+                Err(Errno::AGAIN.into())
+            }
             WorkFile::Json(_) => Ok((self.commit(), Contents::Memory(json(Ok(None))))),
         }
     }

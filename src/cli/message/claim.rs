@@ -36,10 +36,15 @@ impl Claim {
         let queue = client.agent(Some(&self.queue))?;
         let claimed = client.claim(&queue, limit.or((!self.wait).then_some(Duration::ZERO)))?;
         claimed.unfit.iter().for_each(|(_, reason)| exit::complain(format_args!("passed over a job: {reason}")));
-        match claimed.job {
-            Some(job) => Ok(if self.json { out.json(&job) } else { out.names([&job.filename]) }?),
-            None if limit.is_some() => Err(exit::TIMED_OUT.into()),
-            None => bail!("no messages to claim in {queue}'s inbox; --wait blocks until there is one"),
+        let home = claimed.awaits_home.and_then(|_| client.store().home_elsewhere(&queue));
+        match (claimed.job, home) {
+            (Some(job), _) => Ok(if self.json { out.json(&job) } else { out.names([&job.filename]) }?),
+            (None, home) if limit.is_some() => {
+                home.iter().for_each(|home| note!("# {}", home.why_waiting()));
+                Err(exit::TIMED_OUT.into())
+            }
+            (None, Some(home)) => bail!("no messages to claim in {queue}'s inbox yet: {}", home.why_waiting()),
+            (None, None) => bail!("no messages to claim in {queue}'s inbox; --wait blocks until there is one"),
         }
     }
 }
@@ -107,7 +112,7 @@ impl Claims {
         for job in jobs {
             out.row(&[
                 (Tone::Plain, &format!("{}/inbox/{}", job.queue, job.filename)),
-                (Tone::Agent, job.hold.holder.as_str()),
+                (Tone::Agent, &job.hold.who()),
                 (Tone::Plain, &format!("attempt {}", job.hold.attempt)),
                 (Tone::Faint, &job.hold.end()),
             ])?;

@@ -23,6 +23,9 @@ pub fn work(tools: &Tools, _: Nothing) -> Answer<Next> {
     // Requests are answered one at a time, so a wait would hold up every other tool.
     let work =
         tools.client.work(Some(Duration::ZERO), |reason| remarks += &format!("\npassed over a message: {reason}"))?;
+    if work.is_none() {
+        remarks.extend(tools.client.awaited_homes().iter().map(|home| format!("\n{}", home.why_waiting())));
+    }
     let summary = work.as_ref().map_or("nothing to do".into(), |work| format!("claimed: {}", work.path));
     Ok((summary + &remarks, Next { work: work.map(|work| work.to_string()) }))
 }

@@ -143,6 +143,9 @@ pub fn claim(tools: &Tools, Queue { queue }: Queue) -> Answer<Claimed> {
         Some(job) => format!("claimed: {queue}/{}", job.filename),
         None => format!("no messages to claim in {queue}'s inbox"),
     };
+    let home =
+        claimed.awaits_home.filter(|_| claimed.job.is_none()).and_then(|_| tools.client.store().home_elsewhere(&queue));
+    summary.extend(home.map(|home| format!(" yet: {}", home.why_waiting())));
     summary.extend(claimed.unfit.iter().map(|(_, reason)| format!("\npassed over a job: {reason}")));
     Ok((summary, Claimed { job: described(claimed.job)? }))
 }

@@ -34,7 +34,8 @@ fn gather(client: &Client) -> Result<Vec<Held>> {
         let subject =
             client.store().envelope(&Mail { agent: queue.clone(), mailbox: Mailbox::Inbox, name: filename }).subject;
         let text = hold.note.clone().or(subject).unwrap_or_default();
-        held(hold, format!("job  {queue}/{name} {}", one_line(clip(&text, 255))))
+        let machine = Hold::remark_on(hold.machine.as_deref());
+        held(hold, format!("job  {queue}/{name}{machine} {}", one_line(clip(&text, 255))))
     });
     Ok(jobs.chain(locks.into_iter().map(|lock| held(lock.hold, format!("lock {}", lock.name)))).collect())
 }

@@ -10,15 +10,13 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::holds::{AFTER_WAITING, Ask, Holds, Item, Moment, Record, Subject, WORKERS, encode};
-use crate::homes::{BEAT, FOR_THE_ARCHIVE, Facts, HOMES, Home, Memory, ROUNDS, Snapshot, View, Whereabouts};
+use crate::homes::{BEAT, FOR_THE_ARCHIVE, Facts, HOMES, Memory, ROUNDS, Snapshot, View, Whereabouts};
 use crate::mail::Waiting;
 use crate::{Agent, FileName, Machine, Mailbox, Place, Result};
 
 /// The folder of records that holds each machine's series of snapshots.
 pub(super) const SNAPSHOTS: &str = "claims";
 const MEMORY: &str = "exchange";
-/// A home is silent once it has left an ask unread for so long, which is a few of a watch's default intervals.
-const SILENT_AFTER: Duration = Duration::from_mins(2);
 /// How long a command waits for another process's exchange, since that process may be stopped.
 const IN_PASSING: Duration = Duration::from_secs(3);
 /// How soon to go on with what one exchange left undone.
@@ -73,16 +71,11 @@ impl Holds {
         outcome
     }
 
-    /// The queues whose home has not answered a worker here for two minutes, with since when, in Unix milliseconds.
-    pub fn silent_homes(&self) -> Result<Vec<(Agent, Machine, u64)>> {
-        let mut silent = Vec::new();
+    /// The queues whose home has not shown that it read an ask from here, with since when, in Unix milliseconds.
+    pub(crate) fn unanswered_asks(&self) -> Vec<(Agent, u64)> {
         let now = Moment::now();
-        for (queue, since) in self.store.is_marked().then(|| self.memory().unanswered).unwrap_or_default() {
-            if let (Home::Away(home), true) = (self.store.home_of(&queue)?, since.age() >= SILENT_AFTER) {
-                silent.push((queue, home, now.unix_ms.saturating_sub(now.millis_since(&since))));
-            }
-        }
-        Ok(silent)
+        let unanswered = self.store.is_marked().then(|| self.memory().unanswered).into_iter().flatten();
+        unanswered.map(|(queue, since)| (queue, now.unix_ms.saturating_sub(now.millis_since(&since)))).collect()
     }
 
     pub(super) fn exchange_with(&self, grants: bool) -> Result<Next> {

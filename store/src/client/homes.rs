@@ -19,6 +19,14 @@ impl Client {
         self.store.shown_homes()?.ok_or_else(unmarked)
     }
 
+    /// The homes that the actor has asked for a job, and that have given none yet. It only explains, so it never fails.
+    pub fn awaited_homes(&self) -> Vec<HomeRecord> {
+        let (Ok(mut homes), Ok(Some(me))) = (self.homes(), self.actor()) else { return Vec::new() };
+        let asks = self.holdings().map(|holdings| holdings.asks).unwrap_or_default();
+        homes.retain(|home| asks.iter().any(|(queue, agent, _)| *queue == home.queue && *agent == me));
+        homes
+    }
+
     /// Moves the homes of `queues` to this machine, or with `None` every home. One wrong name moves nothing.
     pub fn take_homes(&self, queues: Option<&[Agent]>) -> Result<Vec<Taken>> {
         let store = self.as_person_with_state("move a queue's home")?;
@@ -40,6 +48,7 @@ impl Client {
             }
         }
         taken.iter().try_for_each(|taken| store.take_home(&taken.queue))?;
+        store.holds()?.exchange_in_passing();
         Ok(taken)
     }
 }

@@ -53,7 +53,7 @@ impl Header {
 
     /// The failed jobs that this one retries, if it says. It may say that it retries none.
     pub fn retry_of(&self) -> Option<Vec<MessageId>> {
-        let field = self.fields().filter(|field| field.key == RETRY_OF).last()?;
+        let field = self.fields().rfind(|field| field.key == RETRY_OF)?;
         Some(words_in(&field.items()).iter().filter_map(|word| MessageId::from_reference(word)).collect())
     }
 

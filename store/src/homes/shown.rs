@@ -21,15 +21,19 @@ impl HomeRecord {
         format!("st home take {}", self.queue)
     }
 
-    /// Why a worker here has no job yet, though one is ready.
-    pub fn why_waiting(&self) -> String {
+    /// Why a worker here has no job yet, though one is ready. It leads up to [the command](Self::take_command).
+    pub fn advice(&self) -> String {
         format!(
-            "{}'s jobs are handed out by its home, {}, which has not answered yet; try again after a sync. If that \
-             home is gone for good, a person moves it here with `{}`",
+            "{}'s home, {}, has been asked for a job and has given none yet, so try again after a sync. If it is gone \
+             for good, a person can move the home here",
             self.queue,
-            self.place(),
-            self.take_command()
+            self.place()
         )
+    }
+
+    /// The advice and the command, on one line.
+    pub fn why_waiting(&self) -> String {
+        format!("{}: {}", self.advice(), self.take_command())
     }
 }
 

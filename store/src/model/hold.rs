@@ -37,6 +37,16 @@ impl Hold {
         self.holder == *agent && self.machine.is_none()
     }
 
+    /// The holder, with its machine if that is another.
+    pub fn who(&self) -> String {
+        format!("{}{}", self.holder, Self::remark_on(self.machine.as_deref()))
+    }
+
+    /// What follows the name of a holder on `machine`.
+    pub fn remark_on(machine: Option<&str>) -> String {
+        machine.map(|machine| format!(" (on {})", crate::text::one_line(machine))).unwrap_or_default()
+    }
+
     /// When it lapses, in words.
     pub fn end(&self) -> String {
         let time = self.lapses.and_then(|millis| jiff::Timestamp::from_millisecond(millis.try_into().ok()?).ok());

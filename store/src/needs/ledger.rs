@@ -80,7 +80,7 @@ impl Ledger {
         Some(match need.kind {
             // Only these know when they began.
             NeedKind::Waiting | NeedKind::Error => seen.max(need.since.min(seen) + STAND_MS),
-            NeedKind::Gone | NeedKind::Unserved | NeedKind::Stuck => seen + STAND_MS,
+            NeedKind::Gone | NeedKind::Silent | NeedKind::Unserved | NeedKind::Stuck => seen + STAND_MS,
             _ => seen + MOMENT_MS,
         })
     }

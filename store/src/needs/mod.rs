@@ -4,6 +4,7 @@
 //! The index gives the [`Snags`], and [`Store::needs`] adds who is alive. Every view words the same rows.
 
 mod agents;
+mod homes;
 mod jobs;
 mod ledger;
 mod row;
@@ -30,6 +31,7 @@ impl Store {
         let mut needs = Needs::default();
         self.add_agents(&mut needs, reader, now);
         self.add_jobs(&mut needs, reader, snags, now);
+        self.add_silent_homes(&mut needs, now);
         self.add_unserved(&mut needs, reader, claims, &snags.piles, now);
         needs.rows.sort_by_key(|need| (need.kind, need.since));
         Ok(needs)

@@ -48,6 +48,8 @@ pub enum NeedKind {
     Blocked,
     /// Jobs wait for something else that will not come by itself.
     Stuck,
+    /// A queue's home is another machine, and no job comes from it.
+    Silent,
     /// No live worker takes an inbox's ready jobs.
     Unserved,
     /// The brake spaces out the wakes between two agents.
@@ -69,6 +71,7 @@ impl NeedKind {
             Self::Failed => "failed",
             Self::Blocked => "blocked",
             Self::Stuck => "stuck",
+            Self::Silent => "silent",
             Self::Unserved => "unserved",
             Self::Braked => "braked",
             Self::More => "more",

@@ -41,7 +41,7 @@ impl Store {
             let is_unknown = servers.len() == 1 && !holds.knows_workers(inbox) && self.last_harness(inbox).is_none();
             match signs.chain(is_unknown.then(|| self.is_cleared_until(inbox))).flatten().max() {
                 Some(end) if end > now => needs.look_again(Some(end).filter(|end| *end < u64::MAX), now),
-                _ => needs.rows.push(self.unserved(pile, &servers)),
+                _ => self.add_untaken(needs, pile, self.unserved(pile, &servers), now),
             }
         }
     }

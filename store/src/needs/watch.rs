@@ -55,6 +55,10 @@ impl StateWatch {
         for path in [state.activities(), state.wakes(), state.path().join(SHARED), holds.path.join(SESSIONS)] {
             self.watch(path);
         }
+        if self.store.is_marked() {
+            // What this machine has heard from the homes of its queues is kept there.
+            self.watch(holds.path.clone());
+        }
         for folder in [CLAIMS, WORKERS] {
             self.watch(holds.path.join(folder));
             holds.agents_in(folder.into()).for_each(|queue| self.watch(holds.path.join(folder).join(queue.as_str())));

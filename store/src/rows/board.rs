@@ -34,6 +34,9 @@ pub struct BoardRow {
     pub is_queue: bool,
     /// Who holds it or has answered it, or else `to`.
     pub who: Agent,
+    /// The label of its holder's machine, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     /// When it ended, or else was claimed, or else was sent, in Unix milliseconds.
     pub since: u64,
     /// What it waits for, its holder's last note, or its answer's first line.
@@ -53,7 +56,8 @@ impl BoardRow {
     /// State, label, who, age at `now`, and detail.
     pub fn cells(&self, now: u64) -> [String; 5] {
         let mark = if self.is_queue && self.who == self.to { " (queue)" } else { "" };
-        [self.state.to_string(), self.label(), format!("{}{mark}", self.who), age(self.since, now), self.detail.clone()]
+        let who = format!("{}{mark}{}", self.who, Hold::remark_on(self.machine.as_deref()));
+        [self.state.to_string(), self.label(), who, age(self.since, now), self.detail.clone()]
     }
 }
 
@@ -123,6 +127,7 @@ fn describe(store: &Store, job: Job, hold: Option<&Hold>, queues: &BTreeSet<Agen
         from: job.sender,
         is_queue: queues.contains(&job.mail.agent),
         who: hold.map(|hold| hold.holder.clone()).or(answerer).unwrap_or_else(|| job.mail.agent.clone()),
+        machine: hold.and_then(|hold| hold.machine.clone()),
         since: job.ended.or(hold.map(|hold| hold.since)).unwrap_or(job.id.millis()),
         detail,
         after: job.after.iter().map(|awaited| awaited.id.file_name()).collect(),
