@@ -8,7 +8,7 @@ use crate::tmux::Tmux;
 #[test]
 fn the_walk_through_runs_a_team_from_nothing() {
     let tmux = Tmux::with_shell(Sandbox::new(), "bash --norc");
-    let _mount = Unmount(tmux.0.home.join("st"));
+    let _tidy = Tidy(&tmux.0);
     let [setting_up @ .., stopping] = &blocks("docs/team.md", "sh")[..] else { panic!("the page has no commands") };
     tmux.keys(&["-l", &setting_up.concat()]);
     tmux.shows("after whom");
@@ -32,11 +32,12 @@ fn the_walk_through_runs_a_team_from_nothing() {
     assert_eq!(tmux.0.st(&["violations"]).run().ok(), "");
 }
 
-/// The walk-through's mount is in the background, where a failed test would leave it.
-struct Unmount(std::path::PathBuf);
+/// The walk-through's team and mount are in the background, where a failed test would leave them.
+struct Tidy<'a>(&'a Sandbox);
 
-impl Drop for Unmount {
+impl Drop for Tidy<'_> {
     fn drop(&mut self) {
-        Command::new("fusermount3").args(["-u", "-z", "-q"]).arg(&self.0).run();
+        self.0.st(&["team", "down", "--grace", "1s"]).run();
+        Command::new("fusermount3").args(["-u", "-z", "-q"]).arg(self.0.home.join("st")).run();
     }
 }
