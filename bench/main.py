@@ -18,6 +18,7 @@ import live_view
 import load
 import passes
 import peers
+import remote_jobs
 import rival
 import scale
 import stalls
@@ -25,7 +26,7 @@ import syncing
 import trims
 
 PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top", "sync"]
-PARTS += ["hooks", "jobs", "passes"]
+PARTS += ["hooks", "jobs", "passes", "remote-jobs"]
 
 
 def run(part: str, options: argparse.Namespace) -> None:
@@ -40,6 +41,8 @@ def run(part: str, options: argparse.Namespace) -> None:
             syncing.run(folder, options.counts)
         elif part == "passes":
             passes.run(folder)
+        elif part == "remote-jobs":
+            remote_jobs.run(folder)
         elif part == "claims":
             claims.run(folder)
         elif part == "peers":

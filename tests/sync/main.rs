@@ -34,5 +34,7 @@ mod syncthing;
 mod trim_index;
 mod trimmed;
 mod trimmed_here;
+#[cfg(mount)]
+mod two_hundred_jobs;
 mod versions;
 mod watch;

@@ -5,15 +5,15 @@ use std::fs;
 use crate::rig::{Machine, free_port, violations};
 use crate::support::{Background, Mount, Run, Sandbox, eventually, names_in, snapshot};
 
-struct Sshd {
+pub struct Sshd {
     /// What `RSYNC_RSH` must be to reach it.
-    ssh: String,
+    pub ssh: String,
     _daemon: Background,
     _home: Sandbox,
 }
 
 impl Sshd {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let home = Sandbox::new();
         home.bash("for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done").run().ok();
         if rustix::process::geteuid().is_root() {
