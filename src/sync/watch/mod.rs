@@ -125,7 +125,7 @@ impl Watch {
                     self.with_watcher(|watcher, changes| (std::mem::take(changes), watcher.max_sleep()));
                 let archives = workers.iter().flat_map(|worker| worker.peer.archives.values());
                 archives.for_each(|archives| archives.add(&changes));
-                changes.retain(|change| calls_for_push(change));
+                changes.retain(calls_for_push);
                 for worker in
                     workers.iter().filter(|_| !changes.is_empty() && self.directions.contains(&Direction::Push))
                 {
