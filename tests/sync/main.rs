@@ -29,6 +29,7 @@ mod rig;
 mod shared_queue;
 #[cfg(mount)]
 mod shared_queue_at_desks;
+mod shared_queue_state;
 #[cfg(mount)]
 mod syncthing;
 mod trim_index;

@@ -305,8 +305,8 @@ fn a_new_home_keeps_the_old_ones_claims() {
     copy(new, old, "");
     old.run_as("w1", &format!("st message release {}", jobs[0]));
     copy(old, new, "");
-    assert_eq!(new.claim("w1").as_ref(), Some(&jobs[0]));
-    assert_eq!(new.holders()[0], held("w1", 2, false)[0]);
+    assert_eq!(new.claim("w3").as_ref(), Some(&jobs[0]));
+    assert_eq!(new.holders()[0], held("w3", 2, false)[0]);
 }
 
 #[test]

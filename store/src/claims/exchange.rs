@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::holds::{AFTER_WAITING, Ask, Holds, Item, Moment, Record, Subject, WORKERS, encode};
 use crate::homes::{BEAT, FOR_THE_ARCHIVE, Facts, HOMES, Memory, ROUNDS, Snapshot, View, Whereabouts};
 use crate::mail::Waiting;
-use crate::{Agent, FileName, Machine, Mailbox, Place, Result};
+use crate::{Agent, Error, FileName, Machine, Mailbox, Place, Result};
 
 /// The folder of records that holds each machine's series of snapshots.
 pub(super) const SNAPSHOTS: &str = "claims";
@@ -49,15 +49,19 @@ impl Holds {
 
     /// An exchange on the way to something else, which must not fail for it.
     pub(crate) fn exchange_in_passing(&self) {
-        _ = self.waiting_at_most(IN_PASSING).exchange().inspect_err(|error| tracing::warn!(%error, "left for later"));
+        self.try_exchange(true);
     }
 
     /// The same with no job given away, so that a claim that follows comes first.
     pub(crate) fn hear_others(&self) {
-        _ = self
-            .waiting_at_most(IN_PASSING)
-            .exchange_with(false)
-            .inspect_err(|error| tracing::warn!(%error, "left for later"));
+        self.try_exchange(false);
+    }
+
+    fn try_exchange(&self, grants: bool) {
+        match self.waiting_at_most(IN_PASSING).exchange_with(grants) {
+            Ok(_) | Err(Error::Busy(_)) => {}
+            Err(error) => tracing::warn!(%error, "left for later"),
+        }
     }
 
     /// Does `change` on the latest news from other machines, and then tells them of it and answers their asks.

@@ -37,7 +37,7 @@ pub(crate) enum Step {
     Withdraw(Ask),
     /// Removes the record of a job that is archived. Its holder is told if it had lost it so, or if the job failed.
     Forget(Key, Option<How>),
-    /// Removes the record of a job that is gone, where there is nobody to tell.
+    /// Removes a record whose holder need not be told.
     Drop(Key),
 }
 
@@ -55,16 +55,8 @@ impl View<'_> {
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = Vec::new();
         let mut touched = BTreeSet::new();
-        for (job, known) in self.records.iter().filter(|(_, known)| !known.is_closing) {
-            let is_ours = known.end.is_none() && known.entry.key.machine == self.me;
-            let step = match self.is_away(&job.0) {
-                _ if !is_ours && self.place(&known.entry.key) != Whereabouts::Inbox => {
-                    Some(Step::Drop(known.entry.key.clone()))
-                }
-                is_away if is_away != known.is_away => Some(Step::Move(known.entry.key.clone())),
-                true => self.step_away(known),
-                false => self.step_at_home(known),
-            };
+        for (job, known) in &self.records {
+            let step = self.step_on(known);
             touched.extend(step.is_some().then_some((&job.0, &job.1)));
             steps.extend(step);
         }
@@ -100,6 +92,32 @@ impl View<'_> {
         // The machines take turns.
         open.sort_by_key(|(rank, _)| *rank);
         open.into_iter().map(|(_, open)| open).collect()
+    }
+
+    pub(super) fn step_on(&self, known: &Known) -> Option<Step> {
+        let key = &known.entry.key;
+        let lasts = known.end.is_none();
+        let is_away = self.is_away(&key.ask.queue);
+        let is_copy = lasts && known.is_away && key.machine != self.me;
+        let is_gone = !(lasts && key.machine == self.me) && self.place(key) != Whereabouts::Inbox;
+        if known.is_closing {
+            None
+        } else if is_gone || is_copy && !is_away && !self.comes_first(key) {
+            // A new home's copies may be behind what is said now.
+            Some(Step::Drop(key.clone()))
+        } else if is_away != known.is_away {
+            Some(Step::Move(key.clone()))
+        } else if is_away {
+            self.step_away(known)
+        } else {
+            self.step_at_home(known)
+        }
+    }
+
+    /// Whether this is the claim that a new home would adopt for its job.
+    fn comes_first(&self, key: &Key) -> bool {
+        let mut keys = self.reported().into_iter().map(|entry| &entry.key);
+        keys.find(|other| other.ask.queue == key.ask.queue && other.job == key.job) == Some(key)
     }
 
     fn step_at_home(&self, known: &Known) -> Option<Step> {

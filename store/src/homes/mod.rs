@@ -13,6 +13,8 @@ mod shown;
 mod simulation;
 mod snapshot;
 mod view;
+#[cfg(test)]
+mod world;
 
 pub(crate) use decide::{FOR_THE_ARCHIVE, Open, ROUNDS, Step};
 pub(crate) use record::unmarked;

@@ -31,12 +31,11 @@ impl View<'_> {
         });
         let mut unanswered = BTreeMap::new();
         for queue in said.asks.iter().map(|ask| &ask.queue) {
-            if self.word_on(queue).and_then(|home| home.heard.get(self.me)) != said.stamp.as_ref() {
-                let was_heard = self.word_on(queue).and_then(|home| home.heard.get(self.me));
-                let has_spoken = was_heard.is_some_and(|stamp| {
-                    self.memory.unanswered.get(queue).is_some_and(|since| stamp.unix_ms >= since.unix_ms)
-                });
-                let since = self.memory.unanswered.get(queue).filter(|_| !has_spoken);
+            let heard = self.word_on(queue).and_then(|home| home.heard.get(self.me));
+            if heard != said.stamp.as_ref() {
+                // A home that only lags behind our changes is not silent.
+                let since = self.memory.unanswered.get(queue);
+                let since = since.filter(|since| heard.is_none_or(|heard| heard.unix_ms < since.unix_ms));
                 unanswered.insert(queue.clone(), since.unwrap_or(&self.now).clone());
             }
         }
@@ -83,12 +82,13 @@ impl View<'_> {
 
     fn end_at_home(&self, key: &Key) -> Option<How> {
         let was_listed = self.memory.said.entry(key).is_some();
+        let stands = |other: &Known| other.is_taken() && self.step_on(other).is_none();
         let is_open = self.place(key) == Whereabouts::Inbox;
         match self.record(key) {
             Some(Known { end: None, .. }) => (!is_open).then_some(How::Finished),
             Some(known) => self.memory.said.end(key).or(known.end),
             None => self.memory.said.end(key).or(match is_open {
-                true => (was_listed || self.on_job(key).is_some_and(Known::is_taken)).then_some(How::Displaced),
+                true => (was_listed || self.on_job(key).is_some_and(stands)).then_some(How::Displaced),
                 false => was_listed.then_some(How::Finished),
             }),
         }

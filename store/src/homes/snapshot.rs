@@ -56,7 +56,7 @@ pub(crate) struct Entry {
     /// Set until the holder has taken the job up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<Grant>,
-    /// Changes with each renewal, on a machine that is not the home.
+    /// Changes with each renewal. Only a machine that is not the home gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renewal: Option<u64>,
 }

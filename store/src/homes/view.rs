@@ -87,14 +87,14 @@ impl View<'_> {
         })
     }
 
-    /// The claims of workers elsewhere that any machine lists on our queues, the holders' own word first.
+    /// The claims of workers elsewhere that any machine lists on our queues. What one listed as the home comes first.
     pub fn reported(&self) -> Vec<&Entry> {
-        let mut entries: Vec<_> =
-            self.others.iter().flat_map(|(id, other)| other.claims.iter().map(move |entry| (id, entry))).collect();
-        entries.retain(|(_, entry)| self.is_home(&entry.key.ask.queue) && entry.key.machine != self.me);
-        entries.sort_by_key(|(id, entry)| (entry.grant.is_some(), **id != entry.key.machine));
+        let mut entries: Vec<_> = self.others.values().flat_map(|other| &other.claims).collect();
+        entries.retain(|entry| self.is_home(&entry.key.ask.queue) && entry.key.machine != self.me);
+        entries.sort_by_key(|entry| (entry.renewal.is_some(), entry.grant.is_some()));
         let mut seen = BTreeSet::new();
-        entries.into_iter().map(|(_, entry)| entry).filter(|entry| seen.insert(&entry.key)).collect()
+        entries.retain(|entry| seen.insert(&entry.key));
+        entries
     }
 
     /// The record of the job, whichever claim that is of.
