@@ -1,144 +1,155 @@
-//! Three machines that do things at random, and sync one way at a time.
+//! Three machines whose clocks are a day apart do things at random. They sync one way at a time, with each other and
+//! with a peer that runs no `st`.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod mail;
+mod tasks;
+
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::rig::{CUTTING_SSH, Machine};
-use crate::support::{Run, Sandbox, seeded, snapshot};
+use crate::support::{Run, Sandbox};
 
 const AGENTS: [&str; 3] = ["alice", "bob", "sam"];
 const STATES: [&str; 4] = ["busy", "away", "dnd", "available"];
+/// The fourth machine, which only ever has rsync run on it.
+const BARE: usize = 3;
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// What makes a program see another time. Files still get the kernel's.
+static FAKETIME: LazyLock<String> = LazyLock::new(|| match cfg!(target_os = "linux") {
+    true => Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).run().ok().trim().into(),
+    false => String::new(),
+});
 
 #[derive(Clone, Debug)]
 enum Step {
-    Send {
-        to: usize,
-    },
-    Archive(Index),
-    Trim {
-        keep: usize,
-    },
+    Mail(mail::Step),
+    Task(tasks::Step),
     Status(usize),
-    /// With the next machine or the one after, and killed after `cut` bytes.
+    /// With one of the others, and killed after `cut` bytes.
     Sync {
-        hop: usize,
+        peer: Index,
         is_push: bool,
         cut: Option<u32>,
     },
 }
 
-fn steps() -> impl Strategy<Value = Vec<(usize, Step)>> {
-    let sync = (1..3usize, any::<bool>(), prop::option::weighted(0.4, 50..2500u32));
+fn steps(seed: u64) -> Vec<(usize, Step)> {
+    let sync = (any::<Index>(), any::<bool>(), prop::option::weighted(0.3, 50..2500u32));
     let step = prop_oneof![
-        5 => (0..3usize).prop_map(|to| Step::Send { to }),
-        4 => any::<Index>().prop_map(Step::Archive),
-        2 => (0..2usize).prop_map(|keep| Step::Trim { keep }),
-        2 => (0..4usize).prop_map(Step::Status),
-        6 => sync.prop_map(|(hop, is_push, cut)| Step::Sync { hop, is_push, cut }),
+        12 => mail::step().prop_map(Step::Mail),
+        9 => tasks::step().prop_map(Step::Task),
+        1 => (0..4usize).prop_map(Step::Status),
+        11 => sync.prop_map(|(peer, is_push, cut)| Step::Sync { peer, is_push, cut }),
     ];
-    prop::collection::vec((0..3usize, step), 50)
+    let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
+    prop::collection::vec((0..3usize, step), 70).new_tree(&mut runner).unwrap().current()
 }
 
-/// A message: its recipient and its name.
-type Key = (&'static str, String);
+struct Machines([Sandbox; 4]);
 
-#[derive(Default)]
-struct Model {
-    sent: BTreeMap<Key, String>,
-    archived: BTreeSet<Key>,
-    trimmed: BTreeSet<Key>,
-    statuses: BTreeMap<&'static str, &'static str>,
-    /// What each machine has at some time known to be dealt with.
-    dealt_with: [BTreeSet<Key>; 3],
-    kills: usize,
-}
-
-fn unread(machine: &Sandbox) -> Vec<Key> {
-    AGENTS.iter().flat_map(|&agent| machine.unread(agent).into_iter().map(move |name| (agent, name))).collect()
-}
-
-impl Model {
-    fn take(&mut self, machines: &[Sandbox; 3], at: usize, step: &Step) {
-        let (here, me) = (&machines[at], AGENTS[at]);
-        match *step {
-            Step::Send { to } => {
-                let body = format!("message {}\n", self.sent.len()).repeat(40);
-                let name = here.st_as(me, &["message", "send", AGENTS[to], "-m", &body]).run().ok();
-                self.sent.insert((AGENTS[to], name.trim().into()), format!("---\nfrom: {me}\n---\n{body}"));
-            }
-            Step::Archive(which) if !unread(here).is_empty() => {
-                let key = which.get(&unread(here)).clone();
-                here.st(&["message", "archive", key.0, &key.1]).run().ok();
-                self.archived.insert(key);
-            }
-            Step::Archive(_) => {}
-            Step::Trim { keep } => {
-                let trim = ["message", "archive", "trim", "--everywhere", "--keep-last", &keep.to_string()];
-                self.trimmed.extend(here.st_as(me, &trim).run().ok().lines().map(|name| (me, name.to_owned())));
-            }
-            Step::Status(state) => {
-                here.st_as(me, &["status", "--set", STATES[state]]).run().ok();
-                self.statuses.insert(me, STATES[state]);
-            }
-            Step::Sync { hop, is_push, cut } => {
-                let mut sync = here.sync(&[if is_push { "push" } else { "pull" }, &machines[(at + hop) % 3].remote()]);
-                let ran = sync.env("BLOCK", "1").env("CUT", cut.map(|cut| cut.to_string()).unwrap_or_default()).run();
-                let was_killed = cut.is_some() && ran.status.code().is_none();
-                assert!(was_killed || ran.status.success() && !ran.stderr.contains("conflict"), "{ran}");
-                self.kills += usize::from(was_killed);
-            }
-        }
-        machines.iter().zip(0..).for_each(|(machine, at)| self.check(machine, at));
-    }
-
-    fn check(&mut self, machine: &Sandbox, at: usize) {
-        for (key @ (agent, name), text) in &self.sent {
-            for path in ["inbox", "archive"].map(|mailbox| format!("{agent}/{mailbox}/{name}")) {
-                assert!(!machine.has(&path) || machine.read(&path) == *text, "{path} is not whole");
-            }
-            if machine.has(&format!("{agent}/archive/{name}")) {
-                self.dealt_with[at].insert(key.clone());
-            }
-        }
-        assert!(unread(machine).iter().all(|key| !self.dealt_with[at].contains(key)), "unread again on {at}");
-    }
-
-    fn check_converged(&self, machines: &[Sandbox; 3]) {
-        // What a killed rsync left stays where it is for an hour.
-        let is_leftover = |name: &std::ffi::OsStr| smalltalk_store::FileName::new(name).unwrap().is_temporary();
-        let [first, others @ ..] = machines.each_ref().map(|machine| {
-            let mut tree = snapshot(&machine.root);
-            tree.retain(|path, _| !is_leftover(path.file_name().unwrap()));
-            tree
-        });
-        assert!(others.iter().all(|tree| *tree == first), "the trees differ");
-        for key @ (agent, name) in self.sent.keys() {
-            let found = ["inbox", "archive"].map(|mailbox| machines[0].has(&format!("{agent}/{mailbox}/{name}")));
-            let is_archived = self.archived.contains(key);
-            assert_eq!(found, [!is_archived, is_archived && !self.trimmed.contains(key)], "{key:?}");
-        }
-        for (agent, state) in &self.statuses {
-            assert_eq!(machines[0].read(format!("{agent}/status")).trim(), *state);
-        }
-    }
-}
-
-#[test]
-fn two_full_rounds_make_the_trees_identical_with_nothing_lost_or_unread_again() {
-    let (kills, trims) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
-    let config = ProptestConfig { max_shrink_iters: 0, ..seeded(4) };
-    proptest!(config, |(steps in steps())| {
-        let (machines, mut model) = (AGENTS.map(|agent| Sandbox::with_agents(&[agent])), Model::default());
+impl Machines {
+    fn new() -> Self {
+        let machines = [(); 4].map(|()| Sandbox::with_agents(&AGENTS));
         machines.iter().for_each(|machine| machine.stand_in("ssh", CUTTING_SSH));
-        steps.iter().for_each(|(at, step)| model.take(&machines, *at, step));
-        for (at, hop) in (0..6).flat_map(|turn| [(turn % 3, 1), (turn % 3, 2)]) {
-            model.take(&machines, at, &Step::Sync { hop, is_push: false, cut: None });
-        }
-        model.check_converged(&machines);
-        kills.set(kills.get() + model.kills);
-        trims.set(trims.get() + model.trimmed.len());
+        // Otherwise a machine that has yet to sync would record no deletion.
+        machines[..BARE].iter().for_each(|machine| _ = machine.sync(&["mark"]).run().ok());
+        Self(machines)
+    }
+
+    /// `st`, by the clock of that machine.
+    fn st(&self, at: usize, arguments: &[&str]) -> Command {
+        let mut command = self.0[at].with_stand_ins(arguments);
+        command.env("LD_PRELOAD", &*FAKETIME).env("FAKETIME", ["+0", "+1d", "-1d"][at]).env("ST_AGENT", AGENTS[at]);
+        command.envs([("NO_FAKE_STAT", "1"), ("FAKE_UTIME", "0"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")]);
+        command.envs([("FAKETIME_DISABLE_SHM", "1"), ("ST_FSYNC", "0")]);
+        command
+    }
+
+    /// Gives a file that has just been written the time of that machine.
+    fn date(&self, at: usize, path: &str) {
+        let now = SystemTime::now();
+        let file = std::fs::File::open(self.0[at].root.join(path)).unwrap();
+        file.set_modified([now, now + DAY, now - DAY, now][at]).unwrap();
+    }
+
+    /// Says whether it was killed.
+    fn sync(&self, at: usize, peer: usize, is_push: bool, cut: Option<u32>) -> bool {
+        let mut sync = self.st(at, &["sync", if is_push { "push" } else { "pull" }, &self.0[peer].remote()]);
+        let ran = sync.env("BLOCK", "1").env("CUT", cut.map(|cut| cut.to_string()).unwrap_or_default()).run();
+        let was_killed = cut.is_some() && ran.status.code().is_none();
+        assert!(was_killed || ran.status.success() && !ran.stderr.contains(" differs from "), "{ran}");
+        was_killed
+    }
+
+    fn with_st(&self) -> &[Sandbox] {
+        &self.0[..BARE]
+    }
+}
+
+/// Plays one seed, and returns what kinds of thing happened.
+fn play(seed: u64) -> Vec<&'static str> {
+    let machines = Machines::new();
+    let mut mail = mail::Model::default();
+    let mut tasks = tasks::Model::default();
+    let mut statuses = [None; 3];
+    let mut happened = Vec::new();
+    for (at, step) in steps(seed) {
+        let deed = match step {
+            Step::Mail(ref step) => mail.take(&machines, at, step),
+            Step::Task(ref step) => tasks.take(&machines, at, step),
+            Step::Status(state) => {
+                machines.st(at, &["status", "--set", STATES[state]]).run().ok();
+                machines.date(at, &format!("{}/status", AGENTS[at]));
+                statuses[at] = Some(STATES[state]);
+                None
+            }
+            Step::Sync { peer, is_push, cut } => {
+                machines.sync(at, (at + 1 + peer.index(3)) % 4, is_push, cut).then_some("kill")
+            }
+        };
+        println!("seed {seed}, machine {at}: {step:?} {deed:?}");
+        happened.extend(deed);
+        mail.check(&machines);
+    }
+    mail.finish_halves(&machines);
+    // A pull is enough to hear of everything, but mail that one machine has trimmed goes on only from the others.
+    for (at, peer) in [(0, 1), (0, 2), (0, BARE), (1, 2), (1, BARE), (2, BARE), (1, 0), (2, 0), (2, 1)] {
+        machines.sync(at, peer, false, None);
+    }
+    for (at, peer) in [(0, 2), (0, 1), (1, 2), (1, 0), (2, 0)] {
+        machines.sync(at, peer, false, None);
+    }
+    machines.sync(0, BARE, true, None);
+    mail.check(&machines);
+    mail.check_converged(&machines);
+    happened.extend(tasks.check_converged(&machines));
+    for (agent, state) in AGENTS.iter().zip(statuses).filter_map(|(agent, state)| Some((agent, state?))) {
+        machines.0.iter().for_each(|machine| assert_eq!(machine.read(format!("{agent}/status")).trim(), state));
+    }
+    happened
+}
+
+/// `SEEDS='7 8 9'` plays others.
+#[test]
+fn the_trees_converge_with_no_text_lost_and_nothing_unread_again() {
+    let chosen = std::env::var("SEEDS").ok();
+    let seeds = chosen.as_deref().unwrap_or("1 2 3").split_whitespace().map(|seed| seed.parse().unwrap());
+    // A play mostly waits for rsync.
+    let happened: Vec<_> = std::thread::scope(|scope| {
+        let start =
+            |seed| std::thread::Builder::new().name(format!("seed {seed}")).spawn_scoped(scope, move || play(seed));
+        let plays: Vec<_> = seeds.map(|seed| start(seed).unwrap()).collect();
+        plays.into_iter().flat_map(|play| play.join().unwrap()).collect()
     });
-    assert!(kills.get() > 0 && trims.get() > 0, "the seed must reach both");
+    for kind in ["kill", "trim here", "trim everywhere", "half", "edit", "rename", "delete", "kept"] {
+        assert!(chosen.is_some() || happened.contains(&kind), "the seeds must reach a {kind}");
+    }
 }
