@@ -20,7 +20,7 @@ pub enum Travel {
     /// It goes where nothing has its name, and replaces nothing.
     Once,
     /// It changes, and its [versions](crate::versions) decide which copy replaces the others.
-    Newest,
+    Changing,
 }
 
 impl TreePath {
@@ -137,7 +137,7 @@ impl TreePath {
     pub fn travel(&self) -> Travel {
         match self.role() {
             _ if self.names().any(FileName::is_machine_local) => Travel::Never,
-            role if role.is_replaced_whole() || role == Role::Task => Travel::Newest,
+            role if role.is_replaced_whole() || role == Role::Task => Travel::Changing,
             _ => Travel::Once,
         }
     }
@@ -164,10 +164,10 @@ mod tests {
     #[test]
     fn only_the_files_that_their_owner_changes_may_replace_others() {
         for (path, travel) in [
-            ("bob/status", Travel::Newest),
-            ("bob/name", Travel::Newest),
-            ("bob/tasks/x.md", Travel::Newest),
-            ("bob/context/now.md", Travel::Newest),
+            ("bob/status", Travel::Changing),
+            ("bob/name", Travel::Changing),
+            ("bob/tasks/x.md", Travel::Changing),
+            ("bob/context/now.md", Travel::Changing),
             ("bob/inbox/status", Travel::Once),
             ("bob/inbox/now.md", Travel::Once),
             ("bob/context/decisions/now.md", Travel::Once),
