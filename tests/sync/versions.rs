@@ -232,6 +232,23 @@ fn a_record_does_not_go_ahead_of_a_file_that_could_not_be_sent() {
 }
 
 #[test]
+fn edits_that_the_peer_makes_and_records_during_a_pull_are_no_conflict() {
+    let (here, there) = (machine(), machine());
+    there.write(TASK, "first");
+    here.sync(&["pull", &there.local()]).run().ok();
+    there.write(TASK, "second");
+    let edit = format!(
+        "export ST_ROOT={}; touch ~/once; printf third > $ST_ROOT/{TASK}; {} sweep",
+        there.root.display(),
+        crate::support::binary().display()
+    );
+    let rsync = format!("PATH=${{PATH#*:}} rsync \"$@\" || exit; [[ $* == *--dry-run* || -e ~/once ]] || ({edit})");
+    here.stand_in("rsync", &rsync);
+    (0..2).for_each(|_| _ = here.with_stand_ins(&["sync", "pull", &there.local()]).run().ok());
+    assert_eq!([here.read(TASK), kept(&here).concat()], ["third", ""]);
+}
+
+#[test]
 fn a_record_is_no_easier_to_read_than_its_file() {
     let (here, there) = (machine(), machine());
     here.write(TASK, "secret");

@@ -12,7 +12,6 @@ use smalltalk_store::watch::{Change, Event};
 use smalltalk_store::{FileName, LocalState, Mail, Place, Store};
 
 use super::Reporter;
-use super::settling::settle;
 
 /// Clues are taken in batches this far apart, so that a burst of mail wakes the thread only once.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -49,7 +48,7 @@ impl Auditor {
     }
 
     pub(crate) fn run(&mut self) {
-        settle(&self.reporter.store, &self.reporter.options, [&Change::Rescan(Place::Root)]);
+        self.settle([&Change::Rescan(Place::Root)]);
         loop {
             let due = self.reporter.flush().into_iter().chain(self.live.next_due()).min();
             let first = match due {
@@ -63,12 +62,18 @@ impl Auditor {
             let now = Instant::now();
             let batch: Vec<_> = first.into_iter().chain(self.clues.try_iter()).collect();
             let changes = batch.iter().flat_map(Clue::changes);
-            settle(&self.reporter.store, &self.reporter.options, changes);
+            self.settle(changes);
             batch.into_iter().for_each(|clue| self.take(clue));
             let findings = self.live.findings(now);
             if !findings.is_empty() && self.has_turn() {
                 findings.into_iter().for_each(|finding| self.reporter.log(finding));
             }
+        }
+    }
+
+    fn settle<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) {
+        if !self.reporter.options.read_only {
+            self.reporter.store.settle_changes(changes);
         }
     }
 

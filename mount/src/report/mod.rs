@@ -3,7 +3,6 @@
 mod auditor;
 mod desk_hints;
 mod hints;
-mod settling;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

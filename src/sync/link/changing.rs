@@ -1,6 +1,9 @@
 //! The part of a transfer that moves the files that change, and their records. The store decides what happens to each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
 use anyhow::Result;
 use smalltalk_store::replica::{Acquaintance, Changes, Concern, Revision, TreePath};
@@ -17,6 +20,8 @@ use crate::sync::survey::Survey;
 
 /// Records are listed before any file is read, so a file is never older than its records.
 const WHOLE_FOLDERS: [&str; 2] = ["--recursive", "--no-inc-recursive"];
+const MOST_FETCHES: usize = 4;
+const TIME_TO_RECORD: Duration = Duration::from_millis(100);
 
 /// The files that the two trees may not agree on.
 #[derive(Default)]
@@ -135,7 +140,7 @@ impl Transfer<'_> {
         }
         let mut resources = Batch::default();
         for round in differing.rounds(self.store) {
-            let (download, is_whole) = self.fetch_versions(&round)?;
+            let (download, is_whole) = self.fetch_versions(&round, &peer)?;
             let copies = download.tree();
             let mut displaced = peer.review_displaced(&copies)?;
             let mut all = Vec::new();
@@ -162,7 +167,7 @@ impl Transfer<'_> {
                 displaced = peer.review_displaced(&copies)?;
             }
             displaced.extend(all.into_iter().filter(|_| is_recorded).flat_map(|(_, changes)| changes.dropped));
-            self.remove_at_peer(&displaced)?;
+            self.remove_fetched(&download, &displaced)?;
         }
         peer.save();
         resources.files = resources.paths.len();
@@ -211,7 +216,7 @@ impl Transfer<'_> {
         let mut peer = Acquaintance::new(self.store, &self.peer.to_string());
         differing.files.retain(|key, difference| difference.is_changed || !peer.is_outdated(key, &difference.offer));
         for round in differing.rounds(self.store) {
-            let (download, _) = self.fetch_versions(&round)?;
+            let (download, _) = self.fetch_versions(&round, &peer)?;
             let copies = download.tree();
             let mut superseded = peer.review_displaced(&copies)?;
             let mut all = Vec::new();
@@ -230,7 +235,7 @@ impl Transfer<'_> {
             let run = Run { from: &download.location(), to: &self.peer, flags: &[], files: Files::Only(&added) };
             if added.is_empty() || self.rsync.run(&run, |_| {}).is_ok() {
                 superseded.extend(all.iter().flat_map(|(.., changes)| changes.dropped.clone()));
-                let _ = self.remove_at_peer(&superseded);
+                let _ = self.remove_fetched(&download, &superseded);
                 // The peer will list these otherwise from now on.
                 let recorded = all.iter_mut().filter(|(.., changes)| !changes.added.is_empty());
                 recorded.for_each(|(_, offer, _)| offer.clear());
@@ -250,7 +255,7 @@ impl Transfer<'_> {
     }
 
     /// The peer's files and their records, and whether all of them came.
-    fn fetch_versions(&mut self, round: &Round) -> Result<(Download, bool)> {
+    fn fetch_versions(&mut self, round: &Round, peer: &Acquaintance<'_>) -> Result<(Download, bool)> {
         let mut paths = vec![TreePath::of_displaced()];
         for (key, difference) in round {
             paths.push(TreePath::of_key(key));
@@ -261,14 +266,31 @@ impl Transfer<'_> {
                 paths.push(path);
             }
         }
-        let download = Download::new(self.store)?;
-        let is_whole = self.fetch_into(&download, paths.clone())?;
-        // A record may have been superseded there between rsync's listing and its reading.
-        if round.iter().any(|(key, _)| download.tree().lacks_records(key)) {
-            let again = Download::new(self.store)?;
-            return self.fetch_into(&again, paths).map(|is_whole| (again, is_whole));
+        // An `st` that runs there is about to record an edit. If it records a later one first, the two would conflict.
+        let mut earlier = Vec::new();
+        let mut fetches = 0;
+        loop {
+            let download = Download::new(self.store)?;
+            let is_whole = self.fetch_into(&download, paths.clone())?;
+            let files = round.iter().map(|(_, difference)| difference.file.as_ref());
+            let edits: Vec<_> = files.map(|file| peer.unrecorded_edit(&download.tree(), file?)).collect();
+            fetches += 1;
+            let has_stood = |(at, edit): (usize, &Option<_>)| edit.is_none() || earlier.get(at) == Some(edit);
+            if fetches == MOST_FETCHES || edits.iter().enumerate().all(has_stood) {
+                return Ok((download, is_whole));
+            }
+            earlier = edits;
+            std::thread::sleep(TIME_TO_RECORD);
         }
-        Ok((download, is_whole))
+    }
+
+    /// Deletes files that `download` has too. Their names may be any bytes, which no pattern could match.
+    fn remove_fetched(&self, download: &Download, paths: &[TreePath]) -> Result<()> {
+        let root = download.tree().root().to_owned();
+        paths.iter().for_each(|path| _ = std::fs::remove_file(root.join(OsStr::from_bytes(&path.to_bytes()))));
+        let flags = &["--delete-missing-args"];
+        let run = Run { from: &download.location(), to: &self.peer, flags, files: Files::Only(paths) };
+        if paths.is_empty() { Ok(()) } else { self.rsync.run(&run, |_| {}) }
     }
 
     fn fetch_into(&mut self, download: &Download, paths: Vec<TreePath>) -> Result<bool> {

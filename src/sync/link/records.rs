@@ -15,9 +15,6 @@ use crate::sync::plan::Batch;
 use crate::sync::rsync::{Files, Run, pattern};
 use crate::sync::survey::Survey;
 
-/// How many names one run of rsync deletes, so that its command line stays short.
-const MOST_REMOVED: usize = 500;
-
 /// The records that only the sender has. They go after the mail, which they may speak of.
 pub(super) struct Records {
     paths: Vec<TreePath>,
@@ -119,14 +116,6 @@ impl Transfer<'_> {
         let receipt = self.store.receive(&download.tree(), &batch.paths, |_| !self.rsync.is_halted());
         self.outcome.errors.extend(receipt.errors.iter().map(ToString::to_string));
         copied.map(drop)
-    }
-
-    /// Deletes these files at the peer, if it has them. None may lie behind a clash.
-    pub fn remove_at_peer(&self, paths: &[TreePath]) -> Result<()> {
-        let exactly = |path: &TreePath| Some((path.clone(), pattern(path).rsplit_once('/')?.1.to_owned()));
-        paths
-            .chunks(MOST_REMOVED)
-            .try_for_each(|paths| self.remove_matching(paths.iter().filter_map(exactly).collect()))
     }
 
     /// Deletes at the peer the files beside each path whose names match its pattern. rsync deletes only what a source

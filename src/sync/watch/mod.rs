@@ -137,6 +137,8 @@ impl Watch {
                     tending.stir();
                 }
                 tending.catch_up();
+                // At once, since a peer that finds an edit with no record waits only a moment for it.
+                self.store.settle_changes(changes.iter().filter(|change| matches!(change, Change::Entry { .. })));
                 let until_look = next_look.saturating_duration_since(Instant::now());
                 self.waker.wait(tending.limit(Some(patience.map_or(until_look, |patience| patience.min(until_look)))));
             }

@@ -12,11 +12,9 @@ use sha2::{Digest, Sha256};
 use super::{Extent, TreePath};
 use crate::cache::Cache;
 use crate::text::hex;
-use crate::versions::{KEPT, Key, Ledger, Reason, VERSIONS, Versioned, decode, encode, read_text};
+use crate::versions::history::Record;
+use crate::versions::{DISPLACED, KEPT, Key, Ledger, Reason, VERSIONS, Versioned, decode, encode, read_text};
 use crate::{FileName, Result, Role, Store};
-
-/// Where a push has rsync put the files that it replaces, until they prove to be the ones that it meant.
-const DISPLACED: &str = "displaced";
 
 /// What a path has to do with versions.
 #[derive(Debug)]
@@ -78,12 +76,7 @@ impl Store {
         extent
     }
 
-    /// Whether this tree has a folder for the records under `key`, and nothing in it.
-    pub fn lacks_records(&self, key: &Key) -> bool {
-        matches!(self.below_records(VERSIONS, std::slice::from_ref(key)), Ok(Some(_))) && !self.has_records(key)
-    }
-
-    /// Whether it has any under `key`.
+    /// Whether this tree has any records under `key`.
     pub fn has_records(&self, key: &Key) -> bool {
         !self.record_names(key).is_empty()
     }
@@ -193,6 +186,17 @@ impl<'a> Acquaintance<'a> {
         Ok(Changes { note: note.unwrap_or_default(), ..Changes::of_records(file, written.added, written.dropped) })
     }
 
+    /// If the file in `copies` is an edit that the peer has no record of, something that tells that edit from others.
+    pub fn unrecorded_edit(&self, copies: &Store, file: &Versioned) -> Option<impl PartialEq + use<'a>> {
+        let mut theirs = Ledger::read_copy(copies, file).ok().filter(|_| file.role() != Role::Resource)?;
+        theirs.history.records.extend(self.noted(copies, file));
+        let known: Vec<_> = theirs.history.versions().collect();
+        theirs.history.settle(None);
+        let is_new = |version: &_| !known.contains(version);
+        let edit = theirs.history.records.iter().map(|record| record.text.version).find(is_new)?;
+        Some((file.clone(), edit))
+    }
+
     /// Remembers a record that the peer did not take.
     pub fn note_unsent(&self, file: &Versioned, changes: &Changes) {
         if !changes.note.is_empty() {
@@ -266,12 +270,14 @@ impl<'a> Acquaintance<'a> {
     }
 
     /// A note counts only while the peer's records are those that it was made from.
+    fn noted(&self, copies: &Store, file: &Versioned) -> Option<Record> {
+        let note = self.notes.load(&file.key())?;
+        let (mode, record) = note.strip_prefix(&names_digest(copies, &file.key()))?.split_first_chunk()?;
+        decode(record, u32::from_le_bytes(*mode)).map(|(_, record)| record)
+    }
+
     fn settle_theirs(&self, theirs: &mut Ledger<'_>, ours: &Ledger<'_>, file: &Versioned) {
-        let noted = self.notes.load(&file.key()).and_then(|note| {
-            let (mode, record) = note.strip_prefix(&names_digest(theirs.store, &file.key()))?.split_first_chunk()?;
-            decode(record, u32::from_le_bytes(*mode))
-        });
-        theirs.history.records.extend(noted.map(|(_, record)| record));
+        theirs.history.records.extend(self.noted(theirs.store, file));
         theirs.history.settle(ours.found.as_ref().map(|text| text.version));
     }
 

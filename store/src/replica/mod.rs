@@ -10,6 +10,7 @@ mod leftovers;
 mod path;
 mod receive;
 mod redundant;
+mod settling;
 mod trim_notices;
 
 pub use crate::model::temporary::unsynced_patterns;

@@ -156,7 +156,7 @@ impl History {
     }
 
     /// Whether the file is one that was deleted on purpose.
-    pub fn is_removed(mut self) -> bool {
+    pub fn shows_removed(mut self) -> bool {
         self.prune();
         self.winner().is_none() && self.file.as_ref().is_some_and(|file| self.is_replaced(file.version))
     }

@@ -10,7 +10,7 @@ use std::time::Instant;
 use super::format::line;
 use super::history::{Reason, Text};
 use super::ledger::stage;
-use super::path::{KEPT, Versioned, digest_name};
+use super::path::{DISPLACED, KEPT, Versioned, digest_name};
 use crate::local::create_private;
 use crate::text::{one_line, shell_path};
 use crate::violations::{Hint, Log, Rule, Violation};
@@ -60,6 +60,8 @@ impl Store {
     ///
     /// A copy has the time of its making, so that to move it back counts as an edit.
     pub(crate) fn keep(&self, file: &Versioned, texts: &[(Reason, Text)]) -> Result<Vec<FileName>> {
+        let is_meant = |reason: &Reason| *reason != Reason::Outdated || !self.is_being_pushed(file);
+        let texts: Vec<_> = texts.iter().filter(|(reason, _)| is_meant(reason)).collect();
         if texts.is_empty() || file.role() == Role::Status {
             return Ok(Vec::new());
         }
@@ -76,6 +78,13 @@ impl Store {
             names.push(name);
         }
         Ok(names)
+    }
+
+    /// A push that a pull has overtaken brings an outdated version, which nobody meant to have back.
+    fn is_being_pushed(&self, file: &Versioned) -> bool {
+        let names = file.names();
+        let folder = self.below_records(DISPLACED, &names[..names.len() - 1]);
+        matches!(folder, Ok(Some(dir)) if matches!(dir.stat_file(&file.name), Ok(Some(_))))
     }
 
     /// Why `text` was kept, if it was.

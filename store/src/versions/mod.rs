@@ -16,5 +16,5 @@ pub(crate) use format::{decode, encode};
 pub use history::Reason;
 pub use kept::Kept;
 pub(crate) use ledger::{Ledger, read_text};
-pub(crate) use path::{KEPT, VERSIONS};
+pub(crate) use path::{DISPLACED, KEPT, VERSIONS};
 pub use path::{Key, Versioned};

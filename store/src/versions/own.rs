@@ -69,7 +69,8 @@ impl Store {
     /// Drops from a listing the files that were deleted for good, and that another tool has brought back.
     pub(crate) fn leave_out_removed(&self, place: &Place, names: &mut Vec<FileName>) {
         let is_removed = |file: Versioned| {
-            self.has_removal(&file.key()) && Ledger::read(self, &file).is_ok_and(|ledger| ledger.history.is_removed())
+            self.has_removal(&file.key())
+                && Ledger::read(self, &file).is_ok_and(|ledger| ledger.history.shows_removed())
         };
         if self.is_marked() {
             names.retain(|name| !Versioned::new(place, name).is_some_and(is_removed));

@@ -11,6 +11,8 @@ use crate::{Dir, FileName, Place, Result, Role, Store};
 
 pub(crate) const VERSIONS: &str = "versions";
 pub(crate) const KEPT: &str = "kept";
+/// Where a push has rsync put the files that it replaces, until they prove to be the ones that it meant.
+pub(crate) const DISPLACED: &str = "displaced";
 
 /// A file that changes, or that its owner may delete.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

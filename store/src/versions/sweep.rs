@@ -21,7 +21,7 @@ const PACKED: usize = 32 + 64 + 32;
 
 impl Store {
     /// [Settles](Self::settle_file) every file that has versions, and returns what went wrong.
-    pub fn settle_all(&self) -> Vec<Error> {
+    pub(crate) fn settle_all(&self) -> Vec<Error> {
         let mut errors = Vec::new();
         if self.is_marked() {
             let ended = self.settle_each(&mut errors);
