@@ -54,6 +54,19 @@ fn a_trim_before_the_first_mark_leaves_nothing_in_the_tree_and_holds() {
 }
 
 #[test]
+fn mail_that_is_restored_before_the_first_sync_stays() {
+    let (here, there) = (machine(), machine());
+    here.write(ARCHIVE, "hi");
+    trim(&here, &[]);
+    here.write(ARCHIVE, "hi");
+    here.sync(&["sweep"]).run().ok();
+    assert_eq!(here.st(&["message", "ls", "bob", "--archive"]).run().ok().lines().count(), 1);
+
+    here.sync(&["push", &there.remote()]).run().ok();
+    assert!(here.has(ARCHIVE) && there.has(ARCHIVE));
+}
+
+#[test]
 fn other_bytes_under_the_name_still_come() {
     every_way(|pair @ Pair { from, to, .. }| {
         to.write(ARCHIVE, "hi");
@@ -90,6 +103,7 @@ fn the_frozen_record_and_notice_still_hold() {
     there.write(ARCHIVE, "hi");
     there.sync(&["push", "box:st"]).current_dir(&here.home).run().ok();
     assert!(here.home.join("st/bob/archive").is_dir() && !here.home.join("st").join(ARCHIVE).exists());
+    here.sync(&["mark"]).run().ok();
     here.write(ARCHIVE, "hi");
     here.sync(&["sweep"]).run().ok();
     assert!(!here.has(ARCHIVE));
@@ -103,6 +117,7 @@ fn a_running_mount_hides_what_a_peer_that_knows_no_better_sends_back() {
     let (here, there) = (Sandbox::with_agents(&["bob"]), machine());
     here.write(ARCHIVE, "hi");
     there.write(INBOX, "hi");
+    here.sync(&["mark"]).run().ok();
     let mount = here.mount(&[]);
     assert_eq!(names_in(&mount.path.join("bob/archive")).len(), 1);
     assert_eq!(names_in(&mount.path.join("unread/bob")), [""; 0]);

@@ -52,6 +52,7 @@ impl Mailboxes {
             Ok(Some((dir, records))) => {
                 let folder = Path::new("trimmed-here").join(self.agent.folder_name());
                 trimmed.add(&dir, &records, Cache::of(&self.store, folder, Trimmed::CACHE_VERSION));
+                trimmed.trimmer = Some(self.store.clone());
             }
             Ok(None) => {}
             Err(error) => trimmed.is_partial |= error.is_shortage(),

@@ -6,7 +6,7 @@
 mod machine;
 mod series;
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::io::Errno;
 
@@ -24,7 +24,12 @@ const MARK_TIME: Duration = Duration::from_secs(1_767_225_600);
 impl Store {
     /// Whether this tree has copies on other machines. Until it is marked, it gets no records.
     pub fn is_marked(&self) -> bool {
-        matches!(self.records(&[]), Ok(Some(dir)) if matches!(dir.stat_file(&FileName::trusted(MARK)), Ok(Some(_))))
+        self.marked_at().is_some()
+    }
+
+    /// When the mark came into this tree.
+    pub(crate) fn marked_at(&self) -> Option<SystemTime> {
+        Some(self.records(&[]).ok()??.stat_file(&FileName::trusted(MARK)).ok()??.changed)
     }
 
     /// Marks the tree, and says whether it had no mark.

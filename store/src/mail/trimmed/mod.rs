@@ -9,7 +9,7 @@ mod record;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
@@ -27,6 +27,9 @@ pub struct Trimmed {
     index: Index,
     /// The records that hold on one machine alone, and their folder.
     local: Option<(PathBuf, Index)>,
+    /// The tree whose own trims `local` lists. Mail that was put back there before the tree's mark came by no sync, so
+    /// someone restored it, and it stays.
+    pub(super) trimmer: Option<Store>,
     pub(super) is_partial: bool,
     /// What open jobs wait for, and until when that is believed.
     pub(super) awaited: Mutex<Option<(Instant, Arc<HashSet<MessageId>>)>>,
@@ -81,14 +84,24 @@ impl Trimmed {
 
     /// Whether the file in `dir` has the very name and bytes of something trimmed.
     pub(crate) fn covers(&self, dir: &Dir, name: &FileName) -> bool {
-        let listed = self.hashes(name);
+        let mut listed = self.hashes_everywhere(name);
+        listed.extend(self.hashes_here(name, |marked| matches!(dir.stat(name), Ok(Some(it)) if it.changed >= marked)));
         !listed.is_empty() && matches!(hash_file(dir, name), Ok(Some(hash)) if listed.contains(&hash))
     }
 
     pub(crate) fn hashes(&self, name: &FileName) -> Vec<Hash> {
-        let mut hashes =
-            self.index.hashes(name, || self.archive.as_ref().and_then(|(store, place)| store.dir(place).ok()?));
-        hashes.extend(self.local.iter().flat_map(|(folder, index)| index.hashes(name, || Dir::open(folder).ok()?)));
-        hashes
+        [self.hashes_everywhere(name), self.hashes_here(name, |_| true)].concat()
+    }
+
+    fn hashes_everywhere(&self, name: &FileName) -> Vec<Hash> {
+        self.index.hashes(name, || self.archive.as_ref().and_then(|(store, place)| store.dir(place).ok()?))
+    }
+
+    /// `came_since` is given the time at which the trimmer's tree got its mark.
+    fn hashes_here(&self, name: &FileName, came_since: impl Fn(SystemTime) -> bool) -> Vec<Hash> {
+        let Some((folder, index)) = &self.local else { return Vec::new() };
+        let hashes = index.hashes(name, || Dir::open(folder).ok()?);
+        let holds = |tree: &Store| tree.marked_at().is_some_and(came_since);
+        if hashes.is_empty() || self.trimmer.as_ref().is_none_or(holds) { hashes } else { Vec::new() }
     }
 }
