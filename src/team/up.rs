@@ -17,7 +17,7 @@ use super::tmux::{Pane, Tmux};
 use super::worktree::Worktree;
 use super::{environment, lock};
 use crate::harness::notices::Listener;
-use crate::harness::opening;
+use crate::harness::resuming;
 use crate::output::{Out, Tone, note};
 use crate::process::exit::Exit;
 
@@ -80,7 +80,7 @@ pub fn up(
     for (member, outcome) in seated.iter().zip(&outcomes) {
         let is_launched = is_new(&member.name) && matches!(member.program, Program::Harness { .. });
         let listener = Listener { store: store.clone(), agent: member.name.clone() };
-        let opened = opening::outcome(&listener).filter(|_| is_launched).unwrap_or_default();
+        let opened = resuming::outcome(&listener).filter(|_| is_launched).unwrap_or_default();
         report(&member.name, outcome, is_new(&member.name), &opened, out)?;
     }
     for agent in outside {

@@ -7,11 +7,17 @@ use rustix::io::Errno;
 use rustix::process::geteuid;
 use std::sync::Arc;
 
-use crate::mail::MailboxCache;
 use crate::{
     Agent, Dir, Document, Error, FileName, Folder, Kind, Limit, LocalState, Mailbox, MessageId, Place, Result, Role,
     Staged,
 };
+
+/// What a program that watches a tree remembers of its trim records. Finding them anew lists a whole archive.
+pub(crate) trait KnownTrims: std::fmt::Debug + Send + Sync {
+    fn records(&self, agent: &Agent) -> Option<Vec<FileName>>;
+    /// Says that a record has come to `place`.
+    fn forget(&self, place: &Place);
+}
 
 /// A smalltalk tree. It holds no descriptor, and no cache unless it is [given one](Self::with_cache), so it is cheap
 /// to clone and always answers for whatever is at its path now.
@@ -22,13 +28,13 @@ pub struct Store {
     state_home: Option<PathBuf>,
     /// If the root is only a view of a tree, this is the path that the tree's local state is named after.
     view_of: Option<PathBuf>,
-    pub(crate) cache: Option<Arc<MailboxCache>>,
+    pub(crate) known_trims: Option<Arc<dyn KnownTrims>>,
 }
 
 impl Store {
     /// The tree at `root`, which need not exist yet. Writes are durable, and no local state is used.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), durable: true, state_home: None, view_of: None, cache: None }
+        Self { root: root.into(), durable: true, state_home: None, view_of: None, known_trims: None }
     }
 
     /// This tree as the folder `view` shows it. A view has files of its own beside the agents, so an agent with the
@@ -43,19 +49,13 @@ impl Store {
 
     /// The plain tree at `root`, with this one's settings.
     pub(crate) fn moved_to(self, root: PathBuf) -> Self {
-        Self { root, view_of: None, cache: None, ..self }
+        Self { root, view_of: None, known_trims: None, ..self }
     }
 
     /// Whether writes wait for the disk before they report success.
     #[must_use]
     pub fn with_durability(self, durable: bool) -> Self {
         Self { durable, ..self }
-    }
-
-    /// Opens mailboxes through `cache`, which the caller keeps up to date.
-    #[must_use]
-    pub fn with_cache(self, cache: &MailboxCache) -> Self {
-        Self { cache: Some(Arc::new(cache.clone())), ..self }
     }
 
     /// Keeps local state under `state_home`, as `XDG_STATE_HOME` does.

@@ -14,7 +14,7 @@ use super::waking;
 use crate::harness::conversations::{self, LAUNCH_FOLDER};
 use crate::harness::notices::Listener;
 use crate::harness::notices::nesting::LAUNCH_ID;
-use crate::harness::{self, Arguments, Harness, Launch, Plan, opening};
+use crate::harness::{self, Arguments, Harness, Launch, Plan, resuming};
 use crate::output::{Out, note};
 use crate::persona;
 use crate::process::exit::{self, Exit};
@@ -61,7 +61,7 @@ impl Args {
             arguments: Arguments(self.arguments),
             resumes_own: false,
         };
-        let opened = opening::open(harness, &mut launch, self.resume, self.prompt.as_deref())?;
+        let opened = resuming::open(harness, &mut launch, self.resume, self.prompt.as_deref())?;
         let mut plan = (harness.plan)(harness, &launch)?;
         plan.notes.extend(opened.clone());
         let launched = waking::describe(&plan)?;
@@ -86,7 +86,7 @@ impl Args {
         let sitting = seat.take()?;
         let _ding = waking::begin(&launch, &plan, launched)?;
         launch.listener.keep_persona(launch.persona.as_deref())?;
-        opening::keep_outcome(&launch.listener, opened.as_deref())?;
+        resuming::keep_outcome(&launch.listener, opened.as_deref())?;
         plan.files.iter().try_for_each(|file| file.apply())?;
         plan.notes.iter().for_each(|text| note!("st launch: {text}"));
         plan.companion.map_or(Ok(()), |start| start(launch.listener))?;

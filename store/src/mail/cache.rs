@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::mailboxes::Known;
 use super::{Mailboxes, Standing, Trimmed};
+use crate::store::KnownTrims;
 use crate::{Agent, Dir, FileName, Mailbox, Meta, Place, Result, Store};
 
 /// A file up to this size is read again each time that it is judged.
@@ -19,6 +20,25 @@ const MAX_VERDICTS: usize = 1024;
 pub struct MailboxCache {
     store: Store,
     agents: Arc<Mutex<HashMap<Agent, Arc<Known>>>>,
+}
+
+impl Store {
+    /// Takes the names of the trim records from `cache`, which the caller keeps up to date.
+    #[must_use]
+    pub fn with_cache(mut self, cache: &MailboxCache) -> Self {
+        self.known_trims = Some(Arc::new(cache.clone()));
+        self
+    }
+}
+
+impl KnownTrims for MailboxCache {
+    fn records(&self, agent: &Agent) -> Option<Vec<FileName>> {
+        self.open(agent).ok()?.trimmed().records()
+    }
+
+    fn forget(&self, place: &Place) {
+        self.reset(place);
+    }
 }
 
 impl MailboxCache {

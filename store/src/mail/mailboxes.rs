@@ -84,9 +84,6 @@ pub struct Listing {
 impl Store {
     /// Opens `agent`'s mailboxes. A missing one reads as empty.
     pub fn mailboxes(&self, agent: &Agent) -> Result<Mailboxes> {
-        if let Some(cache) = &self.cache {
-            return cache.open(agent);
-        }
         let home = self.dir(&Place::Agent(agent.clone()))?;
         let open = |mailbox: Mailbox| home.as_ref().map_or(Ok(None), |home| home.child(&mailbox.folder().name()));
         Ok(Mailboxes {

@@ -23,7 +23,8 @@ impl Mailboxes {
         let Some(meta) = archive.meta().ok().filter(|meta| meta.size > SMALL_FOLDER) else {
             return self.list_archive(|_| {});
         };
-        if let Some(records) = self.remembered_records(&meta).or_else(|| self.records_by_mount()) {
+        let known = self.store.known_trims.as_ref().and_then(|known| known.records(&self.agent));
+        if let Some(records) = known.or_else(|| self.remembered_records(&meta)).or_else(|| self.records_by_mount()) {
             return self.load_trimmed(&records);
         }
         let trimmed = self.list_archive(|_| {});

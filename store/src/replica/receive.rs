@@ -59,9 +59,10 @@ impl Store {
                 }
             }
             // What follows must be judged by the records that have just come.
-            if let (Some(cache), Role::TrimRecord, Some(place)) = (&self.cache, siblings[0].role(), siblings[0].place())
+            if let (Some(known), Role::TrimRecord, Some(place)) =
+                (&self.known_trims, siblings[0].role(), siblings[0].place())
             {
-                cache.reset(&place);
+                known.forget(&place);
             }
         }
         receipt
