@@ -29,12 +29,28 @@ fn it_stays_trimmed_here_and_the_peer_keeps_its_copy_until_it_is_asked_for() {
             pair.transfer();
             assert!(!has_either(to));
             to.sync(&["push", &from.remote()]).run().ok();
-            assert!(from.has(copy));
+            assert!(has_either(from));
 
             to.st(&["message", "archive", "trim", "bob", "--undo"]).run().ok();
             pair.transfer();
-            assert!(to.has(copy));
+            assert!(has_either(to));
         });
+    }
+}
+
+#[test]
+fn what_is_trimmed_before_the_peer_knows_it_is_archived_is_archived_there_too() {
+    for is_run_by_trimmer in [true, false] {
+        let (here, there) = (machine(), machine());
+        here.set_peers(format!("other: {}\n", there.remote()));
+        there.set_peers(format!("other: {}\n", here.remote()));
+        here.write(INBOX, "hi");
+        here.sync(&[]).run().ok();
+        here.st_as("bob", &["message", "next"]).run().ok();
+        trim(&here, &[]);
+        if is_run_by_trimmer { &here } else { &there }.sync(&[]).run().ok();
+        assert!(!has_either(&here) && there.has(ARCHIVE));
+        assert_eq!(there.unread("bob"), [""; 0]);
     }
 }
 

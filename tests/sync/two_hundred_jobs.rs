@@ -119,6 +119,9 @@ fn each_job_runs_once_and_both_machines_get_work_across_a_partition() {
     let mut ran = sites.each_ref().map(Site::ran).concat();
     ran.sort();
     assert_eq!(ran, Vec::from_iter(jobs));
+    for program in sites.iter().flat_map(|site| &site.running) {
+        assert!(!program.stderr().contains("differs"), "{}", program.stderr());
+    }
     assert!(sites[1].ran().len() > cut_off + 6, "no new work went to the other machine after the partition");
     eventually("only the mark, the home and two short snapshots are left", || {
         sites.iter().map(Site::records).all(|(files, bytes)| files == 4 && bytes < 4096)

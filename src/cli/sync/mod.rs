@@ -122,7 +122,7 @@ fn sync_once(store: &Store, peer: Option<Location>, directions: &[Direction], rs
     Stop::waking(move || halted.halt())?;
     let reporter = Reporter::default();
     let sync_with = |peer: Location| {
-        let (link, mut has_worked) = (Link::new(store, peer.clone(), rsync.clone()), true);
+        let (link, mut has_worked) = (Link::new(store, peer.clone(), rsync.clone(), directions), true);
         let mut push = None;
         for &direction in directions.iter().take_while(|_| !rsync.is_halted()) {
             note!("# {direction}: {}", link.route(direction));

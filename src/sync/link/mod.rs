@@ -47,6 +47,7 @@ pub struct Link {
     presence: Presence,
     rsync: Rsync,
     mailboxes: MailboxCache,
+    is_two_way: bool,
     /// Held while a push replaces files, and throughout a push of named files.
     turn: ReentrantMutex<()>,
 }
@@ -82,7 +83,7 @@ pub struct Outcome {
 }
 
 impl Link {
-    pub fn new(store: &Store, peer: Location, rsync: Rsync) -> Self {
+    pub fn new(store: &Store, peer: Location, rsync: Rsync, directions: &[Direction]) -> Self {
         let presence = Presence::of(store, &peer);
         Self {
             store: store.clone(),
@@ -90,6 +91,7 @@ impl Link {
             presence,
             rsync,
             mailboxes: MailboxCache::new(store),
+            is_two_way: directions.len() > 1,
             turn: ReentrantMutex::new(()),
         }
     }
@@ -148,6 +150,7 @@ impl Link {
                 presence: &self.presence,
                 rsync,
                 direction,
+                is_two_way: self.is_two_way,
                 route: &route,
                 files,
                 skims,

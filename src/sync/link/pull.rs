@@ -79,6 +79,9 @@ impl Transfer<'_> {
         self.rsync.check_halt()?;
         let left_out = receipt.redundant.iter().filter_map(|path| offers.get(path)?.mail());
         left_out.for_each(|mail| redundant.learn(&mail, &arrived));
+        if self.is_two_way {
+            self.archive_trimmed_at_peer(&download, &receipt.redundant)?;
+        }
         copied.map(drop)
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Transfer<'a> {
     pub outcome: &'a mut Outcome,
     pub rsync: &'a Rsync,
     pub direction: Direction,
+    /// Whether the user asked for pushes too, so that a pull may write mail at the peer.
+    pub is_two_way: bool,
     pub route: &'a str,
     pub files: Files<'a>,
     pub skims: &'a HashMap<Agent, Skim>,

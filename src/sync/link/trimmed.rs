@@ -1,4 +1,4 @@
-//! Not pushing what the peer has trimmed for itself.
+//! Mail that one side has trimmed for itself. It is not sent there again, and does not stay unread on the other side.
 
 use std::path::Path;
 
@@ -20,9 +20,19 @@ impl Transfer<'_> {
         let batch = Batch { paths: vec![notices], ..Batch::default() };
         self.copy(&batch, (&self.peer.clone(), &download.location()), &["--recursive"])?;
         if let Some(mut notices) = TrimNotices::open(self.store, &folder, |root| may_be_at(&self.peer, root)) {
-            survey.offers.retain(|offer| !offer.path.mail().is_some_and(|mail| notices.covers(&mail)));
+            let covered = survey.offers.extract_if(.., |offer| offer.path.mail().is_some_and(|it| notices.covers(&it)));
+            for mail in covered.filter_map(|offer| offer.path.mail()).collect::<Vec<_>>() {
+                self.outcome.errors.extend(notices.archive(&mail).err().map(|error| error.to_string()));
+            }
         }
         Ok(())
+    }
+
+    /// Gives the peer an archived copy of each of its unread files that was trimmed here, which makes those twins.
+    pub fn archive_trimmed_at_peer(&mut self, download: &Download, redundant: &[TreePath]) -> Result<()> {
+        let paths = self.store.archive_trimmed_in(&download.tree(), redundant)?;
+        let flags = [&["--ignore-existing"], self.writing_flags(paths.len())].concat();
+        self.copy(&Batch { paths, ..Batch::default() }, (&download.location(), &self.peer.clone()), &flags).map(drop)
     }
 }
 

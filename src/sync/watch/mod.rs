@@ -158,7 +158,8 @@ impl Watch {
             if workers.iter().all(|worker| worker.peer.location != location) {
                 let (rsync, [(changes, changed), (passes, asked)]) =
                     (self.rsync.unattended(), [1, 1].map(mpsc::sync_channel));
-                let link = Link::new(&self.store, location.clone(), rsync.clone()).with_cache(&self.mailboxes);
+                let link = Link::new(&self.store, location.clone(), rsync.clone(), &self.directions)
+                    .with_cache(&self.mailboxes);
                 let archives = self.directions.iter().map(|&direction| (direction, Archives::default())).collect();
                 let peer = Arc::new(Peer { location, rsync, link, backlog: Backlog::new(passes), archives });
                 workers.push(Worker { peer: peer.clone(), changes });

@@ -301,7 +301,9 @@ fn inspect(mailboxes: &Mailboxes, name: &FileName, is_ready: impl Fn(MessageId) 
     }
     let in_archive = |name: &FileName| mailboxes.dir(Mailbox::Archive).map_or(Ok(None), |archive| archive.stat(name));
     if in_archive(name)?.is_some() {
-        return Ok(Fitness::Unfit(Error::Conflict(name.clone())));
+        // A sync may have brought its twin since it was opened.
+        let counts = mailboxes.standing(Mailbox::Inbox, name)?.counts();
+        return Ok(if counts { Fitness::Unfit(Error::Conflict(name.clone())) } else { Fitness::Gone });
     }
     // The marker of a job that failed on another machine arrives before the job is archived here.
     if name.message_id().map_or(Ok(None), |id| in_archive(&Marker::Failed.file_name(id)))?.is_some() {

@@ -2,6 +2,9 @@
 //!
 //! A *notice* is a copy of a record in local state, below a folder that `st` never syncs. Another engine may copy it
 //! all the same, so no notice hides or deletes anything, and it counts only in a tree at the path that it names.
+//!
+//! Mail may be trimmed before the other machine has heard that it was archived. It would stay unread there, and a job
+//! would run again. So whichever of the two runs the sync archives it there.
 
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
@@ -11,7 +14,7 @@ use foldhash::HashMap;
 use super::TreePath;
 use crate::cache::Cache;
 use crate::mail::{Trimmed, records_in};
-use crate::{Agent, Dir, FileName, Mail, Mailbox, Mailboxes, Result, Staged, Store, local};
+use crate::{Agent, Dir, FileName, Mail, Mailbox, Mailboxes, Place, Result, Staged, Store, local};
 
 const FOLDERS: [&str; 2] = [".st", "trimmed"];
 /// The file that names the root. No agent has this name.
@@ -109,6 +112,36 @@ impl TrimNotices {
             return false;
         };
         trimmed.covers(dir, &mail.name) && !(mail.mailbox == Mailbox::Archive && ours.is_awaited(dir, &mail.name))
+    }
+
+    /// Archives our unread copy of mail that is [covered](Self::covers).
+    pub fn archive(&self, mail: &Mail) -> Result<()> {
+        let is_fit = self.agents.get(&mail.agent).is_some_and(|trimmed| !trimmed.lists_failure_of(&mail.name));
+        if mail.mailbox == Mailbox::Inbox && is_fit {
+            self.store.mailboxes(&mail.agent)?.archive_as(&mail.name, None, None)?;
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    /// Archives in `copy` those of a peer's `redundant` files that were trimmed here, and returns their new paths.
+    pub fn archive_trimmed_in(&self, copy: &Store, redundant: &[TreePath]) -> Result<Vec<TreePath>> {
+        let unread: Vec<_> =
+            redundant.iter().filter_map(TreePath::mail).filter(|it| it.mailbox == Mailbox::Inbox).collect();
+        let mut archived = Vec::new();
+        for mail in unread.chunk_by(|one, other| one.agent == other.agent) {
+            let ours = self.mailboxes(&mail[0].agent)?;
+            let theirs = copy.mailboxes(&mail[0].agent)?;
+            let trimmed = ours.trimmed();
+            for Mail { agent, name, .. } in mail {
+                if trimmed.lists_here(name) && !trimmed.lists_failure_of(name) {
+                    theirs.archive_as(name, None, None)?;
+                    archived.push(TreePath::within(&Place::mailbox(agent, Mailbox::Archive), name));
+                }
+            }
+        }
+        Ok(archived)
     }
 }
 

@@ -18,6 +18,7 @@ use self::index::Index;
 pub(super) use self::record::write as write_records;
 pub(crate) use self::record::{Hash, hash_file};
 use crate::cache::Cache;
+use crate::plan::Marker;
 use crate::{Dir, FileName, MessageId, Place, Store};
 
 /// What one archive's trim records list. It keeps no descriptor, and reads only the parts that it is asked about.
@@ -87,6 +88,16 @@ impl Trimmed {
         let mut listed = self.hashes_everywhere(name);
         listed.extend(self.hashes_here(name, |marked| matches!(dir.stat(name), Ok(Some(it)) if it.changed >= marked)));
         !listed.is_empty() && matches!(hash_file(dir, name), Ok(Some(hash)) if listed.contains(&hash))
+    }
+
+    /// Whether some bytes were trimmed under this name on one machine alone.
+    pub(crate) fn lists_here(&self, name: &FileName) -> bool {
+        !self.hashes_here(name, |_| true).is_empty()
+    }
+
+    /// Whether `name` is a job that failed. Archived without its marker, it could pass for done.
+    pub(crate) fn lists_failure_of(&self, name: &FileName) -> bool {
+        name.message_id().is_some_and(|id| self.lists(&Marker::Failed.file_name(id)))
     }
 
     pub(crate) fn hashes(&self, name: &FileName) -> Vec<Hash> {
