@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use smalltalk_store::records::RECORDS;
 use smalltalk_store::text::shell_word;
-use smalltalk_store::{Agent, Store, local};
+use smalltalk_store::{Agent, Client, Store, local};
 
 use super::rsync::{Failure, Files, Run, literal};
 use super::survey::listed;
@@ -58,9 +58,12 @@ enum Found {
 impl Presence {
     pub fn of(store: &Store, peer: &Location) -> Self {
         let peer = match peer {
-            // Symlinks stay, since one that leads to a missing disk cannot be followed.
             Location::Local(path) => {
-                Location::Local(std::path::absolute(path).unwrap_or_else(|_| path.clone()).components().collect())
+                // A mount stands for its plain tree, and would hang rsync if its daemon is stopped.
+                let plain = Client::open(Some(path.clone())).and_then(|client| client.plain());
+                let path = plain.as_ref().map_or(&**path, Store::root);
+                // Symlinks stay, since one that leads to a missing disk cannot be followed.
+                Location::Local(std::path::absolute(path).unwrap_or_else(|_| path.into()).components().collect())
             }
             remote => remote.clone(),
         };
@@ -76,6 +79,11 @@ impl Presence {
             Found::Tree => true,
         };
         if is_there { Ok(()) } else { Err(Missing(self.spec()).into()) }
+    }
+
+    /// Whether the peer is on this machine, and has no folder.
+    pub fn lacks_folder(&self) -> bool {
+        matches!(&self.peer, Location::Local(path) if !path.exists())
     }
 
     /// Notes that the peer was synced, if its root is there.

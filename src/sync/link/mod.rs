@@ -203,7 +203,7 @@ impl Link {
         let root = self.store.root();
         let has_root = Dir::open(root)?.is_some();
         ensure!(has_root || direction == Direction::Pull, "no ST_ROOT to push from: {}", root.display());
-        if matches!(&self.peer, Location::Local(path) if !path.exists()) {
+        if self.presence.lacks_folder() {
             self.presence.check(&self.rsync)?;
         }
         let peer = match &self.peer {
