@@ -141,9 +141,7 @@ def run(folder: Path, counts: list[int]) -> None:
         row(label, *idle(folder / peer, peer))
 
     busy = f"CPU, {MESSAGES_PER_INTERVAL} messages an interval"
-    table(
-        "Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy
-    )
+    table("Archived", "Delay", "Delay in the first pass", f"CPU, idle {INTERVAL} s interval", busy)
     none: list[float] = []
     for count in [0, *counts]:
         figures = Watch(folder / str(count), count).measure()
