@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -140,10 +141,19 @@ impl Presence {
         }
     }
 
-    /// `None` if the folder above cannot be listed. With that flag twice, rsync leaves out mount points.
+    /// `None` if the folder above cannot be looked at.
     fn is_mount_point(&self, rsync: &Rsync) -> Result<Option<bool>> {
-        let Some((parent, name)) = self.parent() else { return Ok(None) };
-        let only = format!("--include=/{}", literal(&name));
+        let (machine, path) = match &self.peer {
+            // rsync would look at all that lies beside it, and wait for any mount there that does not answer.
+            Location::Local(path) => {
+                let device = |path: &Path| path.metadata().ok().map(|meta| meta.dev());
+                return Ok(device(path).zip(path.parent().and_then(device)).map(|(own, above)| own != above));
+            }
+            Location::Remote { machine, path } => (machine, path),
+        };
+        let Some((parent, name)) = remote_parent(machine, path) else { return Ok(None) };
+        let only = format!("--include=/{}", literal(name));
+        // With that flag twice, rsync leaves out mount points.
         let flags = ["--one-file-system", "--one-file-system", "--copy-dirlinks", &only, "--exclude=*"];
         let mut is_listed = false;
         match list(rsync, &parent, &flags, |line| is_listed |= listed(line).is_some()) {
@@ -151,18 +161,13 @@ impl Presence {
             Err(_) => rsync.check_halt().map(|()| None),
         }
     }
+}
 
-    fn parent(&self) -> Option<(Location, String)> {
-        match &self.peer {
-            Location::Local(path) => Some((Location::Local(path.parent()?.into()), path.file_name()?.to_str()?.into())),
-            Location::Remote { machine, path } => {
-                let name = Path::new(path).file_name()?.to_str()?;
-                let is_plain_ssh = machine.ends_with(':') && !machine.ends_with("::") && !name.starts_with('~');
-                let above = path.rsplit_once('/').map(|(above, _)| above).or(is_plain_ssh.then_some("."))?;
-                Some((Location::Remote { machine: machine.clone(), path: above.into() }, name.into()))
-            }
-        }
-    }
+fn remote_parent<'a>(machine: &str, path: &'a str) -> Option<(Location, &'a str)> {
+    let name = Path::new(path).file_name()?.to_str()?;
+    let is_plain_ssh = machine.ends_with(':') && !machine.ends_with("::") && !name.starts_with('~');
+    let above = path.rsplit_once('/').map(|(above, _)| above).or(is_plain_ssh.then_some("."))?;
+    Some((Location::Remote { machine: machine.into(), path: above.into() }, name))
 }
 
 impl Rsync {
