@@ -18,7 +18,7 @@ const CRATES: &[(&str, &str)] = &[
     ),
     (
         "mount/src",
-        "sys model identity rules slow tree report delivery kernel_cache drafts views fs server mountpoint fuse",
+        "sys wire model protocol logbook connection identity rules slow tree report delivery kernel_cache drafts views fs server mountpoint fuse keeper",
     ),
 ];
 

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering, fence};
 use std::sync::{Arc, Weak, mpsc};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rustix::io::Errno;
 use smalltalk_store::Store;
 use tracing::Span;
 
 use crate::fs::{Call, Core, Notes, Request, Wait};
 use crate::identity::{Caller, Identities};
+use crate::logbook::Logbook;
 use crate::model::{Fault, Options, Reply};
 use crate::report::Auditor;
 use crate::slow::{Attempt, Deferral, Stop, contain, unless_deferred};
@@ -30,6 +31,7 @@ const SLOW: Duration = Duration::from_millis(50);
 pub struct Server {
     state: Mutex<State>,
     identities: Arc<Identities>,
+    logbook: Arc<Logbook>,
     /// Spares the courier the lock while nobody waits for it.
     may_have_parked: AtomicBool,
 }
@@ -39,6 +41,8 @@ struct State {
     parked: Vec<Unanswered>,
     /// When the housekeeper will next wake by itself.
     asleep_until: Option<Instant>,
+    /// While this is set, every request is put by.
+    is_held: bool,
     server: Weak<Server>,
 }
 
@@ -74,12 +78,6 @@ fn warn_if_slow(since: Instant, what: impl FnOnce() -> String) {
     }
 }
 
-impl Call {
-    fn path(&self, core: &Core) -> std::path::PathBuf {
-        self.name.iter().fold(core.path_of(self.ino), |path, name| path.join(name))
-    }
-}
-
 impl Server {
     /// Starts watching `store`. Every thread but those for slow work is left to the caller, the audit's too.
     pub fn new(
@@ -91,7 +89,14 @@ impl Server {
         let (core, auditor) = Core::new(store, options, clock, processes)?;
         let server = Arc::new_cyclic(|server| Self {
             identities: core.identities.clone(),
-            state: Mutex::new(State { core, parked: Vec::new(), asleep_until: None, server: server.clone() }),
+            logbook: core.logbook.clone(),
+            state: Mutex::new(State {
+                core,
+                parked: Vec::new(),
+                asleep_until: None,
+                is_held: false,
+                server: server.clone(),
+            }),
             may_have_parked: false.into(),
         });
         Ok((server, auditor))
@@ -128,6 +133,32 @@ impl Server {
         self.state.lock().parked.iter().any(Unanswered::is_being_worked_on)
     }
 
+    /// Puts every request by, or with `false` answers again.
+    pub(crate) fn hold(&self, is_held: bool) {
+        self.state.lock().is_held = is_held;
+        self.with(Core::recheck_waits);
+    }
+
+    /// Takes note of a request of the kernel's that is not [served](Self::serve).
+    pub(crate) fn note_request(&self, number: u64) {
+        self.state.lock().note_request(number);
+    }
+
+    /// Whether some program on the plain tree has yet to be answered.
+    pub(crate) fn owes_an_answer_on_the_socket(&self) -> bool {
+        self.state.lock().parked.iter().any(|request| request.call.number.is_none())
+    }
+
+    /// The core, if nothing is under way but reads that another daemon can go on with. Nothing moves while it is held.
+    pub(crate) fn if_at_rest(&self) -> Option<MappedMutexGuard<'_, Core>> {
+        let state = self.state.lock();
+        let is_blocked = |number| self.logbook.look(|summary| summary.blocked.contains_key(&number));
+        let is_at_rest = state.parked.iter().all(|request| request.call.number.is_some_and(is_blocked))
+            && state.core.pool.is_idle()
+            && state.core.courier.is_idle();
+        is_at_rest.then(|| MutexGuard::map(state, |state| &mut state.core))
+    }
+
     /// Calls `handler` once the request has nothing to wait for, and again whenever it is deferred.
     pub(crate) fn serve<T, R: Answer<T> + Send + 'static>(
         &self,
@@ -136,6 +167,7 @@ impl Server {
         mut handler: impl FnMut(Request<'_>, &Caller, &mut R) -> Attempt<T> + Send + 'static,
     ) {
         let mut unsent = Some(reply);
+        let logbook = self.logbook.clone();
         let responder: Responder = Box::new(move |given, call| {
             let Some(reply) = &mut unsent else { return Ok(Ok(())) };
             let attempt = given.map_err(Stop::Failed).and_then(|(core, notes)| {
@@ -149,6 +181,7 @@ impl Server {
             let result = unless_deferred(attempt)?;
             let outcome = result.as_ref().map(drop).map_err(Fault::clone);
             if let Some(reply) = unsent.take() {
+                call.number.inspect(|number| logbook.note_answer(*number));
                 reply.answer(result);
             }
             Ok(outcome)
@@ -161,15 +194,22 @@ impl Server {
         let state = &mut *self.state.lock();
         let start = Instant::now();
         let call = Call { caller: call.caller.at(state.core.cache.desk(call.ino)), ..call };
-        let span = tracing::debug_span!("request", op = %call.op, path = ?call.path(&state.core), cause = tracing::field::Empty);
-        let Some(wait) = state.core.step(|core| core.receive(&call)) else { return };
-        let request = Unanswered { call, wait, notes: Notes::of_request(), work_is_done: None, responder, came, span };
+        let span = tracing::debug_span!("request", op = %call.op, path = ?state.core.path_of(&call), cause = tracing::field::Empty);
+        call.number.inspect(|number| state.note_request(*number));
+        let Some(wait) = state.core.step(|core| core.take_up(&call).map(|()| core.receive(&call))) else { return };
+        let notes = Notes::of_request();
+        let mut request = Unanswered { call, wait: None, notes, work_is_done: None, responder, came, span };
+        match wait {
+            Ok(wait) => request.wait = wait,
+            Err(fault) => return request.give_up(fault),
+        }
         if let Some(request) = state.advance(request, start) {
             // Either `wake` sees the flag, or this second look sees what it came to tell.
             self.may_have_parked.store(true, Ordering::Relaxed);
             fence(Ordering::SeqCst);
             let unanswered = state.advance(request, Instant::now());
             state.parked.extend(unanswered);
+            self.logbook.write();
         }
         state.follow_up();
     }
@@ -247,10 +287,15 @@ impl Unanswered {
 }
 
 impl State {
+    fn note_request(&self, number: u64) {
+        let unanswered = || self.parked.iter().filter_map(|request| request.call.number).collect();
+        self.core.logbook.note_request(number, unanswered);
+    }
+
     /// Says whether the request has been answered.
     fn try_answering(&mut self, request: &mut Unanswered) -> bool {
         let _entered = request.span.clone().entered();
-        while !request.is_being_worked_on() {
+        while !request.is_being_worked_on() && !self.is_held {
             let has_waited = request.work_is_done.is_some();
             if !has_waited && request.wait.as_mut().is_some_and(|wait| !self.core.is_over(wait)) {
                 break;
@@ -300,7 +345,7 @@ impl State {
             contain(|| self.core.read_ahead());
         }
         warn_if_slow(start, || {
-            format!("{} of {:?} by {}", request.call.op, request.call.path(&self.core), request.call.caller)
+            format!("{} of {:?} by {}", request.call.op, self.core.path_of(&request.call), request.call.caller)
         });
         let request = (!is_answered).then_some(request)?;
         self.wake_by(request.wait.as_ref().and_then(Wait::next_due));

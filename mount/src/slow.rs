@@ -16,7 +16,7 @@ use smalltalk_store::mail::Trimmed;
 use smalltalk_store::plan::HeldBack;
 use smalltalk_store::{Agent, FileName, Mail, MessageId, Place};
 
-use crate::model::{Fault, Reply, ViewNode};
+use crate::model::{Error, Fault, Reply, ViewNode};
 
 /// A thread is started only when all the others are busy, so that short work never waits for long work.
 const MAX_THREADS: usize = 64;
@@ -68,6 +68,12 @@ pub(crate) fn unless_deferred<T>(attempt: Attempt<T>) -> Result<Reply<T>, Deferr
 /// Runs `work`, and gives `None` if it panics. A panic fails one request, and leaves the mount up.
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+/// Runs `work` on a thread of its own, starting it over if it panics.
+pub(crate) fn spawn(name: &str, mut work: impl FnMut() + Send + 'static) -> crate::model::Result<()> {
+    let run = move || while contain(&mut work).is_none() {};
+    std::thread::Builder::new().name(name.into()).spawn(run).map(drop).map_err(Error::NoThreads)
 }
 
 /// The results of one kind of slow work that one request has asked for, by what it was about.
@@ -171,6 +177,11 @@ struct Queue {
 }
 
 impl Pool {
+    pub fn is_idle(&self) -> bool {
+        let queue = self.queue.lock();
+        queue.work.is_empty() && queue.idle == queue.threads
+    }
+
     /// Does something that no request waits for, such as dropping what is large.
     pub fn detach(self: &Arc<Self>, work: impl FnOnce() + Send + 'static) {
         let _ = self.submit(Box::new(work));

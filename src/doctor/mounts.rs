@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use smalltalk_mount::mountpoint::{self, Health, Mounted};
-use smalltalk_store::text::shell_path;
-use smalltalk_store::{Client, Store};
+use smalltalk_store::text::{one_line, shell_path};
+use smalltalk_store::{Client, LocalState, Store};
 
 use super::tree::DRAFTS;
 use super::{Check, Finding};
@@ -33,7 +33,7 @@ pub fn examine(findings: &mut Vec<Finding>) -> Result<Client> {
                 let stray = usual.zip(store.as_ref().ok()).and_then(|(folder, store)| stray_files(store, &folder));
                 findings.push(stray.unwrap_or_else(|| MOUNTS.ok("none of this root; `st mount` makes one")));
             }
-            mounts.iter().for_each(|mounted| examine_one(mounted, findings));
+            mounts.iter().for_each(|mounted| examine_one(mounted, store.as_ref().ok(), findings));
         }
     }
     store.map(Client::new)
@@ -59,9 +59,13 @@ fn stray_files(store: &Store, folder: &Path) -> Option<Finding> {
     })
 }
 
-fn examine_one(mounted: &Mounted, findings: &mut Vec<Finding>) {
+fn examine_one(mounted: &Mounted, store: Option<&Store>, findings: &mut Vec<Finding>) {
     let health = mounted.health();
-    findings.push(describe(mounted, health));
+    let state = store.and_then(|store| store.local_state().ok());
+    findings.push(describe(mounted, health, state.as_ref()));
+    if let Health::Live(_) = health {
+        examine_daemon(mounted, findings);
+    }
     let drafts = if let Health::Live(_) = health { mounted.waiting_drafts() } else { Vec::new() };
     findings.extend(drafts.into_iter().filter(|(_, count)| *count >= MANY_DRAFTS).map(|(folder, count)| {
         let author = folder.file_name().unwrap_or_default().display();
@@ -72,12 +76,34 @@ fn examine_one(mounted: &Mounted, findings: &mut Vec<Finding>) {
     }));
 }
 
-fn describe(mounted: &Mounted, health: Health) -> Finding {
+fn examine_daemon(mounted: &Mounted, findings: &mut Vec<Finding>) {
+    let path = shell_path(&mounted.path);
+    match mounted.daemon() {
+        Ok(daemon) if !daemon.is_this_program() => findings.push(MOUNTS.warning(
+            format!("the daemon of {path} is another program than this st; it is st {}", one_line(&daemon.version)),
+            format!("`st mount --upgrade {path}` replaces it while agents go on working"),
+        )),
+        Ok(_) => {}
+        Err(error) => {
+            let error = error.to_string();
+            let (cause, cure) = error.split_once("; ").unwrap_or((&error, "try again"));
+            findings.push(MOUNTS.warning(cause, cure));
+        }
+    }
+}
+
+fn describe(mounted: &Mounted, health: Health, state: Option<&LocalState>) -> Finding {
     let (path, root) = (shell_path(&mounted.path), shell_path(&mounted.root));
     match health {
-        Health::Live(pid) => MOUNTS.ok(format!("{path} shows {root} (pid {pid})")),
+        Health::Live(pid) => MOUNTS.ok(match mounted.daemon().map_or(0, |daemon| daemon.crashes) {
+            0 => format!("{path} shows {root} (pid {pid})"),
+            crashes => format!("{path} shows {root} (pid {pid}; crashes so far: {crashes}, each noted in its log)"),
+        }),
         Health::Dead => MOUNTS.fault(
-            format!("{path} is dead: its daemon ended without unmounting"),
+            match state.and_then(|state| mounted.why_given_up(state)) {
+                Some(why) => format!("{path} is dead: {}", one_line(&why)),
+                None => format!("{path} is dead: its daemon ended without unmounting"),
+            },
             format!("`st mount --root {root} {path}` mounts it again and recovers its drafts; `st unmount {path}` only removes it"),
         ),
         Health::Silent => MOUNTS.fault(

@@ -1,8 +1,10 @@
-//! Being the daemon, and starting it in the background.
+//! Being a mount's keeper or its daemon, and starting them in the background.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -10,7 +12,7 @@ use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use smalltalk_mount::mountpoint::{self, Prepared};
-use smalltalk_mount::{Daemon, Options};
+use smalltalk_mount::{Daemon, Keeper, Options};
 use smalltalk_store::Store;
 use smalltalk_store::text::shell_path;
 use tracing::level_filters::LevelFilter;
@@ -27,22 +29,41 @@ const STANDBY_CHECK: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Starter {
     Terminal,
-    /// [`launch`], after which the daemon is on its own.
+    /// [`launch`], after which the mount is on its own.
     Launcher,
     Systemd,
 }
 
-/// Mounts, says so, and serves until it is unmounted or told to stop.
-pub fn serve(store: &Store, options: Options, starter: Starter, out: &mut Out) -> Result<()> {
+/// Starts the log, and holds back the signals that mean stop. An early one would otherwise leave the mount dead.
+fn begin() -> Result<Signals> {
     smalltalk_mount::tune_allocator();
+    let level = std::env::var("ST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
+    tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
+    Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot handle signals")
+}
+
+/// Calls `stop` at each signal, or at once if there is no thread to wait for one.
+fn stop_on(mut signals: Signals, stop: impl Fn() + Clone + Send + 'static) -> Result<()> {
+    let own = stop.clone();
+    background::spawn("signals", move || signals.forever().for_each(|_| own())).inspect_err(|_| stop())
+}
+
+/// Answers for the mount of the keeper that started this process, until that is unmounted or told to stop.
+pub fn serve() -> Result<()> {
+    let signals = begin()?;
+    let daemon = Daemon::start(std::io::stdin().as_fd().try_clone_to_owned()?)?.ok_or(Exit(1))?;
+    let listening = stop_on(signals, daemon.stopper());
+    daemon.wait();
+    listening
+}
+
+/// Mounts, says so, and keeps the mount until it is unmounted or told to stop.
+pub fn keep(store: &Store, options: Options, starter: Starter, out: &mut Out) -> Result<()> {
     if starter == Starter::Launcher {
         let _ = rustix::process::setsid();
         smalltalk_mount::close_inherited_descriptors();
     }
-    let level = std::env::var("ST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
-    tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
-    // Taken before the mount exists, so that an early signal cannot leave it dead.
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot handle signals")?;
+    let mut signals = begin()?;
     // Its own working folder must not keep any mount busy.
     std::env::set_current_dir("/").context("cannot leave the working folder")?;
 
@@ -65,35 +86,36 @@ pub fn serve(store: &Store, options: Options, starter: Starter, out: &mut Out) -
             return Ok(());
         }
     };
-    let daemon = Daemon::start(store, options)?;
+    let log = (starter == Starter::Launcher).then(|| open_log(store)).transpose()?;
+    // A keeper starts the daemons of later releases too, so they must take these words.
+    let arguments = vec!["mount".into(), "--serve".into(), options.mountpoint.clone().into()];
+    let keeper = Keeper::start(store, options, arguments, log.as_ref().map(File::try_clone).transpose()?)?;
     drop(turn);
-    let stopper = daemon.stopper();
-    let listening = background::spawn("signals", move || signals.forever().for_each(|_| stopper.stop()));
-    if listening.is_err() {
-        daemon.stopper().stop();
-    } else {
+    let listening = stop_on(signals, keeper.stopper());
+    if listening.is_ok() {
         // Whoever started us may be gone, and that is no reason to stop.
         let _ = writeln!(out, "mounted {place}").and_then(|()| out.flush());
         tell_systemd(&format!("mounted {place}"));
     }
-    if starter == Starter::Launcher {
-        let _ = leave_terminal(store);
+    if let Some(log) = log {
+        let _ = rustix::stdio::dup2_stderr(&log);
+        let _ = rustix::stdio::dup2_stdout(&log);
     }
-    daemon.wait();
+    keeper.wait()?;
     listening
 }
 
-fn leave_terminal(store: &Store) -> Result<()> {
-    let null = File::options().write(true).open("/dev/null")?;
-    let log = File::options().append(true).create(true).open(store.local_state()?.path().join("daemon.log")).ok();
-    if let Some(log) = log.as_ref().filter(|log| log.metadata().is_ok_and(|meta| meta.len() > MAX_LOG)) {
+/// A log that cannot be written is no reason not to mount.
+fn open_log(store: &Store) -> Result<File> {
+    let open = |path: &Path| File::options().append(true).create(true).open(path);
+    let log = open(&store.local_state()?.path().join("daemon.log")).or_else(|_| open(Path::new("/dev/null")))?;
+    if log.metadata().is_ok_and(|meta| meta.len() > MAX_LOG) {
         let _ = log.set_len(0);
     }
-    rustix::stdio::dup2_stderr(log.as_ref().unwrap_or(&null))?;
-    Ok(rustix::stdio::dup2_stdout(&null)?)
+    Ok(log)
 }
 
-/// Starts a daemon with these arguments, and returns what it says once the mount answers.
+/// Starts a keeper with these arguments, and returns what it says once the mount answers.
 pub fn launch(arguments: Vec<OsString>) -> Result<String> {
     let mut command = Command::new(std::env::current_exe().context("cannot tell where this program is")?);
     command.args(arguments).arg("--detach").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -16,6 +16,7 @@ const LINGER: &str = "# To start at boot and outlast your logout: loginctl enabl
 pub struct Unit {
     description: &'static str,
     arguments: Vec<OsString>,
+    reload: Option<Vec<OsString>>,
     environment: Vec<(&'static str, OsString)>,
     settings: Vec<&'static str>,
 }
@@ -28,7 +29,7 @@ impl Unit {
         arguments: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<Self> {
         let arguments = arguments.into_iter().map(Into::into).collect();
-        let mut unit = Self { description, arguments, environment: Vec::new(), settings: Vec::new() };
+        let mut unit = Self { description, arguments, reload: None, environment: Vec::new(), settings: Vec::new() };
         unit = unit.with_path("ST_ROOT", store.root())?.with_inherited("ST_FSYNC");
         match env_path("XDG_STATE_HOME") {
             Some(path) if path.is_absolute() => unit.with_path("XDG_STATE_HOME", &path),
@@ -53,6 +54,12 @@ impl Unit {
     pub fn with_inherited(mut self, variable: &'static str) -> Self {
         self.environment.extend(env_path(variable).map(|value| (variable, value.into())));
         self
+    }
+
+    /// Has a reload run `st` with these arguments.
+    #[cfg(mount)]
+    pub fn with_reload(self, arguments: Vec<OsString>) -> Self {
+        Self { reload: Some(arguments), ..self }
     }
 
     /// Adds a line to `[Service]`.
@@ -80,9 +87,12 @@ impl Unit {
         // systemd refuses to run a program with such a path, though it takes one as an argument.
         let is_odd = |c: char| is_control(c) || "\"'\\$*?[".contains(c);
         let launcher = program.to_str().is_none_or(|path| path.contains(is_odd)).then_some("/usr/bin/env");
-        let words = launcher.map(OsStr::new).into_iter().chain([program.as_os_str()]);
-        let words = words.chain(self.arguments.iter().map(OsString::as_os_str));
-        writeln!(text, "ExecStart={}", words.map(|word| quote(word).replace('$', "$$")).collect::<Vec<_>>().join(" "))?;
+        let reload = self.reload.iter().map(|arguments| ("ExecReload", arguments));
+        for (key, arguments) in [("ExecStart", &self.arguments)].into_iter().chain(reload) {
+            let words = launcher.map(OsStr::new).into_iter().chain([program.as_os_str()]);
+            let words = words.chain(arguments.iter().map(OsString::as_os_str));
+            writeln!(text, "{key}={}", words.map(|word| quote(word).replace('$', "$$")).collect::<Vec<_>>().join(" "))?;
+        }
         self.settings.iter().try_for_each(|line| writeln!(text, "{line}"))?;
         Ok(text + "Restart=on-failure\nRestartSec=5\n\n[Install]\n" + LINGER + "WantedBy=default.target\n")
     }
@@ -134,6 +144,7 @@ mod tests {
         let unit = Unit {
             description: "test",
             arguments: ["plain", "", ";", "$HOME %h", "a\nExecStop=\"b\\"].map(OsString::from).into(),
+            reload: None,
             environment: vec![("ST_ROOT", "/a b/$x/100%".into())],
             settings: Vec::new(),
         };

@@ -34,6 +34,11 @@ impl LocalState {
         self.path.join("spool")
     }
 
+    /// The folder that stands for `XDG_STATE_HOME`.
+    pub fn home(&self) -> &Path {
+        self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+
     /// Holds the drafts that were set aside.
     pub fn undelivered(&self) -> PathBuf {
         self.path.join("undelivered")

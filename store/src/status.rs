@@ -13,7 +13,7 @@ pub(crate) const STALE_AFTER: Duration = Duration::from_secs(15 * 60);
 pub const REFRESH_EVERY: Duration = Duration::from_secs(5 * 60);
 
 /// An agent's state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// Gone, or never heard from.

@@ -46,5 +46,11 @@ fn the_mounts_unit_is_ready_only_once_mounted_and_takes_over_from_another_daemon
     let service = start();
     by_hand.stop(rustix::process::Signal::KILL);
     while !hears("mounted") {}
-    assert_eq!(sandbox.bash("cat st/.st/pid").run().ok().trim(), service.pid().as_raw_nonzero().to_string());
+    let keeper = || sandbox.bash("ps -o ppid= -p $(cat st/.st/pid)").run().ok();
+    assert_eq!(keeper().trim(), service.pid().as_raw_nonzero().to_string());
+
+    let daemon = sandbox.bash("cat st/.st/pid").run().ok();
+    sandbox.bash(unit.lines().find_map(|line| line.strip_prefix("ExecReload=")).unwrap()).run().ok();
+    assert_ne!(sandbox.bash("cat st/.st/pid").run().ok(), daemon);
+    assert_eq!(keeper().trim(), service.pid().as_raw_nonzero().to_string());
 }

@@ -125,7 +125,8 @@ fn a_mount_whose_daemon_is_stopped_can_be_unmounted_unless_it_is_held() {
     scene.st(&["unmount"]).run().fails(1, "is busy: sleep");
     drop(holder);
     scene.st(&["unmount"]).run().ok();
-    scene.mount.stop(Signal::CONT).ok();
+    scene.mount.daemon().signal(Signal::CONT);
+    scene.mount.wait().ok();
 }
 
 #[test]

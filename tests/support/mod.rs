@@ -10,7 +10,7 @@ mod sandbox;
 use std::time::{Duration, Instant};
 
 pub use mount::Mount;
-pub use process::{Background, Ran, Run};
+pub use process::{Background, Process, Ran, Run};
 pub use sandbox::{Sandbox, binary, names_in, snapshot};
 
 /// The longest that anything may take. It only ends a hang: no test measures speed.

@@ -5,11 +5,11 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use super::{Background, Ran, Run, Sandbox, eventually};
+use super::{Background, Process, Ran, Run, Sandbox, eventually};
 
 pub struct Mount {
     pub path: PathBuf,
-    daemon: Option<Background>,
+    keeper: Option<Background>,
 }
 
 impl Sandbox {
@@ -26,34 +26,54 @@ impl Sandbox {
 impl Mount {
     /// Runs `command`, which is to mount at `path` in the foreground.
     pub fn start(command: &mut Command, path: &Path) -> Self {
-        let mut mount = Self { path: path.to_owned(), daemon: Some(command.start()) };
+        let mut mount = Self { path: path.to_owned(), keeper: Some(command.start()) };
         eventually("the mount answers", || {
-            let daemon = mount.daemon();
-            assert!(daemon.is_running(), "these tests need FUSE, and mounting failed: {}", daemon.stderr());
-            daemon.stdout().contains("mounted")
+            let keeper = mount.keeper();
+            assert!(keeper.is_running(), "these tests need FUSE, and mounting failed: {}", keeper.stderr());
+            keeper.stdout().contains("mounted")
         });
         mount
     }
 
-    pub fn daemon(&mut self) -> &mut Background {
-        self.daemon.as_mut().unwrap()
+    pub fn keeper(&mut self) -> &mut Background {
+        self.keeper.as_mut().unwrap()
     }
 
-    /// Signals the daemon and waits for its end. Whatever it leaves mounted goes when this is dropped.
+    /// The keeper's oldest child. Finding it asks the mount nothing.
+    pub fn daemon(&self) -> Process {
+        let mut children = Vec::new();
+        eventually("there is a daemon", || {
+            children = Process(self.keeper.as_ref().unwrap().pid()).children();
+            !children.is_empty()
+        });
+        children[0]
+    }
+
+    /// Kills the daemon, and returns once the keeper has started the next.
+    pub fn crash(&self) {
+        let daemon = self.daemon();
+        daemon.signal(Signal::KILL);
+        eventually("there is a new daemon", || self.daemon() != daemon);
+    }
+
+    /// Signals the keeper, and waits for its end and the daemon's. Whatever is left mounted goes when this is dropped.
     pub fn stop(&mut self, signal: Signal) -> Ran {
-        self.daemon().signal(signal);
-        self.wait()
+        let daemons = Process(self.keeper().pid()).children();
+        self.keeper().signal(signal);
+        let ran = self.wait();
+        eventually("the daemon has ended", || daemons.iter().all(|daemon| daemon.has_ended()));
+        ran
     }
 
-    /// Waits for the daemon's end.
+    /// Waits for the keeper's end.
     pub fn wait(&mut self) -> Ran {
-        self.daemon.take().unwrap().wait()
+        self.keeper.take().unwrap().wait()
     }
 }
 
 impl Drop for Mount {
     fn drop(&mut self) {
-        drop(self.daemon.take());
+        drop(self.keeper.take());
         Command::new("fusermount3").args(["-u", "-z", "-q"]).arg(&self.path).run();
     }
 }

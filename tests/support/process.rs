@@ -71,6 +71,47 @@ impl Run for Command {
     }
 }
 
+/// Any process.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Process(pub Pid);
+
+impl Process {
+    pub fn pid(self) -> Pid {
+        self.0
+    }
+
+    pub fn signal(self, signal: Signal) {
+        kill_process(self.0, signal).unwrap();
+        // A daemon that takes one more request before it stops leaves its caller unkillable.
+        super::eventually("it has stopped", || signal != Signal::STOP || self.all_threads_are('T'));
+    }
+
+    /// Whether each thread is in this state of proc_pid_stat(5).
+    pub fn all_threads_are(self, state: char) -> bool {
+        let mut threads = std::fs::read_dir(format!("/proc/{}/task", self.0.as_raw_pid())).unwrap();
+        threads.all(|thread| {
+            let stat = std::fs::read_to_string(thread.unwrap().path().join("stat"));
+            stat.is_ok_and(|stat| stat.contains(&format!(") {state} ")))
+        })
+    }
+
+    /// Whether it has let go of all its files, which it has only once each of its threads has ended.
+    pub fn has_ended(self) -> bool {
+        let folder = format!("/proc/{}", self.0.as_raw_pid());
+        let status = std::fs::read_to_string(folder + "/status");
+        status.map_or(true, |status| status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
+    }
+
+    /// Those that its first thread has started.
+    pub fn children(self) -> Vec<Self> {
+        let pids = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.0.as_raw_pid()));
+        pids.unwrap_or_default()
+            .split_whitespace()
+            .map(|pid| Self(Pid::from_raw(pid.parse().unwrap()).unwrap()))
+            .collect()
+    }
+}
+
 /// A running command. Dropping it kills its process group.
 pub struct Background {
     command: String,
@@ -94,18 +135,7 @@ impl Background {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(self.pid(), signal).unwrap();
-        // A daemon that takes one more request before it stops leaves its caller unkillable.
-        super::eventually("it has stopped", || signal != Signal::STOP || self.all_threads_are('T'));
-    }
-
-    /// Whether each thread is in this state of proc_pid_stat(5).
-    pub fn all_threads_are(&self, state: char) -> bool {
-        let mut threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
-        threads.all(|thread| {
-            let stat = std::fs::read_to_string(thread.unwrap().path().join("stat"));
-            stat.is_ok_and(|stat| stat.contains(&format!(") {state} ")))
-        })
+        Process(self.pid()).signal(signal);
     }
 
     pub fn take_stdin(&mut self) -> ChildStdin {

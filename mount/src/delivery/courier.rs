@@ -118,6 +118,13 @@ impl Courier {
             .collect()
     }
 
+    /// Whether nothing is being delivered or set aside.
+    pub fn is_idle(&self) -> bool {
+        self.queues.lock().iter().all(VecDeque::is_empty)
+            && self.stranded.lock().is_empty()
+            && !self.turns.iter().any(Mutex::is_locked)
+    }
+
     fn backlog(&self) -> usize {
         self.queues.lock()[Lane::Quick as usize].len()
     }

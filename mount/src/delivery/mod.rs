@@ -14,43 +14,52 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub(crate) use courier::{Courier, Lane};
 use parking_lot::Mutex;
 pub(crate) use record::{Nature, Record, Route};
+use serde::{Deserialize, Serialize};
 use smalltalk_store::claims::Ending;
 use smalltalk_store::compose::{Form, Heading, Parcel};
 use smalltalk_store::publish::Naming;
 use smalltalk_store::violations::Rule;
 use smalltalk_store::{Error, FileName, Mail, MessageId, Place, Role};
-pub(crate) use spool::Slot;
+pub(crate) use spool::{Room, Slot};
 
 use crate::identity::Actor;
 use crate::model::{Address, DraftId, Target, place_path};
+use crate::wire::packing;
 
 /// Past this size a file takes long to copy or to free.
 pub(crate) const LARGE: u64 = 1 << 20;
 
-/// One complete draft on its way.
+/// One complete draft on its way. Only one that has finished is ever packed.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Delivery {
     pub draft: DraftId,
     pub address: Address,
     /// Where it will be in the plain tree. Of several files, this is the first message.
     pub place: Place,
     pub name: FileName,
+    #[serde(skip)]
     pub parcels: Vec<Parcel>,
     pub author: Actor,
     /// The message that it answers.
     pub parent: Option<MessageId>,
     /// Set if it ends a job. Then it has no parcels, and its name is the one that its answer would get.
+    #[serde(skip)]
     ending: Option<Ending>,
     /// The file that ending the job came to.
+    #[serde(with = "packing")]
     written: OnceLock<Mail>,
     target: Target,
     nature: Nature,
     size: u64,
+    #[serde(skip)]
     slot: Mutex<Option<Slot>>,
+    #[serde(with = "packing")]
     outcome: OnceLock<Outcome>,
+    #[serde(skip)]
     is_finished: AtomicBool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Outcome {
     /// The folder that it was bound for holds these bytes under its name.
     Delivered,

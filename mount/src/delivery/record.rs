@@ -1,5 +1,6 @@
 //! What recovery needs to know about a draft, and its form in a spool.
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::claims::{Ending, Verb};
 use smalltalk_store::header::Ties;
 use smalltalk_store::{Agent, FileName, Folder, Mail, MessageId, Place, Role};
@@ -34,7 +35,7 @@ pub(crate) struct Record {
 }
 
 /// What to do about a draft that cannot be delivered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Nature {
     /// Set it aside, and tell its author if it is mail.
     Ordinary,

@@ -10,11 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::local::{boot_id, create_private};
 use smalltalk_store::{Error, LocalState, MessageId, Result, read_at};
 
 use super::Record;
 use crate::sys::descriptors::{check_spare, within_budget};
+use crate::wire::packing;
 
 const LEDGER: &str = "ledger";
 /// A cell never spans two pages, so a killed process leaves it written or unwritten.
@@ -22,9 +24,10 @@ const CELL: usize = 2048;
 const MAX_IDLE_FILES: usize = 256;
 
 /// One draft's room in a spool. Dropping it leaves the draft there, for recovery.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Slot {
     number: u32,
+    #[serde(with = "packing")]
     file: Arc<File>,
     folder: Arc<Folder>,
 }
@@ -50,24 +53,28 @@ impl Slot {
 type Listener = Box<dyn FnMut(&Path) + Send>;
 
 pub(crate) struct Spool {
-    room: Mutex<Room>,
+    pub room: Mutex<Room>,
     listener: Mutex<Option<Listener>>,
 }
 
 /// The folder that takes new drafts, and what is free in it.
-struct Room {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Room {
     folder: Arc<Folder>,
     idle: Vec<Slot>,
     numbers: Vec<u32>,
     next_number: u32,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Folder {
+    #[serde(with = "packing")]
     path: PathBuf,
-    ledger: File,
+    #[serde(with = "packing")]
+    ledger: Arc<File>,
     /// Held for as long as the mount uses the folder. The kernel lets go of it however that ends.
-    _lock: File,
+    #[serde(with = "packing")]
+    lock: Arc<File>,
 }
 
 impl Folder {
@@ -82,7 +89,7 @@ impl Folder {
         let lock = File::open(&path)?;
         lock.try_lock()?;
         let ledger = File::options().read(true).write(true).create(true).truncate(false).open(path.join(LEDGER))?;
-        Ok(Self { path, ledger, _lock: lock })
+        Ok(Self { path, ledger: ledger.into(), lock: lock.into() })
     }
 
     fn route_of(&self, number: u32) -> PathBuf {
@@ -122,6 +129,18 @@ impl Spool {
 
     fn folder(&self) -> Arc<Folder> {
         self.room.lock().folder.clone()
+    }
+
+    /// Where it is now.
+    pub fn path(&self) -> io::Result<PathBuf> {
+        let mut room = self.room.lock();
+        self.replace_if_deleted(&mut room).map(|()| room.folder.path.clone())
+    }
+
+    /// Takes over the spool of an earlier daemon, in place of this empty one.
+    pub fn inherit(&self, room: Room) {
+        self.remove_if_done();
+        *self.room.lock() = room;
     }
 
     /// Calls `listener` with the folder's path, now and whenever another takes its place.
@@ -183,7 +202,7 @@ impl Spool {
         let is_idle = is_reusable && slot.file.set_len(0).is_ok();
         let is_free = is_idle || unless_gone(fs::remove_file(slot.path())).is_ok();
         let mut room = self.room.lock();
-        if is_free && Arc::ptr_eq(&room.folder, &slot.folder) {
+        if is_free && room.folder.path == slot.folder.path {
             if is_idle { room.idle.push(slot) } else { room.numbers.push(slot.number) }
         }
     }

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::{Instant, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::header::{Awaiting, Head, Refusal, Ties};
 use smalltalk_store::{FileName, read_at};
 
@@ -11,17 +12,20 @@ use crate::delivery::{Delivery, Nature, Record, Slot};
 use crate::identity::Actor;
 use crate::model::{Address, DraftId, Node, Target};
 use crate::rules::Breach;
+use crate::wire::packing;
 
 /// A file's device, inode and mtime.
 pub(super) type Version = ((u64, u64), SystemTime);
 
 /// What the index made of a job's `after`.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Resolution {
     pub awaiting: Awaiting,
     pub verdict: Result<Ties, Refusal>,
 }
 
 /// Nothing outside `drafts` ever holds one.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Draft {
     pub id: DraftId,
     pub address: Address,
@@ -46,6 +50,7 @@ pub(super) struct Draft {
     pub moved_aside_from: Option<FileName>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Bytes {
     pub slot: Slot,
     pub size: u64,
@@ -60,7 +65,7 @@ pub(super) struct Bytes {
 
 /// A shell opens a redirection before the command's environment is in place, so the first write has
 /// the last word on who the author is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Certainty {
     /// The opener may not write here, but is a forked shell that may become someone who may.
     OnTrust,
@@ -69,7 +74,7 @@ pub(super) enum Certainty {
 }
 
 /// The processes behind a draft. Those of another PID namespace leave no trace here.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Writers {
     /// Whoever opened, wrote or renamed it since it was last started over.
     pub all: Vec<u32>,
@@ -77,6 +82,7 @@ pub(super) struct Writers {
     pub opener: Option<u32>,
     pub last: Option<u32>,
     /// When one of them last closed it, unless it was written since.
+    #[serde(with = "packing")]
     pub flushed: Option<Instant>,
 }
 

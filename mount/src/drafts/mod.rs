@@ -5,6 +5,7 @@
 mod backups;
 mod draft;
 mod ending;
+mod handing;
 mod jobs;
 mod naming;
 mod notices;
@@ -18,8 +19,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 pub(crate) use draft::Resolution;
+pub(crate) use handing::Inheritance;
 pub(crate) use naming::{Origin, Reopened};
 use receipts::Receipts;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::{FileName, Mail, MessageId, Place, Store};
 use table::Table;
 
@@ -57,7 +60,7 @@ pub(crate) enum Fallout {
 }
 
 /// A draft, sent or not, as others may see it.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Outline {
     /// The file that its writer takes it for, or that it became.
     pub node: Node,

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
+use serde::{Deserialize, Serialize};
 
 use super::Outline;
 use crate::delivery::{Delivery, Outcome};
 use crate::identity::{Actor, Caller, Recent};
 use crate::model::{Address, DraftId, Target};
+use crate::wire::packing;
 
 /// How long a sent draft still answers its writer's `stat` and `chmod`.
 const ANSWERS_FOR: Duration = Duration::from_secs(5);
@@ -23,18 +25,20 @@ const MAX_NAMES: NonZero<usize> = NonZero::new(2048).unwrap();
 const MAX_SENDERS_OF_A_NAME: usize = 32;
 
 /// A copy of a draft that was just sent.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub delivery: Arc<Delivery>,
     pub target: Target,
     pub outline: Outline,
     pub writers: Vec<u32>,
+    #[serde(with = "packing")]
     pub since: Instant,
     pub reading: Reading,
 }
 
 /// An edit reads a file and then writes it, and at a desk one of the two must fail. Some tools read back
 /// what they have just written, and some read whatever they are about to replace.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Reading {
     NotYet,
     /// Its writer has its text, so a write now would be an edit.
@@ -43,12 +47,15 @@ pub(super) enum Reading {
     Denied,
 }
 
-type Senders = Vec<(Instant, Arc<Delivery>)>;
+#[derive(Clone, Serialize, Deserialize)]
+struct Sent(#[serde(with = "packing")] Instant, Arc<Delivery>);
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Receipts {
     /// Oldest first.
     fresh: VecDeque<Receipt>,
-    names: LruCache<Address, Senders>,
+    #[serde(with = "packing")]
+    names: LruCache<Address, Vec<Sent>>,
     /// `None` once a later message from that desk has failed.
     pub last_mail: Recent<Option<Arc<Delivery>>>,
 }
@@ -60,6 +67,10 @@ impl Receipts {
 
     pub fn is_empty(&self) -> bool {
         self.fresh.is_empty()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = DraftId> {
+        self.fresh.iter().map(|receipt| receipt.delivery.draft)
     }
 
     pub fn get(&self, id: DraftId) -> Option<&Receipt> {
@@ -83,10 +94,11 @@ impl Receipts {
         let Delivery { address, name, author, .. } = &*receipt.delivery;
         if *name != address.name && address.verb.is_none() {
             let senders = self.names.get_or_insert_mut(address.clone(), Vec::new);
-            senders
-                .retain(|(_, old)| (&old.author.principal, old.author.session) != (&author.principal, author.session));
+            senders.retain(|Sent(_, old)| {
+                (&old.author.principal, old.author.session) != (&author.principal, author.session)
+            });
             senders.truncate(MAX_SENDERS_OF_A_NAME - 1);
-            senders.insert(0, (receipt.since, receipt.delivery.clone()));
+            senders.insert(0, Sent(receipt.since, receipt.delivery.clone()));
         }
         let earlier =
             self.fresh.iter().rposition(|old| old.writers == receipt.writers && old.delivery.address == *address);
@@ -120,7 +132,7 @@ impl Receipts {
     /// What this agent or session lately sent under this typed name.
     pub fn sent_as(&self, by: &Actor, address: &Address, now: Instant) -> Option<&Delivery> {
         let senders = self.names.peek(address)?;
-        let (when, delivery) = senders.iter().find(|(_, delivery)| delivery.author.is_same_as(by))?;
+        let Sent(when, delivery) = senders.iter().find(|Sent(_, delivery)| delivery.author.is_same_as(by))?;
         (now < *when + REMEMBERED_FOR && delivery.outcome() != Some(Outcome::SetAside)).then_some(delivery)
     }
 }

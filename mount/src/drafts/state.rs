@@ -9,10 +9,12 @@
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::violations::Rule;
 
 use crate::delivery::Failure;
 use crate::model::Fault;
+use crate::wire::packing;
 
 /// How long a draft closed inside its header waits for the rest.
 const HEADER_WAIT: Duration = Duration::from_secs(10);
@@ -23,23 +25,24 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 /// How long an editor that removed its lock, and is still running, has to make it anew.
 const RELOCK_WAIT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct State {
     stage: Stage,
     /// When it entered its stage.
+    #[serde(with = "packing")]
     since: Instant,
     flaw: Option<Flaw>,
     is_deleted: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Stage {
     Open { handles: u32 },
     Closed(Delay),
 }
 
 /// Why a closed draft is not delivered yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Delay {
     Scratch,
     /// It goes unless something is done to it soon.
@@ -53,12 +56,12 @@ pub(super) enum Delay {
 }
 
 /// Why a draft must not be delivered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Flaw {
     OpenerKilled,
     /// A later write makes up for this: whoever opened it went on after a helper died.
     LastWriterKilled,
-    WriteFailed(Errno),
+    WriteFailed(#[serde(with = "packing")] Errno),
     /// It was lengthened, and not all of it was written.
     Unfilled,
     /// It covers only the start of the file that it would replace.

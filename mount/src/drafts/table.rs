@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::state::{Delay, Stage};
 use crate::identity::Caller;
 use crate::model::{Address, DraftId, Reply, STALE};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Table {
     by_id: BTreeMap<DraftId, Draft>,
     by_name: HashMap<Address, Vec<DraftId>>,

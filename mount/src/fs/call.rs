@@ -5,7 +5,7 @@ use std::fmt;
 use smalltalk_store::FileName;
 
 use crate::identity::Caller;
-use crate::model::{HandleId, Ino};
+use crate::model::{HandleId, Ino, KernelRead};
 
 /// The kinds of request, by the kernel's names. The kind decides what a request waits for, and whom it admits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,11 +64,17 @@ pub struct Call {
     pub reads: Option<HandleId>,
     /// The kernel's number for it, by which it is interrupted.
     pub number: Option<u64>,
+    /// The handle of any read or listing.
+    pub handle: Option<HandleId>,
+    /// Set if it is a read of the kernel's.
+    pub read: Option<KernelRead>,
+    /// Whether it is an open for writing.
+    pub writes: bool,
 }
 
 impl Call {
     /// A request about an inode.
     pub fn new(op: Opcode, caller: Caller, ino: Ino) -> Self {
-        Self { op, caller, ino, name: None, reads: None, number: None }
+        Self { op, caller, ino, name: None, reads: None, number: None, handle: None, read: None, writes: false }
     }
 }

@@ -16,8 +16,8 @@ use smalltalk_store::{Agent, Error, FileName, Mailbox, Place};
 
 use super::{Core, Request};
 use crate::identity::Caller;
-use crate::kernel_cache::{Claiming, Handle, OpenSession};
-use crate::model::{Attributes, Contents, Held, Ino, Node, Reply, ViewNode};
+use crate::kernel_cache::{Handle, OpenSession};
+use crate::model::{Attributes, Claiming, Contents, HandleId, Held, Ino, Node, Reply, ViewNode};
 use crate::rules::{Breach, Op};
 use crate::slow::{Attempt, Stop};
 use crate::sys::is_being_killed;
@@ -145,6 +145,13 @@ impl<'a> Request<'a> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// Ends a session while its file is still open.
+    pub(super) fn end_session(&self, handle: HandleId, session: &OpenSession, parting: Parting) -> Attempt<()> {
+        self.logbook.note_closed(handle);
+        let session = session.clone();
+        self.notes().synced.get((), move || end_session(&session, parting))
     }
 
     /// Claims a job for a handle of `.st/claim/<queue>`, and gives the line that it is to read.

@@ -1,15 +1,15 @@
 //! Listing folders.
 //!
 //! An entry's position is a hash of its name. So a listing that goes on from the kernel's cache, or
-//! from a later snapshot, never skips or repeats an entry that stayed.
+//! from a later snapshot, never skips or repeats an entry that stayed. Nor does one that goes on in the daemon of
+//! another release, for as long as the hash is the same.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::quality::FixedState;
 use rustix::io::Errno;
 use smalltalk_store::{FileName, Kind, Place};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::attributes::Found;
 use super::{Core, Request};
@@ -175,8 +175,7 @@ impl Request<'_> {
         let lister = self.lister(desk, folder)?;
         let changes = listing.changes;
         self.notes().listing.get((), move || {
-            let position =
-                |name: &FileName| (FixedState::default().hash_one(name.as_bytes()) >> 1).max(DOTS.len() as u64 + 1);
+            let position = |name: &FileName| (xxh3_64(name.as_bytes()) >> 1).max(DOTS.len() as u64 + 1);
             let mut entries: Vec<_> =
                 lister()?.into_iter().map(|(name, kind)| Entry { position: position(&name), name, kind }).collect();
             entries.sort_unstable_by_key(|entry| entry.position);

@@ -3,11 +3,13 @@
 //! [`Core`] owns the parts. Each kind of request is a method of [`Request`], which routes it to them.
 
 mod addressing;
+mod after_crash;
 mod attributes;
 mod awaiting;
 mod call;
 mod changes;
 mod endings;
+mod handing;
 mod held_back;
 mod holds;
 mod listing;
@@ -32,6 +34,7 @@ use std::time::{Instant, SystemTime};
 
 pub use attributes::Changes;
 pub use call::{Call, Opcode};
+pub(crate) use handing::Inheritance;
 pub use listing::Listed;
 pub(crate) use other_users::Access;
 pub use rename::RenameMode;
@@ -44,6 +47,7 @@ use crate::delivery::Courier;
 use crate::drafts::Drafts;
 use crate::identity::Identities;
 use crate::kernel_cache::KernelCache;
+use crate::logbook::Logbook;
 use crate::model::{Ino, Node, Options, Reply};
 use crate::report::{Auditor, Reporter};
 use crate::slow::{Findings, Pool};
@@ -62,6 +66,7 @@ pub struct Core {
     pub(crate) tree: Tree,
     pub(crate) pool: Arc<Pool>,
     pub(crate) identities: Arc<Identities>,
+    pub(crate) logbook: Arc<Logbook>,
     waits: waiting::Waits,
     clock: Arc<dyn Clock>,
     started: SystemTime,
@@ -77,14 +82,15 @@ impl Core {
         processes: Arc<dyn Processes>,
     ) -> smalltalk_store::Result<(Self, Auditor)> {
         let state = store.local_state()?;
-        let identities = Identities::new(processes.clone(), options.fallback_agent.clone());
+        let logbook = Arc::<Logbook>::default();
+        let identities = Identities::new(processes.clone(), options.fallback_agent.clone(), logbook.clone());
         smalltalk_store::local::create_private(state.path())?;
         let (reporter, auditor) = Reporter::new(store, &state, options, clock.clone(), processes.clone());
         let courier = Arc::new(Courier::start(store, &state, reporter.clone())?);
         let core = Self {
             views: Views::new(state),
             drafts: Drafts::new(store, courier.clone(), reporter.clone(), clock.clone(), processes),
-            cache: KernelCache::new(clock.clone()),
+            cache: KernelCache::new(logbook.clone(), clock.clone()),
             tree: Tree::new(store, reporter.options.read_only, clock.clone())?,
             pool: Arc::default(),
             waits: Default::default(),
@@ -93,6 +99,7 @@ impl Core {
             courier,
             reporter,
             identities,
+            logbook,
             clock,
         };
         core.courier.use_index(core.tree.indexer.clone());
@@ -120,9 +127,10 @@ impl Core {
         self.recheck_waits();
     }
 
-    /// An inode's path from the top of the mount, for the log.
-    pub(crate) fn path_of(&self, ino: Ino) -> PathBuf {
-        self.node(ino).map(|node| self.as_typed(node).path()).unwrap_or_default()
+    /// What a request is about, from the top of the mount.
+    pub(crate) fn path_of(&self, call: &Call) -> PathBuf {
+        let path = self.node(call.ino).map(|node| self.as_typed(node).path()).unwrap_or_default();
+        call.name.iter().fold(path, |path, name| path.join(name))
     }
 
     /// For a draft, the file that its writer takes it for.
@@ -140,7 +148,7 @@ impl Core {
     }
 
     fn sources_with<'a>(&'a self, findings: &'a Findings) -> Sources<'a> {
-        let Self { views, tree, drafts, reporter, clock, .. } = self;
-        Sources { views, tree, drafts, findings, reporter, clock: &**clock }
+        let Self { views, tree, drafts, courier, reporter, clock, .. } = self;
+        Sources { views, tree, drafts, courier, findings, reporter, clock: &**clock }
     }
 }

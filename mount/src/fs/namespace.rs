@@ -111,8 +111,7 @@ impl Request<'_> {
                 return Ok(());
             }
             Node::Placeholder(name) => {
-                core.placeholders.remove(caller.desk(), name);
-                core.cache.retire_at(caller.desk(), &node);
+                core.remove_placeholder(caller.desk(), name);
                 return Ok(());
             }
             Node::Folder(place @ Place::Agent(agent)) => {

@@ -182,7 +182,7 @@ impl Core {
         Err(STALE)
     }
 
-    fn release(&mut self, id: HandleId) {
+    pub(super) fn release(&mut self, id: HandleId) {
         let Some(handle) = self.cache.release(id) else { return };
         let is_slow_to_free = match &handle {
             Handle::Draft(draft) => {

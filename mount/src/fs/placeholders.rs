@@ -9,13 +9,14 @@ use smalltalk_store::{Agent, FileName};
 use super::Core;
 use super::attributes::Found;
 use crate::identity::Caller;
+use crate::logbook::Entry;
 use crate::model::{Attributes, Desk, Node, Reply, Shape, Stat};
 use crate::rules::Breach;
 
 const MAX_PLACEHOLDERS: usize = 16_384;
 
 #[derive(Default)]
-pub(super) struct Placeholders(HashMap<(Option<Agent>, FileName), Stat>);
+pub(super) struct Placeholders(pub HashMap<(Option<Agent>, FileName), Stat>);
 
 impl Placeholders {
     pub fn is_empty(&self) -> bool {
@@ -24,10 +25,6 @@ impl Placeholders {
 
     pub fn stat(&self, desk: Desk, name: &FileName) -> Option<Stat> {
         self.0.get(&(desk.cloned(), name.clone())).copied()
-    }
-
-    pub fn remove(&mut self, desk: Desk, name: &FileName) {
-        self.0.remove(&(desk.cloned(), name.clone()));
     }
 }
 
@@ -46,6 +43,13 @@ impl Core {
             return Err(self.reporter.refuse(&caller.actor(), call, &node, &Breach::TooManyPlaceholders));
         }
         self.placeholders.0.insert((caller.desk().cloned(), name.clone()), stat);
+        self.logbook.note(|| Entry::Placeholder(caller.desk().cloned(), name.clone(), Some(stat)));
         Ok(self.announce(caller.desk(), node, Found::MadeUp(stat), true))
+    }
+
+    pub(super) fn remove_placeholder(&mut self, desk: Desk, name: &FileName) {
+        self.placeholders.0.remove(&(desk.cloned(), name.clone()));
+        self.logbook.note(|| Entry::Placeholder(desk.cloned(), name.clone(), None));
+        self.cache.retire_at(desk, &Node::Placeholder(name.clone()));
     }
 }

@@ -67,7 +67,7 @@ impl Request<'_> {
             | Handle::Untruncated(node)
             | Handle::Refused(node, _)
             | Handle::Cached(node, _) => self.content(caller, node)?,
-            Handle::Waiting(_) | Handle::Claiming(_) | Handle::Working(_) if self.are_waits_ended() => {
+            handle if handle.blocks() && self.are_waits_ended() => {
                 return Err(Errno::NOTCONN.into());
             }
             Handle::Claiming(claiming) => {
@@ -99,6 +99,7 @@ impl Request<'_> {
 impl Core {
     /// Gives the handle of a blocking file what it has waited for, and reads from that.
     fn fix_and_read(&mut self, id: HandleId, fixed: Handle, offset: u64, length: usize) -> Reply<Vec<u8>> {
+        self.logbook.note_closed(id);
         let handle = self.cache.handle_mut(id)?;
         *handle = fixed;
         read_fixed(handle, offset, length)

@@ -9,8 +9,8 @@ use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place, Role};
 
 use super::{Call, Core, Opcode};
 use crate::delivery::{Delivery, Lane};
-use crate::kernel_cache::{Claiming, Handle};
-use crate::model::{Address, Desk, DraftId, Held, Members, Node, ReplyName, ViewNode};
+use crate::kernel_cache::Handle;
+use crate::model::{Address, Claiming, Desk, DraftId, Held, Members, Node, ReplyName, ViewNode};
 use crate::slow::Findings;
 use crate::views::{Need, view};
 
@@ -292,7 +292,7 @@ impl Core {
         self.recheck_waits();
     }
 
-    pub(super) fn are_waits_ended(&self) -> bool {
+    pub(crate) fn are_waits_ended(&self) -> bool {
         self.drafts.has_ended() || self.waits.ended_until.is_some_and(|until| self.now() < until)
     }
 }

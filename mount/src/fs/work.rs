@@ -15,8 +15,8 @@ use smalltalk_store::{Agent, Error, Mail, Mailbox, Place};
 
 use super::{Core, Request};
 use crate::identity::Caller;
-use crate::kernel_cache::{Handle, Working};
-use crate::model::{Contents, Held, Node, WorkFile};
+use crate::kernel_cache::Handle;
+use crate::model::{Contents, Held, Node, WorkFile, Working};
 use crate::rules::Breach;
 use crate::slow::Attempt;
 use crate::sys::is_being_killed;

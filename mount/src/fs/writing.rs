@@ -7,7 +7,6 @@ use std::os::unix::fs::FileExt;
 use rustix::io::{Errno, ReadWriteFlags, pwritev2};
 use smalltalk_store::holds::Parting;
 
-use super::holds::end_session;
 use super::{Core, Request};
 use crate::drafts::Origin;
 use crate::identity::Caller;
@@ -35,9 +34,7 @@ impl<'a> Request<'a> {
                 return self.write_word(caller, handle, word, bytes);
             }
             (Handle::Session(session), _) => {
-                let session = session.clone();
-                let parting = Parting::of_word(bytes).ok_or(Errno::INVAL)?;
-                return self.notes().synced.get((), move || end_session(&session, parting));
+                return self.end_session(handle, session, Parting::of_word(bytes).ok_or(Errno::INVAL)?);
             }
             (&Handle::Draft(id), _) => {
                 let resolution = self.resolve(self.drafts.awaiting_once_written(caller, id, offset, bytes)?)?;
@@ -95,10 +92,7 @@ impl<'a> Request<'a> {
 
     pub(crate) fn fsync(self, handle: HandleId) -> Attempt<()> {
         let contents = match self.cache.handle(handle)? {
-            Handle::Session(session) => {
-                let session = session.clone();
-                return self.notes().synced.get((), move || end_session(&session, Parting::Crashed));
-            }
+            Handle::Session(session) => return self.end_session(handle, session, Parting::Crashed),
             Handle::File(file) => Some(Contents::File(file.clone())),
             Handle::Draft(id) => self.drafts.outline(*id).map(|draft| draft.contents),
             _ => None,

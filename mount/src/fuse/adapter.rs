@@ -6,16 +6,18 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use fuser::{
-    AccessFlags, BsdFileFlags, FileHandle, Filesystem, Generation, INodeNo, InitFlags, KernelConfig, LockOwner,
-    OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty,
-    ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId, TimeOrNow, WriteFlags,
+    AccessFlags, BsdFileFlags, FileHandle, Filesystem, Generation, INodeNo, KernelConfig, LockOwner, OpenFlags, Owner,
+    RenameFlags, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty, ReplyEntry,
+    ReplyOpen, ReplyStatfs, ReplyWrite, Request, RequestId, TimeOrNow, WriteFlags,
 };
 use smalltalk_store::{FileName, Store};
 
+use super::pause::Pause;
 use super::replies::{file_attr, file_type, requested};
+use crate::connection::agree;
 use crate::fs::{self, Access, Call, Changes, Listed, Opcode, RenameMode};
 use crate::identity::Caller;
-use crate::model;
+use crate::model::{self, KernelRead};
 use crate::server::{Answer, Server};
 use crate::slow::Attempt;
 use crate::sys::OtherUser;
@@ -24,6 +26,7 @@ pub(super) struct Adapter {
     pub server: Arc<Server>,
     pub store: Store,
     pub owner: u32,
+    pub pause: Arc<Pause>,
 }
 
 impl Adapter {
@@ -65,7 +68,8 @@ impl Adapter {
         add: fn(&mut R, Listed<'_>) -> bool,
     ) {
         // A listing that is rewound must show what a new one would.
-        let call = Call { reads: (position == 0).then_some(handle), ..self.call(request, op, ino) };
+        let call =
+            Call { reads: (position == 0).then_some(handle), handle: Some(handle), ..self.call(request, op, ino) };
         self.server.serve(call, reply, move |fs, caller, reply| {
             fs.readdir(caller, handle, position, op == Opcode::Readdirplus, |listed| !add(reply, listed))
         });
@@ -83,20 +87,7 @@ fn own_mode(caller: &Caller, mode: u32) -> Option<u32> {
 
 impl Filesystem for Adapter {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> std::io::Result<()> {
-        // Without this, a truncation arrives apart from its open, and racing writers lose mail.
-        config
-            .add_capabilities(InitFlags::FUSE_ATOMIC_O_TRUNC)
-            .map_err(|_| std::io::Error::other("the kernel lacks FUSE_ATOMIC_O_TRUNC"))?;
-        for welcome in
-            [InitFlags::FUSE_DO_READDIRPLUS, InitFlags::FUSE_READDIRPLUS_AUTO, InitFlags::FUSE_PARALLEL_DIROPS]
-        {
-            let _ = config.add_capabilities(welcome);
-        }
-        // Releases are background requests. Held back by this limit, one could be overtaken by the
-        // listing that follows its `close`.
-        let _ = config.set_max_background(u16::MAX);
-        let _ = config.set_max_write(1 << 20);
-        Ok(())
+        agree(config)
     }
 
     fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), fuser::Errno> {
@@ -110,7 +101,8 @@ impl Filesystem for Adapter {
         });
     }
 
-    fn forget(&self, _: &Request, ino: INodeNo, lookups: u64) {
+    fn forget(&self, request: &Request, ino: INodeNo, lookups: u64) {
+        self.server.note_request(request.request_id().0);
         self.server.with(|core| core.cache.forget(ino.0, lookups));
     }
 
@@ -234,9 +226,9 @@ impl Filesystem for Adapter {
     }
 
     fn open(&self, request: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        self.serve((request, Opcode::Open, ino), reply, move |fs, caller| {
-            Ok((fs.open(caller, ino.0, requested(flags.0))?, false))
-        });
+        let flags = requested(flags.0);
+        let call = Call { writes: flags.writes || flags.truncates, ..self.call(request, Opcode::Open, ino) };
+        self.server.serve(call, reply, move |fs, caller, _| Ok((fs.open(caller, ino.0, flags)?, false)));
     }
 
     fn read(
@@ -250,7 +242,18 @@ impl Filesystem for Adapter {
         _: Option<LockOwner>,
         reply: ReplyData,
     ) {
-        let call = Call { reads: Some(handle.0), ..self.call(request, Opcode::Read, ino) };
+        let read = KernelRead {
+            request: request.request_id().0,
+            ino: ino.0,
+            handle: handle.0,
+            offset,
+            size,
+            uid: request.uid().unwrap_or(self.owner),
+            gid: request.gid().unwrap_or_default(),
+            thread: request.pid(),
+        };
+        let call = self.call(request, Opcode::Read, ino);
+        let call = Call { reads: Some(handle.0), handle: Some(handle.0), read: Some(read), ..call };
         self.server.serve(call, reply, move |fs, caller, _| fs.read(caller, handle.0, offset, size as usize));
     }
 
@@ -328,7 +331,8 @@ impl Filesystem for Adapter {
         self.serve((request, Opcode::Fsyncdir, ino), reply, move |fs, _| fs.fsyncdir(ino.0));
     }
 
-    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+    fn statfs(&self, request: &Request, _: INodeNo, reply: ReplyStatfs) {
+        self.server.note_request(request.request_id().0);
         // A root that is gone must not make the mount look dead.
         match self.store.root().ancestors().find_map(|path| rustix::fs::statvfs(path).ok()) {
             Some(disk) => {
@@ -347,6 +351,7 @@ impl Filesystem for Adapter {
             }
             None => reply.error(fuser::Errno::EIO),
         }
+        self.pause.take_if_wanted();
     }
 
     fn setxattr(&self, request: &Request, ino: INodeNo, _: &OsStr, _: &[u8], _: i32, _: u32, reply: ReplyEmpty) {

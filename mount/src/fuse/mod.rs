@@ -1,43 +1,50 @@
-//! A running mount: the core, the kernel and the threads around them.
+//! A running daemon: the core, the kernel and the threads around them.
 //!
 //! One thread answers the kernel, so that a release is always seen before the listing that follows
 //! its `close`. Whatever could be slow is done by another.
 
 mod adapter;
+mod arrival;
+mod listening;
+mod pause;
 mod replies;
 mod socket;
+mod upgrade;
 
 use std::fs::File;
-use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use adapter::Adapter;
-use fuser::{Config, MountOption, Session, SessionACL};
+use fuser::Session;
+use pause::Pause;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::net::{Shutdown, shutdown};
-use rustix::process::{Resource, Rlimit, geteuid, getrlimit, setrlimit};
-use smalltalk_store::mounts::socket_path;
-use smalltalk_store::{Dir, Store};
+use rustix::process::{Signal, geteuid, set_parent_process_death_signal};
+use upgrade::Upgrader;
 
 use crate::delivery::Lane;
 use crate::fs::Core;
-use crate::model::{Error, Options, Result};
-use crate::mountpoint::{self, MOUNT_TABLE, Mounted, SUBTYPE};
+use crate::model::{Error, Result};
+use crate::mountpoint::{self, MOUNT_TABLE, Mounted};
+use crate::protocol::{Arrival, Consent, Report, Welcome};
 use crate::server::Server;
-use crate::slow::contain;
+use crate::slow::spawn;
 use crate::sys::{Procfs, SystemClock};
+use crate::wire::Channel;
 
 /// How long those who hold a stopping mount get to close their files.
 const LAST_CALL: Duration = Duration::from_millis(500);
 
-/// A mount that answers. Its threads last until the process ends.
+/// The process that answers for a mount. Its threads last until it ends.
 pub struct Daemon {
     server: Arc<Server>,
+    keeper: Arc<Channel>,
     mounted: Mounted,
     endings: mpsc::Receiver<Ending>,
-    stopper: Stopper,
+    sender: mpsc::Sender<Ending>,
 }
 
 enum Ending {
@@ -45,56 +52,80 @@ enum Ending {
     SessionEnded,
 }
 
-/// Ends a [`Daemon`] from any thread.
-#[derive(Clone, Debug)]
-pub struct Stopper(mpsc::Sender<Ending>);
-
-impl Stopper {
-    /// Asks the daemon to unmount, even if it is busy, and finish.
-    pub fn stop(&self) {
-        let _ = self.0.send(Ending::Stop);
-    }
+fn failed(error: io::Error) -> Error {
+    Error::Daemon(error.to_string())
 }
 
 impl Daemon {
-    /// Mounts `store` at a mountpoint that has been [prepared](mountpoint::prepare).
-    pub fn start(store: &Store, options: Options) -> Result<Self> {
-        // Each draft holds a descriptor.
-        let limit = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });
+    /// Takes up the mount of the [keeper](crate::Keeper) that started this process, and gave it this socket.
+    ///
+    /// `None` if it cannot, once whoever waits for it has been told why.
+    pub fn start(keeper: OwnedFd) -> Result<Option<Self>> {
+        set_parent_process_death_signal(Some(Signal::KILL)).map_err(|errno| failed(errno.into()))?;
+        // It was started by way of a descriptor, whose number `ps` would show.
+        let _ = rustix::thread::set_name(c"st");
+        let keeper = Arc::new(Channel::new(keeper).map_err(failed)?);
+        let welcome: Welcome = keeper.receive(None).map_err(failed)?;
+        let predecessor = match &welcome.arrival {
+            Arrival::Upgrade(socket) => Some(socket.0.try_clone().and_then(Channel::new).map_err(failed)?),
+            _ => None,
+        };
+        match (Self::take_up(&welcome, &keeper, predecessor.as_ref()), predecessor) {
+            (Ok(daemon), _) => keeper.send(&Report::Ready).map(|()| Some(daemon)),
+            (Err(error), Some(predecessor)) => predecessor.send(&Consent::Err(error.to_string())).map(|()| None),
+            (Err(error), None) => keeper.send(&Report::Failed(error.to_string())).map(|()| None),
+        }
+        .map_err(failed)
+    }
 
-        let path = options.mountpoint.clone();
-        let mut config = Config::default();
-        config.acl = if options.allow_other { SessionACL::All } else { SessionACL::Owner };
-        // No `noatime`: FUSE keeps no access times anyway, and some AppArmor profiles refuse it.
-        config.mount_options = vec![
-            MountOption::FSName(store.root().to_string_lossy().into()),
-            // `MountOption::Subtype` reaches only fusermount3, which root does not go through.
-            MountOption::CUSTOM(format!("subtype={SUBTYPE}")),
-            MountOption::NoDev,
-            MountOption::NoSuid,
-        ];
-        let (server, mut auditor) = Server::new(store, options, Arc::new(SystemClock), Arc::new(Procfs::default()))?;
-        let adapter = Adapter { server: server.clone(), store: store.clone(), owner: geteuid().as_raw() };
-        let session = Session::new(adapter, &path, &config).map_err(|cause| {
-            server.with(|core| core.courier.spool.remove_if_done());
-            Error::mounting(&path, cause)
-        })?;
-        server.with(|core| core.cache.attach(Box::new(session.notifier())));
-
-        let mounted = mountpoint::find(&path)?.ok_or_else(|| Error::NotMounted(path.clone()))?;
+    fn take_up(welcome: &Welcome, keeper: &Arc<Channel>, predecessor: Option<&Channel>) -> Result<Self> {
+        let site = &welcome.site;
+        let store = site.store();
+        let processes = Arc::new(Procfs::default());
+        let (server, mut auditor) = Server::new(&store, site.options.clone(), Arc::new(SystemClock), processes)?;
+        let pause = Arc::<Pause>::default();
+        let adapter = Adapter { server: server.clone(), store, owner: geteuid().as_raw(), pause: pause.clone() };
+        let (session, prelude) = site.connection.resume(adapter, &site.options).map_err(failed)?;
+        let notifier = session.notifier();
         let (sender, endings) = mpsc::channel();
-        let daemon = Self { server, mounted, endings, stopper: Stopper(sender.clone()) };
+        let mounted =
+            Mounted { path: site.options.mountpoint.clone(), root: site.root.clone(), device: site.device.clone() };
+        let daemon = Self { server: server.clone(), keeper: keeper.clone(), mounted, endings, sender };
+        daemon.start_session(session)?;
+
+        let arrived = arrival::arrive(&server, welcome, keeper, predecessor).map_err(failed)?;
+        server.hold(true);
+        let paused = pause.ask();
+        let reads = arrived.reads.iter().try_for_each(|read| prelude.send_read(read));
+        reads.and_then(|()| prelude.send_statfs()).map_err(failed)?;
+        let paused = paused.recv().map_err(|_| Error::Daemon("its session ended".into()))?;
+        prelude.end(&site.connection).map_err(failed)?;
+        server.with(|core| {
+            core.cache.attach(Box::new(notifier));
+            // Nobody has told the kernel what changed since the last daemon stopped.
+            core.cache.invalidate_all(|_| true);
+            core.catch_up();
+        });
+        if predecessor.is_some() {
+            auditor.skip_to_now();
+        }
         spawn("audit", move || auditor.run())?;
         daemon.start_helpers()?;
+        server.hold(false);
+        drop(paused);
+        daemon.listen(pause, arrived.socket);
+        Ok(daemon)
+    }
+
+    fn start_session(&self, session: Session<Adapter>) -> Result<()> {
         let mut session = Some(session);
+        let sender = self.sender.clone();
         spawn("session", move || {
             if let Some(Err(error)) = session.take().map(Session::run) {
                 tracing::error!(%error, "the kernel's requests can no longer be read");
             }
             let _ = sender.send(Ending::SessionEnded);
-        })?;
-        Ok(daemon)
+        })
     }
 
     fn start_helpers(&self) -> Result<()> {
@@ -117,26 +148,25 @@ impl Daemon {
         spawn("housekeeper", move || server.keep_house())?;
         let server = self.server.clone();
         let mounted = self.mounted.clone();
-        spawn("mount-table", move || end_waits_when_detached(&mounted, &server))?;
-
-        let server = self.server.clone();
-        let mut current: Option<Arc<UnixListener>> = None;
-        courier.spool.follow_folder(move |spool| {
-            // This ends the thread that listens in a folder that is gone.
-            current.take().inspect(|old| _ = shutdown(old, Shutdown::Read));
-            current = listen_in(spool, server.clone());
-            if current.is_none() {
-                tracing::warn!(
-                    "no socket could be made, so `st` on the plain tree may miss a message sent a moment ago"
-                );
-            }
-        });
-        Ok(())
+        spawn("mount-table", move || end_waits_when_detached(&mounted, &server))
     }
 
-    /// For ending it, as on a signal.
-    pub fn stopper(&self) -> Stopper {
-        self.stopper.clone()
+    /// Answers on the socket. `given` is the one that an earlier daemon had.
+    fn listen(&self, pause: Arc<Pause>, mut given: Option<OwnedFd>) {
+        let Some(courier) = self.server.with(|core| core.courier.clone()) else { return };
+        let (server, keeper) = (self.server.clone(), self.keeper.clone());
+        let upgrader =
+            Arc::new(Upgrader { server, keeper, pause, listening: Arc::default(), turn: Default::default() });
+        courier.spool.follow_folder(move |spool| {
+            let own = upgrader.clone();
+            upgrader.listening.move_to(spool, given.take(), move |stream| hear(stream, &own));
+        });
+    }
+
+    /// Gives a way to have the daemon unmount, even if it is busy, and finish. Any thread may call that.
+    pub fn stopper(&self) -> impl Fn() + Clone + Send + use<> {
+        let sender = self.sender.clone();
+        move || _ = sender.send(Ending::Stop)
     }
 
     /// Waits until it is unmounted or stopped, then finishes the deliveries under way and sets
@@ -163,19 +193,8 @@ impl Daemon {
             courier.spool.remove_if_done();
             reporter.close();
         }
+        let _ = self.keeper.send(&Report::Ended);
     }
-}
-
-fn listen_in(spool: &Path, server: Arc<Server>) -> Option<Arc<UnixListener>> {
-    let listener = Arc::new(UnixListener::bind(socket_path(&Dir::open(spool).ok()??)).ok()?);
-    let own = listener.clone();
-    spawn("socket", move || socket::listen(&own, &server)).ok().map(|()| listener)
-}
-
-/// Runs `work` on a thread of its own, starting it over if it panics.
-fn spawn(name: &str, mut work: impl FnMut() + Send + 'static) -> Result<()> {
-    let run = move || while contain(&mut work).is_none() {};
-    std::thread::Builder::new().name(name.into()).spawn(run).map(drop).map_err(Error::NoThreads)
 }
 
 /// After a lazy unmount, blocked readers alone could keep the daemon for ever.
@@ -185,4 +204,11 @@ fn end_waits_when_detached(mounted: &Mounted, server: &Server) {
         let _ = poll(&mut [PollFd::new(&table, PollFlags::PRI)], None);
     }
     server.with(Core::end_waits);
+}
+
+fn hear(stream: UnixStream, upgrader: &Arc<Upgrader>) {
+    socket::answer(stream, &upgrader.server, |client, link, program| {
+        let upgrader = upgrader.clone();
+        let _ = std::thread::Builder::new().name("upgrade".into()).spawn(move || upgrader.run(&client, &link, program));
+    });
 }

@@ -1,7 +1,7 @@
 //! Answering programs on the plain tree; see [`smalltalk_store::mounts`].
 
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
 use std::time::{Duration, SystemTime};
 
 use smalltalk_store::mail::Waiting;
@@ -16,28 +16,24 @@ use crate::server::{self, Server};
 use crate::slow::Attempt;
 
 /// A client that is stopped must not hold the socket's thread for long.
-const PATIENCE: Duration = Duration::from_millis(100);
-
-/// Answers until the socket is shut down.
-pub(super) fn listen(listener: &UnixListener, server: &Server) {
-    loop {
-        match listener.accept() {
-            Ok((stream, _)) => _ = answer(stream, server),
-            Err(error) if error.kind() == ErrorKind::InvalidInput => return,
-            // Most likely there are no descriptors to be had just now.
-            Err(_) => std::thread::sleep(PATIENCE),
-        }
-    }
-}
+pub(super) const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Dropping the stream with nothing written tells the client to look at the tree itself.
-fn answer(stream: UnixStream, server: &Server) -> Option<()> {
+pub(super) fn answer(
+    stream: UnixStream,
+    server: &Server,
+    upgrade: impl FnOnce(UnixStream, FileName, (u64, u64)),
+) -> Option<()> {
     stream.set_read_timeout(Some(PATIENCE)).and(stream.set_write_timeout(Some(PATIENCE))).ok()?;
     let mut line = Vec::new();
     BufReader::new(&stream).take(Question::LONGEST).read_until(b'\n', &mut line).ok()?;
     let asker = Asker { stream, server };
     match Question::decode(&line)? {
         Question::Settle => asker.settle(),
+        Question::Upgrade(link, program) => {
+            upgrade(asker.stream, link, program);
+            Some(())
+        }
         Question::Thread(id) => asker.ask_index(|index| {
             Answer::Thread(index.thread(id).into_iter().map(|member| (member.mail, member.depth)).collect())
         }),

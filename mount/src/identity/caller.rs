@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use smalltalk_store::Agent;
 
 use super::{Actor, Principal};
+use crate::logbook::{Entry, Logbook, Naming};
 use crate::model::{Desk, Ino};
 use crate::sys::{OtherUser, Processes};
 
@@ -21,19 +22,17 @@ pub struct Identities {
     processes: Arc<dyn Processes>,
     fallback: Option<Agent>,
     namings: Mutex<HashMap<u32, Naming>>,
-}
-
-/// A name that a process wrote to `.st/me`.
-struct Naming {
-    agent: Agent,
-    start_time: u64,
-    /// The `ST_AGENT` that it started with, which its descendants inherit without meaning it.
-    started_with: Option<OsString>,
+    logbook: Arc<Logbook>,
 }
 
 impl Identities {
-    pub(crate) fn new(processes: Arc<dyn Processes>, fallback: Option<Agent>) -> Arc<Self> {
-        Arc::new(Self { processes, fallback, namings: Mutex::default() })
+    pub(crate) fn new(processes: Arc<dyn Processes>, fallback: Option<Agent>, logbook: Arc<Logbook>) -> Arc<Self> {
+        Arc::new(Self { processes, fallback, namings: Mutex::default(), logbook })
+    }
+
+    /// Takes over the names that an earlier daemon was given.
+    pub(crate) fn inherit(&self, namings: HashMap<u32, Naming>) {
+        *self.namings.lock() = namings;
     }
 
     /// The caller of one request. `thread` is 0 for one in another PID namespace.
@@ -61,7 +60,10 @@ impl Identities {
                 Some(naming) if self.processes.start_time(current) == Some(naming.start_time) => {
                     return Some((naming.agent.clone(), naming.started_with.clone()));
                 }
-                Some(_) => drop(namings.remove(&current)),
+                Some(_) => {
+                    namings.remove(&current);
+                    self.logbook.note(|| Entry::Named(current, None));
+                }
                 None => {}
             }
             pid = self.processes.parent(current);
@@ -186,8 +188,11 @@ impl Caller {
             Naming { agent, start_time: processes.start_time(pid)?, started_with: processes.variables(pid).agent };
         let mut namings = self.identities.namings.lock();
         if namings.len().is_power_of_two() {
-            namings.retain(|pid, naming| processes.start_time(*pid) == Some(naming.start_time));
+            for (ended, _) in namings.extract_if(|pid, naming| processes.start_time(*pid) != Some(naming.start_time)) {
+                self.identities.logbook.note(|| Entry::Named(ended, None));
+            }
         }
+        self.identities.logbook.note(|| Entry::Named(pid, Some(naming.clone())));
         namings.insert(pid, naming);
         Some(())
     }

@@ -8,12 +8,13 @@ mod recent;
 
 pub use caller::{Caller, Identities};
 pub(crate) use recent::Recent;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::Agent;
 
 use crate::model::Desk;
 
 /// Who acts, whatever process does it for them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Principal {
     pub agent: Option<Agent>,
     /// Whether the agent is known from the path. A desk's rules are stricter, and its scratch names,
@@ -33,7 +34,7 @@ impl Principal {
 }
 
 /// What is remembered of a caller after its request: the principal, and what was seen of its process.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Actor {
     pub principal: Principal,
     pub pid: Option<u32>,

@@ -3,18 +3,23 @@
 use std::num::NonZero;
 
 use lru::LruCache;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::Agent;
 
 use super::Actor;
+use crate::wire::packing;
 
 const CAPACITY: NonZero<usize> = NonZero::new(2048).unwrap();
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Clone + Serialize + serde::de::DeserializeOwned")]
 pub(crate) struct Recent<T> {
+    #[serde(with = "packing")]
     latest: LruCache<Whose, (u64, T)>,
     count: u64,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Whose {
     Desk(Agent),
     Agent(Agent),

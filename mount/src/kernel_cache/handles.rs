@@ -3,35 +3,38 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
-use smalltalk_store::claims::Claimant;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::client::Session;
-use smalltalk_store::{Agent, FileName, Kind, Meta, Status};
+use smalltalk_store::{FileName, Kind, Meta, Status};
 
 use super::{Cache, KernelCache};
 use crate::identity::Principal;
-use crate::model::{Contents, DraftId, Fault, HandleId, Ino, Node, Reply, WorkFile};
+use crate::logbook::Lasting;
+use crate::model::{Claiming, Contents, DraftId, Fault, HandleId, Ino, Node, Reply, Working};
+use crate::wire::packing;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Handle {
     Folder(Listing),
     /// A file of the plain tree. Only a task's is open for writing.
-    File(Arc<File>),
+    File(#[serde(with = "packing")] Arc<File>),
     /// A node of this size that the kernel has in its cache, and so will probably never read.
     Cached(Node, u64),
     /// Bytes that were fixed at the open, or a draft's.
     Bytes(Contents),
     /// Files of local state, as they are at each read.
-    Local(Vec<PathBuf>),
+    Local(#[serde(with = "packing")] Vec<PathBuf>),
     /// A blocking file that has not been read yet.
     Waiting(Node),
     /// `.st/claim/<queue>`, before it is read.
     Claiming(Claiming),
     /// `.st/work`, before it is read.
     Working(Working),
-    Session(OpenSession),
+    /// Its file is handed over by itself.
+    Session(#[serde(skip)] OpenSession),
     Draft(DraftId),
     /// `status`, or a control file, open for writing.
     Word(Word),
@@ -44,24 +47,10 @@ pub(crate) enum Handle {
 /// `None` once it has ended.
 pub(crate) type OpenSession = Arc<Mutex<Option<Session>>>;
 
-#[derive(Clone)]
-pub(crate) struct Claiming {
-    pub queue: Agent,
-    pub by: Claimant,
-    pub blocks: bool,
-}
-
-#[derive(Clone)]
-pub(crate) struct Working {
-    pub by: Claimant,
-    pub file: WorkFile,
-    /// When a read stops waiting.
-    pub until: Option<Instant>,
-}
-
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
     /// Taken at each read from the start, in order of position.
+    #[serde(skip)]
     pub entries: Option<Arc<Vec<Entry>>>,
     pub feeds_cache: bool,
     /// How often the folder has changed since it was opened, and how often it had when the entries were asked for.
@@ -81,14 +70,14 @@ pub(crate) struct Entry {
     pub kind: Kind,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Word {
     pub node: Node,
     pub bytes: Vec<u8>,
     pub progress: Progress,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Progress {
     /// Nothing yet, or the start of a word by this principal.
     Partial(Principal),
@@ -101,20 +90,51 @@ impl Handle {
     pub fn word(node: Node) -> Self {
         Self::Word(Word { node, bytes: Vec::new(), progress: Progress::Partial(Principal::default()) })
     }
+
+    /// Whether a read of it may wait for ever.
+    pub fn blocks(&self) -> bool {
+        matches!(self, Self::Waiting(_) | Self::Claiming(_) | Self::Working(_))
+    }
+
+    /// What is kept of it for after a crash, and the file that must stay open for that.
+    fn lasting(&self) -> Option<(Lasting, Option<File>)> {
+        Some(match self {
+            Self::Waiting(node) => (Lasting::Waiting(node.clone()), None),
+            Self::Claiming(claiming) => (Lasting::Claiming(claiming.clone()), None),
+            Self::Working(working) => (Lasting::Working(working.clone()), None),
+            Self::Session(session) => {
+                session.lock().as_ref().map(|session| (Lasting::Session(session.agent().clone()), session.share()))?
+            }
+            _ => return None,
+        })
+    }
 }
 
 impl KernelCache {
     pub fn open(&mut self, ino: Ino, handle: Handle) -> HandleId {
-        if let Some(inode) = self.inodes.get_mut(ino) {
+        self.last_handle += 1;
+        if let Some((lasting, file)) = handle.lasting() {
+            self.logbook.note_opened(self.last_handle, ino, lasting, file);
+        }
+        self.insert_handle(self.last_handle, ino, handle);
+        self.last_handle
+    }
+
+    /// Gives a handle a number that the kernel has, or is about to get.
+    pub fn insert_handle(&mut self, id: HandleId, ino: Ino, handle: Handle) {
+        if let (None, Some(inode)) = (self.handles.insert(id, (ino, handle)), self.inodes.get_mut(ino)) {
             inode.open_handles += 1;
         }
-        self.last_handle += 1;
-        self.handles.insert(self.last_handle, (ino, handle));
-        self.last_handle
+    }
+
+    /// Whether this was open in a daemon that died, and is unknown here.
+    pub fn is_lost(&self, id: HandleId) -> bool {
+        id < self.first_handle && !self.handles.contains_key(&id)
     }
 
     pub fn release(&mut self, id: HandleId) -> Option<Handle> {
         let (ino, handle) = self.handles.remove(&id)?;
+        self.logbook.note_closed(id);
         if let Some(inode) = self.inodes.get_mut(ino) {
             inode.open_handles = inode.open_handles.saturating_sub(1);
             if inode.node == Node::Gone {
@@ -125,15 +145,15 @@ impl KernelCache {
     }
 
     pub fn handle(&self, id: HandleId) -> Reply<&Handle> {
-        self.handles.get(&id).map(|(_, handle)| handle).ok_or(Errno::BADF.into())
+        self.handles.get(&id).map(|(_, handle)| handle).ok_or_else(|| unknown_handle(id))
     }
 
     pub fn handle_mut(&mut self, id: HandleId) -> Reply<&mut Handle> {
-        self.handles.get_mut(&id).map(|(_, handle)| handle).ok_or(Errno::BADF.into())
+        self.handles.get_mut(&id).map(|(_, handle)| handle).ok_or_else(|| unknown_handle(id))
     }
 
     pub fn ino_of(&self, id: HandleId) -> Reply<Ino> {
-        self.handles.get(&id).map(|(ino, _)| *ino).ok_or(Errno::BADF.into())
+        self.handles.get(&id).map(|(ino, _)| *ino).ok_or_else(|| unknown_handle(id))
     }
 
     pub fn is_open(&self, ino: Ino) -> bool {
@@ -162,4 +182,9 @@ impl KernelCache {
         self.set_cache(ino, Cache::Superseded);
         Some(old)
     }
+}
+
+/// The kernel makes up no handles, so this one was lost in a crash.
+fn unknown_handle(id: HandleId) -> Fault {
+    Fault::because(Errno::IO, format!("handle {id} was opened before the daemon died"))
 }

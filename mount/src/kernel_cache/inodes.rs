@@ -5,12 +5,14 @@
 //! them, and one table serves both directions. Only a node whose hash is taken, as after a rename, needs more.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use smalltalk_store::Agent;
 use smallvec::SmallVec;
 
+use crate::logbook::{Entry, Logbook};
 use crate::model::{Desk, Ino, Node, ROOT_INO};
 
 /// The table is in pieces, so that neither growing it nor going through it is ever one long step.
@@ -22,6 +24,8 @@ pub(super) struct Inode {
     lookups: u64,
     pub open_handles: u32,
     pub cache: Cache,
+    /// Whether an earlier daemon gave it out, so that its lookups are not all counted.
+    is_inherited: bool,
 }
 
 /// What the kernel holds of a file's bytes or a folder's listing.
@@ -47,11 +51,26 @@ pub(super) struct Inodes {
     at_desks: Vec<HashMap<Ino, Aliases>>,
     hasher: RandomState,
     spare: u64,
+    pub count: usize,
+    logbook: Arc<Logbook>,
 }
 
 impl Inode {
     fn stands_for(&self, desk: Desk, node: &Node) -> bool {
         self.desk.as_ref() == desk && self.node == *node && self.cache != Cache::Superseded
+    }
+
+    /// A draft does not outlast a crash, and a send should not pay for an entry.
+    fn is_logged(&self) -> bool {
+        !matches!(self.node, Node::Draft(_))
+    }
+
+    fn entry(&self, ino: Ino) -> Entry {
+        Entry::Inode(
+            ino,
+            self.desk.clone(),
+            if self.cache == Cache::Superseded { Node::Gone } else { self.node.clone() },
+        )
     }
 }
 
@@ -72,9 +91,10 @@ fn remove_and_shrink<T>(table: &mut HashMap<Ino, T>, ino: Ino) -> Option<T> {
 }
 
 impl Inodes {
-    pub fn new() -> Self {
+    pub fn new(logbook: Arc<Logbook>) -> Self {
         let (displaced, hasher) = (HashMap::default(), RandomState::default());
-        let mut inodes = Self { shards: sharded(), displaced, at_desks: sharded(), hasher, spare: 0 };
+        let mut inodes =
+            Self { shards: sharded(), displaced, at_desks: sharded(), hasher, spare: 0, count: 0, logbook };
         inodes.displaced.insert(inodes.hash_of(None, &Node::ROOT), ROOT_INO);
         inodes.remember(None, Node::ROOT);
         inodes
@@ -127,12 +147,42 @@ impl Inodes {
             self.spare += 1;
             ino = self.hash(self.spare);
         }
-        if self.get(ino).is_none() {
-            self.link(ino, desk, &node);
+        match self.get_mut(ino) {
+            Some(inode) => inode.lookups += 1,
+            None => {
+                let desk = desk.cloned();
+                let inode = Inode { desk, node, lookups: 1, open_handles: 0, cache: Cache::Cold, is_inherited: false };
+                self.log(ino, &inode);
+                self.insert(ino, inode);
+            }
         }
-        let new = || Box::new(Inode { desk: desk.cloned(), node, lookups: 0, open_handles: 0, cache: Cache::Cold });
-        self.shards[shard_of(ino)].entry(ino).or_insert_with(new).lookups += 1;
         ino
+    }
+
+    /// Has a number that an earlier daemon gave out stand for `node`. What the kernel holds of it may be out of date.
+    pub fn inherit(&mut self, ino: Ino, desk: Option<Agent>, node: Node) {
+        self.remove(ino);
+        self.insert(ino, Inode { desk, node, lookups: 0, open_handles: 0, cache: Cache::Stale, is_inherited: true });
+    }
+
+    fn insert(&mut self, ino: Ino, inode: Inode) {
+        if inode.node != Node::Gone {
+            self.link(ino, inode.desk.as_ref(), &inode.node);
+        }
+        self.shards[shard_of(ino)].insert(ino, Box::new(inode));
+        self.count += 1;
+    }
+
+    pub fn log(&self, ino: Ino, inode: &Inode) {
+        if inode.is_logged() {
+            self.logbook.note(|| inode.entry(ino));
+        }
+    }
+
+    /// Returns how many there were.
+    pub fn log_shard(&self, number: usize) -> usize {
+        self.shards[number].iter().for_each(|(ino, inode)| self.log(*ino, inode));
+        self.shards[number].len()
     }
 
     /// Makes the way from `node` to its inode.
@@ -166,7 +216,11 @@ impl Inodes {
     /// [retired](Self::retire).
     pub fn forget(&mut self, ino: Ino, lookups: u64) -> bool {
         let Some(inode) = self.get_mut(ino).filter(|_| ino != ROOT_INO) else { return false };
-        let is_overdrawn = lookups > inode.lookups;
+        // Nothing tells whether this is the last, and a working folder or a bind cannot be looked up again.
+        if inode.is_inherited && inode.node.may_be_held() {
+            return false;
+        }
+        let is_overdrawn = lookups > inode.lookups || inode.is_inherited;
         inode.lookups = inode.lookups.saturating_sub(lookups);
         if inode.lookups == 0 && inode.open_handles == 0 {
             self.remove(ino);
@@ -174,9 +228,13 @@ impl Inodes {
         is_overdrawn
     }
 
-    fn remove(&mut self, ino: Ino) {
+    pub fn remove(&mut self, ino: Ino) {
         if let Some(inode) = remove_and_shrink(&mut self.shards[shard_of(ino)], ino) {
             self.unlink(ino, inode.desk.as_ref(), &inode.node);
+            self.count -= 1;
+            if inode.is_logged() {
+                self.logbook.note(|| Entry::Forgotten(ino));
+            }
         }
     }
 
@@ -197,5 +255,6 @@ impl Inodes {
         if node != Node::Gone {
             self.link(ino, desk.as_ref(), &node);
         }
+        self.logbook.note(|| Entry::Moved(ino, desk, node));
     }
 }

@@ -10,7 +10,7 @@ use crate::model::{Ino, Node};
 /// is repeated after this long.
 const REPEAT_AFTER: Duration = Duration::from_millis(40);
 /// About how many inodes are dealt with in one step.
-const STEP: usize = 1024;
+pub(super) const STEP: usize = 1024;
 const MAX_PASSES: usize = 16;
 
 type Filter = Box<dyn Fn(&Node) -> bool + Send>;
@@ -116,7 +116,10 @@ impl KernelCache {
     }
 
     pub fn next_due(&self) -> Option<Instant> {
-        let pass = (!self.passes.filters.is_empty()).then(|| self.clock.monotonic());
+        let has_work = !self.passes.filters.is_empty()
+            || self.rewriting.is_some()
+            || self.logbook.needs_rewriting(self.inodes.count);
+        let pass = has_work.then(|| self.clock.monotonic());
         [pass, self.repeats.front().map(|(due, _)| *due), self.forgotten.1].into_iter().flatten().min()
     }
 
@@ -124,6 +127,7 @@ impl KernelCache {
     pub fn tick(&mut self) -> bool {
         let now = self.clock.monotonic();
         self.continue_passes();
+        self.continue_rewriting();
         for _ in 0..2 * STEP {
             let Some((_, ino)) = self.repeats.pop_front_if(|(due, _)| *due <= now) else { break };
             self.tell_kernel(ino);

@@ -1,5 +1,6 @@
 //! What the kernel holds: inodes, open handles, and cached attributes, bytes and listings.
 
+mod handing;
 mod handles;
 mod inodes;
 mod invalidation;
@@ -11,10 +12,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-pub(crate) use handles::{Claiming, Entry, Handle, Listing, OpenSession, Progress, Word, Working};
+pub(crate) use handing::Inheritance;
+pub(crate) use handles::{Entry, Handle, Listing, OpenSession, Progress, Word};
 pub(crate) use inodes::Cache;
 use inodes::Inodes;
 
+use crate::logbook::Logbook;
 use crate::model::{Desk, HandleId, Ino, Node, Reply, STALE};
 use crate::sys::Clock;
 
@@ -40,7 +43,12 @@ pub(crate) struct KernelCache {
     kernel: Option<Box<dyn Kernel>>,
     inodes: Inodes,
     handles: HashMap<HandleId, (Ino, Handle)>,
+    /// The numbers below this are an earlier daemon's.
+    first_handle: HandleId,
     last_handle: HandleId,
+    logbook: Arc<Logbook>,
+    /// The next shard of inodes to note again, while the logbook is rewritten.
+    rewriting: Option<usize>,
     /// The invalidations to make once more, and when.
     repeats: VecDeque<(Instant, Ino)>,
     passes: invalidation::Passes,
@@ -50,14 +58,17 @@ pub(crate) struct KernelCache {
 }
 
 impl KernelCache {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
+    pub fn new(logbook: Arc<Logbook>, clock: Arc<dyn Clock>) -> Self {
         Self {
             read_ahead: Default::default(),
             retries: Default::default(),
             kernel: None,
-            inodes: Inodes::new(),
+            inodes: Inodes::new(logbook.clone()),
             handles: HashMap::default(),
+            first_handle: 0,
             last_handle: 0,
+            logbook,
+            rewriting: None,
             repeats: VecDeque::new(),
             passes: Default::default(),
             forgotten: (0, None),
@@ -142,6 +153,9 @@ impl KernelCache {
     pub fn set_cache(&mut self, ino: Ino, cache: Cache) {
         if let Some(inode) = self.inodes.get_mut(ino) {
             inode.cache = cache;
+        }
+        if let Some(inode) = self.inodes.get(ino).filter(|_| cache == Cache::Superseded) {
+            self.inodes.log(ino, inode);
         }
     }
 

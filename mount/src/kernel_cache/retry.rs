@@ -6,17 +6,22 @@
 use std::num::NonZero;
 
 use lru::LruCache;
+use serde::{Deserialize, Serialize};
 
 use crate::model::DraftId;
+use crate::wire::packing;
 
 const MAX_THREADS: NonZero<usize> = NonZero::new(1024).unwrap();
 
 /// Where each thread is on its way to an open.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Retries {
     /// What it last looked up. An open of anything else came by way of a descriptor.
+    #[serde(with = "packing")]
     sought: LruCache<u32, DraftId>,
     reserved: Vec<(u32, DraftId)>,
     /// It has spent its one retry on a file that was gone, and must not be sent back again.
+    #[serde(with = "packing")]
     late: LruCache<u32, ()>,
 }
 

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::claims::Verb;
 use smalltalk_store::{Agent, FileName, Folder, Mailbox, Place};
 
 use super::{Desk, Endings, Group, InGroup, Node, ViewNode, place_path};
 
 /// A name in a folder that takes files, as seen from one desk or the top.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Address {
     pub desk: Option<Agent>,
     /// For a group, its first member's inbox.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::{Kind, Meta};
+
+use crate::wire::packing;
 
 /// An inode number.
 pub type Ino = u64;
@@ -17,11 +20,13 @@ pub const ROOT_INO: Ino = 1;
 pub type HandleId = u64;
 
 /// A request's error.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Fault {
     /// What the caller is told.
+    #[serde(with = "packing")]
     pub errno: Errno,
     /// What the debug log adds.
+    #[serde(skip)]
     pub(crate) cause: Option<Arc<dyn Display + Send + Sync>>,
 }
 
@@ -64,7 +69,7 @@ impl From<Errno> for Fault {
 }
 
 /// The kinds of file in a mount.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shape {
     /// A regular file.
     File,
@@ -75,7 +80,7 @@ pub enum Shape {
 }
 
 /// What `stat` shows.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stat {
     /// The kind of file.
     pub shape: Shape,

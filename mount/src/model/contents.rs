@@ -3,10 +3,14 @@
 use std::fs::File;
 use std::sync::Arc;
 
-#[derive(Clone)]
+use serde::{Deserialize, Serialize};
+
+use crate::wire::packing;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Contents {
-    Memory(Arc<[u8]>),
-    File(Arc<File>),
+    Memory(#[serde(with = "packing")] Arc<[u8]>),
+    File(#[serde(with = "packing")] Arc<File>),
 }
 
 impl Contents {

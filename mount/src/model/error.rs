@@ -37,6 +37,12 @@ pub enum Error {
     NotMounted(PathBuf),
     #[error("{at} is busy: some process has a file open or its working folder there; leave it, or run `st unmount --lazy {at}`", at = shell_path(.0))]
     Busy(PathBuf),
+    #[error("the mount at {at} is dead, so there is nothing to upgrade; `st mount {at}` mounts it again", at = shell_path(.0))]
+    Dead(PathBuf),
+    #[error("the daemon of {at} is older than 0.2.0, and cannot hand over; stop the agents that use it, run `st unmount {at}`, and mount it again", at = shell_path(.0))]
+    TooOld(PathBuf),
+    #[error("{0}")]
+    Daemon(String),
     #[error("cannot {} {}: {}", .0, shell_path(.1), .2)]
     Failed(&'static str, PathBuf, String),
     #[error("cannot start a thread ({0}); raise the limit on processes (`ulimit -u`) or on memory")]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::claims::Verb;
 use smalltalk_store::{Agent, FileName, Folder, Kind, Place, Role};
 
@@ -13,7 +14,7 @@ pub(crate) type DraftId = u64;
 pub(crate) type Desk<'a> = Option<&'a Agent>;
 
 /// One file or folder of the mount.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Node {
     /// A folder of the convention.
     Folder(Place),
@@ -83,6 +84,16 @@ impl Node {
             (_, Kind::Folder) => Some(Self::Foreign(place.clone(), vec![name.clone()])),
             (_, Kind::File) => Some(Self::File(place.clone(), name.clone())),
             (_, Kind::Special) => None,
+        }
+    }
+
+    /// Whether it can be a working folder, or have something mounted on it.
+    pub fn may_be_held(&self) -> bool {
+        match self {
+            Self::Folder(_) | Self::Foreign(..) | Self::Group(_, InGroup::Top | InGroup::Inbox) => true,
+            Self::Placeholder(_) => true,
+            Self::View(view) => view.is_folder(),
+            _ => false,
         }
     }
 

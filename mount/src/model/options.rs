@@ -2,13 +2,17 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::Agent;
 
+use crate::wire::packing;
+
 /// The choices of `st mount`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Options {
     /// Where the mount is, as an absolute path.
+    #[serde(with = "packing")]
     pub mountpoint: PathBuf,
     /// Who a caller is taken for when nothing else says.
     pub fallback_agent: Option<Agent>,

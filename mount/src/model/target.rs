@@ -1,11 +1,12 @@
 //! What a typed name asks for.
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::{Agent, FileName, Folder, Limit, Mail, Mailbox, MessageId, Place, Role};
 
 use super::{Address, role_of};
 
 /// Where a new file is bound.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Target {
     /// Nowhere, until it is renamed.
     Scratch,
@@ -21,7 +22,7 @@ pub(crate) enum Target {
 }
 
 /// A message that gets a fresh id in each recipient's inbox.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Letter {
     pub to: Vec<Agent>,
     pub reply_to: Option<MessageId>,

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use smalltalk_store::claims::Verb;
 use smalltalk_store::holds::{Item, LockName, Run};
 use smalltalk_store::mounts::{
-    CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, FAIL_FOLDER,
+    CLAIM_FOLDER, CLAIMS_FOLDER, CONTROL_FOLDER, DAEMON_FILE, DONE_FOLDER, DRAFTS_FOLDER, END_WAITS_FILE, FAIL_FOLDER,
     FINISH_FOLDER, HOLDINGS_FILE, HOMES_FILE, LAST_FILE, LOCKS_FOLDER, ME_FILE, NEEDS_FILE, PID_FILE, QUEUES_FILE,
     REPLY_FOLDER, REPOSITORY_FILE, ROOT_FILE, ROOT_INODE_FILE, RUN_FOLDER, SESSION_FILE, STATE_FILE,
     UNDELIVERED_FOLDER, WAIT_FOLDER, WHICH_FOLDER, WHY_FILE, WORK_FILE, work_file,
@@ -19,7 +20,7 @@ use super::{DraftId, Node};
 macro_rules! view_nodes {
     ($($view:ident),+) => {
         /// A node of any view.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub(crate) enum ViewNode {
             $($view($view),)+
         }
@@ -55,7 +56,7 @@ view_nodes!(
     Waits
 );
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Board {
     Top,
     Column(FileName),
@@ -63,7 +64,7 @@ pub(crate) enum Board {
     Card(Box<(FileName, FileName)>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Control {
     Readme,
     /// A desk's `.ignore`.
@@ -72,6 +73,7 @@ pub(crate) enum Control {
     Root,
     RootInode,
     Pid,
+    Daemon,
     State,
     Queues,
     Needs,
@@ -85,7 +87,7 @@ pub(crate) enum Control {
     Violations(Format),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Endings {
     Folder(Verb),
     /// These two let a job be named by its path.
@@ -97,7 +99,7 @@ pub(crate) enum Endings {
     Which(Option<FileName>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Held {
     /// The folder `claim`, or the file that claims a job of this queue.
     Claim(Option<Agent>),
@@ -120,7 +122,7 @@ pub(crate) enum Held {
 }
 
 /// The files that give an agent whatever is next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum WorkFile {
     Text,
     /// For `st` itself, with how long a read may wait.
@@ -139,14 +141,14 @@ impl Held {
 }
 
 /// The folder, or one agent's file.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Members(pub Option<Agent>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Overview;
 
 /// A desk's `INBOX`, `SENT` and `BOARD`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Rows {
     Inbox(Agent),
     Sent(Agent),
@@ -154,10 +156,10 @@ pub(crate) enum Rows {
 }
 
 /// The folder, or the words that are looked for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Search(pub Option<FileName>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Sent {
     Top,
     By(Agent),
@@ -165,7 +167,7 @@ pub(crate) enum Sent {
 }
 
 /// Threads are known by their root.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Threads {
     Top,
     /// The unlisted `<id>` or `<id>.md`, which leads to the thread of any message.
@@ -176,10 +178,10 @@ pub(crate) enum Threads {
 }
 
 /// The folder, or one set-aside draft in it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Undelivered(pub Option<FileName>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Unread {
     Top,
     Of(Agent),
@@ -187,7 +189,7 @@ pub(crate) enum Unread {
 }
 
 /// Closed drafts that wait, by their author, who may be unknown.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Unsent {
     Top,
     By(Option<Agent>),
@@ -195,7 +197,7 @@ pub(crate) enum Unsent {
 }
 
 /// With `None`, the folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Waits {
     Mail(Option<Agent>),
     Reply(Option<MessageId>),
@@ -218,7 +220,7 @@ pub(crate) static AT_TOP: [(&str, ViewNode); 7] = [
 ];
 
 /// The last [`UNLISTED_CONTROLS`] are for `st` itself, or answer only to a name.
-pub(crate) static CONTROLS: [(&str, ViewNode); 30] = [
+pub(crate) static CONTROLS: [(&str, ViewNode); 31] = [
     (ROOT_FILE, ViewNode::Control(Control::Root)),
     (ME_FILE, ViewNode::Control(Control::Me)),
     (LAST_FILE, ViewNode::Control(Control::Last)),
@@ -248,9 +250,10 @@ pub(crate) static CONTROLS: [(&str, ViewNode); 30] = [
     (STATE_FILE, ViewNode::Control(Control::State)),
     (ROOT_INODE_FILE, ViewNode::Control(Control::RootInode)),
     (PID_FILE, ViewNode::Control(Control::Pid)),
+    (DAEMON_FILE, ViewNode::Control(Control::Daemon)),
     (END_WAITS_FILE, ViewNode::Control(Control::EndWaits)),
 ];
-pub(crate) const UNLISTED_CONTROLS: usize = 16;
+pub(crate) const UNLISTED_CONTROLS: usize = 17;
 
 impl ViewNode {
     pub fn at_top(name: &FileName) -> Option<Self> {

@@ -3,19 +3,23 @@
 mod bare_folder;
 mod holders;
 mod unmount;
+mod upgrade;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use smalltalk_store::mounts::{self, CONTROL_FOLDER, DRAFTS_FOLDER, ME_FILE, PID_FILE, briefly};
-pub(crate) use smalltalk_store::mounts::{MOUNT_TABLE, SUBTYPE};
-use smalltalk_store::{Dir, Place, Store};
+pub(crate) use smalltalk_store::mounts::MOUNT_TABLE;
+use smalltalk_store::mounts::{
+    self, CONTROL_FOLDER, DAEMON_FILE, DRAFTS_FOLDER, ME_FILE, PID_FILE, briefly, read_control,
+};
+use smalltalk_store::{Dir, LocalState, Place, Store};
 pub(crate) use unmount::detach;
 pub use unmount::{holder, unmount};
+pub use upgrade::upgrade;
 
 use crate::sys::{find_helper, obstacle_to_mounting};
-use crate::{Error, Result};
+use crate::{DaemonFacts, Error, Result};
 
 /// A mount of ours in the kernel's table, alive or not.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +28,7 @@ pub struct Mounted {
     pub path: PathBuf,
     /// The plain tree that it shows.
     pub root: PathBuf,
-    device: String,
+    pub(crate) device: String,
 }
 
 /// Whether a mount's daemon is there.
@@ -56,14 +60,37 @@ fn control(mount: &Path, name: &str) -> PathBuf {
 impl Mounted {
     /// Asks the daemon, for three seconds at most.
     pub fn health(&self) -> Health {
-        let file = control(&self.path, PID_FILE);
-        match briefly(|| fs::read_to_string(file)) {
-            Some(Ok(pid)) => pid.trim().parse().map_or(Health::Silent, Health::Live),
+        match self.ask(PID_FILE) {
+            Some(Ok(pid)) => String::from_utf8_lossy(&pid).trim().parse().map_or(Health::Silent, Health::Live),
             Some(Err(error)) if matches!(error.kind(), ErrorKind::NotConnected | ErrorKind::ConnectionAborted) => {
                 Health::Dead
             }
             _ => Health::Silent,
         }
+    }
+
+    /// What the daemon says of itself.
+    pub fn daemon(&self) -> Result<DaemonFacts> {
+        let unanswered = || Error::Unresponsive(self.path.clone());
+        match self.ask(DAEMON_FILE).ok_or_else(unanswered)? {
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::TooOld(self.path.clone())),
+            Err(error) => Err(Error::Failed("ask the daemon of", self.path.clone(), error.to_string())),
+            Ok(json) => serde_json::from_slice(&json).map_err(|_| unanswered()),
+        }
+    }
+
+    fn ask(&self, name: &'static str) -> Option<std::io::Result<Vec<u8>>> {
+        let top = self.path.clone();
+        briefly(move || read_control(&top, name))
+    }
+
+    /// Why its keeper stopped starting the daemon, if it did.
+    pub fn why_given_up(&self, state: &LocalState) -> Option<String> {
+        fs::read_to_string(self.given_up_file(state)).ok()
+    }
+
+    pub(crate) fn given_up_file(&self, state: &LocalState) -> PathBuf {
+        state.path().join(format!("given-up-{}", self.device))
     }
 
     /// Each author's folder of closed drafts that wait, with their number. None if the daemon is silent.

@@ -59,8 +59,8 @@ fn run_helper(path: &Path, is_lazy: bool) -> std::io::Result<Output> {
 /// whose daemon then stays until the last file is closed.
 pub fn unmount(path: &Path, is_lazy: bool) -> Result<()> {
     let mounted = find(path)?.ok_or_else(|| Error::NotMounted(path.into()))?;
-    let daemon = match mounted.health() {
-        Health::Live(pid) => Process::of(pid),
+    let last_to_end = match mounted.health() {
+        Health::Live(pid) => Process::of(mounted.daemon().map_or(pid, |daemon| daemon.keeper)),
         Health::Dead => return detach(path, true),
         // Our own unanswered question keeps the mount busy.
         Health::Silent => return detach(path, is_lazy || holders::under(path).is_empty()),
@@ -84,7 +84,7 @@ pub fn unmount(path: &Path, is_lazy: bool) -> Result<()> {
         return detach(path, true);
     }
     result?;
-    retry_for(EXIT_LIMIT, || !daemon.as_ref().is_some_and(Process::is_running));
+    retry_for(EXIT_LIMIT, || !last_to_end.as_ref().is_some_and(Process::is_running));
     Ok(())
 }
 

@@ -47,6 +47,11 @@ impl Auditor {
         Self { live: Live::new(store), clues, reporter, turn: File::open(state.path()).ok(), state: state.clone() }
     }
 
+    /// Passes over the changes so far, which an earlier daemon has judged.
+    pub(crate) fn skip_to_now(&self) {
+        self.clues.try_iter().for_each(drop);
+    }
+
     pub(crate) fn run(&mut self) {
         self.settle([&Change::Rescan(Place::Root)]);
         loop {

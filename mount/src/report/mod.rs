@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 pub(crate) use auditor::{Auditor, Clue};
 pub(crate) use desk_hints::no_such_agent;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use smalltalk_store::text::{one_line, shell_path};
 use smalltalk_store::violations::{Hint, Kind, Log, Rule, Violation};
 use smalltalk_store::{LocalState, Role, Store, format_age, unix_millis};
@@ -20,6 +21,7 @@ use crate::identity::{Actor, Caller, Principal, Recent};
 use crate::model::{Fault, Node, Options, Paths, Reply};
 use crate::rules::{Breach, Op, Rules};
 use crate::sys::{Clock, Processes};
+use crate::wire::packing;
 
 const AFTERMATH: Duration = Duration::from_millis(250);
 
@@ -29,24 +31,33 @@ pub(crate) struct Reporter {
     desk_paths: Paths,
     store: Store,
     log: Mutex<Log>,
-    why: Mutex<Recent<Why>>,
+    pub why: Mutex<Recent<Why>>,
     auditor: Sender<Clue>,
     clock: Arc<dyn Clock>,
     processes: Arc<dyn Processes>,
 }
 
-#[derive(Clone, Default)]
-struct Why {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Why {
     refusal: Option<Arc<Explanation>>,
-    /// Who was refused, and when.
-    refused: Option<(Option<u32>, Instant)>,
+    /// The process that was refused, if the refusal was for a rule.
+    refused: Option<Refused>,
     /// Shown instead, while the caller's latest surprise broke no rule.
     remark: Option<Arc<Explanation>>,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Refused {
+    pid: Option<u32>,
+    #[serde(with = "packing")]
+    at: Instant,
+}
+
+#[derive(Serialize, Deserialize)]
 struct Explanation {
     headline: String,
     hint: Hint,
+    #[serde(with = "packing")]
     when: Instant,
 }
 
@@ -119,7 +130,10 @@ impl Reporter {
         let Event { kind, rule, op, path, by, hint } = &event;
         if *kind != Kind::Notice || *rule == Rule::NoSender {
             let refusal = Some(self.explanation(&format!("{kind} ({rule}): {op} {}", shell_path(path)), hint));
-            self.why.lock().put(by, Why { refusal, refused: Some((by.pid, self.clock.monotonic())), remark: None });
+            self.why.lock().put(
+                by,
+                Why { refusal, refused: Some(Refused { pid: by.pid, at: self.clock.monotonic() }), remark: None },
+            );
         }
         self.record(event);
     }
@@ -162,7 +176,7 @@ impl Reporter {
         let earlier = why.get(by).map(|(_, why)| why.clone()).unwrap_or_default();
         // `mv` and others look at their arguments after a refusal, which must stay the explanation.
         let is_aftermath =
-            earlier.refused.is_some_and(|(pid, when)| pid == by.pid && self.clock.monotonic() < when + AFTERMATH);
+            earlier.refused.is_some_and(|Refused { pid, at }| pid == by.pid && self.clock.monotonic() < at + AFTERMATH);
         if remark.is_some() && !is_aftermath || earlier.remark.is_some() {
             why.put(by, Why { remark: remark.map(|(headline, hint)| self.explanation(headline, hint)), ..earlier });
         }

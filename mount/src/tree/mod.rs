@@ -32,6 +32,7 @@ use smalltalk_store::queues::Listed;
 use smalltalk_store::watch::{Change, Scope, Watcher};
 use smalltalk_store::{Agent, Dir, FileName, Folder, Kind, Mail, Mailbox, Mailboxes, Meta, Place, Result, Store};
 use twins::Sweeper;
+pub(crate) use twins::Swept;
 
 use crate::model::ViewNode;
 use crate::slow::{Attempt, Findings, Memo, Pool};

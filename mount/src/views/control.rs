@@ -9,7 +9,7 @@ use smalltalk_store::{Agent, FileName, Folder, MessageId, Place, unix_millis};
 use super::{Content, Need, Sources, View};
 use crate::delivery::Outcome;
 use crate::identity::Caller;
-use crate::model::{CONTROLS, Control, Held, UNKNOWN, UNLISTED_CONTROLS, ViewNode, WorkFile};
+use crate::model::{CONTROLS, Control, DaemonFacts, Held, UNKNOWN, UNLISTED_CONTROLS, ViewNode, WorkFile};
 use crate::slow::Attempt;
 use crate::tree::Slow;
 
@@ -54,6 +54,10 @@ impl View for Control {
                 store.dir(&Place::Root)?.map_or(Ok(0), |root| root.meta().map(|meta| meta.identity.1))?.to_string(),
             ),
             Self::Pid => line(std::process::id().to_string()),
+            Self::Daemon => {
+                let facts = DaemonFacts::own(sources.courier.spool.path()?, sources.views.crashes)?;
+                line(serde_json::to_vec(&facts).unwrap_or_default())
+            }
             Self::Queues => {
                 let queues = sources.tree.all_queues(sources.findings)?;
                 Content::text(queues.iter().map(|queue| format!("{queue}\n")).collect::<String>())

@@ -25,6 +25,7 @@ use smalltalk_store::violations::Hint;
 use smalltalk_store::{Agent, FileName, Folder, LocalState, Mail, MessageId, Place};
 
 pub(crate) use self::unread::affected_by_mail;
+use crate::delivery::Courier;
 use crate::drafts::Drafts;
 use crate::identity::Caller;
 use crate::model::{Contents, Node, Paths, Sent, Threads, ViewNode};
@@ -36,6 +37,8 @@ use crate::tree::{Slow, Tree};
 /// What views keep between requests.
 pub(crate) struct Views {
     pub state: LocalState,
+    /// How many daemons of this mount have died.
+    pub crashes: u64,
     transcripts: Arc<transcript::Transcripts>,
     survey: Arc<overview::Survey>,
 }
@@ -45,6 +48,7 @@ pub(crate) struct Sources<'a> {
     pub views: &'a Views,
     pub tree: &'a Tree,
     pub drafts: &'a Drafts,
+    pub courier: &'a Courier,
     pub findings: &'a Findings,
     pub reporter: &'a Reporter,
     pub clock: &'a dyn Clock,
@@ -172,7 +176,7 @@ pub(crate) fn view(node: &ViewNode) -> &dyn View {
 
 impl Views {
     pub fn new(state: LocalState) -> Self {
-        Self { state, transcripts: Arc::default(), survey: Arc::default() }
+        Self { state, crashes: 0, transcripts: Arc::default(), survey: Arc::default() }
     }
 
     /// Takes in what the index made of one name, and returns the nodes that this changes.

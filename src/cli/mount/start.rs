@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use smalltalk_mount::Options;
+use smalltalk_mount::{Options, mountpoint};
 use smalltalk_store::Store;
+use smalltalk_store::text::{one_line, shell_path};
 
 use super::sharing::Sharing;
 use crate::output::Out;
@@ -40,20 +41,36 @@ pub struct Args {
     /// Admit the other users who could write the plain root
     #[arg(long)]
     allow_other: bool,
+    /// Make this st the daemon of a running mount, while agents go on working in it
+    #[arg(long, conflicts_with_all = [
+        "root", "agent", "foreground", "read_only", "strict", "shared", "unshare", "allow_other", "print_unit",
+    ])]
+    upgrade: bool,
     /// Print a systemd user unit that runs this mount, and mount nothing
     #[arg(long)]
     print_unit: bool,
-    /// Leave the terminal once mounted. `st mount` passes this to the daemon that it starts.
+    /// Leave the terminal once mounted. `st mount` passes this to the keeper that it starts.
     #[arg(long, hide = true)]
     detach: bool,
     /// Tell systemd once mounted, and stand by while another daemon has the folder. The printed unit passes this.
     #[arg(long, hide = true, conflicts_with = "detach")]
     notify: bool,
+    /// Be the daemon of the keeper that is at the other end of stdin.
+    #[arg(long, hide = true)]
+    serve: bool,
 }
 
 impl Args {
     pub fn run(self, out: &mut Out) -> Result<()> {
+        if self.serve {
+            return daemon::serve();
+        }
         let mut options = Options::new(locate::mount_folder(self.folder)?);
+        if self.upgrade {
+            let old = mountpoint::upgrade(&options.mountpoint)?.version;
+            let at = shell_path(&options.mountpoint);
+            return Ok(writeln!(out, "upgraded {at} from st {} to st {}", one_line(&old), env!("CARGO_PKG_VERSION"))?);
+        }
         options.fallback_agent = parsed(&self.agent)?;
         (options.read_only, options.strict, options.allow_other) = (self.read_only, self.strict, self.allow_other);
         let client = locate::behind_mount(self.root)?;
@@ -64,7 +81,10 @@ impl Args {
                     format!("--{}={agent}", if is_shared { "shared" } else { "unshare" }).into()
                 });
             let words = arguments(&store, &options).into_iter().chain(sharing).chain(["--notify".into()]);
-            let unit = Unit::new("smalltalk mount", &store, words)?.with_setting("Type=notify");
+            let reload = ["mount".into(), "--upgrade".into(), options.mountpoint.into()];
+            let unit = Unit::new("smalltalk mount", &store, words)?.with_reload(reload.into());
+            // By default, systemd would end the keeper too when the daemon is killed for want of memory.
+            let unit = unit.with_setting("Type=notify").with_setting("OOMPolicy=continue");
             return Ok(write!(out, "{}", unit.render()?)?);
         }
         self.sharing.apply(client)?;
@@ -74,7 +94,7 @@ impl Args {
                 (_, true) => Starter::Systemd,
                 _ => Starter::Terminal,
             };
-            daemon::serve(&store, options, starter, out)
+            daemon::keep(&store, options, starter, out)
         } else {
             Ok(out.write_all(daemon::launch(arguments(&store, &options))?.as_bytes())?)
         }

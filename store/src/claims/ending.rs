@@ -12,7 +12,7 @@ use crate::{Agent, Error, Mail, Mailbox, Message, MessageId, Place, Result, Stor
 const MAX_REASON: usize = 16 << 10;
 
 /// The two ways in which someone ends a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Verb {
     /// Answering it and archiving it.
     Finish,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::Claim;
 use crate::gate::States;
@@ -43,12 +44,13 @@ pub struct Claimed {
 }
 
 /// An agent that has begun to ask for a job.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claimant {
     agent: Agent,
     /// If this ends while it waits, the caller is an orphan that would only sit on the job.
     presence: Option<Presence>,
     /// It is a live worker of these queues for as long as it asks.
+    #[serde(skip)]
     asking: Arc<Mutex<HashMap<Agent, Option<Asking>>>>,
     manner: Manner,
     /// What its claim's record is to say, if it is on another machine.

@@ -56,8 +56,8 @@ impl Session {
         Ok(())
     }
 
-    /// A file that keeps the session alive in another process, which must be gone before the session is
-    /// [ended](Self::end). `None` if it has not begun.
+    /// A file that keeps the session alive in another process, until it is [ended](Self::end). `None` if it has not
+    /// begun.
     pub fn share(&self) -> Option<File> {
         self.file.lock().as_ref()?.try_clone().ok()
     }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::fs::File;
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
 use crate::model::id::random;
 use crate::sys::presence::{hold, is_held_at};
@@ -12,14 +14,14 @@ use crate::sys::presence::{hold, is_held_at};
 const FIRST_ID: u32 = 1;
 
 /// One `st run` or `st launch`. It prints as its name in a mount's `.st/run/`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Run {
     id: u32,
     admission: Admission,
 }
 
 /// When a run may begin although its agent has another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Admission {
     /// Never.
     Alone,

@@ -13,7 +13,7 @@ use super::files::{encode, read};
 use super::run::{hold_as, holds_a_run};
 use super::{Holds, Parting, Presence, Run, SESSIONS, Subject, Turn};
 use crate::status::STALE_AFTER;
-use crate::sys::presence::{is_held, is_held_at};
+use crate::sys::presence::{free_bytes, is_held, is_held_at};
 use crate::{Agent, Error, MessageId, Meta, Result, Status};
 
 #[derive(Serialize, Deserialize)]
@@ -52,7 +52,8 @@ impl Holds {
         if let Some(Ok(has_other)) = file.as_ref().map(is_held) {
             self.part_with_holds(agent, parting, !has_other);
         }
-        drop(file);
+        // A mount's keeper may still have a copy of the file.
+        _ = file.map(|file| free_bytes(&file, None));
         if matches!(self.presence(agent), Ok(Some(_))) {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::{Agent, FileName};
 
 /// A folder that an agent may have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Folder {
     /// Mail that waits.
     Inbox,
@@ -92,7 +92,7 @@ impl fmt::Display for Mailbox {
 }
 
 /// A folder of the tree that the convention knows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Place {
     /// The root.
     Root,
@@ -150,7 +150,7 @@ impl fmt::Display for Mail {
 }
 
 /// What the convention takes a file for, by its place and name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     /// A message, an outside message or an attachment.
     Mail,

@@ -16,8 +16,7 @@ use crate::{Error, MessageId, Result};
 /// One path component: never empty, `.` or `..`, and free of `/` and NUL. It need not be UTF-8.
 ///
 /// Names order bytewise. `Display` is safe for a terminal, and so not always exact.
-#[derive(PartialEq, Eq, Hash, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(PartialEq, Eq, Hash)]
 pub struct FileName(SmallVec<[u8; 24]>);
 
 /// What a file in an inbox or an archive is, by its name.
@@ -203,9 +202,23 @@ impl fmt::Debug for FileName {
     }
 }
 
+/// Only a format that is not text gets the exact bytes.
 impl Serialize for FileName {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.to_string_lossy())
+        match serializer.is_human_readable() {
+            true => serializer.serialize_str(&self.to_string_lossy()),
+            false => serializer.serialize_bytes(self.as_bytes()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for FileName {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = match deserializer.is_human_readable() {
+            true => Self::new(String::deserialize(deserializer)?),
+            false => Self::from_bytes(<&[u8]>::deserialize(deserializer)?),
+        };
+        name.map_err(serde::de::Error::custom)
     }
 }
 

@@ -65,8 +65,15 @@ pub(super) fn is_folder(path: &Path, inode: u64) -> bool {
     path.metadata().is_ok_and(|meta| meta.is_dir() && meta.ino() == inode)
 }
 
+/// Reads a control file of the mount or desk at `top`. A read that a crash of the daemon cuts short is made again.
+pub fn read_control(top: &Path, name: &str) -> std::io::Result<Vec<u8>> {
+    let read = || std::fs::read(top.join(CONTROL_FOLDER).join(name));
+    let was_cut_short = |error: &std::io::Error| matches!(Errno::from_io_error(error), Some(Errno::IO | Errno::NOMEM));
+    std::iter::repeat_with(read).take(3).find(|read| !read.as_ref().is_err_and(was_cut_short)).unwrap_or_else(read)
+}
+
 pub(super) fn ask_for_root(mount: &Path) -> Option<(PathBuf, u64)> {
-    let read = |name| std::fs::read(mount.join(CONTROL_FOLDER).join(name)).ok();
+    let read = |name| read_control(mount, name).ok();
     let root = OsStr::from_bytes(read(ROOT_FILE)?.strip_suffix(b"\n")?).into();
     Some((root, str::from_utf8(&read(ROOT_INODE_FILE)?).ok()?.trim().parse().ok()?))
 }

@@ -9,7 +9,7 @@ mod state;
 
 use std::time::Duration;
 
-pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind};
+pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind, read_control};
 pub use route::bound_desk;
 pub(crate) use route::{Reached, desk_at, reach};
 pub use socket::{Answer, Question, SETTLE_LIMIT, socket_path};
@@ -28,6 +28,8 @@ pub const ROOT_FILE: &str = "root";
 pub const ROOT_INODE_FILE: &str = "root-inode";
 /// The control file that holds the daemon's pid.
 pub const PID_FILE: &str = "pid";
+/// The control file that says, as JSON, which program the daemon is and where it listens.
+pub const DAEMON_FILE: &str = "daemon";
 /// The control file that holds the caller's name, and takes a new one.
 pub const ME_FILE: &str = "me";
 /// The control file that holds the caller's latest refusal, with its cure.

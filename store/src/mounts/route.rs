@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
-use super::follow::{ask_for_root, behind_bare_folder, briefly, is_barred, is_folder, is_mount, plain_root};
+use super::follow::{
+    ask_for_root, behind_bare_folder, briefly, is_barred, is_folder, is_mount, plain_root, read_control,
+};
 use super::state::{self, StateHome};
-use super::{CONTROL_FOLDER, ME_FILE, is_fuse, table};
+use super::{ME_FILE, is_fuse, table};
 use crate::sys::mount_table::{may_be_confined, may_be_fuse};
 use crate::{Agent, LocalState, Result, local};
 
@@ -85,7 +87,7 @@ fn ask(path: &Path) -> Option<Answer> {
     let path = may_be_fuse(path).then(|| path.to_owned())?;
     briefly(move || {
         let (root, inode) = is_fuse(&path).then(|| ask_for_root(&path))??;
-        let me = || Agent::new(std::fs::read_to_string(path.join(CONTROL_FOLDER).join(ME_FILE)).ok()?.trim()).ok();
+        let me = || Agent::new(str::from_utf8(&read_control(&path, ME_FILE).ok()?).ok()?.trim()).ok();
         let desk = path.join(DESK_MARK).exists().then(me).flatten();
         Some(Answer { desk, plain: is_folder(&root, inode).then_some(root) })
     })?

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::header::{Awaiting, Refusal, Ties};
 use crate::plan::{HeldBack, Job, Snags};
-use crate::{Agent, Dir, LocalState, Mail, MessageId, Store};
+use crate::{Agent, Dir, FileName, LocalState, Mail, MessageId, Store};
 
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
@@ -80,6 +80,9 @@ pub enum Question {
     Queues,
     /// The jobs that may need a reader to act, as [`Answer::Snags`].
     Snags(Option<Agent>),
+    /// Hand the mount over to the program that this link in the spool leads to, and whose device and inode these are.
+    /// Whoever is confined can make no link there. The answer is an [`Answer::Upgraded`], and may take long.
+    Upgrade(FileName, (u64, u64)),
 }
 
 /// What a mount answers. Any of the mail may have moved since.
@@ -107,6 +110,8 @@ pub enum Answer {
     Agents(BTreeSet<Agent>),
     /// The snags that were asked for.
     Snags(Snags),
+    /// Why not, if the daemon goes on serving.
+    Upgraded(Result<(), String>),
 }
 
 impl Question {
@@ -118,7 +123,8 @@ impl Question {
         if line == SETTLE { Some(Self::Settle) } else { serde_json::from_slice(line).ok() }
     }
 
-    fn encode(&self) -> Option<Vec<u8>> {
+    /// The line that a client sends.
+    pub fn encode(&self) -> Option<Vec<u8>> {
         Some(if *self == Self::Settle { SETTLE.into() } else { (serde_json::to_string(self).ok()? + "\n").into() })
     }
 }
@@ -218,7 +224,7 @@ mod tests {
     use std::os::unix::net::UnixListener;
 
     use super::*;
-    use crate::{FileName, Mailbox};
+    use crate::Mailbox;
 
     fn listen(store: &Store, name: &str) -> UnixListener {
         let spool = Dir::create(&store.local_state().unwrap().spools().join(name)).unwrap();

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::follow::{briefly, is_barred};
-use super::{CONTROL_FOLDER, STATE_FILE, socket};
+use super::follow::{briefly, is_barred, read_control};
+use super::{STATE_FILE, socket};
 use crate::local::create_private;
 use crate::{Error, LocalState, Result};
 
@@ -51,7 +51,7 @@ pub(super) fn locate(plain: &Path, mounts: &[PathBuf], own: Option<&Path>) -> St
 }
 
 fn ask(mount: &Path) -> Option<(u64, PathBuf)> {
-    let line = std::fs::read(mount.join(CONTROL_FOLDER).join(STATE_FILE)).ok()?;
+    let line = read_control(mount, STATE_FILE).ok()?;
     let mut parts = line.strip_suffix(b"\n")?.splitn(2, |byte| *byte == b' ');
     Some((str::from_utf8(parts.next()?).ok()?.parse().ok()?, OsStr::from_bytes(parts.next()?).into()))
 }

@@ -20,7 +20,7 @@ const FOLD_WINDOW: Duration = Duration::from_secs(5);
 const MAX_FOLDS: NonZero<usize> = NonZero::new(256).unwrap();
 
 /// The log is kept in both, so that either can be followed as a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Format {
     /// A line of text for each event.
     Text,

@@ -93,7 +93,7 @@ impl fmt::Display for Kind {
 }
 
 /// What to do instead. Prints as `<advice>: <command>`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Hint {
     /// The reason, leading up to the command.
     pub advice: String,

@@ -1,0 +1,130 @@
+//! Leaving the core's state to another daemon, and taking it over from one.
+//!
+//! The logbook has what must outlast a crash. An upgrade hands over the rest as well.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use smalltalk_store::client::{Client, Session};
+
+use super::Core;
+use crate::delivery::Room;
+use crate::drafts;
+use crate::identity::Recent;
+use crate::kernel_cache::{self, Handle};
+use crate::logbook::{Lasting, Reader, Summary};
+use crate::model::{Claiming, DraftId, HandleId};
+use crate::report::Why;
+use crate::tree::Swept;
+use crate::wire::{Channel, Passed};
+
+/// What [`Core::hand_over`] sends.
+#[derive(Deserialize)]
+pub(crate) struct Inheritance {
+    cache: kernel_cache::Inheritance,
+    drafts: drafts::Inheritance,
+    spool: Room,
+    why: Recent<Why>,
+    swept: Swept,
+    sessions: Vec<(HandleId, Passed)>,
+    /// The socket in the spool, on which programs may be waiting to be heard.
+    pub listener: Option<Passed>,
+}
+
+/// The same fields, as they are at hand.
+#[derive(serde::Serialize)]
+struct Legacy<'a, C, D> {
+    cache: C,
+    drafts: D,
+    spool: &'a Room,
+    why: &'a Recent<Why>,
+    swept: &'a Swept,
+    sessions: Vec<(HandleId, Passed)>,
+    listener: Option<Passed>,
+}
+
+impl Core {
+    /// Sends what the logbook lacks, and changes nothing.
+    pub(crate) fn hand_over(&self, successor: &Channel, listener: Option<Passed>) -> io::Result<()> {
+        self.logbook.write();
+        let mut sessions = Vec::new();
+        for (id, handle) in self.cache.all_handles() {
+            if let Handle::Session(session) = handle
+                && let Some(session) = &*session.lock()
+            {
+                sessions.push((id, Passed::new(session.share().ok_or(rustix::io::Errno::MFILE)?)));
+            }
+        }
+        successor.send(&Legacy {
+            cache: self.cache.legacy(self.drafts.ids()),
+            drafts: self.drafts.legacy(),
+            spool: &self.courier.spool.room.lock(),
+            why: &self.reporter.why.lock(),
+            swept: &self.tree.sweeper.swept.lock(),
+            sessions,
+            listener,
+        })
+    }
+
+    /// The drafts that are open now.
+    pub(crate) fn open_drafts(&self) -> Vec<DraftId> {
+        self.drafts.ids().filter(|id| self.drafts.is_open(*id)).collect()
+    }
+
+    /// Who still has each of these open.
+    pub(crate) fn describe_writers(&self, drafts: &[DraftId]) -> Vec<String> {
+        drafts.iter().filter_map(|id| self.drafts.describe_writer(*id)).collect()
+    }
+
+    /// Sets what a daemon must know of those before it, if there were any.
+    pub(crate) fn take_place(&mut self, generation: u64, crashes: u64, started: SystemTime) {
+        self.cache.count_handles_from(generation << 40);
+        self.drafts.count_from(generation << 32);
+        self.views.crashes = crashes;
+        self.started = started;
+    }
+
+    /// Takes in the inodes of the logbook, as far as that is written.
+    pub(crate) fn read_logbook(&mut self, reader: &mut Reader, has_crashed: bool) -> io::Result<()> {
+        reader.read_on(|entry| self.cache.inherit_inode(entry, has_crashed))
+    }
+
+    /// Takes over from a daemon that has stopped for this, once the logbook is read to its end.
+    pub(crate) fn inherit(&mut self, summary: &Summary, inheritance: Inheritance) -> io::Result<()> {
+        let Inheritance { cache, drafts, spool, why, swept, sessions, .. } = inheritance;
+        self.cache.inherit(cache);
+        self.drafts.inherit(drafts);
+        self.courier.spool.inherit(spool);
+        *self.reporter.why.lock() = why;
+        *self.tree.sweeper.swept.lock() = swept;
+        self.inherit_summary(summary, &sessions)
+    }
+
+    /// Takes over what outlasts a crash. `sessions` are the files that hold them.
+    pub(crate) fn inherit_summary(&mut self, summary: &Summary, sessions: &[(HandleId, Passed)]) -> io::Result<()> {
+        self.placeholders.0 = summary.placeholders.clone();
+        self.identities.inherit(summary.namings.clone());
+        for (id, (ino, lasting)) in &summary.handles {
+            let handle = match lasting.clone() {
+                Lasting::Waiting(node) => Handle::Waiting(node),
+                Lasting::Working(working) => Handle::Working(working),
+                Lasting::Claiming(claiming) => {
+                    let Claiming { queue, by, .. } = &claiming;
+                    self.tree.queues.holds.enlist(by, queue);
+                    Handle::Claiming(claiming)
+                }
+                Lasting::Session(agent) => {
+                    let file = sessions.iter().find(|(other, _)| other == id).map(|(_, file)| File::try_clone(&file.0));
+                    let session = |file| Session::inherited(Client::new(self.tree.store.clone()), agent, file);
+                    Handle::Session(Arc::new(Mutex::new(file.transpose()?.map(session))))
+                }
+            };
+            self.cache.insert_handle(*id, *ino, handle);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! Handing the mount to another daemon.
+//!
+//! The successor starts while this daemon serves, and takes its time over the logbook and the index. Only then does this
+//! one stop, and send the rest. It goes on serving unless the successor accepts all of that.
+
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags};
+use smalltalk_store::mounts::Answer;
+use smalltalk_store::{FileName, Meta};
+
+use super::listening::Listening;
+use super::pause::Pause;
+use crate::delivery::Lane;
+use crate::fs::Core;
+use crate::model::SUCCESSOR;
+use crate::protocol::{Consent, Report};
+use crate::server::Server;
+use crate::wire::{Channel, Passed};
+
+/// How long writers get to close the drafts that were open when the upgrade began.
+const DRAFTS_LIMIT: Duration = Duration::from_secs(10);
+/// How long a successor gets to prepare, which is mostly to build its index.
+const PREPARING_LIMIT: Duration = Duration::from_mins(5);
+/// For how long a moment is sought at which nothing is under way.
+const RESTING_LIMIT: Duration = Duration::from_secs(10);
+/// How long callers are first kept waiting for such a moment. Each later try gets twice as long.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// How long a successor gets to check the state, while callers wait.
+const CHECKING_LIMIT: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_micros(500);
+
+/// Its text says why this daemon goes on serving.
+type Outcome<T> = Result<T, String>;
+
+pub(super) struct Upgrader {
+    pub server: Arc<Server>,
+    pub keeper: Arc<Channel>,
+    pub pause: Arc<Pause>,
+    pub listening: Arc<Listening>,
+    pub turn: Mutex<()>,
+}
+
+fn within<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            None if start.elapsed() < limit => sleep(LOOK_EVERY.max(start.elapsed() / 50)),
+            outcome => return outcome,
+        }
+    }
+}
+
+fn answer(mut client: &UnixStream, outcome: Outcome<()>) {
+    let _ = client.write_all(&serde_json::to_vec(&Answer::Upgraded(outcome)).unwrap_or_default());
+}
+
+fn hear_consent(successor: &Channel, limit: Duration) -> Outcome<()> {
+    let cause = match successor.receive::<Consent>(Some(limit)) {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(cause)) => cause,
+        Err(error) if error.kind() == ErrorKind::WouldBlock => format!("it gave no word in {} s", limit.as_secs()),
+        Err(_) => "it ended without a word; the mount's log may say why".into(),
+    };
+    Err(format!("the new daemon cannot take over: {cause}"))
+}
+
+fn failed(error: io::Error) -> String {
+    format!("the mount cannot be handed over: {error}")
+}
+
+impl Upgrader {
+    /// Ends this process, or else tells the client why not. The client sends a STATFS every moment meanwhile.
+    pub fn run(&self, client: &UnixStream, link: &FileName, program: (u64, u64)) {
+        let Some(_turn) = self.turn.try_lock() else {
+            return answer(client, Err("another upgrade is under way; try again once that has ended".into()));
+        };
+        self.server.with(|core| core.logbook.set_being_read(true));
+        let Err(cause) = self.attempt(client, link, program);
+        let _ = self.keeper.send(&Report::EndSuccessor);
+        self.server.with(|core| core.logbook.set_being_read(false));
+        answer(client, Err(cause));
+    }
+
+    fn attempt(&self, client: &UnixStream, link: &FileName, program: (u64, u64)) -> Outcome<std::convert::Infallible> {
+        let program = self.open_program(link, program).map_err(|error| format!("cannot open the new st: {error}"))?;
+        self.await_drafts()?;
+        let (successor, socket) = Channel::pair().map_err(failed)?;
+        self.keeper.send(&Report::StartSuccessor { program, socket: Passed::new(socket) }).map_err(failed)?;
+        hear_consent(&successor, PREPARING_LIMIT)?;
+
+        let start = Instant::now();
+        let mut limit = FIRST_WAIT;
+        while start.elapsed() < RESTING_LIMIT {
+            // Nobody should wait for the copy of a large file.
+            if self.server.with(|core| core.courier.pending(|_, lane| lane == Lane::Bulk).is_empty()) == Some(true) {
+                let _quiet = self.listening.stop();
+                // Such a program may wait for a release, which only the kernel's thread can bring.
+                within(limit, || (!self.server.owes_an_answer_on_the_socket()).then_some(()));
+                let _paused = self.pause.ask().recv_timeout(CHECKING_LIMIT).map_err(|_| "the command was stopped")?;
+                if let Some(core) = within(limit, || self.server.if_at_rest()) {
+                    self.hand_over(&core, &successor)?;
+                    answer(client, Ok(()));
+                    // Nothing may be dropped, since each request that was put by would then be answered.
+                    std::process::exit(0);
+                }
+                limit *= 2;
+            }
+            sleep(FIRST_WAIT);
+        }
+        Err(format!("the daemon was busy for {} s, as with a large file; try again", RESTING_LIMIT.as_secs()))
+    }
+
+    fn open_program(&self, link: &FileName, identity: (u64, u64)) -> io::Result<Passed> {
+        let spool = self.server.with(|core| core.courier.spool.path()).ok_or(ErrorKind::Other)??;
+        if !link.as_bytes().starts_with(SUCCESSOR.as_bytes()) {
+            return Err(ErrorKind::InvalidFilename.into());
+        }
+        let program = Passed::new(rustix::fs::open(spool.join(link), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?);
+        match Meta::of(&*program.0)?.identity == identity {
+            true => Ok(program),
+            false => Err(io::Error::other("the daemon sees another file at its path; run this where it was mounted")),
+        }
+    }
+
+    /// Drafts that are opened from now on are handed over, so that no new writer has to be held up.
+    fn await_drafts(&self) -> Outcome<()> {
+        let open = self.server.with(|core| core.open_drafts()).unwrap_or_default();
+        let is_open = |core: &mut Core| core.open_drafts().iter().any(|id| open.contains(id));
+        within(DRAFTS_LIMIT, || self.server.with(is_open).filter(|is_open| !is_open));
+        let writers = self.server.with(|core| core.describe_writers(&open)).unwrap_or_default();
+        if writers.is_empty() {
+            return Ok(());
+        }
+        let more = writers.len().checked_sub(5).filter(|more| *more > 0).map(|more| format!("{more} more are open"));
+        let named: Vec<_> = writers.into_iter().take(5).chain(more).collect();
+        Err(format!("after {} s, {}; close or end that, and try again", DRAFTS_LIMIT.as_secs(), named.join(", and ")))
+    }
+
+    fn hand_over(&self, core: &Core, successor: &Channel) -> Outcome<()> {
+        if core.are_waits_ended() {
+            return Err("the mount is ending".into());
+        }
+        let socket = self.listening.socket().map_err(failed)?;
+        let sent = core.hand_over(successor, socket.map(Passed::new));
+        // A successor that hangs up may have said why.
+        if sent.as_ref().is_ok() || sent.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            hear_consent(successor, CHECKING_LIMIT)?;
+        }
+        sent.map_err(failed)?;
+        core.reporter.close();
+        self.keeper.send(&Report::HandOver).map_err(failed)
+    }
+}
