@@ -2,7 +2,6 @@
 //!
 //! It never touches the mount or the tree, so that nothing a caller does can end it.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -16,9 +15,9 @@ use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use smalltalk_store::{LocalState, Store};
 
-use crate::model::{Error, HandleId, OWN_PROGRAM, Options, Result};
+use crate::model::{Error, OWN_PROGRAM, Options, Result};
 use crate::mountpoint::{self, Mounted};
-use crate::protocol::{Arrival, Connection, Consent, Go, Report, Site, Welcome};
+use crate::protocol::{Arrival, Connection, Consent, Go, Report, Sessions, Site, Welcome};
 use crate::slow::spawn;
 use crate::wire::{Channel, Passed};
 
@@ -36,7 +35,7 @@ pub struct Keeper {
     state: LocalState,
     daemon: Started,
     successor: Option<Started>,
-    sessions: BTreeMap<HandleId, Passed>,
+    sessions: Sessions,
     events: mpsc::Receiver<Event>,
     /// How many daemons in a row have died before they got going.
     tries: u32,
@@ -150,7 +149,7 @@ impl Keeper {
         let (sender, events) = mpsc::channel();
         let mut nursery = Nursery { site, arguments, log, generation: 0, crashes: 0, events: sender };
         let daemon = nursery.start(&Passed::new(program), Arrival::First).inspect_err(|_| detach(&mounted))?;
-        let sessions = BTreeMap::new();
+        let sessions = Sessions::new();
         let mut keeper =
             Self { nursery, mounted, state, daemon, successor: None, sessions, events, tries: 0, is_stopping: false };
         while keeper.daemon.ready_at.is_none() {
@@ -192,8 +191,7 @@ impl Keeper {
                 tracing::warn!("{cause}; starting it again");
                 std::thread::sleep(BACKOFF * self.tries);
                 self.tries += 1;
-                let sessions = self.sessions.clone().into_iter().collect();
-                match self.nursery.start(&self.daemon.program, Arrival::AfterCrash(sessions)) {
+                match self.nursery.start(&self.daemon.program, Arrival::AfterCrash(self.sessions.clone())) {
                     Ok(daemon) => break daemon,
                     Err(error) => cause = error.to_string(),
                 }
@@ -242,7 +240,8 @@ impl Keeper {
     /// Says whether the successor is still there.
     fn promote_successor(&mut self) -> bool {
         let Some(successor) = self.successor.take() else { return false };
-        let is_alive = successor.channel.send(&Go).is_ok();
+        let is_alive = successor.channel.send(&Go(self.sessions.clone())).is_ok();
+        self.tries = 0;
         // It ends by itself, once it has told the command.
         let _ = std::mem::replace(&mut self.daemon, successor).process.wait();
         if self.is_stopping {

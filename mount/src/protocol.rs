@@ -3,6 +3,7 @@
 //! A keeper lasts as long as its mount, so it talks to the daemons of later releases. Nothing here may be renamed or
 //! removed. A field that is added needs a default, and a keeper takes a report that it does not know for a death.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -56,15 +57,17 @@ pub(crate) struct Welcome {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Arrival {
     First,
-    /// With the files that hold the sessions.
-    AfterCrash(Vec<(HandleId, Passed)>),
+    AfterCrash(Sessions),
     /// With a socket to the daemon that still serves. The keeper's next word is [`Go`].
     Upgrade(Passed),
 }
 
 /// Tells a successor that the mount is its own.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Go;
+pub(crate) struct Go(pub Sessions);
+
+/// The files that hold the sessions.
+pub(crate) type Sessions = BTreeMap<HandleId, Passed>;
 
 /// What a daemon tells its keeper.
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rustix::io::Errno;
 use smalltalk_store::Store;
+use smalltalk_store::text::shell_path;
 use tracing::Span;
 
 use crate::fs::{Call, Core, Notes, Request, Wait};
@@ -144,6 +145,24 @@ impl Server {
         self.state.lock().note_request(number);
     }
 
+    /// The core, for as long as it takes, while there are no requests yet.
+    pub(crate) fn core(&self) -> MappedMutexGuard<'_, Core> {
+        MutexGuard::map(self.state.lock(), |state| &mut state.core)
+    }
+
+    /// Names the oldest request that another daemon could not go on with, if it came at least so long ago.
+    pub(crate) fn under_way_for(&self, age: Duration) -> Option<String> {
+        let state = self.state.lock();
+        let under_way = state.parked.iter().filter(|request| !self.is_blocked(request));
+        let Unanswered { call, .. } =
+            under_way.min_by_key(|request| request.came).filter(|it| it.came.elapsed() >= age)?;
+        Some(format!("the {} of {}", call.op, shell_path(state.core.path_of(call))))
+    }
+
+    fn is_blocked(&self, request: &Unanswered) -> bool {
+        request.call.number.is_some_and(|number| self.logbook.look(|summary| summary.blocked.contains_key(&number)))
+    }
+
     /// Whether some program on the plain tree has yet to be answered.
     pub(crate) fn owes_an_answer_on_the_socket(&self) -> bool {
         self.state.lock().parked.iter().any(|request| request.call.number.is_none())
@@ -152,8 +171,7 @@ impl Server {
     /// The core, if nothing is under way but reads that another daemon can go on with. Nothing moves while it is held.
     pub(crate) fn if_at_rest(&self) -> Option<MappedMutexGuard<'_, Core>> {
         let state = self.state.lock();
-        let is_blocked = |number| self.logbook.look(|summary| summary.blocked.contains_key(&number));
-        let is_at_rest = state.parked.iter().all(|request| request.call.number.is_some_and(is_blocked))
+        let is_at_rest = state.parked.iter().all(|request| self.is_blocked(request))
             && state.core.pool.is_idle()
             && state.core.courier.is_idle();
         is_at_rest.then(|| MutexGuard::map(state, |state| &mut state.core))

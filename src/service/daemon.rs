@@ -34,11 +34,12 @@ pub enum Starter {
     Systemd,
 }
 
-/// Starts the log, and holds back the signals that mean stop. An early one would otherwise leave the mount dead.
-fn begin() -> Result<Signals> {
-    smalltalk_mount::tune_allocator();
+fn start_log() {
     let level = std::env::var("ST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
     tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
+}
+
+fn catch_signals() -> Result<Signals> {
     Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot handle signals")
 }
 
@@ -50,10 +51,12 @@ fn stop_on(mut signals: Signals, stop: impl Fn() + Clone + Send + 'static) -> Re
 
 /// Answers for the mount of the keeper that started this process, until that is unmounted or told to stop.
 pub fn serve() -> Result<()> {
-    let signals = begin()?;
+    smalltalk_mount::tune_allocator();
+    start_log();
     let daemon = Daemon::start(std::io::stdin().as_fd().try_clone_to_owned()?)?.ok_or(Exit(1))?;
-    let listening = stop_on(signals, daemon.stopper());
-    daemon.wait();
+    // Until now a signal has simply ended this process, which for a successor calls the upgrade off.
+    let listening = stop_on(catch_signals()?, daemon.stopper());
+    daemon.serve();
     listening
 }
 
@@ -63,7 +66,10 @@ pub fn keep(store: &Store, options: Options, starter: Starter, out: &mut Out) ->
         let _ = rustix::process::setsid();
         smalltalk_mount::close_inherited_descriptors();
     }
-    let mut signals = begin()?;
+    smalltalk_mount::tune_allocator();
+    start_log();
+    // Caught before the mount exists, so that an early signal cannot leave it dead.
+    let mut signals = catch_signals()?;
     // Its own working folder must not keep any mount busy.
     std::env::set_current_dir("/").context("cannot leave the working folder")?;
 

@@ -1,4 +1,4 @@
-//! SIGKILL at a random moment, under eight writers and two archivers.
+//! SIGKILL of the keeper, and so of the daemon, at a random moment, under eight writers and two archivers.
 
 use std::collections::HashSet;
 use std::fs;
@@ -15,7 +15,7 @@ use rustix::process::Signal;
 use crate::letters::{self, HEADER};
 use crate::support::{Mount, Run, Sandbox, eventually, names_in};
 
-const RECIPIENTS: [&str; 2] = ["bob", "carol"];
+pub const RECIPIENTS: [&str; 2] = ["bob", "carol"];
 
 #[test]
 fn a_killed_daemon_loses_repeats_and_tears_nothing() {
@@ -81,7 +81,7 @@ fn kill_under_load(mount: &mut Mount, next_number: &AtomicU64, delay: Duration) 
     })
 }
 
-fn send(mount: &Path, number: u64, closed: &mut Vec<u64>) -> io::Result<()> {
+pub fn send(mount: &Path, number: u64, closed: &mut Vec<u64>) -> io::Result<()> {
     let inbox = mount.join(RECIPIENTS[number as usize % 2]).join("inbox");
     let (name, header) = match number % 5 {
         0 => ("msg.md".into(), ""),
@@ -95,7 +95,7 @@ fn send(mount: &Path, number: u64, closed: &mut Vec<u64>) -> io::Result<()> {
     if name.starts_with('.') { fs::rename(inbox.join(name), inbox.join("renamed.md")) } else { Ok(()) }
 }
 
-fn archive_some(mount: &Path) -> io::Result<()> {
+pub fn archive_some(mount: &Path) -> io::Result<()> {
     for agent in RECIPIENTS.map(|agent| mount.join(agent)) {
         for entry in fs::read_dir(agent.join("inbox"))?.take(8) {
             let entry = entry?;
@@ -109,17 +109,17 @@ fn archive_some(mount: &Path) -> io::Result<()> {
 }
 
 #[derive(Default)]
-struct Tally {
+pub struct Tally {
     /// Every letter found so far, so that one that comes back after a later crash is caught too.
     found: HashSet<u64>,
-    closed: usize,
-    delivered: usize,
-    set_aside: usize,
+    pub closed: usize,
+    pub delivered: usize,
+    pub set_aside: usize,
 }
 
 impl Tally {
     /// Checks one crash, and clears the tree for the next.
-    fn account_for(&mut self, closed: &[u64], sandbox: &Sandbox, mount: &Path) {
+    pub fn account_for(&mut self, closed: &[u64], sandbox: &Sandbox, mount: &Path) {
         for agent in RECIPIENTS {
             for folder in ["inbox", "archive"].map(|mailbox| sandbox.root.join(agent).join(mailbox)) {
                 for (name, bytes) in take_all(&folder) {

@@ -21,8 +21,8 @@ fn on_a_slow_disk(script: &str) -> (String, Vec<String>) {
     let sandbox = Sandbox::with_agents(&["alice", "bob"]);
     sandbox.write("alice/tasks/t.md", "old\n");
     let tracer = Tracer(&sandbox);
-    let (mut mount, mut said) = (tracer.mount(), String::new());
-    let log = tracer.all_during(&mut mount, SLOW_DISK, || {
+    let (mount, mut said) = (tracer.mount(), String::new());
+    let log = tracer.all_during(&mount, SLOW_DISK, || {
         said = sandbox.bash(&format!("cd st; {script}; sync .")).env("ID", ID).run().ok();
     });
     let (mut synced, mut names) = (0, Vec::new());

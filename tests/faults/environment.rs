@@ -87,7 +87,7 @@ fn a_spool_on_another_filesystem_delivers_and_a_full_one_fails_the_write() {
 #[test]
 fn with_few_descriptors_an_open_is_refused_and_what_was_accepted_is_delivered() {
     let script = r#"
-        start_mount prlimit --nofile=96
+        start_mount prlimit --nofile=112
         for n in $(seq 150); do echo "burst $n" > st/bob/inbox/note.md; done
         sync st/bob/inbox
         same "$(count "$ST_ROOT/bob/inbox")" 150
@@ -255,8 +255,8 @@ fn a_stopped_writer_holds_up_nobody() {
         eventually 'grep -rqs "second half" st/carol/inbox'
 
         hold
-        kill -TERM $daemon
-        wait $daemon
+        kill -TERM $keeper
+        wait $keeper
         start_mount
         same "$(cat st/.st/undelivered/*)" "first half"
         same "$(count st/carol/inbox)" 2

@@ -1,10 +1,10 @@
 //! Each system call of one of the daemon's threads fails in turn, and then is the moment of its death.
 
 use std::fs::{self, File};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use smalltalk_store::MessageId;
+use smalltalk_store::mounts::read_control;
 
 use crate::letters::{self, HEADER};
 use crate::strace::Tracer;
@@ -28,8 +28,9 @@ pub fn at_each_call<T>(
         let path = mount.path.clone();
         number += 1;
         let outcome = tracer.during(mount, thread, options, || work(&path, number));
-        if fs::read(path.join(".st/root")).is_err() {
-            assert!(mount.wait().status.signal() == Some(libc::SIGKILL) && options.concat().contains("KILL"));
+        if read_control(&path, "root").is_err() {
+            mount.wait().fails(1, "was given up");
+            assert!(options.concat().contains("KILL"));
             mounts.push(tracer.mount());
         }
         check(&path, number, outcome);
@@ -174,10 +175,10 @@ fn trimmed_mail_stays_hidden_whichever_call_of_the_index_fails() {
 fn the_mount_delivers_with_no_o_tmpfile() {
     let sandbox = Sandbox::with_agents(&["bob"]);
     let tracer = Tracer(&sandbox);
-    let mut mount = tracer.mount();
+    let mount = tracer.mount();
     let path = mount.path.clone();
-    let mut deliver = |options: &[String], count| {
-        tracer.during(&mut mount, "courier", options, || {
+    let deliver = |options: &[String], count| {
+        tracer.during(&mount, "courier", options, || {
             assert!(letters::write(&path.join("bob/inbox/note.md"), &letters::body(1)).is_ok());
             let delivered = || sandbox.names("bob/inbox").iter().filter(|name| name.ends_with(".md")).count();
             eventually("it is delivered", || delivered() == count);

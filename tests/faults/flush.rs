@@ -19,7 +19,7 @@ fn a_refusal_at_close_opens_neither_the_environment_nor_the_stat_of_its_caller()
     sandbox.write("alice/name", "a long name\n");
     std::fs::create_dir(sandbox.root.join("alice/resources")).unwrap();
     let tracer = Tracer(&sandbox);
-    let (mut mount, truncates) = (tracer.mount(), &*libc::O_TRUNC.to_string());
+    let (mount, truncates) = (tracer.mount(), &*libc::O_TRUNC.to_string());
     for case in [
         ["st/alice/status", truncates, "bus", ""],
         ["st/alice/resources/x.md", truncates, "---\ntitle: no URL\n", ""],
@@ -31,7 +31,7 @@ fn a_refusal_at_close_opens_neither_the_environment_nor_the_stat_of_its_caller()
             assert!(writer.is_running(), "{case:?}: {}", writer.stderr());
             writer.stdout() == "written\n"
         });
-        let log = tracer.all_during(&mut mount, &["--trace=open,openat,openat2,writev"], || {
+        let log = tracer.all_during(&mount, &["--trace=open,openat,openat2,writev"], || {
             drop(writer.take_stdin());
             assert!(writer.wait().ok().ends_with("refused\n"), "{case:?}");
         });

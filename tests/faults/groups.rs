@@ -1,7 +1,9 @@
 //! A daemon that is killed in the middle of a send to a group.
 
+use rustix::process::Signal;
+
 use crate::strace::Tracer;
-use crate::support::{Run, Sandbox, names_in};
+use crate::support::{Run, Sandbox, eventually, names_in};
 
 const GROUP: [&str; 3] = ["bob", "carol", "dave"];
 const PARENT: &str = "1780000000001-aaaaaa";
@@ -19,19 +21,21 @@ fn each_recipient_gets_one_copy_wherever_the_daemon_is_killed() {
                 let (tracer, inboxes) = (Tracer(&sandbox), GROUP.map(|agent| format!("{agent}/inbox")));
                 let mut mount = tracer.mount();
                 let options = [format!("--trace={call}"), format!("--inject={call}:signal=KILL:when={nth}")];
-                tracer.during(&mut mount, "courier", &options, || {
-                    sandbox.bash(&format!("echo text > ~/st/@alice/{typed}; ! sync ~/st")).run().ok();
+                let daemon = mount.daemon();
+                mount.keeper().signal(Signal::STOP);
+                tracer.during(&mount, "courier", &options, || {
+                    sandbox.bash(&format!("echo text > ~/st/@alice/{typed}")).run().ok();
+                    eventually("the daemon has died", || daemon.has_ended());
                 });
-                mount.wait();
                 let counts = || inboxes.each_ref().map(|inbox| sandbox.names(inbox).len());
                 partly_served += usize::from(counts() != [0; 3] && counts() != [files; 3]);
                 // A copy that was dealt with meanwhile must not come again.
                 sandbox.bash("cd $ST_ROOT/bob; find inbox -name '*.md' -exec mv {} archive/ ';'").run().ok();
 
-                let again = sandbox.mount(&[]);
+                mount.keeper().signal(Signal::CONT);
+                assert_eq!(names_in(&mount.path.join(".st/undelivered")), [""; 0]);
                 sandbox.bash("cd $ST_ROOT/bob; find archive -name '*.md' -exec mv -n {} inbox/ ';'").run().ok();
                 assert_eq!((counts(), sandbox.names("bob/archive")), ([files; 3], vec![]), "{typed} {call} {nth}");
-                assert_eq!(names_in(&again.path.join(".st/undelivered")), [""; 0]);
                 let threads = sandbox.bash("cd ~/st; grep -lx text */inbox/* | wc -l; ls by-thread | wc -l").run().ok();
                 assert_eq!(threads, format!("3\n{}\n", 3 - files));
             }

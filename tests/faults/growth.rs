@@ -142,8 +142,8 @@ fn a_wait_that_need_not_block_watches_nothing() {
 fn agents_that_arrive_from_below_are_audited_without_listing_all_the_others() {
     let sandbox = Sandbox::with_agents(&["alice"]);
     let tracer = Tracer(&sandbox);
-    let mut mount = tracer.mount();
-    let log = tracer.all_during(&mut mount, &["--trace=getdents64"], || {
+    let mount = tracer.mount();
+    let log = tracer.all_during(&mount, &["--trace=getdents64"], || {
         for name in (0..200).map(|number| format!("worker-{number}")).chain(["wroker-199".into()]) {
             fs::create_dir_all(sandbox.root.join(name).join("inbox")).unwrap();
         }

@@ -20,6 +20,7 @@ mod hook_cost;
 mod large;
 mod letters;
 mod load;
+mod restarts;
 mod script;
 mod soak;
 mod strace;

@@ -19,12 +19,13 @@ refused() {
   [[ $said == *"$1"* ]] || { echo "$2 said: $said" >&2; exit 1; }
 }
 
-# start_mount [WRAPPER...]: mounts at ~/st, and sets $daemon.
+# start_mount [WRAPPER...]: mounts at ~/st, and sets $keeper and $daemon.
 start_mount() {
   exec {said}< <(exec "$@" st mount --foreground --as alice)
-  daemon=$!
-  trap 'kill -KILL $daemon $(cat /proc/$daemon/task/$daemon/children 2>/dev/null) $(jobs -p) 2>/dev/null || true' EXIT
+  keeper=$!
+  trap 'kill -KILL $keeper $(cat /proc/$keeper/task/$keeper/children 2>/dev/null) $(jobs -p) 2>/dev/null || true' EXIT
   read -r -u "$said"
+  daemon=$(cat ~/st/.st/pid)
 }
 
 # A new message is delivered and can be read.

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use rustix::process::{PTracer, Signal, set_ptracer};
+use rustix::process::Signal;
 
 use crate::support::{Background, Mount, Run, Sandbox, eventually, names_in};
 
@@ -38,20 +37,15 @@ impl Tracer<'_> {
         command
     }
 
-    /// Mounts so that a tracer may attach, also where only a parent otherwise could.
-    #[allow(unsafe_code)]
     pub fn mount(&self) -> Mount {
-        let mut command = self.0.st(&["mount", "--foreground", "--as", "alice"]);
-        // SAFETY: the closure makes one system call and allocates nothing. It fails where there is no such rule.
-        unsafe { command.pre_exec(|| set_ptracer(PTracer::Any).or(Ok(()))) };
-        let mount = Mount::start(&mut command, &self.0.home.join("st"));
+        let mount = self.0.mount(&["--as", "alice"]);
         // Once this is answered, the threads have started and have their names.
         names_in(&mount.path.join("by-thread"));
         mount
     }
 
     /// Traces the daemon's thread of that name while `work` runs.
-    pub fn during<T>(&self, mount: &mut Mount, thread: &str, options: &[String], work: impl FnOnce() -> T) -> T {
+    pub fn during<T>(&self, mount: &Mount, thread: &str, options: &[String], work: impl FnOnce() -> T) -> T {
         let threads = PathBuf::from(format!("/proc/{}/task", mount.daemon().pid().as_raw_pid()));
         let is_it =
             |id: &String| fs::read_to_string(threads.join(id).join("comm")).is_ok_and(|name| name.starts_with(thread));
@@ -64,7 +58,7 @@ impl Tracer<'_> {
     }
 
     /// Traces every thread of the daemon while `work` runs, and returns the log.
-    pub fn all_during(&self, mount: &mut Mount, options: &[&str], work: impl FnOnce()) -> String {
+    pub fn all_during(&self, mount: &Mount, options: &[&str], work: impl FnOnce()) -> String {
         let attach = format!("--attach={}", mount.daemon().pid().as_raw_pid());
         self.attached(self.command(&[attach]).arg("--follow-forks").args(options).start(), work);
         fs::read_to_string(self.log()).unwrap()

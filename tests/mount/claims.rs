@@ -17,7 +17,7 @@ fn queue(options: &[&str], jobs: &[&str]) -> Scene {
 
 impl Scene {
     /// Starts a `cat` at `agent`'s desk, and returns once it is blocked in its read.
-    fn blocked(&self, agent: &str, path: &str) -> Background {
+    pub fn blocked(&self, agent: &str, path: &str) -> Background {
         let reader = self.anonymous(&format!("exec cat @{agent}/{path}")).start();
         let files = || std::fs::read_dir(format!("/proc/{}/fd", reader.pid().as_raw_pid())).unwrap().flatten();
         let is_open = || files().any(|fd| fd.path().read_link().is_ok_and(|open| open.ends_with(path)));

@@ -108,7 +108,7 @@ fn a_lazily_detached_mount_still_delivers_what_was_open() {
 
 #[test]
 fn a_stopped_daemon_does_not_hang_st_on_the_plain_tree() {
-    let mut scene = Scene::new();
+    let scene = Scene::new();
     scene.mount.daemon().signal(Signal::STOP);
     let sent = scene.st_as("alice", &["message", "send", "bob", "-m", "hi"]).run().ok();
     assert_eq!(scene.st(&["message", "ls", "bob"]).run().ok(), sent);

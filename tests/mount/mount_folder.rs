@@ -30,7 +30,11 @@ fn no_verb_needs_a_daemon_that_is_stopped_or_dead() {
         for ST_ROOT in ~/st/ ~/st/. st link; do st message ls --count; done; st doctor || echo faulty";
     for signal in [Signal::STOP, Signal::KILL] {
         let mut scene = Scene::new();
-        scene.mount.daemon().signal(signal);
+        if signal == Signal::STOP {
+            scene.mount.daemon().signal(signal)
+        } else {
+            drop(scene.mount.stop(signal))
+        }
         let ran = scene.bash(&format!("ln -s st link; ST_ROOT=~/st; {verbs}")).env("ST_AGENT", "alice").run();
         assert!(ran.ok().ends_with("faulty\n") && ran.stdout.contains("\n1\n1\n1\n1\n"), "{ran}");
         assert_eq!(texts(&scene, "bob/archive"), [message("alice", "hi")]);
@@ -39,7 +43,7 @@ fn no_verb_needs_a_daemon_that_is_stopped_or_dead() {
 
 #[test]
 fn a_folder_that_only_has_the_roots_name_is_never_taken_for_it() {
-    let mut scene = Scene::new();
+    let scene = Scene::new();
     let send = "ST_ROOT=~/st st message send bob -m hi";
     let contained = format!("unshare -m bash -ec 'mount -t tmpfs none $ST_ROOT; {send}'");
     scene.mount.daemon().signal(Signal::STOP);

@@ -11,10 +11,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use dice::Dice;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Signal, kill_process_group};
 
 use crate::Scene;
-use crate::support::{Background, PATIENCE, Run};
+use crate::support::{Background, PATIENCE, Process, Run};
 
 const JOBS: usize = 500;
 const WORKERS: usize = 8;
@@ -53,19 +53,19 @@ while work=$(cat .st/work); do
 done
 "#;
 
-/// It ends with the daemon, and when it is started again it sends what is missing. Its first run kills the daemon in
+/// It ends with the mount, and when it is started again it sends what is missing. Its first run kills the keeper in
 /// the middle of the plan. A job can also fail by bad luck, so it retries any but the two that are meant to.
 const LEAD: &str = r#"
 send() {
   printf -- '---\njob: %s\nafter: %s\n---\norder: %s %s %s.\n%s\n' "$1" "$3" "$1" "$2" "$3" "$4" > workers/inbox/job.md
 }
 in_queue() { grep -rh "$1" workers/inbox; grep -rh "$1" workers/archive; }
-cd "$ST_DESK" && daemon=$(cat .st/pid) || exit
+cd "$ST_DESK" && keeper=$(ps -o ppid= -p "$(cat .st/pid)") || exit
 sent=$(in_queue '^order: ')
 while read -r name kind after; do
   case $sent in *"order: $name "*) continue ;; esac
   case $name in
-    j150) ! mkdir "$HOME/crashed" || kill -KILL "$daemon" & ;;
+    j150) ! mkdir "$HOME/crashed" || kill -KILL $keeper & ;;
     j200) wait ;;
   esac
   send "$name" "$kind" "$after" || exit
@@ -256,7 +256,11 @@ fn check_the_log(log: &Path) {
             ["start", _, run] if gone.contains(run) => {}
             ["start", job, run] => {
                 let earlier = holders.insert(job, run);
-                assert!(earlier.is_none_or(|earlier| gone.contains(earlier)), "{job} went to {earlier:?} and {run}");
+                // A worker whose finish was cut short by a crash still holds the job, and is given it again.
+                assert!(
+                    earlier.is_none_or(|earlier| earlier == run || gone.contains(earlier)),
+                    "{job} went to {earlier:?} and {run}"
+                );
             }
             _ => panic!("a job began before what it waits for was done, or without the answer: {line}"),
         }
@@ -293,9 +297,9 @@ fn a_plan_runs_in_order_to_its_end_while_workers_and_the_daemon_are_killed() {
             }
         }
         if ended >= to_end * 2 / 3 && !has_crashed_again {
-            // The team ends with it, and the first `st run` after that mounts anew.
-            let Ok(pid) = fs::read_to_string(scene.mount.path.join(".st/pid")) else { continue };
-            kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+            // This time the keeper stays, and so does the team.
+            let Some(daemon) = Process::named_in(&scene.mount.path.join(".st/pid")) else { continue };
+            daemon.signal(Signal::KILL);
             has_crashed_again = true;
         } else if kills < ended / 10 {
             let (run, victim) = &team.members[&(dice.below(WORKERS as u64) as usize)];

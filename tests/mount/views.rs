@@ -65,7 +65,7 @@ fn a_transcript_that_a_listing_has_named_is_whole_to_whatever_asks_first() {
 
 #[test]
 fn the_daemon_goes_back_to_sleep_after_a_long_run_of_reads() {
-    let mut scene = Scene::with(&[], conversation);
+    let scene = Scene::with(&[], conversation);
     let path = scene.mount.path.join(format!("bob/inbox/{THREE}.md"));
     (0..20_000).for_each(|_| drop(std::fs::File::open(&path).unwrap()));
     eventually("every thread sleeps", || scene.mount.daemon().all_threads_are('S'));

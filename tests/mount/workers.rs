@@ -6,10 +6,10 @@ use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Signal, kill_process_group};
 
 use crate::released_scripts as released;
-use crate::support::{Background, Run, blocks, eventually};
+use crate::support::{Background, Process, Run, blocks, eventually};
 use crate::{ONE, Scene, message};
 
 /// Notes who begins which job and who ends, and dies of a job that says so.
@@ -62,9 +62,8 @@ fn every_job_is_answered_or_failed_and_never_held_twice_while_workers_and_the_da
             scene.names("workers/archive").len() > done || !boss.is_running()
         });
         if crashes_at.pop_if(|at| done >= *at).is_some() {
-            // The workers end with it, and the first `st run` after that mounts anew.
-            let pid = fs::read_to_string(scene.mount.path.join(".st/pid")).unwrap();
-            kill_process(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+            // The workers end with the keeper, and the first `st run` after that mounts anew.
+            Process::named_in(&scene.mount.path.join(".st/pid")).unwrap().parent().signal(Signal::KILL);
         } else if done >= last_kill + 8 {
             random = random.wrapping_mul(1_103_515_245).wrapping_add(12_345);
             let (run, victim) = &workers[(random >> 16) % 8];

@@ -18,6 +18,14 @@ impl Sandbox {
         self.mount_at(&self.home.join("st"), options)
     }
 
+    /// Mounts so that a daemon finds after a crash that the kernel cannot resend, as before Linux 6.9.
+    pub fn mount_without_resend(&self, options: &[&str]) -> Mount {
+        let mut command = self.command("strace");
+        command.args("-D -f --seccomp-bpf -o /dev/null -P /dev/fuse -e trace=write".split(' '));
+        command.args(["-e", "inject=write:error=EINVAL:when=1", "st", "mount", "--foreground"]).args(options);
+        Mount::start(&mut command, &self.home.join("st"))
+    }
+
     pub fn mount_at(&self, path: &Path, options: &[&str]) -> Mount {
         Mount::start(self.st(&["mount", "--foreground"]).arg(path).args(options), path)
     }

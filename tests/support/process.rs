@@ -102,6 +102,17 @@ impl Process {
         status.map_or(true, |status| status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
     }
 
+    /// The one whose pid is in `file`.
+    pub fn named_in(file: &std::path::Path) -> Option<Self> {
+        Pid::from_raw(std::fs::read_to_string(file).ok()?.trim().parse().ok()?).map(Self)
+    }
+
+    pub fn parent(self) -> Self {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.as_raw_pid())).unwrap();
+        let pid = status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap();
+        Self(Pid::from_raw(pid.trim().parse().unwrap()).unwrap())
+    }
+
     /// Those that its first thread has started.
     pub fn children(self) -> Vec<Self> {
         let pids = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.0.as_raw_pid()));
@@ -136,6 +147,10 @@ impl Background {
 
     pub fn signal(&self, signal: Signal) {
         Process(self.pid()).signal(signal);
+    }
+
+    pub fn all_threads_are(&self, state: char) -> bool {
+        Process(self.pid()).all_threads_are(state)
     }
 
     pub fn take_stdin(&mut self) -> ChildStdin {

@@ -16,7 +16,12 @@ impl Courier {
         let (spool, dead_spools) = Spool::start(state)?;
         let courier = Self::new(store, store.holds()?, state, spool, reporter);
         if !courier.reporter.options.read_only {
-            dead_spools.iter().for_each(|dead| recover(&courier, dead));
+            // Its own may be a dead mount's too.
+            recover(&courier, &courier.spool);
+            for dead in &dead_spools {
+                recover(&courier, dead);
+                dead.remove_if_done();
+            }
         }
         courier.finish();
         Ok(courier)
@@ -37,7 +42,6 @@ fn recover(courier: &Courier, spool: &Spool) {
             _ => spool.release(slot, false),
         }
     }
-    spool.remove_if_done();
 }
 
 fn is_empty_attachment(spool: &Spool, record: &Record) -> bool {

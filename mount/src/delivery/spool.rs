@@ -12,6 +12,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use smalltalk_store::local::{boot_id, create_private};
+use smalltalk_store::mounts::SOCKET_FILE;
 use smalltalk_store::{Error, LocalState, MessageId, Result, read_at};
 
 use super::Record;
@@ -117,14 +118,26 @@ impl Spool {
         let start = || {
             let _all = lock_all(&spools)?;
             let dead = fs::read_dir(&spools)?.filter_map(|entry| Folder::lock(entry.ok()?.path()).ok());
-            let dead = dead.map(Self::new).collect();
-            Ok((Self::new(Folder::make(&spools)?), dead))
+            let mut dead: Vec<_> = dead.map(Self::new).collect();
+            let own = Folder::make(&spools).map(Self::new).or_else(|error| {
+                // A full disk must not make a crash the end of the mount.
+                let last = dead.iter().position(Self::is_from_this_boot).ok_or(error)?;
+                dead.remove(last).reused()
+            })?;
+            Ok((own, dead))
         };
         start().map_err(|cause: io::Error| Error::io("make a spool for drafts in", &spools, cause))
     }
 
     fn new(folder: Folder) -> Self {
         Self { room: Mutex::new(Room::new(folder)), listener: Mutex::default() }
+    }
+
+    /// A dead mount's spool, readied for new drafts beside those that it has.
+    fn reused(self) -> io::Result<Self> {
+        let last = self.leftovers().map(|(slot, _)| slot.number).max();
+        self.room.lock().next_number = last.map_or(0, |last| last + 1);
+        unless_gone(fs::remove_file(self.folder().path.join(SOCKET_FILE))).map(|()| self)
     }
 
     fn folder(&self) -> Arc<Folder> {

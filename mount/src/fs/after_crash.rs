@@ -7,9 +7,9 @@ use smalltalk_store::text::shell_path;
 use smalltalk_store::violations::Hint;
 
 use super::{Call, Core, Opcode};
-use crate::kernel_cache::{Handle, Listing};
-use crate::logbook::{Entry, RESENT};
-use crate::model::{Fault, HandleId, Node, Reply, role_of};
+use crate::kernel_cache::{Handle, Listing, version_of};
+use crate::logbook::{Doubt, Entry, FileVersion, RESENT};
+use crate::model::{Fault, HandleId, Ino, Node, Reply, role_of};
 use crate::views::Content;
 
 impl Core {
@@ -25,17 +25,34 @@ impl Core {
         call.number.filter(|number| number & RESENT != 0).map_or(Ok(()), |number| self.try_again(call, number))
     }
 
-    /// Closes what a request had opened, now that its caller is known never to have heard of that.
-    pub(crate) fn undo_open(&mut self, request: u64) {
-        let opened = self.logbook.look(|summary| summary.last_opened);
-        if let Some((_, handle)) = opened.filter(|(other, _)| other | RESENT == request | RESENT) {
-            self.release(handle);
+    /// Undoes what the kernel would have learnt from the answer to a request, now that it is known to have had none.
+    pub(crate) fn undo(&mut self, request: u64) {
+        match self.logbook.look(|summary| summary.doubt).filter(|(other, _)| other | RESENT == request | RESENT) {
+            Some((_, Doubt::Opened(handle))) => self.release(handle),
+            // The kernel would keep the old name for an hour.
+            Some((_, Doubt::Renamed(ino))) => self.cache.disown(ino),
+            None => {}
         }
+    }
+
+    /// Opens again a file that can change, unless it was replaced meanwhile.
+    pub(super) fn reopen_file(&mut self, ino: Ino, version: FileVersion, writes: bool) -> Option<Handle> {
+        let file = match self.node(ino).ok()? {
+            Node::File(place, name) if writes => self.open_task(&place, &name, false).ok(),
+            Node::File(place, name) => self.tree.open(&place, &name, false).ok().flatten().map(|(file, _)| file),
+            _ => None,
+        };
+        let file = file.filter(|file| version_of(file) == Some(version));
+        if file.is_none() {
+            // Or else its reader would be given the next file's pages.
+            self.cache.disown(ino);
+        }
+        Some(Handle::File(file?.into()))
     }
 
     fn try_again(&mut self, call: &Call, number: u64) -> Reply<()> {
         use Opcode::*;
-        self.undo_open(number);
+        self.undo(number);
         let is_harmless = match call.op {
             Release | Releasedir => return Ok(()),
             Lookup | Getattr | Access | Readlink | Read | Opendir | Readdir | Readdirplus | Fsyncdir => true,

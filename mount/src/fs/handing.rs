@@ -2,7 +2,6 @@
 //!
 //! The logbook has what must outlast a crash. An upgrade hands over the rest as well.
 
-use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -17,7 +16,8 @@ use crate::drafts;
 use crate::identity::Recent;
 use crate::kernel_cache::{self, Handle};
 use crate::logbook::{Lasting, Reader, Summary};
-use crate::model::{Claiming, DraftId, HandleId};
+use crate::model::{Claiming, DraftId};
+use crate::protocol::Sessions;
 use crate::report::Why;
 use crate::tree::Swept;
 use crate::wire::{Channel, Passed};
@@ -30,7 +30,6 @@ pub(crate) struct Inheritance {
     spool: Room,
     why: Recent<Why>,
     swept: Swept,
-    sessions: Vec<(HandleId, Passed)>,
     /// The socket in the spool, on which programs may be waiting to be heard.
     pub listener: Option<Passed>,
 }
@@ -43,7 +42,6 @@ struct Legacy<'a, C, D> {
     spool: &'a Room,
     why: &'a Recent<Why>,
     swept: &'a Swept,
-    sessions: Vec<(HandleId, Passed)>,
     listener: Option<Passed>,
 }
 
@@ -51,21 +49,12 @@ impl Core {
     /// Sends what the logbook lacks, and changes nothing.
     pub(crate) fn hand_over(&self, successor: &Channel, listener: Option<Passed>) -> io::Result<()> {
         self.logbook.write();
-        let mut sessions = Vec::new();
-        for (id, handle) in self.cache.all_handles() {
-            if let Handle::Session(session) = handle
-                && let Some(session) = &*session.lock()
-            {
-                sessions.push((id, Passed::new(session.share().ok_or(rustix::io::Errno::MFILE)?)));
-            }
-        }
         successor.send(&Legacy {
             cache: self.cache.legacy(self.drafts.ids()),
             drafts: self.drafts.legacy(),
             spool: &self.courier.spool.room.lock(),
             why: &self.reporter.why.lock(),
             swept: &self.tree.sweeper.swept.lock(),
-            sessions,
             listener,
         })
     }
@@ -89,42 +78,48 @@ impl Core {
     }
 
     /// Takes in the inodes of the logbook, as far as that is written.
-    pub(crate) fn read_logbook(&mut self, reader: &mut Reader, has_crashed: bool) -> io::Result<()> {
-        reader.read_on(|entry| self.cache.inherit_inode(entry, has_crashed))
+    pub(crate) fn read_logbook(&mut self, reader: &mut Reader) -> io::Result<()> {
+        reader.read_on(|entry| self.cache.inherit_inode(entry))
     }
 
     /// Takes over from a daemon that has stopped for this, once the logbook is read to its end.
-    pub(crate) fn inherit(&mut self, summary: &Summary, inheritance: Inheritance) -> io::Result<()> {
-        let Inheritance { cache, drafts, spool, why, swept, sessions, .. } = inheritance;
+    pub(crate) fn inherit(&mut self, inheritance: Inheritance) {
+        let Inheritance { cache, drafts, spool, why, swept, .. } = inheritance;
         self.cache.inherit(cache);
         self.drafts.inherit(drafts);
         self.courier.spool.inherit(spool);
         *self.reporter.why.lock() = why;
         *self.tree.sweeper.swept.lock() = swept;
-        self.inherit_summary(summary, &sessions)
     }
 
-    /// Takes over what outlasts a crash. `sessions` are the files that hold them.
-    pub(crate) fn inherit_summary(&mut self, summary: &Summary, sessions: &[(HandleId, Passed)]) -> io::Result<()> {
-        self.placeholders.0 = summary.placeholders.clone();
-        self.identities.inherit(summary.namings.clone());
-        for (id, (ino, lasting)) in &summary.handles {
-            let handle = match lasting.clone() {
-                Lasting::Waiting(node) => Handle::Waiting(node),
-                Lasting::Working(working) => Handle::Working(working),
-                Lasting::Claiming(claiming) => {
-                    let Claiming { queue, by, .. } = &claiming;
-                    self.tree.queues.holds.enlist(by, queue);
-                    Handle::Claiming(claiming)
-                }
+    /// Takes over what the open logbook says, where it was not handed over. `sessions` are the files that hold them.
+    pub(crate) fn inherit_summary(&mut self, mut sessions: Sessions) {
+        let summary = self.logbook.look(Summary::clone);
+        self.placeholders.0 = summary.placeholders;
+        self.identities.inherit(summary.namings);
+        for (id, (ino, lasting)) in summary.handles {
+            let handle = match lasting {
                 Lasting::Session(agent) => {
-                    let file = sessions.iter().find(|(other, _)| other == id).map(|(_, file)| File::try_clone(&file.0));
+                    let file = sessions.remove(&id).and_then(|file| Arc::into_inner(file.0));
                     let session = |file| Session::inherited(Client::new(self.tree.store.clone()), agent, file);
-                    Handle::Session(Arc::new(Mutex::new(file.transpose()?.map(session))))
+                    Handle::Session(Arc::new(Mutex::new(file.map(session))))
                 }
+                _ if !self.cache.is_lost(id) => continue,
+                Lasting::Waiting(node) => Handle::Waiting(node),
+                Lasting::Claiming(claiming) => Handle::Claiming(claiming),
+                Lasting::Working(working) => Handle::Working(working),
+                Lasting::Spent(size) => Handle::Spent(size),
+                Lasting::File { version, writes } => match self.reopen_file(ino, version, writes) {
+                    Some(handle) => handle,
+                    None => continue,
+                },
             };
-            self.cache.insert_handle(*id, *ino, handle);
+            self.cache.insert_handle(id, ino, handle);
         }
-        Ok(())
+        for handle in self.cache.all_handles() {
+            if let Handle::Claiming(Claiming { queue, by, .. }) = handle {
+                self.tree.queues.holds.enlist(by, queue);
+            }
+        }
     }
 }

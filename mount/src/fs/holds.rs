@@ -20,6 +20,7 @@ use crate::kernel_cache::{Handle, OpenSession};
 use crate::model::{Attributes, Claiming, Contents, HandleId, Held, Ino, Node, Reply, ViewNode};
 use crate::rules::{Breach, Op};
 use crate::slow::{Attempt, Stop};
+use crate::sys::descriptors::check_spare;
 use crate::sys::is_being_killed;
 use crate::views::affected_by_mail;
 
@@ -136,6 +137,7 @@ impl<'a> Request<'a> {
             }
             &Node::View(ViewNode::Held(Held::Session(run))) => {
                 self.permit(caller, "open", Op::Touch, node)?;
+                self.tree.store.dir(&Place::Root)?.map_or(Ok(()), check_spare)?;
                 let session = Session::new(Client::new(self.tree.store.clone()), self.known(caller, "open", node)?);
                 Handle::Session(
                     self.notes()

@@ -10,6 +10,7 @@ use super::{Core, Request};
 use crate::delivery::LARGE;
 use crate::identity::Caller;
 use crate::kernel_cache::{Cache, Handle, Word};
+use crate::logbook::{Entry, Lasting};
 use crate::model::{Caching, Contents, HandleId, Ino, NOT_FOUND, Node, Opened, Reply, STALE, Unread, ViewNode};
 use crate::slow::Attempt;
 use crate::sys::descriptors::check_spare;
@@ -99,7 +100,13 @@ impl Request<'_> {
 impl Core {
     /// Gives the handle of a blocking file what it has waited for, and reads from that.
     fn fix_and_read(&mut self, id: HandleId, fixed: Handle, offset: u64, length: usize) -> Reply<Vec<u8>> {
-        self.logbook.note_closed(id);
+        let size = match &fixed {
+            Handle::Bytes(Contents::Memory(bytes)) => bytes.len() as u64,
+            Handle::File(file) => Meta::of(&**file)?.size,
+            _ => u64::MAX,
+        };
+        let ino = self.cache.ino_of(id)?;
+        self.logbook.note(|| Entry::Opened(id, ino, Lasting::Spent(size)));
         let handle = self.cache.handle_mut(id)?;
         *handle = fixed;
         read_fixed(handle, offset, length)
@@ -175,6 +182,7 @@ fn read_fixed(handle: &Handle, offset: u64, length: usize) -> Reply<Vec<u8>> {
     match handle {
         Handle::File(file) => Ok(read_at(file, offset, length)?),
         Handle::Bytes(contents) => Ok(contents.read(offset, length)?),
+        Handle::Spent(size) => (offset >= *size).then(Vec::new).ok_or(Errno::IO.into()),
         Handle::Local(paths) => read_local(paths, offset, length),
         _ => Err(Errno::ISDIR.into()),
     }

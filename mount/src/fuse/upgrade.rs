@@ -6,10 +6,12 @@
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use smalltalk_store::mounts::Answer;
 use smalltalk_store::{FileName, Meta};
@@ -29,8 +31,10 @@ const DRAFTS_LIMIT: Duration = Duration::from_secs(10);
 const PREPARING_LIMIT: Duration = Duration::from_mins(5);
 /// For how long a moment is sought at which nothing is under way.
 const RESTING_LIMIT: Duration = Duration::from_secs(10);
-/// How long callers are first kept waiting for such a moment. Each later try gets twice as long.
-const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// How long callers are kept waiting for slow work to end, and how long they then go on before the next try.
+const WORK_LIMIT: Duration = Duration::from_millis(100);
+/// How long they are kept waiting for deliveries, which a slow disk would otherwise never end in time.
+const DELIVERY_LIMIT: Duration = Duration::from_secs(2);
 /// How long a successor gets to check the state, while callers wait.
 const CHECKING_LIMIT: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_micros(500);
@@ -43,6 +47,7 @@ pub(super) struct Upgrader {
     pub keeper: Arc<Channel>,
     pub pause: Arc<Pause>,
     pub listening: Arc<Listening>,
+    pub is_stopping: Arc<AtomicBool>,
     pub turn: Mutex<()>,
 }
 
@@ -60,12 +65,18 @@ fn answer(mut client: &UnixStream, outcome: Outcome<()>) {
     let _ = client.write_all(&serde_json::to_vec(&Answer::Upgraded(outcome)).unwrap_or_default());
 }
 
-fn hear_consent(successor: &Channel, limit: Duration) -> Outcome<()> {
-    let cause = match successor.receive::<Consent>(Some(limit)) {
-        Ok(Ok(())) => return Ok(()),
-        Ok(Err(cause)) => cause,
-        Err(error) if error.kind() == ErrorKind::WouldBlock => format!("it gave no word in {} s", limit.as_secs()),
-        Err(_) => "it ended without a word; the mount's log may say why".into(),
+fn has_left(client: &UnixStream) -> bool {
+    poll(&mut [PollFd::new(client, PollFlags::empty())], Some(&Timespec::default())) == Ok(1)
+}
+
+fn hear_consent(successor: &Channel, limit: Duration, client: &UnixStream) -> Outcome<()> {
+    let is_silence = |heard: &io::Result<Consent>| heard.as_ref().is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
+    let hear = || Some(successor.receive(Some(WORK_LIMIT))).filter(|heard| !is_silence(heard) || has_left(client));
+    let cause = match within(limit, hear) {
+        Some(Ok(Ok(()))) => return Ok(()),
+        Some(Ok(Err(cause))) => cause,
+        Some(Err(_)) => "it ended without a word; the mount's log may say why".into(),
+        None => format!("it gave no word in {} s", limit.as_secs()),
     };
     Err(format!("the new daemon cannot take over: {cause}"))
 }
@@ -89,31 +100,55 @@ impl Upgrader {
 
     fn attempt(&self, client: &UnixStream, link: &FileName, program: (u64, u64)) -> Outcome<std::convert::Infallible> {
         let program = self.open_program(link, program).map_err(|error| format!("cannot open the new st: {error}"))?;
-        self.await_drafts()?;
+        self.await_drafts(client)?;
         let (successor, socket) = Channel::pair().map_err(failed)?;
         self.keeper.send(&Report::StartSuccessor { program, socket: Passed::new(socket) }).map_err(failed)?;
-        hear_consent(&successor, PREPARING_LIMIT)?;
+        hear_consent(&successor, PREPARING_LIMIT, client)?;
 
         let start = Instant::now();
-        let mut limit = FIRST_WAIT;
-        while start.elapsed() < RESTING_LIMIT {
-            // Nobody should wait for the copy of a large file.
-            if self.server.with(|core| core.courier.pending(|_, lane| lane == Lane::Bulk).is_empty()) == Some(true) {
-                let _quiet = self.listening.stop();
-                // Such a program may wait for a release, which only the kernel's thread can bring.
-                within(limit, || (!self.server.owes_an_answer_on_the_socket()).then_some(()));
-                let _paused = self.pause.ask().recv_timeout(CHECKING_LIMIT).map_err(|_| "the command was stopped")?;
-                if let Some(core) = within(limit, || self.server.if_at_rest()) {
-                    self.hand_over(&core, &successor)?;
-                    answer(client, Ok(()));
-                    // Nothing may be dropped, since each request that was put by would then be answered.
-                    std::process::exit(0);
-                }
-                limit *= 2;
+        let mut obstacle = None;
+        while start.elapsed() < RESTING_LIMIT && !has_left(client) {
+            // Nobody should wait for what is known to be slow.
+            let is_copying = |core: &mut Core| !core.courier.pending(|_, lane| lane == Lane::Bulk).is_empty();
+            let copy = (self.server.with(is_copying) == Some(true)).then(|| "the delivery of a large file".into());
+            obstacle = copy.or_else(|| self.server.under_way_for(WORK_LIMIT));
+            if obstacle.is_some() {
+                sleep(WORK_LIMIT / 10);
+                continue;
             }
-            sleep(FIRST_WAIT);
+            let quiet = self.listening.stop();
+            // Such a program may wait for a release, which only the kernel's thread can bring.
+            within(WORK_LIMIT, || (!self.server.owes_an_answer_on_the_socket()).then_some(()));
+            let paused = self.pause.ask().recv_timeout(DELIVERY_LIMIT);
+            if let Some(core) = paused.as_ref().ok().and_then(|_| self.come_to_rest()) {
+                self.hand_over(&core, &successor, client)?;
+                answer(client, Ok(()));
+                // Nothing may be dropped, since each request that was put by would then be answered.
+                std::process::exit(0);
+            }
+            obstacle = self.server.under_way_for(Duration::ZERO);
+            drop((paused, quiet));
+            sleep(WORK_LIMIT);
         }
-        Err(format!("the daemon was busy for {} s, as with a large file; try again", RESTING_LIMIT.as_secs()))
+        let obstacle = obstacle.unwrap_or_else(|| "work of its own".into());
+        Err(format!("for {} s the daemon was busy, at last with {obstacle}; try again", RESTING_LIMIT.as_secs()))
+    }
+
+    /// Lets what is under way end, while no new request is read.
+    fn come_to_rest(&self) -> Option<MappedMutexGuard<'_, Core>> {
+        let courier = self.server.with(|core| core.courier.clone())?;
+        let start = Instant::now();
+        let mut since = start;
+        while since.elapsed() < WORK_LIMIT && start.elapsed() < DELIVERY_LIMIT {
+            if let Some(core) = self.server.if_at_rest() {
+                return Some(core);
+            }
+            if !courier.pending(|_, lane| lane == Lane::Quick).is_empty() {
+                since = Instant::now();
+            }
+            sleep(LOOK_EVERY);
+        }
+        None
     }
 
     fn open_program(&self, link: &FileName, identity: (u64, u64)) -> io::Result<Passed> {
@@ -122,6 +157,7 @@ impl Upgrader {
             return Err(ErrorKind::InvalidFilename.into());
         }
         let program = Passed::new(rustix::fs::open(spool.join(link), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?);
+        std::fs::remove_file(spool.join(link))?;
         match Meta::of(&*program.0)?.identity == identity {
             true => Ok(program),
             false => Err(io::Error::other("the daemon sees another file at its path; run this where it was mounted")),
@@ -129,10 +165,10 @@ impl Upgrader {
     }
 
     /// Drafts that are opened from now on are handed over, so that no new writer has to be held up.
-    fn await_drafts(&self) -> Outcome<()> {
+    fn await_drafts(&self, client: &UnixStream) -> Outcome<()> {
         let open = self.server.with(|core| core.open_drafts()).unwrap_or_default();
         let is_open = |core: &mut Core| core.open_drafts().iter().any(|id| open.contains(id));
-        within(DRAFTS_LIMIT, || self.server.with(is_open).filter(|is_open| !is_open));
+        within(DRAFTS_LIMIT, || self.server.with(is_open).filter(|is_open| !is_open || has_left(client)));
         let writers = self.server.with(|core| core.describe_writers(&open)).unwrap_or_default();
         if writers.is_empty() {
             return Ok(());
@@ -142,17 +178,16 @@ impl Upgrader {
         Err(format!("after {} s, {}; close or end that, and try again", DRAFTS_LIMIT.as_secs(), named.join(", and ")))
     }
 
-    fn hand_over(&self, core: &Core, successor: &Channel) -> Outcome<()> {
-        if core.are_waits_ended() {
-            return Err("the mount is ending".into());
-        }
+    fn hand_over(&self, core: &Core, successor: &Channel, client: &UnixStream) -> Outcome<()> {
         let socket = self.listening.socket().map_err(failed)?;
-        let sent = core.hand_over(successor, socket.map(Passed::new));
-        // A successor that hangs up may have said why.
-        if sent.as_ref().is_ok() || sent.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-            hear_consent(successor, CHECKING_LIMIT)?;
+        match core.hand_over(successor, socket.map(Passed::new)) {
+            // A successor that has hung up may have said why.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(failed(error)),
+            _ => hear_consent(successor, CHECKING_LIMIT, client)?,
         }
-        sent.map_err(failed)?;
+        if self.is_stopping.load(Ordering::SeqCst) || core.are_waits_ended() || has_left(client) {
+            return Err("the mount is being stopped".into());
+        }
         core.reporter.close();
         self.keeper.send(&Report::HandOver).map_err(failed)
     }

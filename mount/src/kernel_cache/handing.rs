@@ -30,14 +30,18 @@ impl KernelCache {
     }
 
     /// Takes in an entry of an earlier daemon's about an inode.
-    pub fn inherit_inode(&mut self, entry: Entry, has_crashed: bool) {
+    pub fn inherit_inode(&mut self, entry: Entry) {
         match entry {
-            // The kernel may never have heard that the rename worked, and would keep the old name for an hour.
-            Entry::Moved(ino, desk, _) if has_crashed => self.inodes.inherit(ino, desk, Node::Gone),
-            Entry::Inode(ino, desk, node) | Entry::Moved(ino, desk, node) => self.inodes.inherit(ino, desk, node),
+            Entry::Inode(ino, desk, node) => self.inodes.inherit(ino, desk, node),
             Entry::Forgotten(ino) => self.inodes.remove(ino),
             _ => {}
         }
+    }
+
+    /// Parts an inode from its node, so that the kernel looks its name up again, and gets another.
+    pub fn disown(&mut self, ino: Ino) {
+        self.inodes.rename(ino, Node::Gone);
+        self.invalidate_inode(ino);
     }
 
     /// A number that an earlier daemon gave out would put one writer's bytes into another's file.
@@ -45,8 +49,8 @@ impl KernelCache {
         (self.first_handle, self.last_handle) = (id, id);
     }
 
-    pub fn all_handles(&self) -> impl Iterator<Item = (HandleId, &Handle)> {
-        self.handles.iter().map(|(id, (_, handle))| (*id, handle))
+    pub fn all_handles(&self) -> impl Iterator<Item = &Handle> {
+        self.handles.values().map(|(_, handle)| handle)
     }
 
     /// Takes a rewrite of the logbook one step on, or begins one that is due.

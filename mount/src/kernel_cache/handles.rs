@@ -1,19 +1,21 @@
 //! Open files and folders.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use smalltalk_store::client::Session;
-use smalltalk_store::{FileName, Kind, Meta, Status};
+use smalltalk_store::{FileName, Kind, Meta, Role, Status};
 
 use super::{Cache, KernelCache};
 use crate::identity::Principal;
-use crate::logbook::Lasting;
-use crate::model::{Claiming, Contents, DraftId, Fault, HandleId, Ino, Node, Reply, Working};
+use crate::logbook::{FileVersion, Lasting};
+use crate::model::{Claiming, Contents, DraftId, Fault, HandleId, Ino, Node, Reply, ViewNode, Working};
 use crate::wire::packing;
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub(crate) enum Handle {
     Claiming(Claiming),
     /// `.st/work`, before it is read.
     Working(Working),
+    /// One of those three that had read so many bytes when a daemon died.
+    Spent(u64),
     /// Its file is handed over by itself.
     Session(#[serde(skip)] OpenSession),
     Draft(DraftId),
@@ -97,8 +101,15 @@ impl Handle {
     }
 
     /// What is kept of it for after a crash, and the file that must stay open for that.
-    fn lasting(&self) -> Option<(Lasting, Option<File>)> {
+    fn lasting(&self, node: &Node) -> Option<(Lasting, Option<File>)> {
         Some(match self {
+            Self::File(file)
+                if node.role() == Some(Role::Task)
+                    || matches!(node, Node::Foreign(..) | Node::View(ViewNode::Board(_))) =>
+            {
+                let writes = fcntl_getfl(file).ok()?.intersects(OFlags::WRONLY | OFlags::RDWR);
+                (Lasting::File { version: version_of(file)?, writes }, None)
+            }
             Self::Waiting(node) => (Lasting::Waiting(node.clone()), None),
             Self::Claiming(claiming) => (Lasting::Claiming(claiming.clone()), None),
             Self::Working(working) => (Lasting::Working(working.clone()), None),
@@ -113,7 +124,7 @@ impl Handle {
 impl KernelCache {
     pub fn open(&mut self, ino: Ino, handle: Handle) -> HandleId {
         self.last_handle += 1;
-        if let Some((lasting, file)) = handle.lasting() {
+        if let Some((lasting, file)) = self.node(ino).ok().and_then(|node| handle.lasting(node)) {
             self.logbook.note_opened(self.last_handle, ino, lasting, file);
         }
         self.insert_handle(self.last_handle, ino, handle);
@@ -133,8 +144,8 @@ impl KernelCache {
     }
 
     pub fn release(&mut self, id: HandleId) -> Option<Handle> {
-        let (ino, handle) = self.handles.remove(&id)?;
         self.logbook.note_closed(id);
+        let (ino, handle) = self.handles.remove(&id)?;
         if let Some(inode) = self.inodes.get_mut(ino) {
             inode.open_handles = inode.open_handles.saturating_sub(1);
             if inode.node == Node::Gone {
@@ -187,4 +198,8 @@ impl KernelCache {
 /// The kernel makes up no handles, so this one was lost in a crash.
 fn unknown_handle(id: HandleId) -> Fault {
     Fault::because(Errno::IO, format!("handle {id} was opened before the daemon died"))
+}
+
+pub(crate) fn version_of(file: &File) -> Option<FileVersion> {
+    file.metadata().ok().map(|meta| (meta.dev(), meta.ino(), meta.created().ok()))
 }

@@ -25,7 +25,7 @@ pub(super) struct Inode {
     pub open_handles: u32,
     pub cache: Cache,
     /// Whether an earlier daemon gave it out, so that its lookups are not all counted.
-    is_inherited: bool,
+    pub is_inherited: bool,
 }
 
 /// What the kernel holds of a file's bytes or a folder's listing.
@@ -217,7 +217,8 @@ impl Inodes {
     pub fn forget(&mut self, ino: Ino, lookups: u64) -> bool {
         let Some(inode) = self.get_mut(ino).filter(|_| ino != ROOT_INO) else { return false };
         // Nothing tells whether this is the last, and a working folder or a bind cannot be looked up again.
-        if inode.is_inherited && inode.node.may_be_held() {
+        // Nor can a draft whose writer has spent its one retry, but that is retired in time.
+        if inode.is_inherited && (inode.node.may_be_held() || !inode.is_logged()) {
             return false;
         }
         let is_overdrawn = lookups > inode.lookups || inode.is_inherited;
@@ -255,6 +256,6 @@ impl Inodes {
         if node != Node::Gone {
             self.link(ino, desk.as_ref(), &node);
         }
-        self.logbook.note(|| Entry::Moved(ino, desk, node));
+        self.logbook.note(|| Entry::Inode(ino, desk, node));
     }
 }

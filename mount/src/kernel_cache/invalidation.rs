@@ -68,8 +68,10 @@ impl KernelCache {
     }
 
     fn tell_kernel(&self, ino: Ino) {
-        let is_listed =
-            self.handles_on(ino).any(|handle| matches!(handle, Handle::Folder(listing) if listing.feeds_cache));
+        // An earlier daemon may have opened it, and a listing that is rewound would never tell us.
+        let may_be_open = self.inodes.get(ino).is_some_and(|inode| inode.is_inherited && inode.node.may_be_held());
+        let is_listed = may_be_open
+            || self.handles_on(ino).any(|handle| matches!(handle, Handle::Folder(listing) if listing.feeds_cache));
         if let Some(kernel) = &self.kernel {
             if is_listed { kernel.forget_listing(ino) } else { kernel.forget_attributes(ino) }
         }

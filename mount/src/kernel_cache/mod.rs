@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 pub(crate) use handing::Inheritance;
-pub(crate) use handles::{Entry, Handle, Listing, OpenSession, Progress, Word};
+pub(crate) use handles::{Entry, Handle, Listing, OpenSession, Progress, Word, version_of};
 pub(crate) use inodes::Cache;
 use inodes::Inodes;
 
@@ -147,6 +147,7 @@ impl KernelCache {
         self.retire(&to);
         if let Some(ino) = self.inodes.find(desk, from) {
             self.inodes.rename(ino, to);
+            self.logbook.note_renamed(ino);
         }
     }
 

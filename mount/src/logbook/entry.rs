@@ -1,6 +1,7 @@
 //! What the logbook says.
 
 use std::ffi::OsString;
+use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -12,17 +13,14 @@ use crate::model::{Claiming, HandleId, Ino, KernelRead, Node, Stat, Working};
 pub(crate) enum Entry {
     /// The kernel knows this node, at this desk, by this number.
     Inode(Ino, Option<Agent>, Node),
-    /// The same, for an inode that stood for another node.
-    Moved(Ino, Option<Agent>, Node),
     Forgotten(Ino),
     /// With `None`, it was removed.
     Placeholder(Option<Agent>, FileName, Option<Stat>),
     /// What this process wrote to `.st/me`. With `None`, it has ended.
     Named(u32, Option<Naming>),
     Opened(HandleId, Ino, Lasting),
-    /// The request that the latest of those answers.
-    OpenedFor(u64, HandleId),
-    /// It was released, or has read what it waited for.
+    /// This request is about to be answered, and this must be undone if the answer never goes.
+    Answering(u64, Doubt),
     Closed(HandleId),
     Blocked(KernelRead),
     /// That read is about to be answered.
@@ -51,6 +49,23 @@ pub(crate) enum Lasting {
     Working(Working),
     /// The keeper has its file.
     Session(Agent),
+    /// One of the first three that has been given so many bytes, and so has only to be told that those were all.
+    Spent(u64),
+    /// A file that can change or be replaced.
+    File {
+        version: FileVersion,
+        writes: bool,
+    },
+}
+
+/// A file's device, inode and birth, since a new file can get the inode of one that has gone.
+pub(crate) type FileVersion = (u64, u64, Option<SystemTime>);
+
+/// What the kernel learns only from an answer.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Doubt {
+    Opened(HandleId),
+    Renamed(Ino),
 }
 
 /// Where the kernel's numbers for its requests had got to.
@@ -67,8 +82,8 @@ pub(crate) struct Summary {
     pub placeholders: HashMap<(Option<Agent>, FileName), Stat>,
     pub namings: HashMap<u32, Naming>,
     pub handles: HashMap<HandleId, (Ino, Lasting)>,
-    /// Only this open can have been cut short between its entry and its answer.
-    pub last_opened: Option<(u64, HandleId)>,
+    /// Only the latest request can have been cut short between its entries and its answer.
+    pub doubt: Option<(u64, Doubt)>,
     pub blocked: HashMap<u64, KernelRead>,
     pub retried: HashSet<u64>,
     pub mark: Mark,
@@ -78,13 +93,13 @@ impl Summary {
     /// Gives the entry back if it is about an inode.
     pub(super) fn take_in(&mut self, entry: Entry) -> Option<Entry> {
         match entry {
-            Entry::Inode(..) | Entry::Moved(..) | Entry::Forgotten(_) => return Some(entry),
+            Entry::Inode(..) | Entry::Forgotten(_) => return Some(entry),
             Entry::Placeholder(desk, name, Some(stat)) => _ = self.placeholders.insert((desk, name), stat),
             Entry::Placeholder(desk, name, None) => _ = self.placeholders.remove(&(desk, name)),
             Entry::Named(pid, Some(naming)) => _ = self.namings.insert(pid, naming),
             Entry::Named(pid, None) => _ = self.namings.remove(&pid),
             Entry::Opened(handle, ino, lasting) => _ = self.handles.insert(handle, (ino, lasting)),
-            Entry::OpenedFor(request, handle) => self.last_opened = Some((request, handle)),
+            Entry::Answering(request, doubt) => self.doubt = Some((request, doubt)),
             Entry::Closed(handle) => _ = self.handles.remove(&handle),
             Entry::Blocked(read) => _ = self.blocked.insert(read.request, read),
             Entry::Answered(request) => _ = self.blocked.remove(&request),

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-pub(crate) use entry::{Entry, Lasting, Mark, Naming, Summary};
+pub(crate) use entry::{Doubt, Entry, FileVersion, Lasting, Mark, Naming, Summary};
 use parking_lot::Mutex;
 use volumes::Volumes;
 
@@ -35,7 +35,8 @@ struct Book {
     volumes: Option<Volumes>,
     summary: Summary,
     keeper: Arc<Channel>,
-    just_opened: Option<HandleId>,
+    /// What the request in hand has done.
+    doubt: Option<Doubt>,
     requests: u32,
     /// While a successor reads along, each entry must stay where it is.
     is_being_read: bool,
@@ -97,8 +98,7 @@ impl Logbook {
     /// Goes on where `reader` has stopped.
     pub fn open(&self, reader: Reader, keeper: Arc<Channel>) {
         let Reader { volumes, summary } = reader;
-        let mut book =
-            Book { volumes: Some(volumes), summary, keeper, just_opened: None, requests: 0, is_being_read: false };
+        let mut book = Book { volumes: Some(volumes), summary, keeper, doubt: None, requests: 0, is_being_read: false };
         book.attempt(Volumes::begin_writing);
         *self.0.lock() = Some(book);
     }
@@ -116,8 +116,12 @@ impl Logbook {
         self.with(|book| {
             file.into_iter().for_each(|file| book.tell(Report::Keep(handle, Passed::new(file))));
             book.note(Entry::Opened(handle, ino, lasting));
-            book.just_opened = Some(handle);
+            book.doubt = Some(Doubt::Opened(handle));
         });
+    }
+
+    pub fn note_renamed(&self, ino: Ino) {
+        self.with(|book| book.doubt = Some(Doubt::Renamed(ino)));
     }
 
     /// Any handle may be given.
@@ -151,7 +155,7 @@ impl Logbook {
     /// Call this last before a request is answered.
     pub fn note_answer(&self, request: u64) {
         self.with(|book| {
-            book.just_opened.take().into_iter().for_each(|handle| book.note(Entry::OpenedFor(request, handle)));
+            book.doubt.take().into_iter().for_each(|doubt| book.note(Entry::Answering(request, doubt)));
             if book.summary.blocked.contains_key(&request) {
                 book.note(Entry::Answered(request));
             }

@@ -1,6 +1,6 @@
 //! Asking a daemon to hand its mount to this program.
 
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -29,13 +29,14 @@ pub fn upgrade(path: &Path) -> Result<DaemonFacts> {
     let failed = |cause: String| Error::Failed("upgrade", path.into(), cause);
     let spool = Path::new(&before.spool);
     let link = FileName::new(format!("{SUCCESSOR}{}", MessageId::fresh()?))?;
-    std::env::current_exe().and_then(|program| std::os::unix::fs::symlink(program, spool.join(&link))).map_err(
-        |error| {
-            failed(format!(
-                "its local state cannot be written ({error}); run this as the user who mounted it, outside any sandbox"
-            ))
-        },
-    )?;
+    let program = std::env::current_exe().map_err(|error| failed(format!("cannot tell where this st is: {error}")))?;
+    std::os::unix::fs::symlink(program, spool.join(&link)).map_err(|error| {
+        let cure = match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "make room there",
+            _ => "run this as the user who mounted it, outside any sandbox",
+        };
+        failed(format!("its local state cannot be written ({error}); {cure}"))
+    })?;
 
     // The daemon can stop reading only at a STATFS.
     let (knocking, done) = mpsc::channel::<()>();
@@ -56,7 +57,7 @@ pub fn upgrade(path: &Path) -> Result<DaemonFacts> {
 }
 
 fn ask(spool: &Path, link: FileName) -> io::Result<Answer> {
-    let spool = Dir::open(spool).map_err(io::Error::other)?.ok_or(io::ErrorKind::NotFound)?;
+    let spool = Dir::open(spool).map_err(io::Error::other)?.ok_or(ErrorKind::NotFound)?;
     let mut stream = UnixStream::connect(socket_path(&spool))?;
     stream.set_read_timeout(Some(ANSWER_LIMIT))?;
     stream.write_all(&Question::Upgrade(link, DaemonFacts::own_program()?).encode().unwrap_or_default())?;

@@ -98,6 +98,11 @@ impl Tree {
         &self.watcher
     }
 
+    pub fn watch_again(&mut self) {
+        self.watcher.watch_again();
+        self.watcher.waker().wake();
+    }
+
     pub fn version(&self) -> u64 {
         self.version
     }

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use rustix::io::Errno;
+use rustix::time::{ClockId, clock_gettime};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -82,18 +83,23 @@ impl Pack for Arc<File> {
     }
 }
 
-/// How long ago it was, and how far ahead it is.
+/// The reading of the monotonic clock, which is the same in every process.
 impl Pack for Instant {
-    type Form = (Duration, Duration);
+    type Form = Duration;
 
-    fn to_form(&self) -> Option<Self::Form> {
-        let now = Self::now();
-        Some((now.saturating_duration_since(*self), self.saturating_duration_since(now)))
+    fn to_form(&self) -> Option<Duration> {
+        let (now, reading) = read_clock()?;
+        Some(reading.saturating_add(self.saturating_duration_since(now)).saturating_sub(now.duration_since(*self)))
     }
 
-    fn of_form((ago, ahead): Self::Form) -> Option<Self> {
-        Self::now().checked_sub(ago)?.checked_add(ahead)
+    fn of_form(form: Duration) -> Option<Self> {
+        let (now, reading) = read_clock()?;
+        now.checked_add(form.saturating_sub(reading))?.checked_sub(reading.saturating_sub(form))
     }
+}
+
+fn read_clock() -> Option<(Instant, Duration)> {
+    Some((Instant::now(), clock_gettime(ClockId::Monotonic).try_into().ok()?))
 }
 
 impl Pack for Errno {

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use follow::{absolute, briefly, is_mount, plain_path, plain_root_behind, read_control};
 pub use route::bound_desk;
 pub(crate) use route::{Reached, desk_at, reach};
-pub use socket::{Answer, Question, SETTLE_LIMIT, socket_path};
+pub use socket::{Answer, Question, SETTLE_LIMIT, SOCKET_FILE, socket_path};
 pub(crate) use state::StateHome;
 
 pub use crate::sys::mount_table::{MOUNT_TABLE, TableEntry, is_fuse};

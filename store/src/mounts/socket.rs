@@ -18,6 +18,8 @@ use crate::header::{Awaiting, Refusal, Ties};
 use crate::plan::{HeldBack, Job, Snags};
 use crate::{Agent, Dir, FileName, LocalState, Mail, MessageId, Store};
 
+/// The name of the socket in a spool.
+pub const SOCKET_FILE: &str = "socket";
 /// How long a mount has to answer [`Question::Settle`]. One that is silent may be stopped.
 pub const SETTLE_LIMIT: Duration = Duration::from_millis(50);
 /// How long a mount that has answered gets for its deliveries, which wait for the disk.
@@ -131,7 +133,7 @@ impl Question {
 
 /// The address of the socket in `spool`. The folder's real path may be too long for an address.
 pub fn socket_path(spool: &Dir) -> PathBuf {
-    crate::sys::files::path_of(spool).join("socket")
+    crate::sys::files::path_of(spool).join(SOCKET_FILE)
 }
 
 impl Store {

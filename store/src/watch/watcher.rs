@@ -75,6 +75,13 @@ impl Watcher {
         }
     }
 
+    /// Tries once more to watch what is polled, since another process may have given watches back.
+    pub fn watch_again(&mut self) {
+        self.unwatch(&Place::Root);
+        self.records.forget(&self.queue);
+        self.reconcile(&Place::Root, true);
+    }
+
     /// For waking a [`wait`](Self::wait), or for sleeping without holding the watcher.
     pub fn waker(&self) -> Waker {
         Waker(self.queue.clone())
