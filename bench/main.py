@@ -19,6 +19,7 @@ import load
 import passes
 import peers
 import remote_jobs
+import restarts
 import rival
 import scale
 import stalls
@@ -26,7 +27,7 @@ import syncing
 import trims
 
 PARTS = ["peers", "rival", "scale", "axes", "desks", "claims", "trims", "stalls", "load", "listeners", "top", "sync"]
-PARTS += ["hooks", "jobs", "passes", "remote-jobs"]
+PARTS += ["hooks", "jobs", "passes", "remote-jobs", "restarts"]
 
 
 def run(part: str, options: argparse.Namespace) -> None:
@@ -43,6 +44,8 @@ def run(part: str, options: argparse.Namespace) -> None:
             passes.run(folder)
         elif part == "remote-jobs":
             remote_jobs.run(folder)
+        elif part == "restarts":
+            restarts.run(folder)
         elif part == "claims":
             claims.run(folder)
         elif part == "peers":

@@ -1,6 +1,7 @@
 """Boots the machine, installs the package and runs the parts. scripts/test-vm starts this."""
 
 import argparse
+import os
 import shutil
 import sys
 import time
@@ -18,6 +19,14 @@ def script(name: str) -> Callable[[Machine], object]:
     return lambda machine: machine.ann.run(f"bash /share/{name}.sh", patience=900)
 
 
+def restarts(machine: Machine) -> None:
+    for way, variable, usual in (("upgrade", "ST_TEST_UPGRADES", 200), ("kill", "ST_TEST_KILLS", 1000)):
+        if count := int(os.environ.get(variable, usual)):
+            limit = 300 + 30 * count
+            machine.ann.run("bash /share/reset.sh")
+            print(machine.ann.run(f"timeout {limit} bash /share/restarts.sh {way} {count}", patience=limit + 60))
+
+
 PARTS: dict[str, Callable[[Machine], object]] = {
     "readme": readme,
     "desk": script("desk"),
@@ -25,6 +34,7 @@ PARTS: dict[str, Callable[[Machine], object]] = {
     "writers": script("writers"),
     "terminal": script("terminal"),
     "users": script("users"),
+    "restarts": restarts,
     "units": units,
     "power": power,
 }

@@ -1,9 +1,10 @@
-"""The systemd units, installed as the manual says, through restarts, a logout and a reboot."""
+"""The systemd units, installed as the manual says, through a reload, a crash, restarts, a logout and a reboot."""
 
 from machine import Machine
 from manual import blocks
 
-IS_SUPERVISED = '[ "$(cat ~/st/.st/pid 2>&-)" = "$(systemctl --user show -P MainPID st-mount)" ]'
+KEEPER = "systemctl --user show -P MainPID st-mount"
+IS_SUPERVISED = f'grep -sqx "PPid:.$({KEEPER})" "/proc/$(cat ~/st/.st/pid 2>&-)/status"'
 IS_MOUNTED = "grep -q fuse.st /proc/mounts"
 
 
@@ -16,6 +17,8 @@ def units(machine: Machine) -> None:
     send_and_sync(machine, "started")
 
     ann.run("echo alice > ~/st/.st/me && mkdir ~/st/@alice/.st/locks/kept")
+    replace_daemon(machine, "systemctl --user reload st-mount", "reloaded")
+    replace_daemon(machine, "kill -KILL $(cat ~/st/.st/pid)", "crashed")
     ann.run(f"systemctl --user restart st-mount st-sync && {IS_SUPERVISED}")
     assert "alice" not in ann.run("cat ~/st/.st/me"), "the manual says that a restart forgets .st/me"
     assert "alice" in ann.run("cat ~/st/.st/locks/kept/holder")
@@ -51,11 +54,24 @@ def units(machine: Machine) -> None:
     root.log_out()
     ann.log_in("ann")
     ann.run(f"{IS_SUPERVISED} && st doctor && st check")
-    assert ann.run("tail -qn 1 ~/st/bob/inbox/*").split() == ["started", "restarted", "killed", "rebooted"]
+    words = ["started", "reloaded", "crashed", "restarted", "killed", "rebooted"]
+    assert ann.run("tail -qn 1 ~/st/bob/inbox/*").split() == words
     assert ann.run("systemctl --user show -P NRestarts st-mount st-sync").split() == ["0", "0"]
 
     ann.run("st peer rm near; systemctl --user restart st-sync; sleep 15")
     assert ann.run("systemctl --user show -P NRestarts st-sync") == "0", "with no peers, the unit keeps restarting"
+
+
+def replace_daemon(machine: Machine, command: str, word: str) -> None:
+    """The unit keeps its main process, and the shell its working folder and its name."""
+    ann = machine.ann
+    keeper, daemon = ann.run(KEEPER), ann.run("cat ~/st/.st/pid")
+    ann.run(f"cd ~/st/bob && {command}")
+    ann.wait_until(f"grep -qsvx {daemon} ../.st/pid")
+    assert ann.run(KEEPER) == keeper, f"`{command}` restarted the unit"
+    assert "alice" in ann.run("cat ../.st/me")
+    ann.run(f"ls inbox && cd && {IS_SUPERVISED} && systemctl --user is-active st-mount")
+    send_and_sync(machine, word)
 
 
 def send_and_sync(machine: Machine, word: str) -> None:

@@ -32,6 +32,11 @@ count() {
   find "$@" -type f | wc -l
 }
 
+# The keeper of the mount at ~/st.
+keeper() {
+  awk '$1 == "PPid:" { print $2 }' "/proc/$(cat ~/st/.st/pid)/status"
+}
+
 # Mounts at ~/st, with three agents, and goes there.
 mount_team() {
   st mount

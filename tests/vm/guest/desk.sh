@@ -1,5 +1,5 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
-# A desk, a claim, a lock and a session: by hand, from a sandbox, and across a killed daemon.
+# A desk, a claim, a lock and a session: by hand, from a sandbox, and across a killed daemon and a killed keeper.
 . "${0%/*}/checks.sh"
 mount_team
 mkdir jobs
@@ -32,7 +32,12 @@ echo work >jobs/inbox/job.md
 job=$(cat ../@bob/.st/claim/jobs)
 mkdir .st/locks/deploy
 fails 'File exists' mkdir ../@bob/.st/locks/deploy
-kill -KILL "$(cat ../.st/pid)"
+pid=$(cat ../.st/pid)
+kill -KILL "$pid"
+eventually sh -c "grep -qsvx $pid ../.st/pid"
+has "$(cat .st/locks/deploy/holder)" alice
+has "$(st doctor)" 'crashes so far: 1,'
+kill -KILL "$(keeper)"
 cd
 eventually sh -c '! cat st/.st/pid 2>&-'
 fails 'is dead' st doctor

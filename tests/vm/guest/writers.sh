@@ -30,15 +30,16 @@ done
 same "$(tail -qn 1 alice/inbox/* | xargs)" 'whole whole whole'
 same "$(count .st/undelivered)" 9
 
-# A draft that is open when the daemon is killed, or when the mount is torn away.
+# A draft that is open when the daemon or the keeper is killed, or when the mount is torn away.
 cd
-for ending in 'kill -KILL $(cat st/.st/pid)' 'sudo umount -lf st'; do
+for ending in 'kill -KILL $(cat st/.st/pid)' 'kill -KILL $(keeper)' 'sudo umount -lf st'; do
   pid=$(cat st/.st/pid)
   exec 3>st/@bob/alice/inbox/note.md
   echo half >&3
   eval "$ending" 3>&-
   eventually test ! -e "/proc/$pid"
+  fails 'write error' eval 'echo more >&3'
   exec 3>&-
   st mount
 done
-same "$(count st/alice/inbox) $(count st/.st/undelivered)" '3 11'
+same "$(count st/alice/inbox) $(count st/.st/undelivered)" '3 12'
