@@ -7,9 +7,9 @@ way=$1 restarts=$2
 here=$(realpath "${0%/*}")
 notes=$(mktemp -d)
 export notes
-mkdir "$notes"/{went,done,git}
+mkdir "$notes"/{went,done,errors,git}
 mkfifo "$notes/silence"
-touch "$notes/errors" "$notes/git/HEAD"
+touch "$notes/git/HEAD"
 trap 'jobs -p | xargs -r kill 2>&-' EXIT
 
 mount_team
@@ -61,7 +61,7 @@ await_everyone() {
     until [ -s "$notes/went/$name" ]; do
       if [ $SECONDS -ge $deadline ]; then
         echo "$name is stuck after $1 restarts"
-        tail "$notes/errors"
+        tail "$notes"/errors/*
         ps -o pid,ppid,stat,etimes,wchan:22,args -u "$UID" | cut -c -160
         exit 1
       fi
@@ -72,7 +72,7 @@ await_everyone() {
 
 is_replaced() {
   local now
-  { read -r now <.st/pid; } 2>>"$notes/errors" && [ "$now" != "$pid" ]
+  { read -r now <.st/pid; } 2>>"$notes/errors/pid" && [ "$now" != "$pid" ]
 }
 
 await_everyone 0
@@ -129,11 +129,11 @@ same "$(count .st/drafts)" 0
 cd
 st check
 if [ "$way" = upgrade ]; then
-  same "$(cat "$notes/errors")" ''
+  same "$(cat "$notes"/errors/*)" ''
 else
-  sed 's/.*: //' "$notes/errors" | sort | uniq -c
+  sed 's/.*: //' "$notes"/errors/* | sort | uniq -c
   # A scratch file that was set aside is no longer there for its `mv`.
   expected='Input/output error$|Cannot allocate memory$|^mv: .*/\.draft\..*No such file or directory$'
-  same "$(grep -Ev "$expected" "$notes/errors" | head)" ''
+  same "$(grep -Ehv "$expected" "$notes"/errors/* | head)" ''
 fi
 rm -r "$notes"

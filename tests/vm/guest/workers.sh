@@ -12,7 +12,7 @@ nap() {
 # step NAME NUMBER COMMAND...
 step() {
   local name=$1 number=$2
-  if "${@:3}" 2>>"$notes/errors"; then
+  if "${@:3}" 2>>"$notes/errors/$name"; then
     echo "$name.$number" >>"$notes/done/$name"
     echo >"$notes/went/$name"
   else
