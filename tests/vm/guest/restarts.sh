@@ -134,6 +134,6 @@ else
   sed 's/.*: //' "$notes"/errors/* | sort | uniq -c
   # A scratch file that was set aside is no longer there for its `mv`.
   expected='Input/output error$|Cannot allocate memory$|^mv: .*/\.draft\..*No such file or directory$'
-  same "$(grep -Ehv "$expected" "$notes"/errors/* | head)" ''
+  same "$(grep -Ehv "$expected" "$notes"/errors/* || true)" ''
 fi
 rm -r "$notes"
