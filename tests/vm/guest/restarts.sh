@@ -132,8 +132,8 @@ if [ "$way" = upgrade ]; then
   same "$(cat "$notes"/errors/*)" ''
 else
   sed 's/.*: //' "$notes"/errors/* | sort | uniq -c
-  # A scratch file that was set aside is no longer there for its `mv`.
-  expected='Input/output error$|Cannot allocate memory$|^mv: .*/\.draft\..*No such file or directory$'
+  # A scratch file that was set aside is no longer there for its `mv`, and the new daemon knows no old draft.
+  expected='Input/output error$|Stale file handle$|Cannot allocate memory$|^mv: .*/\.draft\..*No such file or directory$'
   same "$(grep -Ehv "$expected" "$notes"/errors/* || true)" ''
 fi
 rm -r "$notes"
