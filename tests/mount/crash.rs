@@ -211,3 +211,20 @@ fn a_crash_is_outlasted_on_a_full_disk_and_after_each_of_many_upgrades() {
     let ran = sandbox.command("unshare").args(["-m", "bash", "-ec", &script]).run();
     assert!(ran.ok().contains("inbox\n1\nunmounted"), "{ran}");
 }
+
+#[test]
+fn a_daemon_that_has_only_just_been_started_ends_with_its_keeper_too() {
+    let mut scene = Scene::new();
+    let keeper = scene.mount.keeper().pid().as_raw_pid();
+    // It is held before it has asked to die with its parent.
+    let tracer =
+        scene.bash(&format!("exec strace -f -e trace=execve -e inject=execve:delay_exit=60s -p {keeper}")).start();
+    eventually("strace is attached", || tracer.stderr().contains("attached"));
+    scene.mount.crash();
+    eventually("it is held", || tracer.stderr().contains("(DELAYED)"));
+    let daemon = scene.mount.daemon();
+    scene.mount.keeper().signal(Signal::KILL);
+    scene.mount.wait();
+    drop(tracer);
+    eventually("it has ended", || daemon.has_ended());
+}

@@ -24,7 +24,8 @@ use arrival::Way;
 use fuser::Session;
 use pause::{Pause, Paused};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Signal, geteuid, set_parent_process_death_signal};
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::{Signal, geteuid, getppid, set_parent_process_death_signal};
 use upgrade::Upgrader;
 
 use crate::delivery::Lane;
@@ -69,6 +70,10 @@ impl Daemon {
     /// Nothing is read until [`serve`](Self::serve). `None` if it cannot, once whoever waits for it has been told why.
     pub fn start(keeper: OwnedFd) -> Result<Option<Self>> {
         set_parent_process_death_signal(Some(Signal::KILL)).map_err(|errno| failed(errno.into()))?;
+        // The keeper may have been killed before that.
+        if socket_peercred(&keeper).map(|maker| maker.pid).ok() != getppid() {
+            return Ok(None);
+        }
         // It was started by way of a descriptor, whose number `ps` would show.
         let _ = rustix::thread::set_name(c"st");
         let keeper = Arc::new(Channel::new(keeper).map_err(failed)?);
