@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use smalltalk_store::teams::Team;
@@ -20,6 +21,9 @@ use crate::harness::notices::Listener;
 use crate::harness::resuming;
 use crate::output::{Out, Tone, note};
 use crate::process::exit::Exit;
+
+/// A session can outlast its window for a moment, while its last process ends.
+const LINGERING: Duration = Duration::from_secs(2);
 
 /// Starts those of `team` that are not running. `mount` is called once the file is known to be good.
 pub fn up(
@@ -38,8 +42,9 @@ pub fn up(
     check_members(store, &file)?;
     let mut outside = Vec::new();
     let mut absent = Vec::new();
+    let patience = Instant::now() + LINGERING;
     for member in file.members.iter().filter(|member| !is_seated(member.name.as_str())) {
-        if runs_outside(store, &team, &file, member)? {
+        if runs_outside(store, &team, &file, member, patience)? {
             outside.push(&member.name);
             continue;
         }
@@ -116,8 +121,13 @@ fn check_members(store: &Store, file: &TeamFile) -> Result<()> {
 }
 
 /// Whether somebody started `member` by hand. Another team's agent is not this one's, though it has the name.
-fn runs_outside(store: &Store, team: &Team, file: &TeamFile, member: &Member) -> Result<bool> {
+///
+/// A run that ends before `patience` does not count.
+fn runs_outside(store: &Store, team: &Team, file: &TeamFile, member: &Member, patience: Instant) -> Result<bool> {
     let name = &member.name;
+    while store.has_live_run(name)? && Instant::now() < patience {
+        std::thread::sleep(Duration::from_millis(50));
+    }
     if !store.has_live_run(name)? {
         return Ok(false);
     }

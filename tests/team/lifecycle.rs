@@ -130,6 +130,16 @@ fn an_agent_outside_the_team_and_another_team_are_left_alone() {
 }
 
 #[test]
+fn an_agent_that_outlives_its_window_for_a_moment_is_started_again() {
+    let crew = Crew::new("agents:\n  w: {run: exec sh slow.sh}\n");
+    crew.write("slow.sh", "trap '' HUP\necho $$ > ~/w.pid\nuntil rm go 2>&-; do sleep 0.1; done\nsleep 0.5\n");
+    crew.sh("st team up").ok();
+    let first = crew.noted("w.pid");
+    assert_eq!(crew.sh(&format!("{} kill-window -t :w; touch go; st team up", crew.tmux())).ok(), "w\tstarted\n");
+    assert!(!crew.is_alive(&first));
+}
+
+#[test]
 fn an_agent_can_take_its_own_team_down() {
     let boss = "'until [ -e go ]; do sleep 0.1; done; cd /; st team down; sleep 600'";
     let crew = Crew::new(&format!("agents:\n  boss: {{run: {boss}}}\n  w: {{run: {IDLE}}}\n"));
