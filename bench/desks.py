@@ -145,9 +145,9 @@ def run(folder: Path, counts: list[int]) -> None:
     against_the_top(some)
     growth(["Unread", "200", "20,000"], [few, many], ["INBOX"], "bob")
     ends = [min(counts), max(counts)]
-    growth(
-        ["Messages", *(f"{count:,}" for count in ends)], [teams[count] for count in ends], ["INBOX", "SENT"], CROWDED
-    )
+    if len(teams) > 1:
+        headings = ["Messages", *(f"{count:,}" for count in ends)]
+        growth(headings, [teams[count] for count in ends], ["INBOX", "SENT"], CROWDED)
     table("A search of", "`grep -r`, plain", "`.st/search/`", "Ratio", "At most")
     for count, root in teams.items():
         search(root, count, rounds=3 if count > 100_000 else 11)
