@@ -204,7 +204,8 @@ table! {
     } => does(&[("workers/inbox/NEW.md", Some("---\nfrom: alice\njob: build\nafter: [ONE.md]\n---\nhi\n"))]);
 
     send_a_job_of_an_open_ones_name_in_a_synced_root {
-        before: "st sync mark; printf -- '---\\nfrom: alice\\njob: build\\n---\\nhi\\n' > alice/inbox/$ONE.md",
+        // The sweep records the versions, which the mount would otherwise do while the scene is being read.
+        before: "st sync mark; st sweep; printf -- '---\\nfrom: alice\\njob: build\\n---\\nhi\\n' > alice/inbox/$ONE.md",
         files: "printf -- '---\\njob: build\\n---\\nhi\\n' > workers/inbox/x.md",
         cli: "st message send workers hi --job build",
         mcp: Some(("st_msg_send", json!({"to": "workers", "body": "---\njob: build\n---\nhi"}))),
